@@ -1,0 +1,1 @@
+"""The robot's side: takes commands over MQTT, drives the servos, and reports."""

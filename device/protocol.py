@@ -1,0 +1,160 @@
+"""The topics and messages between the bot and a robot. Standard library only."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Any, Self
+
+VERSION = 1
+MAX_DEGREES = 90
+MAX_PAYLOAD_BYTES = 4096
+PRESENCE_ID = "presence"
+NAME_PATTERN = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+class ProtocolError(ValueError):
+    """A payload that cannot be carried out. `command_id` is set if it can be answered."""
+
+    def __init__(self, reason: str, command_id: str | None = None) -> None:
+        super().__init__(reason)
+        self.command_id = command_id
+
+
+class Kind(StrEnum):
+    MOVE = "move"  # To absolute angles.
+    NUDGE = "nudge"  # By angles. Only the robot knows where it starts from.
+    GESTURE = "gesture"
+    PING = "ping"  # Answered with `online`.
+
+
+class Status(StrEnum):
+    DONE = "done"
+    INTERRUPTED = "interrupted"
+    EXPIRED = "expired"
+    EARLY = "early"  # By the robot's clock the command comes from the future.
+    REJECTED = "rejected"
+    FAILED = "failed"
+    ONLINE = "online"
+    OFFLINE = "offline"
+
+
+def command_topic(robot: str) -> str:
+    return f"kubifuri/{robot}/commands"
+
+
+def report_topic(robot: str) -> str:
+    return f"kubifuri/{robot}/reports"
+
+
+@dataclass(frozen=True)
+class Pose:
+    """Degrees from straight ahead. Negative is the robot's right, and up."""
+
+    pan: float = 0
+    tilt: float = 0
+
+    def __str__(self) -> str:
+        return f"pan {self.pan:g}, tilt {self.tilt:g}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    """One order. Times are seconds since the epoch, by the sender's clock."""
+
+    id: str
+    kind: Kind
+    sent_at: float
+    expires_at: float
+    pan: float = 0
+    tilt: float = 0
+    name: str = ""
+
+    def encode(self) -> bytes:
+        return json.dumps({"v": VERSION, **asdict(self)}).encode()
+
+    @classmethod
+    def decode(cls, payload: bytes) -> Self:
+        fields = _json_object(payload)
+        command_id = fields.get("id")
+        if not isinstance(command_id, str) or not NAME_PATTERN.fullmatch(command_id):
+            raise ProtocolError("the id is missing or malformed")
+        if command_id == PRESENCE_ID:
+            raise ProtocolError("that id is reserved")
+        try:
+            if fields.get("v") != VERSION:
+                raise ValueError(f"this robot speaks version {VERSION}; update its software")
+            if fields.get("kind") not in list(Kind):
+                raise ValueError("unknown kind of command; update the robot's software")
+            kind = Kind(fields["kind"])
+            limit = {Kind.MOVE: MAX_DEGREES, Kind.NUDGE: 2 * MAX_DEGREES}.get(kind)
+            return cls(
+                id=command_id,
+                kind=kind,
+                sent_at=_number(fields, "sent_at"),
+                expires_at=_number(fields, "expires_at"),
+                pan=_number(fields, "pan", limit) if limit else 0,
+                tilt=_number(fields, "tilt", limit) if limit else 0,
+                name=str(fields.get("name", "")),
+            )
+        except ValueError as error:
+            raise ProtocolError(str(error), command_id) from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """What became of command `id`, the pose the head was driven to, and the robot's clock."""
+
+    id: str
+    status: Status
+    pan: float
+    tilt: float
+    clock: float
+    detail: str = ""
+
+    @property
+    def pose(self) -> Pose:
+        return Pose(self.pan, self.tilt)
+
+    def encode(self) -> bytes:
+        return json.dumps({"v": VERSION, **asdict(self)}).encode()
+
+    @classmethod
+    def decode(cls, payload: bytes) -> Self:
+        return cls.from_fields(_json_object(payload))
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> Self:
+        try:
+            return cls(
+                id=str(fields["id"]),
+                status=Status(fields["status"]),
+                pan=_number(fields, "pan", MAX_DEGREES),
+                tilt=_number(fields, "tilt", MAX_DEGREES),
+                clock=_number(fields, "clock"),
+                detail=str(fields.get("detail", ""))[:200],
+            )
+        except (KeyError, ValueError):
+            raise ProtocolError("not a report") from None
+
+
+def _json_object(payload: bytes) -> dict[str, Any]:
+    if len(payload) > MAX_PAYLOAD_BYTES:
+        raise ProtocolError(f"longer than {MAX_PAYLOAD_BYTES} bytes")
+    try:
+        fields = json.loads(payload)
+    except (ValueError, RecursionError):
+        raise ProtocolError("not JSON") from None
+    if not isinstance(fields, dict):
+        raise ProtocolError("not a JSON object")
+    return fields
+
+
+def _number(fields: Mapping[str, Any], name: str, limit: float | None = None) -> float:
+    value = fields.get(name)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError(f"{name} must be a number")
+    if not abs(value) <= (limit or 1e12):  # Written so that NaN fails too.
+        raise ValueError(f"{name} is out of range")
+    return value

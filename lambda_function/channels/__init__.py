@@ -1,0 +1,1 @@
+"""The edges: bytes in, one message type out, and back."""

@@ -1,0 +1,77 @@
+"""Chat for programs: `POST /chat`, and the direct event `{session_id, prompt}`."""
+
+import hmac
+from dataclasses import replace
+from typing import Any
+
+from lambda_function.channels.gateway import Event, Request, Response, respond
+from lambda_function.channels.invocation import Invocation
+from lambda_function.errors import BadRequestError, BotError, TooLargeError
+from lambda_function.messages import MAX_PROMPT_CHARACTERS, Answer, Incoming
+from lambda_function.settings import Settings
+from lambda_function.text import well_formed
+
+TURN_SECONDS = 25  # API Gateway gives up at 30.
+MAX_ID_BYTES = 256
+CHANNEL_PREFIXES = ("slack:", "line:")
+
+
+def check_token(request: Request, settings: Settings) -> None:
+    scheme, _, token = request.headers.get("authorization", "").strip().partition(" ")
+    matches = hmac.compare_digest(well_formed(token).strip().encode(), settings.api_token.encode())
+    if not settings.api_token:
+        raise BotError(
+            "No API_TOKEN is set, so the API is closed.", code="unauthorized", status=401
+        )
+    if scheme.lower() != "bearer" or not matches:
+        message = "Send the header Authorization: Bearer <API_TOKEN>, with the right token."
+        raise BotError(message, code="unauthorized", status=401)
+
+
+def chat(request: Request, invocation: Invocation) -> Response:
+    fields = request.json_object()
+    answer = _answer(fields, request.headers.get("idempotency-key"), invocation)
+    return respond({"session_id": fields["session_id"], **answer.to_dict()})
+
+
+def direct(event: Event, invocation: Invocation) -> Response:
+    answer = _answer(event, event.get("idempotency_key"), invocation)
+    return {"statusCode": 200, "body": answer.reply}
+
+
+def identifier(value: object, name: str) -> str:
+    if not isinstance(value, str) or not value.strip() or well_formed(value) != value:
+        raise BadRequestError(f"{name} must be a string that is not empty.")
+    if len(value.encode()) > MAX_ID_BYTES:
+        raise BadRequestError(f"{name} is longer than {MAX_ID_BYTES} bytes.")
+    return value
+
+
+def check_writable(session_id: str) -> None:
+    if session_id.startswith(CHANNEL_PREFIXES):
+        message = "Sessions that start with slack: or line: can be read and erased, not written to."
+        raise BotError(message, code="forbidden", status=403)
+
+
+def _answer(fields: dict[str, Any], key: object, invocation: Invocation) -> Answer:
+    message = _incoming(fields, key)
+    from lambda_function.conversation.turns import take_turn  # A bad request need not wait for it.
+
+    return take_turn(message, invocation.settings, invocation.deadline(TURN_SECONDS))
+
+
+def _incoming(fields: dict[str, Any], key: object) -> Incoming:
+    session_id = identifier(fields.get("session_id"), "session_id")
+    check_writable(session_id)
+    prompt, user_id = fields.get("prompt"), fields.get("user_id")
+    if not isinstance(prompt, str) or not prompt.strip():
+        raise BadRequestError("prompt must be a string that is not empty.")
+    if len(prompt) > MAX_PROMPT_CHARACTERS:
+        raise TooLargeError(
+            f"prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT_CHARACTERS:,}."
+        )
+    author = "" if user_id is None else f"api:{identifier(user_id, 'user_id')}"
+    message = Incoming(session_id=session_id, text=prompt, author=author)
+    if key is None:
+        return message
+    return replace(message, id=identifier(key, "Idempotency-Key"), redeliverable=True)

@@ -1,0 +1,29 @@
+"""What every route needs from the invocation: the settings, and the time that is left."""
+
+import time
+from functools import cached_property
+from typing import Any
+
+from lambda_function.deadline import Deadline
+from lambda_function.services.secret import load_settings
+from lambda_function.settings import Settings
+
+SAVING_SECONDS = 3
+
+
+class Invocation:
+    def __init__(self, context: Any) -> None:
+        self._started = time.monotonic()
+        self._context = context
+        self.request_id: str | None = getattr(context, "aws_request_id", None)
+
+    @cached_property
+    def settings(self) -> Settings:
+        return load_settings()
+
+    def deadline(self, usual_seconds: float) -> Deadline:
+        """When a turn must stop, to be saved and answered before Lambda's own time-out."""
+        deadline = Deadline(self._started + (self.settings.turn_seconds or usual_seconds))
+        if remaining_ms := getattr(self._context, "get_remaining_time_in_millis", None):
+            return deadline.capped(remaining_ms() / 1000 - SAVING_SECONDS)
+        return deadline

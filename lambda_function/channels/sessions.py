@@ -1,0 +1,73 @@
+"""The routes that read, add to and erase a session's history."""
+
+import json
+import re
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+from lambda_function.channels.api import check_writable, identifier
+from lambda_function.channels.gateway import Request, Response, respond
+from lambda_function.channels.invocation import Invocation
+from lambda_function.errors import BadRequestError, TooLargeError
+from lambda_function.text import to_json
+
+if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage
+
+    from lambda_function.storage.history import SessionHistory
+
+MAX_MESSAGES_AT_ONCE = 5_000
+KINDS = ("human", "ai", "system", "tool", "function", "chat")
+
+
+def read(request: Request, invocation: Invocation) -> Response:
+    cursor = request.query.get("cursor") or "0"
+    if not re.fullmatch("[0-9]{1,11}", cursor):
+        raise BadRequestError("cursor must be the one that the previous page gave.")
+    messages, following = _history(request, invocation).export(int(cursor))
+    return respond({"messages": messages, "cursor": None if following is None else str(following)})
+
+
+def append(request: Request, invocation: Invocation) -> Response:
+    check_writable(_session_id(request))
+    entries = request.json_object().get("messages")
+    if not isinstance(entries, list):
+        raise BadRequestError("messages must be a list, as LangChain's messages_to_dict writes it.")
+    if len(entries) > MAX_MESSAGES_AT_ONCE:
+        raise TooLargeError(f"Send at most {MAX_MESSAGES_AT_ONCE:,} messages at once.")
+    entries = json.loads(invocation.settings.redact(to_json(entries)))
+    messages = [_message(entry, index) for index, entry in enumerate(entries)]
+    if messages:
+        _history(request, invocation).add_messages(messages)
+    return respond({"session_id": _session_id(request), "appended": len(messages)})
+
+
+def erase(request: Request, invocation: Invocation) -> Response:
+    _history(request, invocation).clear()
+    return respond({"session_id": _session_id(request), "erased": True})
+
+
+def _session_id(request: Request) -> str:
+    # An HTTP API decodes the path before we see it, which garbles ids with % ? or # in them.
+    in_path = unquote(request.path.removeprefix("/sessions/").removesuffix("/messages"))
+    return identifier(request.query.get("session_id", in_path), "session_id")
+
+
+def _history(request: Request, invocation: Invocation) -> "SessionHistory":
+    from lambda_function.storage.history import SessionHistory
+
+    return SessionHistory(invocation.settings, _session_id(request))
+
+
+def _message(entry: Any, index: int) -> "BaseMessage":
+    from langchain_core.messages import messages_from_dict
+
+    try:
+        if entry["type"] not in KINDS:
+            raise ValueError
+        return messages_from_dict([entry])[0]
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise BadRequestError(
+            f'messages[{index}] is not a message such as {{"type": "human", "data": '
+            '{"content": "Hello"}}. Nothing was stored.'
+        ) from None

@@ -1,0 +1,1 @@
+"""One turn: a reflex or the agent, and then the save."""

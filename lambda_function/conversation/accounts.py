@@ -1,0 +1,43 @@
+"""Says what really happened, where a model cannot or would not."""
+
+from lambda_function.phrases import say
+from lambda_function.services.robot import RobotError
+from lambda_function.text import to_json
+from lambda_function.tools.turn import Turn
+
+HEAD_TOOLS = {"look", "turn_pan_tilt", "gesture"}
+
+
+def head_sentence(turn: Turn) -> str:
+    """The outcome of the turn's last movement."""
+    _, outcome = turn.moves[-1]
+    if isinstance(outcome, RobotError):
+        return outcome.sentence(turn.language)
+    key = "head_at_limit" if outcome.detail else "head_done"
+    return say(key, turn.language, pan=outcome.pan, tilt=outcome.tilt)
+
+
+def truthful(turn: Turn, reply: str) -> str:
+    """A model that is told "the robot did not answer" may still reply "Done!"."""
+    failures = [outcome for _, outcome in turn.moves if isinstance(outcome, RobotError)]
+    if not failures:
+        return reply
+    sentence = failures[-1].sentence(turn.language)
+    if len(failures) == len(turn.moves) and all(step.tool in HEAD_TOOLS for step in turn.steps):
+        return sentence
+    return reply if sentence in reply else f"{reply}\n\n{sentence}"
+
+
+def account_of(turn: Turn, why: str) -> str:
+    """Why the turn stopped, and the steps that it had taken."""
+    lines = []
+    for step in turn.steps:
+        failed = "" if step.ok else f" ({say('step_failed', turn.language)})"
+        result = _brief(step.result.partition("\n")[0])
+        lines.append(f"- {step.tool} {_brief(to_json(step.args))}{failed}: {result}")
+    done = [say("done_so_far", turn.language), *dict.fromkeys(lines)] if lines else []
+    return "\n".join([say(why, turn.language), *done])
+
+
+def _brief(text: str) -> str:
+    return text if len(text) <= 120 else f"{text[:119]}…"

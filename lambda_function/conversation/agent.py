@@ -1,0 +1,86 @@
+"""Builds the LangChain agent for one invocation, and runs it."""
+
+from typing import Any
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ModelCallLimitMiddleware,
+    ModelFallbackMiddleware,
+    ModelRetryMiddleware,
+    ToolCallLimitMiddleware,
+    ToolErrorMiddleware,
+    ToolRetryMiddleware,
+)
+from langchain.agents.middleware.model_call_limit import ModelCallLimitExceededError
+from langchain.agents.middleware.tool_call_limit import ToolCallLimitExceededError
+from langchain_core.messages import HumanMessage
+
+from lambda_function.conversation.accounts import account_of, truthful
+from lambda_function.conversation.json_actions import JsonActions
+from lambda_function.conversation.model_calls import WORTH_A_RETRY, GuardModel, ModelError
+from lambda_function.conversation.prompt import recent_messages, system_prompt
+from lambda_function.conversation.tool_calls import RecordSteps, explain_failure
+from lambda_function.errors import UnreachableError
+from lambda_function.services import clients
+from lambda_function.storage.entries import Entry
+from lambda_function.tools.catalogue import SAFE_TO_RETRY, tools_for
+from lambda_function.tools.turn import Turn
+
+MAX_MODEL_CALLS = 8
+MAX_TOOL_CALLS = 12
+LEAST_SECONDS_FOR_A_RETRY = 3
+
+
+def ask(turn: Turn, window: list[Entry]) -> str:
+    """The reply to the turn's message. Steps and usage gather on `turn`."""
+    settings = turn.settings
+    if not settings.openai_api_key and not settings.openai_base_url:
+        raise ModelError("model_not_configured")
+    agent = create_agent(
+        clients.chat_model(settings, settings.model),
+        tools_for(turn),
+        system_prompt=system_prompt(turn),
+        middleware=_middleware(turn),
+        context_schema=Turn,
+    )
+    messages = [*recent_messages(window, settings.window_bytes), HumanMessage(turn.message.text)]
+    try:
+        # One tool at a time, so that "right, then left" ends on the left.
+        state = agent.invoke({"messages": messages}, {"max_concurrency": 1}, context=turn)
+    except (ModelCallLimitExceededError, ToolCallLimitExceededError):
+        return account_of(turn, "too_many_steps")
+    return truthful(turn, state["messages"][-1].text)
+
+
+def _middleware(turn: Turn) -> list[AgentMiddleware[Any, Any, Any]]:
+    """The outermost comes first."""
+
+    def worth_a_retry(error: Exception) -> bool:
+        in_time = turn.deadline.seconds_left > LEAST_SECONDS_FOR_A_RETRY
+        return in_time and isinstance(error, ModelError) and error.code in WORTH_A_RETRY
+
+    settings = turn.settings
+    layers: list[AgentMiddleware[Any, Any, Any]] = [
+        ModelCallLimitMiddleware(run_limit=MAX_MODEL_CALLS, exit_behavior="error"),
+        ToolCallLimitMiddleware(run_limit=MAX_TOOL_CALLS, exit_behavior="error"),
+        RecordSteps(),
+        ToolErrorMiddleware(explain_failure),
+        ToolRetryMiddleware(
+            tools=SAFE_TO_RETRY,
+            retry_on=(UnreachableError,),
+            max_retries=1,
+            initial_delay=0.1,
+            on_failure="error",
+        ),
+    ]
+    if settings.fallback_model:
+        layers.append(
+            ModelFallbackMiddleware(clients.chat_model(settings, settings.fallback_model))
+        )
+    layers.append(
+        ModelRetryMiddleware(retry_on=worth_a_retry, initial_delay=0.5, on_failure="error")
+    )
+    if settings.tool_calling == "json":
+        layers.append(JsonActions())
+    return [*layers, GuardModel()]

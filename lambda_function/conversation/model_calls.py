@@ -1,0 +1,122 @@
+"""Each call to the model: inside the deadline, counted, and with failures told apart."""
+
+from collections.abc import Callable
+from typing import Any
+
+import openai
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.exceptions import ContextOverflowError
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall
+
+from lambda_function.conversation.transcript import new_call_id, safe_tool_name
+from lambda_function.errors import BadRequestError, BotError
+from lambda_function.phrases import say
+from lambda_function.text import from_json, to_json, well_formed
+from lambda_function.tools.turn import Turn
+
+Handler = Callable[[ModelRequest[Turn]], ModelResponse[Any]]
+
+STATUSES = {
+    "model_not_configured": 503,
+    "model_bad_key": 502,
+    "model_quota": 402,
+    "model_rate_limit": 429,
+    "model_not_found": 502,
+    "model_refused": 502,
+    "model_unavailable": 503,
+    "model_no_answer": 502,
+    "model_overflow": 413,
+    "timeout": 504,
+}
+WORTH_A_RETRY = {"model_rate_limit", "model_unavailable", "model_no_answer"}
+UNREADABLE = "unreadable_arguments"
+SHARE_BEFORE_FALLBACK = 0.6
+
+
+class ModelError(BotError):
+    def __init__(self, code: str) -> None:
+        super().__init__(say(code, "en"), code=code, status=STATUSES[code])
+
+
+class GuardModel(AgentMiddleware[Any, Turn, Any]):
+    """The innermost middleware: whatever leaves it is a tidy message or a `ModelError`."""
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
+        while True:
+            try:
+                return _call(request, handler)
+            except ModelError as error:
+                shorter = _drop_older_half(request.messages)
+                if error.code != "model_overflow" or len(shorter) == len(request.messages):
+                    raise
+                request = request.override(messages=shorter)
+
+
+def _call(request: ModelRequest[Turn], handler: Handler) -> AIMessage:
+    turn = request.runtime.context
+    deadline = turn.deadline
+    if turn.settings.fallback_model not in ("", model_name(request)):
+        deadline = deadline.capped(SHARE_BEFORE_FALLBACK * deadline.seconds_left)
+    options = {**request.model_settings, "timeout": deadline.seconds_left + 1}
+    try:
+        message = deadline.run(lambda: handler(request.override(model_settings=options))).result[0]
+    except Exception as error:
+        raise ModelError(classify(error)) from error
+    assert isinstance(message, AIMessage)
+    count_usage(turn, message)
+    text = without_thinking(message.text) or str(message.additional_kwargs.get("refusal") or "")
+    calls = [tool_call(call["name"], call["args"]) for call in message.tool_calls]
+    calls += [tool_call(call["name"] or "", call["args"]) for call in message.invalid_tool_calls]
+    if not text and not calls:
+        raise ModelError("model_no_answer")
+    return AIMessage(text, tool_calls=calls)
+
+
+def model_name(request: ModelRequest[Turn]) -> str:
+    return getattr(request.model, "model_name", "")
+
+
+def count_usage(turn: Turn, message: AIMessage) -> None:
+    turn.usage.model_calls += 1
+    if usage := message.usage_metadata:
+        turn.usage.input_tokens += usage["input_tokens"]
+        turn.usage.output_tokens += usage["output_tokens"]
+        turn.usage.total_tokens += usage["total_tokens"]
+
+
+def without_thinking(text: str) -> str:
+    """Some local servers leave a model's reasoning at the start of its answer."""
+    text = well_formed(text).strip()
+    return text.partition("</think>")[2].strip() if text.startswith("<think>") else text
+
+
+def tool_call(name: str, arguments: object) -> ToolCall:
+    """A call with an id of ours, since some servers give none, or the same one each time."""
+    try:
+        args = from_json(to_json(arguments), "arguments")
+    except BadRequestError:
+        args = None
+    if not isinstance(args, dict):
+        args = {UNREADABLE: well_formed(str(arguments))[:500]}
+    return ToolCall(name=safe_tool_name(name), args=args, id=new_call_id(), type="tool_call")
+
+
+def classify(error: Exception) -> str:
+    """Our code for a failure. The provider's text is not passed on: it quotes part of the key."""
+    if isinstance(error, TimeoutError | openai.APITimeoutError):
+        return "timeout"
+    if isinstance(error, ContextOverflowError) or "exceed_context_size" in str(error):
+        return "model_overflow"
+    if not isinstance(error, openai.APIStatusError):
+        return "model_unavailable"
+    if error.status_code == 402 or "insufficient_quota" in (error.type, error.code):
+        return "model_quota"
+    known = {401: "model_bad_key", 403: "model_bad_key", 404: "model_not_found"}
+    known |= {408: "model_unavailable", 413: "model_overflow", 429: "model_rate_limit"}
+    other = "model_refused" if error.status_code < 500 else "model_unavailable"
+    return known.get(error.status_code, other)
+
+
+def _drop_older_half(messages: list[AnyMessage]) -> list[AnyMessage]:
+    starts = [index for index, message in enumerate(messages) if isinstance(message, HumanMessage)]
+    return messages[starts[len(starts) // 2] :]

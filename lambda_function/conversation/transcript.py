@@ -1,0 +1,39 @@
+"""A finished turn as the messages that are stored: no provider's metadata, and always paired."""
+
+import re
+import uuid
+from datetime import UTC, datetime
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+
+from lambda_function.messages import Answer
+from lambda_function.storage.entries import OURS
+from lambda_function.tools.turn import Turn
+
+
+def new_call_id() -> str:
+    return uuid.uuid4().hex[:9]  # The strictest servers take exactly nine letters and digits.
+
+
+def safe_tool_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unknown"
+
+
+def transcript(turn: Turn, answer: Answer) -> list[BaseMessage]:
+    message = turn.message
+    ours = {"turn": turn.receipt.id[:12], "time": datetime.now(UTC).isoformat(timespec="seconds")}
+    sender = {"author": message.author, "message_id": message.id if message.redeliverable else ""}
+    asked = ours | {name: value for name, value in sender.items() if value}
+    messages: list[BaseMessage] = [HumanMessage(message.text, additional_kwargs={OURS: asked})]
+    for step in answer.steps:
+        call_id = new_call_id()
+        messages += [
+            AIMessage("", tool_calls=[{"name": step.tool, "args": step.args, "id": call_id}]),
+            ToolMessage(
+                step.result,
+                name=step.tool,
+                tool_call_id=call_id,
+                status="success" if step.ok else "error",
+            ),
+        ]
+    return [*messages, AIMessage(answer.reply, additional_kwargs={OURS: ours})]

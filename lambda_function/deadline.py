@@ -1,0 +1,45 @@
+"""One clock for everything that a turn waits on."""
+
+import contextvars
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Deadline:
+    ends_at: float
+
+    @classmethod
+    def after(cls, seconds: float) -> Self:
+        return cls(time.monotonic() + seconds)
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self.ends_at - time.monotonic())
+
+    def capped(self, seconds: float) -> "Deadline":
+        return Deadline(min(self.ends_at, time.monotonic() + seconds))
+
+    def run(self, work: Callable[[], T]) -> T:
+        """Return `work()`, or raise `TimeoutError` at the deadline and abandon it.
+
+        A socket's time-out starts again with each byte, so it cannot stop a server that trickles.
+        """
+        if not self.seconds_left:
+            raise TimeoutError
+        outcome: Future[T] = Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=contextvars.copy_context().run, args=[attempt], daemon=True).start()
+        return outcome.result(self.seconds_left)

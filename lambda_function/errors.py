@@ -1,0 +1,41 @@
+"""Errors whose text is ours: safe to show to a user or a model."""
+
+
+class BotError(Exception):
+    """A failure with a stable `code` for programs and an HTTP `status`."""
+
+    code = "failed"
+    status = 500
+
+    def __init__(self, message: str, *, code: str = "", status: int = 0) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+        self.status = status or self.status
+
+
+class BadRequestError(BotError):
+    code = "bad_request"
+    status = 400
+
+
+class TooLargeError(BotError):
+    code = "too_large"
+    status = 413
+
+
+class SettingsError(BotError):
+    code = "bad_settings"
+
+
+class StorageError(BotError):
+    code = "storage_failed"
+    status = 503
+
+
+class ToolError(BotError):
+    code = "tool_failed"
+    status = 502
+
+
+class UnreachableError(ToolError):
+    """No connection was made, so trying again is safe and costs no quota."""

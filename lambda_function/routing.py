@@ -1,0 +1,71 @@
+"""Sends each event to its channel, and turns errors into statuses."""
+
+import re
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from lambda_function.channels import api, sessions
+from lambda_function.channels.gateway import Event, Request, Response, is_http, respond
+from lambda_function.channels.invocation import Invocation
+from lambda_function.errors import BadRequestError, BotError
+from lambda_function.messages import TurnError
+from lambda_function.phrases import say
+from lambda_function.telemetry import log_failure, measure
+
+Route = Callable[[Request, Invocation], Response]
+
+OPEN_ROUTES: dict[str, dict[str, Route]] = {
+    "/health": {"GET": lambda *_: respond({"status": "ok"})},
+}
+TOKEN_ROUTES: dict[str, dict[str, Route]] = {
+    "/chat": {"POST": api.chat},
+    "/sessions/.+/messages": {"GET": sessions.read, "POST": sessions.append},
+    "/sessions/.+": {"DELETE": sessions.erase},
+}
+
+
+def handler(event: Event, context: Any = None) -> Response:
+    """The entry point of every function in the stack. Safe to call from several threads."""
+    invocation = Invocation(context)
+    over_http = isinstance(event, dict) and is_http(event)
+    try:
+        if over_http:
+            return _route(Request.from_event(event), invocation)
+        if not isinstance(event, dict):
+            raise BadRequestError("The event must be an object with session_id and prompt.")
+        return api.direct(event, invocation)
+    except Exception as error:
+        log_failure("request failed", error, request_id=invocation.request_id)
+        failure = (
+            error
+            if isinstance(error, BotError)
+            else BotError(say("internal", "en"), code="internal")
+        )
+        if failure.status >= 500 or isinstance(failure, TurnError):
+            measure(Errors=1)
+        if over_http:
+            return _error_response(failure)
+        return {"statusCode": failure.status, "body": str(failure)}
+
+
+def _route(request: Request, invocation: Invocation) -> Response:
+    for pattern, methods in (OPEN_ROUTES | TOKEN_ROUTES).items():
+        if not re.fullmatch(pattern, request.path, re.DOTALL):
+            continue
+        if pattern in TOKEN_ROUTES:
+            api.check_token(request, invocation.settings)
+        if request.method not in methods:
+            message = f"This route takes {' or '.join(methods)}."
+            raise BotError(message, code="method_not_allowed", status=405)
+        return methods[request.method](request, invocation)
+    raise BotError("There is no such route.", code="not_found", status=404)
+
+
+def _error_response(error: BotError) -> Response:
+    body: dict[str, Any] = {"error": {"code": error.code, "message": str(error)}}
+    if isinstance(error, TurnError) and error.steps:
+        body["steps"] = [asdict(step) for step in error.steps]
+    return respond(
+        body, error.status, {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
+    )

@@ -1,0 +1,191 @@
+"""DynamoDB in plain Python values, on the shared client, with errors that we can act on."""
+
+import base64
+import random
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from lambda_function.errors import SettingsError, StorageError
+from lambda_function.services import clients
+from lambda_function.text import well_formed
+
+Item = dict[str, Any]
+
+ATTEMPTS = 10
+# boto3 retries throttling, but not when it or a clash is the reason for a cancelled transaction.
+PASSING = {
+    "TransactionConflict",
+    "TransactionConflictException",
+    "ThrottlingError",
+    "ProvisionedThroughputExceeded",
+}
+
+
+class ConditionFailedError(StorageError):
+    pass
+
+
+class ItemTooLargeError(StorageError):
+    pass
+
+
+@dataclass(frozen=True)
+class Write:
+    """One write, to be applied alone or inside a transaction."""
+
+    kind: str
+    request: dict[str, Any]
+
+    def apply(self) -> Item:
+        return decode_item(_call(f"{self.kind.lower()}_item", self.request).get("Attributes", {}))
+
+
+@dataclass(frozen=True)
+class Table:
+    """In expressions, `#name` is the attribute of that name and `:name` the keyword argument."""
+
+    name: str
+
+    def get(self, key: Item) -> Item | None:
+        request = {"TableName": self.name, "Key": encode_item(key), "ConsistentRead": True}
+        item = _call("get_item", request).get("Item")
+        return decode_item(item) if item else None
+
+    def query(
+        self, pk: str, first: str, last: str = "", *, keys_only: bool = False
+    ) -> Iterator[Item]:
+        """The items whose `sk` is from `first` to `last`, or else starts with `first`."""
+        if last:
+            where = _where(
+                "#pk = :pk AND #sk BETWEEN :first AND :last", first=first, last=last, pk=pk
+            )
+        else:
+            where = _where("#pk = :pk AND begins_with(#sk, :first)", first=first, pk=pk)
+        request = {"TableName": self.name, "ConsistentRead": True, **where}
+        if keys_only:
+            request["ProjectionExpression"] = "#pk, #sk"
+        while True:
+            page = _call("query", request)
+            yield from map(decode_item, page["Items"])
+            if "LastEvaluatedKey" not in page:
+                return
+            request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
+
+    def put(self, item: Item, *, when: str = "", **values: Any) -> Write:
+        request = _expressions({"ConditionExpression": when}, values)
+        return Write("Put", {"TableName": self.name, "Item": encode_item(item), **request})
+
+    def update(self, key: Item, change: str, *, when: str = "", **values: Any) -> Write:
+        request = _expressions({"UpdateExpression": change, "ConditionExpression": when}, values)
+        return Write("Update", {"TableName": self.name, "Key": encode_item(key), **request})
+
+    def delete(self, key: Item, *, when: str = "", **values: Any) -> Write:
+        request = _expressions({"ConditionExpression": when}, values)
+        return Write("Delete", {"TableName": self.name, "Key": encode_item(key), **request})
+
+    def delete_all(self, keys: list[Item]) -> None:
+        for start in range(0, len(keys), 100):
+            transact([self.delete(key) for key in keys[start : start + 100]])
+
+    def describe(self) -> dict[str, Any]:
+        description: dict[str, Any] = _call("describe_table", {"TableName": self.name})["Table"]
+        return description
+
+
+def transact(writes: list[Write]) -> None:
+    """Apply all of the writes or none."""
+    _call("transact_write_items", {"TransactItems": [{w.kind: w.request} for w in writes]})
+
+
+def _where(condition: str, **values: Any) -> dict[str, Any]:
+    return _expressions({"KeyConditionExpression": condition}, values)
+
+
+def _expressions(expressions: dict[str, str], values: dict[str, Any]) -> dict[str, Any]:
+    text = " ".join(expressions.values())
+    request = {
+        **expressions,
+        "ExpressionAttributeNames": {name: name[1:] for name in re.findall(r"#\w+", text)},
+        "ExpressionAttributeValues": {
+            name: encode(values[name[1:]]) for name in set(re.findall(r":\w+", text))
+        },
+    }
+    return {name: part for name, part in request.items() if part}
+
+
+def _call(operation: str, request: dict[str, Any]) -> Any:
+    attempt = 0
+    while True:
+        attempt += 1
+        try:
+            return getattr(clients.aws("dynamodb"), operation)(**request)
+        except BotoCoreError as error:
+            raise StorageError(f"DynamoDB could not be used: {type(error).__name__}.") from error
+        except ClientError as error:
+            reasons = [error.response["Error"], *error.response.get("CancellationReasons", [])]
+            codes = {reason.get("Code", "") for reason in reasons}
+            if attempt == ATTEMPTS or not codes & PASSING:
+                raise _explain(codes, str(reasons), request) from error
+        time.sleep(random.uniform(0, min(0.5, 0.02 * 2**attempt)))
+
+
+def _explain(codes: set[str], reasons: str, request: dict[str, Any]) -> Exception:
+    if codes & {"ConditionalCheckFailed", "ConditionalCheckFailedException"}:
+        return ConditionFailedError("Another request changed this at the same moment.")
+    if "Item size" in reasons:
+        return ItemTooLargeError("An item would pass DynamoDB's limit of 400 KB.")
+    table = request.get("TableName", "SESSION_TABLE or STATE_TABLE")
+    if "ResourceNotFoundException" in codes:
+        return SettingsError(f"The DynamoDB table {table} does not exist in this region.")
+    if "AccessDeniedException" in codes:
+        return SettingsError(f"The function's role may not use the DynamoDB table {table}.")
+    return StorageError(f"DynamoDB failed: {', '.join(sorted(codes - {'None'}))}.")
+
+
+def encode_item(item: Item) -> dict[str, Any]:
+    return {well_formed(name): encode(value) for name, value in item.items()}
+
+
+def encode(value: Any) -> dict[str, Any]:
+    """Unlike boto3's serializer this takes floats, and `decode` gives no `Decimal`."""
+    match value:
+        case str():
+            return {"S": well_formed(value)}
+        case dict():
+            return {"M": encode_item(value)}
+        case list():
+            return {"L": [encode(item) for item in value]}
+        case bool():
+            return {"BOOL": value}
+        case int() | float():
+            return {"N": repr(value)}
+        case None:
+            return {"NULL": True}
+    raise TypeError(f"DynamoDB cannot hold a {type(value).__name__}")
+
+
+def decode_item(item: dict[str, Any]) -> Item:
+    return {name: decode(value) for name, value in item.items()}
+
+
+def decode(typed: dict[str, Any]) -> Any:
+    [(kind, value)] = typed.items()
+    match kind:
+        case "M":
+            return decode_item(value)
+        case "L":
+            return [decode(item) for item in value]
+        case "N":
+            return int(value) if value.lstrip("-").isdigit() else float(value)
+        case "NULL":
+            return None
+        case "B":  # Only other writers use these last kinds; JSON must be able to carry them.
+            return base64.b64encode(value).decode()
+        case "SS" | "NS" | "BS":
+            return [decode({kind[0]: item}) for item in value]
+    return value

@@ -1,0 +1,64 @@
+"""The one way out to the web, with a deadline and a cap on the reply's size."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import requests
+
+from lambda_function.deadline import Deadline
+from lambda_function.errors import ToolError, UnreachableError
+from lambda_function.services import clients
+
+MAX_REPLY_BYTES = 5_000_000
+CALL_SECONDS = 12
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: dict[str, str]  # Names are in lower case.
+    body: bytes
+
+    def json_object(self) -> dict[str, Any]:
+        """The body if it is a JSON object, and otherwise an empty one."""
+        try:
+            value = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return {}
+        return value if isinstance(value, dict) else {}
+
+
+def fetch(method: str, url: str, *, service: str, deadline: Deadline, **options: Any) -> Reply:
+    """Make one request. Errors name the `service` and never the URL, which may hold a key."""
+    deadline = deadline.capped(CALL_SECONDS)
+    try:
+        return deadline.run(lambda: _read(method, url, service, deadline, options))
+    except (TimeoutError, requests.Timeout):
+        raise ToolError(f"{service} did not answer in time.", code="tool_timeout") from None
+    except requests.ConnectionError:
+        raise UnreachableError(f"{service} could not be reached.") from None
+    except requests.RequestException:
+        raise ToolError(f"{service} sent a broken reply.") from None
+
+
+def _read(
+    method: str, url: str, service: str, deadline: Deadline, options: dict[str, Any]
+) -> Reply:
+    with clients.http().request(
+        method,
+        url,
+        stream=True,
+        allow_redirects=False,
+        timeout=deadline.seconds_left + 1,
+        **options,
+    ) as response:
+        body = bytearray()
+        for chunk in response.iter_content(65_536):
+            body += chunk
+            if len(body) > MAX_REPLY_BYTES:
+                raise ToolError(f"{service} sent more than 5 MB, so its reply was dropped.")
+            if not deadline.seconds_left:
+                raise TimeoutError
+        headers = {name.lower(): value for name, value in response.headers.items()}
+        return Reply(response.status_code, headers, bytes(body))

@@ -1,0 +1,101 @@
+"""Messages as they are stored: the dictionaries of LangChain's `messages_to_dict`."""
+
+import uuid
+from typing import Any
+
+from lambda_function.text import cut_middle, depth, json_bytes
+
+Entry = dict[str, Any]
+
+OURS = "kubifuri"  # In `additional_kwargs`: the turn, time, author and channel message id.
+EXCERPT = "kubifuri_excerpt"  # There too: where the whole of a large batch is kept.
+LARGE_BYTES = 40_000
+EXCERPT_BYTES = 24_000
+EXCERPT_MESSAGES = 26  # The longest turn: a prompt, twelve calls with results, and a reply.
+MAX_DEPTH = 24  # DynamoDB allows 32.
+WINDOW_MESSAGES = 80
+
+
+def text_of(entry: Entry) -> str:
+    content = entry["data"].get("content") or ""
+    if isinstance(content, str):
+        return content
+    parts = (part.get("text", "") if isinstance(part, dict) else part for part in content)
+    return "\n".join(part for part in parts if isinstance(part, str) and part)
+
+
+def extras_of(entry: Entry) -> dict[str, Any]:
+    return entry["data"].get("additional_kwargs") or {}
+
+
+def fit_window(entries: list[Entry]) -> bool:
+    """Whether a batch can go into the session's item as it is."""
+    return json_bytes(entries) <= LARGE_BYTES and depth(entries) <= MAX_DEPTH and _storable(entries)
+
+
+def _storable(value: Any) -> bool:
+    """JSON allows empty keys, and numbers, that DynamoDB refuses."""
+    if isinstance(value, dict):
+        return all(key and _storable(item) for key, item in value.items())
+    if isinstance(value, list):
+        return all(map(_storable, value))
+    return not isinstance(value, int | float) or value == 0 or 1e-100 < abs(value) < 1e37
+
+
+def excerpt(entries: list[Entry]) -> tuple[str, list[Entry]]:
+    """A name for a large batch, and the short form that stands for it in the window."""
+    name = f"large#{uuid.uuid4().hex}"
+    tail = entries[-EXCERPT_MESSAGES:]
+    share = EXCERPT_BYTES // max(1, sum(len(text_of(entry)) > 200 for entry in tail))
+    return name, [
+        _shorten(entry, share, {"of": name, "first": index == 0})
+        for index, entry in enumerate(tail)
+    ]
+
+
+def _shorten(entry: Entry, max_bytes: int, mark: dict[str, Any]) -> Entry:
+    data = entry["data"]
+    short: dict[str, Any] = {
+        "content": cut_middle(text_of(entry), max_bytes),
+        "additional_kwargs": {EXCERPT: mark},
+    }
+    if _is_small(ours := extras_of(entry).get(OURS)):
+        short["additional_kwargs"][OURS] = ours
+    for name in ("name", "role", "tool_call_id", "status"):
+        if isinstance(data.get(name), str):
+            short[name] = data[name][:100]
+    if calls := data.get("tool_calls"):
+        short["tool_calls"] = [
+            {
+                "name": call["name"][:100],
+                "args": call["args"] if len(calls) == 1 and _is_small(call["args"]) else {},
+                "id": (call.get("id") or "")[:100],
+            }
+            for call in calls[:12]
+        ]
+    return {"type": entry["type"], "data": short}
+
+
+def _is_small(value: Any) -> bool:
+    return bool(value) and json_bytes(value) <= 800 and depth(value) < 8 and _storable(value)
+
+
+def overflow(window: list[Entry], max_bytes: int, *, force: bool = False) -> int:
+    """How many of the oldest entries should move to the archive.
+
+    A full window is halved rather than nibbled at, so that the start of the prompt stays the same
+    for many turns, and providers can cache it.
+    """
+    if not force and len(window) <= WINDOW_MESSAGES and json_bytes(window) <= max_bytes:
+        return 0
+    keep_from, kept_bytes = len(window), 0
+    for index in reversed(range(len(window))):
+        kept_bytes += json_bytes(window[index])
+        newest_turn = keep_from == len(window)
+        if kept_bytes > (2 * LARGE_BYTES if newest_turn else max_bytes // 2):
+            break
+        if len(window) - index > WINDOW_MESSAGES // 2:
+            break
+        if window[index]["type"] == "human":
+            keep_from = index
+    return keep_from

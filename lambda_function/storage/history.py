@@ -1,0 +1,80 @@
+"""LangChain's DynamoDB history, with atomic appends and no wall at 400 KB."""
+
+import uuid
+import warnings
+from collections.abc import Sequence
+
+from langchain_core.messages import BaseMessage, messages_from_dict, messages_to_dict
+
+from lambda_function.errors import BotError
+from lambda_function.services.dynamodb import ConditionFailedError, Write
+from lambda_function.settings import Settings
+from lambda_function.storage import entries
+from lambda_function.storage.entries import EXCERPT, Entry
+from lambda_function.storage.sessions import Session
+from lambda_function.storage.state import days_from_now
+from lambda_function.telemetry import log_failure
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore", DeprecationWarning)  # The package is retired, and pinned.
+    from langchain_community.chat_message_histories.dynamodb import DynamoDBChatMessageHistory
+
+
+class SessionHistory(DynamoDBChatMessageHistory):
+    """`messages` is the recent window; `export` reaches all the way back."""
+
+    def __init__(self, settings: Settings, session_id: str) -> None:
+        # The stock constructor is not called: it would build a boto3 resource for every turn.
+        self.session = Session(settings, session_id)
+        self.session_id = session_id
+        self.key = self.session.key
+        self._window_bytes = settings.window_bytes
+        self._seen: list[Entry] | None = None
+
+    @property
+    def messages(self) -> list[BaseMessage]:
+        return messages_from_dict(self.recent())
+
+    @messages.setter
+    def messages(self, messages: list[BaseMessage]) -> None:
+        raise NotImplementedError("A history is only added to; use add_messages.")
+
+    def recent(self) -> list[Entry]:
+        self._seen = self.session.window().entries
+        return self._seen
+
+    def add_messages(self, messages: Sequence[BaseMessage]) -> None:
+        once = self.session.state.put(
+            f"turn#{uuid.uuid4().hex}",
+            {"done": True, "expires_at": days_from_now(1)},
+            when="attribute_not_exists(#done)",
+        )
+        self.add_turn(messages, [once])
+
+    def add_turn(self, messages: Sequence[BaseMessage], receipt: Sequence[Write]) -> bool:
+        """Append in one piece with the receipt. Return False if that was already there."""
+        try:
+            added = self.session.append([_entry(message) for message in messages], receipt)
+        except ConditionFailedError:
+            return False
+        if self._seen is None or entries.overflow(self._seen + added, self._window_bytes):
+            try:
+                self.session.archive()
+            except BotError as error:  # The turn is safe, and the next one tries again.
+                log_failure("archiving failed", error)
+        return True
+
+    def export(self, start: int) -> tuple[list[Entry], int | None]:
+        """One page of the whole history, and the position of the next."""
+        page, following = self.session.page(start)
+        return messages_to_dict(messages_from_dict(page)), following
+
+    def clear(self) -> None:
+        self.session.erase()
+
+
+def _entry(message: BaseMessage) -> Entry:
+    """Defaults are left out, as every write pays for the whole item and reading restores them."""
+    data = message.model_dump(exclude_defaults=True)
+    data.get("additional_kwargs", {}).pop(EXCERPT, None)  # Only we may say what is an excerpt.
+    return {"type": message.type, "data": data}

@@ -1,0 +1,111 @@
+"""What has been done about one message, so that none of it is done twice."""
+
+import hashlib
+import time
+import uuid
+from collections import Counter
+
+from lambda_function.deadline import Deadline
+from lambda_function.errors import BotError
+from lambda_function.messages import Answer, Incoming
+from lambda_function.services.dynamodb import ConditionFailedError, Item, Write
+from lambda_function.settings import Settings
+from lambda_function.storage.state import Partition, days_from_now
+
+KEPT_DAYS = 15  # A dead-letter queue can hand a message back for 14.
+LEASE_MARGIN_SECONDS = 5
+POLL_SECONDS = 0.25
+
+
+def digest(*texts: str) -> str:
+    return hashlib.sha256(repr(texts).encode()).hexdigest()[:32]
+
+
+class Receipt:
+    def __init__(self, settings: Settings, message: Incoming) -> None:
+        self.id = digest(message.session_id, message.id)
+        self._message = message
+        self._state = Partition.of_session(settings, message.session_id)
+        self._attempt = uuid.uuid4().hex  # Tells boto3's retry of our write from another run's.
+        self._effects: Counter[str] = Counter()
+
+    def claim(self, deadline: Deadline) -> Answer | None:
+        """Take the message for this run, or return the answer that another run gave it."""
+        fingerprint = digest(self._message.text)
+        while True:
+            lease = time.time() + deadline.seconds_left + LEASE_MARGIN_SECONDS
+            try:
+                self._state.put(
+                    f"turn#{self.id}",
+                    self._marker(lease_until=lease, fingerprint=fingerprint),
+                    when="attribute_not_exists(#pk) OR #attempt = :attempt OR #expires_at < :now"
+                    " OR (#lease_until < :now AND #fingerprint = :fingerprint)",
+                    attempt=self._attempt,
+                    fingerprint=fingerprint,
+                    now=time.time(),
+                ).apply()
+            except ConditionFailedError:
+                marker = self._state.get(f"turn#{self.id}") or {}
+            else:
+                return None
+            if marker.get("fingerprint", fingerprint) != fingerprint:
+                message = "This Idempotency-Key was already used with another prompt."
+                raise BotError(message, code="key_reused", status=422)
+            if marker.get("done"):
+                return self.stored_answer()
+            if deadline.seconds_left < POLL_SECONDS:
+                message = "A request with this Idempotency-Key is still running. Try again."
+                raise BotError(message, code="in_progress", status=409)
+            time.sleep(POLL_SECONDS)
+
+    def release(self) -> None:
+        """Let the sender try again at once, after a turn that failed."""
+        self._state.table.update(
+            self._state.key(f"turn#{self.id}"),
+            "SET #lease_until = :zero",
+            when="#attempt = :attempt AND attribute_not_exists(#done)",
+            zero=0,
+            attempt=self._attempt,
+        ).apply()
+
+    def commit(self, answer: Answer) -> list[Write]:
+        """The writes that go with the turn. They fail if the message was already answered."""
+        marker = self._marker(done=True, fingerprint=digest(self._message.text))
+        writes = [
+            self._state.put(f"turn#{self.id}", marker, when="attribute_not_exists(#done)"),
+        ]
+        if self._message.redeliverable:
+            writes += self._state.put_document(
+                f"answer#{self.id}", answer.to_dict(), expires_at=marker["expires_at"]
+            )
+        return writes
+
+    def stored_answer(self) -> Answer:
+        stored = self._state.document(f"answer#{self.id}")
+        if stored is None:
+            message = "This message was answered, and the answer has since been erased."
+            raise BotError(message, code="erased", status=410)
+        return Answer.from_dict(stored)
+
+    def begin_effect(self, kind: str) -> tuple[str, bool]:
+        """Record the message's next effect of a kind before it runs.
+
+        Return its id, and whether it is new. If not, an earlier run began it: look for its
+        outcome, and do not repeat it.
+        """
+        self._effects[kind] += 1
+        effect_id = digest(self.id, kind, str(self._effects[kind]))
+        try:
+            self._state.put(
+                f"effect#{self.id}#{kind}#{self._effects[kind]}",
+                self._marker(),
+                when="attribute_not_exists(#pk) OR #attempt = :attempt OR #expires_at < :now",
+                attempt=self._attempt,
+                now=time.time(),
+            ).apply()
+        except ConditionFailedError:
+            return effect_id, False
+        return effect_id, True
+
+    def _marker(self, **attributes: object) -> Item:
+        return {"attempt": self._attempt, "expires_at": days_from_now(KEPT_DAYS), **attributes}

@@ -1,0 +1,69 @@
+"""Small operations on text that every layer needs."""
+
+import json
+import re
+from typing import Any
+
+from lambda_function.errors import BadRequestError
+
+MAX_JSON_DEPTH = 64
+LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def well_formed(text: str) -> str:
+    """Replace halves of emoji, which JSON can carry but UTF-8 cannot."""
+    return LONE_SURROGATE.sub("\ufffd", text)
+
+
+def to_json(value: Any) -> str:
+    return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+
+
+def json_bytes(value: Any) -> int:
+    return len(to_json(value).encode())
+
+
+def from_json(raw: bytes | str, what: str) -> Any:
+    """Parse JSON from outside: no NaN, and no nesting deep enough to hurt later code."""
+    try:
+        value = json.loads(raw, parse_constant=_finite, parse_float=_finite)
+    except ValueError as error:
+        raise BadRequestError(f"{what} is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise BadRequestError(f"{what} is nested too deeply.") from None
+    if depth(value) > MAX_JSON_DEPTH:
+        raise BadRequestError(f"{what} is nested too deeply.")
+    return value
+
+
+def depth(value: Any) -> int:
+    levels, layer = 0, [value]
+    while layer := [item for item in layer if isinstance(item, dict | list)]:
+        levels += 1
+        layer = [v for item in layer for v in (item.values() if isinstance(item, dict) else item)]
+    return levels
+
+
+def _finite(literal: str) -> float:
+    number = float(literal)
+    if not abs(number) < float("inf"):
+        raise ValueError(f"{literal[:20]} is not a finite number")
+    return number
+
+
+def cut(text: str, characters: int) -> str:
+    """At most so many characters, the mark included."""
+    if len(text) <= characters:
+        return text
+    mark = f"… [cut: {len(text):,} characters in all]"
+    return text[: max(0, characters - len(mark))] + mark
+
+
+def cut_middle(text: str, max_bytes: int) -> str:
+    """Keep both ends, since a long paste has its question at one of them."""
+    raw = well_formed(text).encode()
+    if len(raw) <= max_bytes:
+        return text
+    half = max(1, max_bytes // 2)
+    start, end = (part.decode(errors="ignore") for part in (raw[:half], raw[-half:]))
+    return f"{start}… [excerpt: {len(text):,} characters in all] …{end}"

@@ -1,0 +1,20 @@
+"""The date and time. They are a tool, so that the system prompt never changes."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from langchain.tools import ToolRuntime, tool
+
+from lambda_function.errors import ToolError
+from lambda_function.tools.turn import Turn
+
+
+@tool
+def get_date_time(runtime: ToolRuntime[Turn], timezone: str | None = None) -> str:
+    """Get the current time, date and weekday. Give an IANA timezone only for another place."""
+    name = timezone or runtime.context.settings.timezone
+    try:
+        now = datetime.now(ZoneInfo(name))
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ToolError("Unknown time zone. Use an IANA name such as Europe/Paris.") from None
+    return f"It is {now:%H:%M} on {now:%A, %Y-%m-%d} in {name} (UTC{now:%z})."

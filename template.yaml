@@ -1,0 +1,294 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Kubifuri, a serverless chatbot with a memory and a pan/tilt head
+
+Parameters:
+  Architecture:
+    Type: String
+    Default: x86_64
+    AllowedValues: [x86_64, arm64]
+    Description: The processor that the image was built for
+  ExistingSessionTable:
+    Type: String
+    Default: ""
+    Description: A LangChain history table to carry on with; leave empty to make a new one
+  AlarmEmail:
+    Type: String
+    Default: ""
+    Description: Where to mail alarms; leave empty for no mail
+  RequestsPerSecond:
+    Type: Number
+    Default: 10
+    MinValue: 1
+    Description: The steady rate past which the API answers 429
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [1, 3, 7, 14, 30, 60, 90, 180, 365]
+    Description: How long logs are kept
+
+Conditions:
+  MakeSessionTable: !Equals [!Ref ExistingSessionTable, ""]
+  MailAlarms: !Not [!Equals [!Ref AlarmEmail, ""]]
+
+Globals:
+  Function:
+    Architectures: [!Ref Architecture]
+    LoggingConfig:
+      LogGroup: !Ref Logs
+    Environment:
+      Variables:
+        SESSION_TABLE: !If [MakeSessionTable, !Ref SessionTable, !Ref ExistingSessionTable]
+        STATE_TABLE: !Ref StateTable
+        ROBOT_TABLE: !Ref RobotTable
+        SECRET_ID: !Ref Secret
+        STACK_NAME: !Ref AWS::StackName
+        # Empty means unset. `sam local invoke --env-vars` can only set names that stand here.
+        AWS_ENDPOINT_URL: ""
+        IOT_ENDPOINT: ""
+        OPENAI_BASE_URL: ""
+        SERPAPI_BASE_URL: ""
+
+Resources:
+  Api:
+    Type: AWS::Serverless::HttpApi
+    Properties:
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !Ref RequestsPerSecond
+        ThrottlingBurstLimit: 50
+
+  ChatFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      DockerContext: .
+      Dockerfile: Dockerfile
+    Properties:
+      PackageType: Image
+      ImageUri: kubifuri:unbuilt # `sam build` replaces this.
+      MemorySize: 1769 # One whole vCPU: a cold start is mostly imports.
+      Timeout: 29
+      Role: !GetAtt ChatRole.Arn
+      Events:
+        EveryRoute:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+
+  ChatRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: lambda.amazonaws.com }
+            Action: sts:AssumeRole
+      ManagedPolicyArns: [!Ref StartPolicy, !Ref TurnPolicy]
+
+  StartPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Write logs and read the settings
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: !GetAtt Logs.Arn
+          - Effect: Allow
+            Action: secretsmanager:GetSecretValue
+            Resource: !Ref Secret
+
+  TurnPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Run a turn
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - dynamodb:DescribeTable
+              - dynamodb:GetItem
+              - dynamodb:UpdateItem
+              - dynamodb:DeleteItem
+            Resource: !Sub
+              - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}
+              - Name: !If [MakeSessionTable, !Ref SessionTable, !Ref ExistingSessionTable]
+          - Effect: Allow
+            Action:
+              - dynamodb:GetItem
+              - dynamodb:Query
+              - dynamodb:PutItem
+              - dynamodb:UpdateItem
+              - dynamodb:DeleteItem
+            Resource: !GetAtt StateTable.Arn
+          - Effect: Allow
+            Action: dynamodb:GetItem
+            Resource: !GetAtt RobotTable.Arn
+          - Effect: Allow
+            Action: iot:Publish
+            Resource: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:topic/kubifuri/*/commands
+
+  SessionTable:
+    Type: AWS::DynamoDB::Table
+    Condition: MakeSessionTable
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions: [{ AttributeName: SessionId, AttributeType: S }]
+      KeySchema: [{ AttributeName: SessionId, KeyType: HASH }]
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+
+  StateTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - { AttributeName: pk, AttributeType: S }
+        - { AttributeName: sk, AttributeType: S }
+      KeySchema:
+        - { AttributeName: pk, KeyType: HASH }
+        - { AttributeName: sk, KeyType: RANGE }
+      TimeToLiveSpecification: { AttributeName: expires_at, Enabled: true }
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+
+  RobotTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - { AttributeName: pk, AttributeType: S }
+        - { AttributeName: sk, AttributeType: S }
+      KeySchema:
+        - { AttributeName: pk, KeyType: HASH }
+        - { AttributeName: sk, KeyType: RANGE }
+      TimeToLiveSpecification: { AttributeName: expires_at, Enabled: true }
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+
+  # Changing GenerateSecretString in a later release would replace the keys that users pushed.
+  Secret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: Kubifuri's keys and settings, as one JSON object
+      GenerateSecretString:
+        SecretStringTemplate: "{}"
+        GenerateStringKey: API_TOKEN
+        PasswordLength: 40
+        ExcludePunctuation: true
+
+  RobotPolicy:
+    Type: AWS::IoT::Policy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: iot:Connect
+            Resource: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:client/${!iot:Connection.Thing.ThingName}
+            Condition:
+              Bool: { "iot:Connection.Thing.IsAttached": "true" }
+          - Effect: Allow
+            Action: iot:Subscribe
+            Resource: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:topicfilter/kubifuri/${!iot:Connection.Thing.ThingName}/commands
+          - Effect: Allow
+            Action: iot:Receive
+            Resource: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:topic/kubifuri/${!iot:Connection.Thing.ThingName}/commands
+          - Effect: Allow
+            Action: iot:Publish
+            Resource: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:topic/kubifuri/${!iot:Connection.Thing.ThingName}/reports
+
+  # The key comes from the topic and the fields are named, so a robot writes only its own items.
+  ReportRule:
+    Type: AWS::IoT::TopicRule
+    Properties:
+      TopicRulePayload:
+        AwsIotSqlVersion: "2016-03-23"
+        Sql: >-
+          SELECT topic() AS pk, id AS sk, v, status, pan, tilt, detail, clock,
+          floor(timestamp() / 1000) + 86400 AS expires_at
+          FROM 'kubifuri/+/reports'
+        Actions:
+          - DynamoDBv2:
+              RoleArn: !GetAtt ReportRole.Arn
+              PutItem: { TableName: !Ref RobotTable }
+
+  ReportRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: iot.amazonaws.com }
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: WriteReports
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: !GetAtt RobotTable.Arn
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  Alarms:
+    Type: AWS::SNS::Topic
+
+  AlarmMail:
+    Type: AWS::SNS::Subscription
+    Condition: MailAlarms
+    Properties:
+      TopicArn: !Ref Alarms
+      Protocol: email
+      Endpoint: !Ref AlarmEmail
+
+  ErrorAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Requests failed; the log group holds the error codes
+      Namespace: Kubifuri
+      MetricName: Errors
+      Dimensions: [{ Name: service, Value: !Ref AWS::StackName }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  ChatCrashAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The chat function crashed or ran out of time
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{ Name: FunctionName, Value: !Ref ChatFunction }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+Outputs:
+  Url:
+    Description: The API's address
+    Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+  SecretId:
+    Description: The secret that holds the API token, the keys and the settings
+    Value: !Ref Secret
+  RobotPolicyName:
+    Description: The IoT policy for robots' certificates
+    Value: !Ref RobotPolicy

@@ -1,0 +1,1 @@
+"""Runs on the user's computer: the `kubifuri` command, the local stack and the local model."""

@@ -1,0 +1,97 @@
+"""Child processes that do not outlive the command, and the loopback ports that they serve."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from lambda_function.settings import ALIASES
+from workbench.envfile import NAMES
+from workbench.errors import WorkbenchError
+
+LOOPBACK = "127.0.0.1"
+START_SECONDS = 120
+
+
+def listen(port: int = 0) -> socket.socket:
+    """Bound here and handed to the child, so that nobody can take the port in between."""
+    try:
+        return socket.create_server((LOOPBACK, port), backlog=512)
+    except OSError as error:
+        message = f"Port {port} cannot be used ({error.strerror}). Choose another with --port."
+        raise WorkbenchError(message) from None
+
+
+def address(listener: socket.socket) -> str:
+    return f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+
+
+def clean_environment() -> dict[str, str]:
+    """Ours, without the user's AWS account or any setting of the bot."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("AWS_", "MINISTACK_")) and name not in (*NAMES, *ALIASES)
+    }
+    bypass = ",".join(filter(None, [kept.get("no_proxy") or kept.get("NO_PROXY"), LOOPBACK]))
+    return kept | {
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "NO_PROXY": bypass,
+        "no_proxy": bypass,
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONUTF8": "1",
+    }
+
+
+class Child:
+    def __init__(
+        self,
+        module: str,
+        *arguments: object,
+        log: Path,
+        env: Mapping[str, str] = {},
+        listener: socket.socket | None = None,
+    ) -> None:
+        """A `listener` is passed as the last argument, by its descriptor, and closed here."""
+        self._log = log
+        descriptors = [listener.fileno()] if listener else []
+        # -P, or a folder named `device` where the user stands would be run instead of ours.
+        command = [sys.executable, "-P", "-m", "workbench.child", module]
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("wb") as output:
+            self.process = subprocess.Popen(
+                [*command, *map(str, [*arguments, *descriptors])],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env=clean_environment() | dict(env),
+                pass_fds=descriptors,
+                start_new_session=True,  # Ctrl-C is for the parent, which stops us in order.
+            )
+        if listener:
+            listener.close()
+
+    def wait_until(self, ready: Callable[[], object], seconds: float = START_SECONDS) -> None:
+        give_up = time.monotonic() + seconds
+        while not ready():
+            if self.process.poll() is not None or time.monotonic() > give_up:
+                tail = "\n".join(self.output().splitlines()[-5:])
+                raise WorkbenchError(
+                    f"The {self._log.stem} did not start. {self._log} ends:\n{tail}"
+                )
+            time.sleep(0.02)
+
+    def output(self) -> str:
+        return self._log.read_text(encoding="utf-8", errors="replace")
+
+    def close(self) -> None:
+        """Each child has all its state on disk at every moment, so it needs no warning."""
+        self.process.kill()
+        self.process.wait()
+        if self.process.stdin:
+            self.process.stdin.close()

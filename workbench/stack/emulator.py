@@ -1,0 +1,36 @@
+"""The child process that stands in for AWS: ministack, with its tables kept on disk."""
+
+import asyncio
+import sys
+from pathlib import Path
+from typing import Any
+
+from hypercorn.asyncio import serve
+from hypercorn.config import Config
+from ministack import app as ministack
+
+from workbench.stack.disk import DurableDynamoDB
+
+BROWSER_HEADERS = {b"origin", b"sec-fetch-site"}
+
+
+async def app(scope: dict[str, Any], receive: Any, send: Any) -> None:
+    # ministack lets any web page call it, and its secret holds the user's real keys.
+    if scope["type"] == "http" and BROWSER_HEADERS & {name for name, _ in scope["headers"]}:
+        await send({"type": "http.response.start", "status": 403, "headers": []})
+        await send({"type": "http.response.body", "body": b"Not for browsers."})
+    else:
+        await ministack.app(scope, receive, send)
+
+
+def main(database: str, descriptor: str) -> None:
+    services = ministack.SERVICE_HANDLERS
+    services["dynamodb"] = DurableDynamoDB(services["dynamodb"], Path(database))
+    config = Config()
+    config.bind = [f"fd://{descriptor}"]
+    config.keep_alive_timeout = 3600
+    asyncio.run(serve(app, config))  # type: ignore[arg-type]
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

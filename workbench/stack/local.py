@@ -1,0 +1,96 @@
+"""Brings the local stack up, in order, and down again."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from lambda_function.settings import Settings
+from workbench.client import Client, is_loopback
+from workbench.envfile import FROM_THE_STACK, WORKBENCH_NAMES
+from workbench.errors import WorkbenchError
+from workbench.model.embedded import EmbeddedModel
+from workbench.processes import Child, address, listen
+from workbench.stack import folder
+from workbench.stack.cloud import Cloud
+from workbench.stack.head import start_head
+
+LOCAL_MODEL_SECONDS = "600"
+# A small model has a small context, and follows a schema better than a list of tools.
+EMBEDDED_DEFAULTS = {"TOOL_CALLING": "json", "WINDOW_BYTES": "10000"}
+NOT_FOR_THE_SECRET = (*FROM_THE_STACK, *WORKBENCH_NAMES, "IOT_ENDPOINT")
+
+
+@dataclass(frozen=True)
+class Stack:
+    """`settings` is None if the stack belongs to another command, or to AWS."""
+
+    client: Client
+    settings: Settings | None = None
+    model: EmbeddedModel | None = None
+
+
+def wants_embedded_model(values: dict[str, str]) -> bool:
+    return "OPENAI_BASE_URL" not in values and (
+        "LOCAL_MODEL" in values or "OPENAI_API_KEY" not in values
+    )
+
+
+@contextmanager
+def local_stack(
+    data: Path, values: dict[str, str], *, port: int = 0, head: bool = True, shared: bool = True
+) -> Iterator[Stack]:
+    """Start the stack, or join the one that is running on this data.
+
+    A stack that is about to end is not `shared`: other commands wait for their turn.
+    """
+    data = folder.prepare(data)
+    with folder.ownership(data) as ours, ExitStack() as parts:
+        if not ours:
+            yield _join(data)
+            return
+        listener = parts.enter_context(listen(port))
+        url = address(listener)
+        cloud = parts.enter_context(closing(Cloud(data)))
+        model = None
+        if wants_embedded_model(values):
+            model = parts.enter_context(closing(EmbeddedModel(values.get("LOCAL_MODEL", ""), data)))
+        values = _local_values(values, data, model)
+        cloud.deploy()
+        cloud.put_secret(values)
+        # The token and the endpoints are here too: a script needs the one, and a container must
+        # reach the others by another name.
+        env = cloud.function_environment() | {
+            name: value for name, value in values.items() if name.endswith(("_URL", "API_TOKEN"))
+        }
+        log = data / "logs" / "function.log"
+        front = Child("workbench.stack.front", data, log=log, env=env, listener=listener)
+        parts.callback(front.close)
+        if head:
+            robot = parts.enter_context(closing(start_head(cloud, data, values["ROBOT_NAME"])))
+            robot.wait_until(lambda: "Online" in robot.output())
+        front.wait_until(lambda: "startup complete" in front.output())
+        folder.write_private(data / folder.ENV_FILE, json.dumps({"Parameters": env}, indent=2))
+        if shared:
+            folder.write_private(data / folder.URL_FILE, url)
+        yield Stack(Client(url, values["API_TOKEN"]), Settings.parse(values), model)
+
+
+def _join(data: Path) -> Stack:
+    if not (found := folder.running(data)):
+        raise WorkbenchError(f"The stack in {data} has just stopped. Try again.")
+    url, env = found
+    return Stack(Client(url, env["API_TOKEN"]))
+
+
+def _local_values(
+    values: dict[str, str], data: Path, model: EmbeddedModel | None
+) -> dict[str, str]:
+    values = {name: value for name, value in values.items() if name not in NOT_FOR_THE_SECRET}
+    if model:
+        local = {"OPENAI_BASE_URL": model.url, "MODEL": "embedded"}
+        values = EMBEDDED_DEFAULTS | values | local | {"OPENAI_API_KEY": "", "FALLBACK_MODEL": ""}
+    if is_loopback(values.get("OPENAI_BASE_URL", "")):
+        values.setdefault("TURN_SECONDS", LOCAL_MODEL_SECONDS)
+    return {"ROBOT_NAME": "simulated", "API_TOKEN": folder.kept_token(data)} | values
