@@ -5,7 +5,15 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 install = $(BIN)/uv pip install --quiet -p .venv -c constraints.txt -e $(1) || \
 	$(PIP) -c constraints.txt -e $(1)
 
-.PHONY: run install test test-all lint lock
+# The SAM CLI needs another boto3 than the emulator, so it has an environment of its own.
+SAM := .venv/sam/bin/sam
+SAM_CLI := "aws-sam-cli==1.170.*"
+ARCH ?= $(if $(filter arm64 aarch64,$(shell uname -m)),arm64,x86_64)
+OVERRIDES := --parameter-overrides Architecture=$(ARCH) $(if $(BASE_IMAGE),BaseImage=$(BASE_IMAGE))
+TOOLS ?= $(HOME)/.cache/kubifuri-ci
+export SAM_CLI_TELEMETRY := 0
+
+.PHONY: run install test test-slow test-all lint lock build invoke deploy
 
 run: install
 	@$(BIN)/kubifuri chat
@@ -15,15 +23,30 @@ install: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -m "not slow" -n 2 --dist worksteal
 
-test-all: test
+test-slow: .venv/installed-dev $(SAM)
+	bash .ci/install-tools $(TOOLS)
 	$(BIN)/pytest -m slow
+	bash .ci/isolated $(TOOLS)
 
-lint: .venv/installed-dev
+test-all: test test-slow
+
+build: $(SAM)
+	$(SAM) build $(OVERRIDES)
+
+invoke: install build
+	@$(BIN)/kubifuri invoke --sam $(SAM) $(if $(DATA),--data $(DATA)) $(or $(EVENTS),events/*.json)
+
+deploy: install build
+	$(SAM) deploy --guided $(if $(wildcard samconfig.toml),,--stack-name kubifuri $(OVERRIDES))
+	@$(BIN)/kubifuri status
+
+lint: .venv/installed-dev $(SAM)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/cfn-lint template.yaml
+	$(SAM) validate --lint --region us-east-1
 
 # Pins everything in constraints.txt, and from that, what the image needs.
 lock: $(BIN)/uv
@@ -48,3 +71,7 @@ $(BIN)/uv:
 	@echo "Installing into .venv, with the test tools." >&2
 	@$(call install,".[dev]")
 	@touch $@ .venv/installed
+
+$(SAM): | $(BIN)/uv
+	@$(PYTHON) -m venv .venv/sam
+	@$(BIN)/uv pip install --quiet -p .venv/sam $(SAM_CLI) || .venv/sam/bin/pip install -q $(SAM_CLI)

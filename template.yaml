@@ -8,6 +8,10 @@ Parameters:
     Default: x86_64
     AllowedValues: [x86_64, arm64]
     Description: The processor that the image was built for
+  BaseImage:
+    Type: String
+    Default: public.ecr.aws/lambda/python:3.13
+    Description: What `sam build` builds on; it has no effect later
   ExistingSessionTable:
     Type: String
     Default: ""
@@ -62,6 +66,7 @@ Resources:
     Metadata:
       DockerContext: .
       Dockerfile: Dockerfile
+      DockerBuildArgs: { BASE_IMAGE: !Ref BaseImage }
     Properties:
       PackageType: Image
       ImageUri: kubifuri:unbuilt # `sam build` replaces this.
@@ -97,7 +102,7 @@ Resources:
             Resource: !GetAtt Logs.Arn
           - Effect: Allow
             Action: secretsmanager:GetSecretValue
-            Resource: !Ref Secret
+            Resource: !GetAtt Secret.Id
 
   TurnPolicy:
     Type: AWS::IAM::ManagedPolicy

@@ -34,7 +34,7 @@ def main() -> None:
             with closing(open_servos(config)) as servos:
                 (calibrate if arguments.action == "calibrate" else run)(config, servos)
     except BlockingIOError:
-        sys.exit("This robot is already running. Stop it first: sudo systemctl stop kubifuri")
+        sys.exit("The robot is already running. Stop it: sudo systemctl stop kubifuri@$USER")
     except (DeviceError, OSError) as error:
         sys.exit(str(error))
     except (KeyboardInterrupt, EOFError):

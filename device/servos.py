@@ -79,7 +79,7 @@ class Pca9685Servos:
         self._config = config
         self._board = PCA9685(ExtendedI2C(config.i2c_bus), address=config.i2c_address or 0x40)
         self._board.frequency = 1e6 / FRAME_US
-        self._frame_us = 1e6 / self._board.frequency  # The board can only come close to 50 Hz.
+        self._frame_us: float = 1e6 / self._board.frequency  # Only close to 50 Hz.
         self._pan, self._tilt = (self._board.channels[channel] for channel in channels)
 
     def drive(self, pan: float, tilt: float) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from lambda_function.channels import api, sessions
+from lambda_function.channels import api, diagnostics, sessions
 from lambda_function.channels.gateway import Event, Request, Response, is_http, respond
 from lambda_function.channels.invocation import Invocation
 from lambda_function.errors import BadRequestError, BotError
@@ -20,6 +20,7 @@ OPEN_ROUTES: dict[str, dict[str, Route]] = {
 }
 TOKEN_ROUTES: dict[str, dict[str, Route]] = {
     "/chat": {"POST": api.chat},
+    "/diagnostics": {"POST": diagnostics.run},
     "/sessions/.+/messages": {"GET": sessions.read, "POST": sessions.append},
     "/sessions/.+": {"DELETE": sessions.erase},
 }

@@ -41,7 +41,9 @@ class PahoTransport:
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
         client.on_disconnect = self._on_disconnect
-        client.on_message = lambda _, __, sent: listener.on_message(sent.payload, bool(sent.retain))
+        client.on_message = lambda _, __, sent: listener.on_message(
+            bytes(sent.payload), bool(sent.retain)
+        )
 
     def connect(self, will: bytes) -> None:
         self._client.will_set(report_topic(self._config.name), will, qos=1)

@@ -47,7 +47,7 @@ def ask(turn: Turn, window: list[Entry]) -> str:
     messages = [*recent_messages(window, settings.window_bytes), HumanMessage(turn.message.text)]
     try:
         # One tool at a time, so that "right, then left" ends on the left.
-        state = agent.invoke({"messages": messages}, {"max_concurrency": 1}, context=turn)
+        state = agent.invoke({"messages": [*messages]}, {"max_concurrency": 1}, context=turn)
     except (ModelCallLimitExceededError, ToolCallLimitExceededError):
         return account_of(turn, "too_many_steps")
     return truthful(turn, state["messages"][-1].text)

@@ -154,7 +154,7 @@ def _as_text(messages: list[AnyMessage]) -> list[AnyMessage]:
             call = calls[message.tool_call_id]
             shown.append(action(call["name"], call["args"]))
             # Not a `HumanMessage`, which would count as the start of a turn.
-            shown.append(ChatMessage(f"Observation: {message.text}", role="user"))
+            shown.append(ChatMessage(content=f"Observation: {message.text}", role="user"))
         elif not isinstance(message, AIMessage):
             shown.append(message)
         elif not message.tool_calls:

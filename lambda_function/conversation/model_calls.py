@@ -105,11 +105,14 @@ def classify(error: Exception) -> str:
     """Our code for a failure. The provider's text is not passed on: it quotes part of the key."""
     if isinstance(error, TimeoutError | openai.APITimeoutError):
         return "timeout"
-    if isinstance(error, ContextOverflowError) or "exceed_context_size" in str(error):
+    if isinstance(error, ContextOverflowError):
         return "model_overflow"
     if not isinstance(error, openai.APIStatusError):
         return "model_unavailable"
-    if error.status_code == 402 or "insufficient_quota" in (error.type, error.code):
+    labels = (error.type, error.code)
+    if "context_length_exceeded" in labels or "exceed_context_size_error" in labels:
+        return "model_overflow"
+    if error.status_code == 402 or "insufficient_quota" in labels:
         return "model_quota"
     known = {401: "model_bad_key", 403: "model_bad_key", 404: "model_not_found"}
     known |= {408: "model_unavailable", 413: "model_overflow", 429: "model_rate_limit"}

@@ -26,7 +26,7 @@ EXAMPLES: list[tuple[str, str, dict[str, Any], str, str]] = [
         "get_date_time",
         {},
         "It is 09:00 on Saturday, 2000-01-01 in UTC (UTC+0000).",
-        "It is Saturday, 2000-01-01.",
+        "It is 09:00 on Saturday, 2000-01-01.",
     ),
     ("I like tea.", "", {}, "", "Tea is a fine choice!"),
 ]

@@ -63,8 +63,14 @@ class Robot:
         presence = self.report(PRESENCE_ID)
         if presence and presence.status is Status.ONLINE:
             return presence
+        return self.ping(presence)
+
+    def ping(self, earlier: Report | None) -> Report:
+        """A report of presence that is newer than the `earlier` one."""
         self.send(uuid.uuid4().hex, Movement(Kind.PING))
-        presence = self._wait(PRESENCE_ID, PING_WAIT_SECONDS, lambda r: r.status is Status.ONLINE)
+        presence = self._wait(
+            PRESENCE_ID, PING_WAIT_SECONDS, lambda r: r != earlier and r.status is Status.ONLINE
+        )
         if not presence:
             raise RobotError("robot_offline")
         return presence

@@ -33,6 +33,17 @@ def search(
     client.BACKEND = settings.serpapi_base_url
     # The client's own sending has no size cap, ignores the status and puts the key in its errors.
     url, parameters = client.construct_url()
+    return _get(url, parameters, deadline)
+
+
+def searches_left(settings: Settings, deadline: Deadline) -> int:
+    """Asking costs no search."""
+    url = f"{settings.serpapi_base_url}/account.json"
+    account = _get(url, {"api_key": settings.serpapi_api_key}, deadline)
+    return int(account.get("total_searches_left", 0))
+
+
+def _get(url: str, parameters: dict[str, str], deadline: Deadline) -> dict[str, Any]:
     reply = fetch("GET", url, params=parameters, service="SerpAPI", deadline=deadline)
     document = reply.json_object()
     if reply.status != 200:

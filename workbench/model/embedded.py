@@ -47,6 +47,10 @@ class EmbeddedModel:
         self.url = f"{address(self._door.socket)}/v1"
         threading.Thread(target=self._door.serve_forever, args=[0.05], daemon=True).start()
 
+    def is_fetched(self) -> bool:
+        names = [self._name] if self._name else [DEFAULT, SECOND_CHOICE]
+        return any(cached_path(name).exists() or Path(name).expanduser().exists() for name in names)
+
     def start(self) -> None:
         """Fetch and load the model, unless it is running."""
         with self._starting:

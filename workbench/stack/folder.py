@@ -44,11 +44,14 @@ def kept_token(data: Path) -> str:
     return path.read_text().strip()
 
 
+def parameters(data: Path) -> dict[str, str]:
+    return dict(json.loads((data / ENV_FILE).read_bytes())["Parameters"])
+
+
 def running(data: Path) -> tuple[str, dict[str, str]] | None:
     """The address and the environment of a stack that has opened itself to other commands."""
     try:
-        parameters = json.loads((data / ENV_FILE).read_text(encoding="utf-8"))["Parameters"]
-        return (data / URL_FILE).read_text(), parameters
+        return (data / URL_FILE).read_text(), parameters(data)
     except FileNotFoundError:
         return None
 

@@ -1,0 +1,17 @@
+ARG BASE_IMAGE=public.ecr.aws/lambda/python:3.13
+FROM ${BASE_IMAGE}
+
+# Lambda's file system is read-only, so bytecode that is not compiled here is compiled again at
+# every cold start. Unchecked hashes stay valid whatever happens to the files' times.
+COPY requirements.txt /tmp/
+RUN python -m pip install --no-cache-dir --no-compile --no-deps -r /tmp/requirements.txt \
+    && python -m compileall -q -f -j 0 --invalidation-mode unchecked-hash \
+        "$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')"
+
+COPY device/__init__.py device/protocol.py ${LAMBDA_TASK_ROOT}/device/
+COPY lambda_function ${LAMBDA_TASK_ROOT}/lambda_function
+# Lambda runs the image as an unprivileged user, whatever the umask of the clone was.
+RUN python -m compileall -q -f --invalidation-mode unchecked-hash ${LAMBDA_TASK_ROOT} \
+    && chmod -R a+rX ${LAMBDA_TASK_ROOT}
+
+CMD ["lambda_function.handler"]

@@ -1,0 +1,24 @@
+#!/bin/sh
+# Run on the Pi, as its ordinary user: installs the libraries and starts the robot at every boot.
+set -eu
+user=$(id -un)
+cd "$(dirname "$0")/.."
+[ "$PWD" = "/home/$user/kubifuri" ] || { echo "Move this folder to /home/$user/kubifuri." >&2; exit 1; }
+
+chmod 600 private.key
+sudo raspi-config nonint do_i2c 0
+sudo apt-get install -y python3-venv python3-dev python3-lgpio
+# System packages too, since lgpio comes from apt.
+python3 -m venv --system-site-packages .venv
+if [ "$(getconf LONG_BIT)" = 32 ]; then
+    # A 32-bit system may run a 64-bit kernel, so pip's own test of the machine is not enough.
+    sed -i 's/^transport = "awsiotsdk"/transport = "paho"/' robot.toml
+    sed -i '/^awsiotsdk/d' device/requirements.txt
+fi
+.venv/bin/pip install -r device/requirements.txt
+
+sudo cp device/kubifuri@.service /etc/systemd/system/
+sudo systemctl daemon-reload
+sudo systemctl enable "kubifuri@$user"
+sudo systemctl restart "kubifuri@$user"
+echo "Started. Watch it with: journalctl -fu kubifuri@$user"

@@ -1,0 +1,98 @@
+"""`POST /diagnostics`: tries each part from inside the function, under its role."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from device.protocol import PRESENCE_ID
+from lambda_function.channels.api import TURN_SECONDS
+from lambda_function.channels.gateway import Request, Response, respond
+from lambda_function.channels.invocation import Invocation
+from lambda_function.deadline import Deadline
+from lambda_function.errors import BotError
+from lambda_function.messages import Incoming
+from lambda_function.services.dynamodb import Table
+from lambda_function.services.robot import Robot, RobotError
+from lambda_function.settings import Settings
+
+MAX_CLOCK_ERROR_SECONDS = 3
+
+
+class AbsentError(Exception):
+    """The feature is off. The text says what turns it on."""
+
+
+def run(request: Request, invocation: Invocation) -> Response:
+    settings, deadline = invocation.settings, invocation.deadline(TURN_SECONDS)
+
+    def attempt(name: str) -> dict[str, str]:
+        try:
+            status, message = "ok", CHECKS[name](settings, deadline)
+        except AbsentError as absence:
+            status, message = "off", str(absence)
+        except BotError as error:
+            status, message = "fault", str(error)
+        return {"name": name, "status": status, "message": settings.redact(message)}
+
+    names = [name for name in CHECKS if name not in request.query.get("skip", "").split(",")]
+    with ThreadPoolExecutor(len(CHECKS)) as pool:
+        return respond({"checks": list(pool.map(attempt, names))})
+
+
+def _tables(settings: Settings, _: Deadline) -> str:
+    from lambda_function.storage.sessions import Session
+
+    session = Session(settings, "diagnostics")
+    session.window()
+    session.state.get("diagnostics")
+    Table(settings.robot_table).get(session.state.key("diagnostics"))
+    return f"All three can be read. Sessions are keyed by {next(iter(session.key))}."
+
+
+def _model(settings: Settings, deadline: Deadline) -> str:
+    from lambda_function.conversation import agent
+    from lambda_function.storage.receipts import Receipt
+    from lambda_function.tools.turn import Turn
+
+    # Without the fallback, which would hide a fault, and without a head to move.
+    settings = replace(settings, fallback_model="", robot_name="")
+    message = Incoming(session_id="diagnostics", text="Reply with the word OK.")
+    agent.ask(Turn(message, settings, deadline, "en", Receipt(settings, message)), [])
+    return f"{settings.model} answers, with TOOL_CALLING={settings.tool_calling}."
+
+
+def _search(settings: Settings, deadline: Deadline) -> str:
+    from lambda_function.services.serpapi import searches_left
+
+    if not settings.serpapi_api_key:
+        raise AbsentError("Set SERPAPI_API_KEY.")
+    if not (left := searches_left(settings, deadline)):
+        raise BotError("No searches are left. Wait for next month, or change the SerpAPI plan.")
+    return f"{left:,} searches are left."
+
+
+def _robot(settings: Settings, deadline: Deadline) -> str:
+    if not settings.robot_name:
+        raise AbsentError("Run `kubifuri robot add NAME`.")
+    robot = Robot(settings, deadline)
+    try:
+        presence = robot.ping(robot.report(PRESENCE_ID))
+    except RobotError as error:
+        if error.code != "robot_offline":
+            raise BotError("IoT Core could not be reached. Check IOT_ENDPOINT.") from error
+        raise BotError(
+            f"{settings.robot_name} does not answer. On the Pi, run `journalctl -u 'kubifuri@*'`, "
+            "and check that the name in robot.toml is ROBOT_NAME."
+        ) from error
+    if abs(presence.clock - time.time()) > MAX_CLOCK_ERROR_SECONDS:
+        raise RobotError("robot_clock")
+    return f"{settings.robot_name} is online, at {presence.pose}."
+
+
+CHECKS: dict[str, Callable[[Settings, Deadline], str]] = {
+    "tables": _tables,
+    "model": _model,
+    "search": _search,
+    "robot": _robot,
+}

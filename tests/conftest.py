@@ -1,0 +1,79 @@
+import os
+from contextlib import closing
+
+import pytest
+from hypothesis import settings
+
+from tests.commands import Workbench
+from tests.fakes import model, serpapi
+from tests.fakes.aws_proxy import AwsProxy
+from tests.support import TOKEN, Aws, Bot
+from workbench.processes import clean_environment
+from workbench.stack.cloud import Cloud
+from workbench.stack.head import start_head
+
+# These open ports on every interface. .ci/isolated runs them where there is no network.
+collect_ignore = [] if os.environ.get("KUBIFURI_ISOLATED") else ["isolated"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """No test sees the developer's own AWS account or settings."""
+    clean = clean_environment()
+    os.environ.clear()
+    os.environ.update(clean, AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test")
+    os.environ.pop("PYTHONUNBUFFERED")
+
+
+@pytest.fixture(scope="session")
+def aws(tmp_path_factory):
+    data = tmp_path_factory.mktemp("stack")
+    with closing(Cloud(data, {"AUTH": "true"})) as cloud:
+        cloud.deploy()
+        cloud.put_secret({"API_TOKEN": TOKEN})
+        with closing(start_head(cloud, data, "tester")) as robot:
+            robot.wait_until(lambda: "Online" in robot.output())
+            yield Aws(cloud, data)
+
+
+@pytest.fixture
+def fake_model():
+    with model.FakeModel() as server:
+        yield server
+
+
+@pytest.fixture
+def fake_serpapi():
+    with serpapi.FakeSerpApi() as server:
+        yield server
+
+
+@pytest.fixture
+def outside_settings(fake_model, fake_serpapi):
+    return {
+        "OPENAI_BASE_URL": f"{fake_model.url}/v1",
+        "OPENAI_API_KEY": model.KEY,
+        "SERPAPI_BASE_URL": fake_serpapi.url,
+        "SERPAPI_API_KEY": serpapi.KEY,
+    }
+
+
+@pytest.fixture
+def bot(aws, fake_model, fake_serpapi, outside_settings, monkeypatch):
+    bot = Bot(aws, fake_model, fake_serpapi, monkeypatch)
+    bot.set(**aws.environment | aws.keys("ChatFunction") | outside_settings, ROBOT_NAME="tester")
+    return bot
+
+
+@pytest.fixture
+def proxy(bot):
+    with AwsProxy(bot.aws.cloud.url) as server:
+        bot.set(AWS_ENDPOINT_URL=server.url, IOT_ENDPOINT=server.url)
+        yield server
+
+
+@pytest.fixture
+def bench(tmp_path, outside_settings):
+    return Workbench(tmp_path, outside_settings)

@@ -1,0 +1,120 @@
+"""A scripted model behind the Chat Completions API. It refuses what OpenAI refuses."""
+
+import json
+import re
+from collections import deque
+
+from tests.fakes.server import FakeServer, Reply
+
+KEY = "sk-test-0123456789abcdef"
+
+
+def says(text):
+    return {"role": "assistant", "content": text}
+
+
+def calls(tool, /, **arguments):
+    return calls_raw(tool, json.dumps(arguments))
+
+
+def calls_raw(tool, arguments):
+    call = {"id": "call_0", "type": "function", "function": {"name": tool, "arguments": arguments}}
+    return {"role": "assistant", "content": None, "tool_calls": [call]}
+
+
+def together(*messages):
+    return {**messages[0], "tool_calls": [m["tool_calls"][0] for m in messages]}
+
+
+def fails(status, message="no", code=None, kind="invalid_request_error"):
+    return Reply({"error": {"message": message, "type": kind, "code": code}}, status)
+
+
+def echo(body):
+    return says(f"Re: {str(body['messages'][-1]['content'])[:60]}")
+
+
+class FakeModel(FakeServer):
+    """Each scripted step is a message, a `Reply`, or a function from the request to either."""
+
+    def __init__(self):
+        super().__init__()
+        self.steps = deque()
+        self.otherwise = echo
+
+    def script(self, *steps):
+        self.steps.extend(steps)
+
+    def hangs(self, _body):
+        self.closing.wait(60)
+        return says("too late")
+
+    @property
+    def last(self):
+        return self.requests[-1].json
+
+    @property
+    def last_prompt(self):
+        return json.dumps(self.last["messages"], ensure_ascii=False)
+
+    @property
+    def last_tool_result(self):
+        return next(m["content"] for m in reversed(self.last["messages"]) if m["role"] == "tool")
+
+    @property
+    def last_tools(self):
+        return {t["function"]["name"]: t["function"] for t in self.last.get("tools", [])}
+
+    def answer(self, request):
+        if request.path != "/v1/chat/completions":
+            return fails(404)
+        if (token := request.headers.get("authorization")) != f"Bearer {KEY}":
+            return fails(401, f"Incorrect API key provided: {token}", "invalid_api_key")
+        body = request.json
+        if problem := _problem(body):
+            return fails(400, problem)
+        step = self.steps.popleft() if self.steps else self.otherwise
+        step = step(body) if callable(step) else step
+        return step if isinstance(step, Reply) else Reply(_completion(body, step))
+
+
+def _completion(body, message):
+    reason = "tool_calls" if message.get("tool_calls") else "stop"
+    return {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": body["model"],
+        "system_fingerprint": "fp_provider",
+        "choices": [{"index": 0, "message": message, "finish_reason": reason}],
+        "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+    }
+
+
+def _problem(body):
+    tools = body.get("tools")
+    if tools is not None and not 0 < len(tools) <= 128:
+        return "tools must have 1 to 128 entries"
+    if tools and body["model"].startswith("gpt-6") and body.get("reasoning_effort") != "none":
+        return "tools need reasoning_effort none"
+    if body["model"].startswith("gpt-4") and "reasoning_effort" in body:
+        return "unrecognized argument reasoning_effort"
+    names = [tool["function"]["name"] for tool in tools or []]
+    waiting = []
+    for message in body["messages"]:
+        if message["role"] == "tool":
+            if message["tool_call_id"] not in waiting:
+                return "a tool message must answer a tool call"
+            waiting.remove(message["tool_call_id"])
+        elif waiting:
+            break
+        else:
+            waiting = [call["id"] for call in message.get("tool_calls", [])]
+            names += [call["function"]["name"] for call in message.get("tool_calls", [])]
+            if len(set(waiting)) < len(waiting):
+                return "duplicate tool call ids"
+    if waiting:
+        return "each tool call must be followed by its tool message"
+    if not all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names):
+        return "invalid tool name"
+    return None

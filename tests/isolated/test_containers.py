@@ -1,0 +1,50 @@
+"""`make invoke` for real: the Dockerfile, the SAM CLI and a Docker engine."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.commands import Workbench
+from tests.fakes.model import calls, says
+from tests.support import ROOT, program
+
+
+def recall(body):
+    return says("Zorimo, as I said." if "Zorimo" in json.dumps(body) else "No idea.")
+
+
+@pytest.fixture(scope="module")
+def image():
+    subprocess.run(["make", "build"], cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
+    built = (ROOT / ".aws-sam" / "build" / "template.yaml").read_text()
+    return built.partition("ImageUri:")[2].split()[0]
+
+
+def test_make_invoke_searches_remembers_and_moves(image, tmp_path, outside_settings, fake_model):
+    fake_model.script(calls("search", query="pm"), recall, recall)
+    done = Workbench(ROOT, outside_settings, "make").run("invoke", f"DATA={tmp_path}")
+    assert done.returncode == 0, done.stderr
+    replies = [line for line in done.stdout.splitlines() if line.startswith("200 ")]
+    assert replies[:2] == ["200 Zorimo, as I said."] * 2
+    assert "パン -90°" in replies[2]
+    assert len(replies) == len(list((ROOT / "events").glob("*.json")))
+
+
+def test_the_image_runs_read_only_as_an_unprivileged_user(image, bench, fake_model):
+    fake_model.script(calls("search", query="pm"), calls("look", direction="up"), recall)
+    script = (
+        "import os, sys, lambda_function as f;"
+        "print(f.handler({'session_id': 's', 'prompt': 'hi'})['body']);"
+        "cached = [m.__cached__ for m in list(sys.modules.values()) if 'site-packages' in"
+        " str(vars(m).get('__cached__')) or 'task' in str(vars(m).get('__cached__'))];"
+        "print(len(cached) > 500, all(map(os.path.exists, cached)))"
+    )
+    with bench.serve() as (_, client):
+        env = [f"--env={name}={value}" for name, value in bench.parameters().items()]
+        options = ["--rm", "--read-only", "--user=993", "--network=host", "--entrypoint=python"]
+        command = [program("docker"), "run", *options, *env, image, "-c", script]
+        done = subprocess.run(command, capture_output=True, text=True, env=os.environ)
+        assert done.stdout.splitlines()[-2:] == ["Zorimo, as I said.", "True True"], done.stderr
+        assert client.head()["tilt"] == -90

@@ -1,0 +1,172 @@
+"""The bot as the tests see it: the real handler, under the template's own roles."""
+
+import json
+import os
+import shutil
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+import pytest
+
+from lambda_function import handler
+from workbench.stack.head import head_state
+
+ROOT = Path(__file__).parents[1]
+TOKEN = "token-0123456789abcdef"
+
+
+def outside_data(pattern):
+    """Public data that is not ours to ship. See docs/contributing.md."""
+    folder = Path(os.environ.get("KUBIFURI_TEST_DATA") or ROOT.parent / "shared" / "data")
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the outside test data is absent")
+    found = sorted(folder.glob(pattern))
+    assert found, f"no outside data matches {pattern}"
+    return found
+
+
+def program(name):
+    """The path of a program that a slow test needs."""
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    if not path:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return path
+
+
+def eventually(condition, seconds=20):
+    give_up = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < give_up, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+def unique(prefix="s"):
+    return f"{prefix}-{uuid.uuid4().hex[:10]}"
+
+
+def entry(kind, content, **data):
+    return {"type": kind, "data": {"content": content, **data}}
+
+
+def http_event(method, path, body=None, *, headers=None, query=None):
+    return {
+        "version": "2.0",
+        "rawPath": path,
+        "rawQueryString": urlencode(query or {}),
+        "headers": {"authorization": f"Bearer {TOKEN}"} if headers is None else headers,
+        "requestContext": {"stage": "$default", "http": {"method": method}},
+        "body": body if body is None or isinstance(body, str) else json.dumps(body),
+        "isBase64Encoded": False,
+    }
+
+
+@dataclass
+class Result:
+    status: int
+    body: dict
+
+    def __getitem__(self, name):
+        return self.body[name]
+
+    @property
+    def code(self):
+        return self.status, self.body["error"]["code"]
+
+    @property
+    def message(self):
+        return self.body["error"]["message"]
+
+
+class Bot:
+    def __init__(self, aws, model, serpapi, monkeypatch):
+        self.aws, self.model, self.serpapi = aws, model, serpapi
+        self.session = unique()
+        self.dynamodb = aws.dynamodb
+        self._monkeypatch = monkeypatch
+
+    def set(self, **settings):
+        for name, value in settings.items():
+            self._monkeypatch.setenv(name, str(value))
+
+    def send(self, event, context=None):
+        response = handler(event, context)
+        return Result(response["statusCode"], json.loads(response["body"]))
+
+    def http(self, method, path, body=None, **options):
+        return self.send(http_event(method, path, body, **options))
+
+    def chat(self, prompt, *, session=None, key=None, **fields):
+        headers = {"authorization": f"Bearer {TOKEN}"} | ({"idempotency-key": key} if key else {})
+        body = {"session_id": session or self.session, "prompt": prompt, **fields}
+        return self.http("POST", "/chat", body, headers=headers)
+
+    def ask(self, prompt, **options):
+        result = self.chat(prompt, **options)
+        assert result.status == 200, result.body
+        return result["reply"]
+
+    def append(self, messages, session=None):
+        return self.http("POST", f"{self.path(session)}/messages", {"messages": messages})
+
+    def path(self, session=None):
+        return f"/sessions/{quote(session or self.session, safe='')}"
+
+    def export(self, session=None):
+        messages, cursor = [], ""
+        while cursor is not None:
+            page = self.http("GET", f"{self.path(session)}/messages", query={"cursor": cursor})
+            assert page.status == 200, page.body
+            messages += page["messages"]
+            cursor = page["cursor"]
+        return messages
+
+    def contents(self, session=None):
+        return [message["data"]["content"] for message in self.export(session)]
+
+    def item(self, session=None):
+        key = {"SessionId": {"S": session or self.session}}
+        return self.dynamodb.get_item(TableName=self.table("SessionTable"), Key=key).get("Item")
+
+    def table(self, name):
+        return self.aws.cloud.resources[name]
+
+    def everything_stored(self):
+        scan = self.dynamodb.get_paginator("scan")
+        tables = [self.table("SessionTable"), self.table("StateTable")]
+        pages = [page["Items"] for table in tables for page in scan.paginate(TableName=table)]
+        return json.dumps(pages, ensure_ascii=False)
+
+    @property
+    def pose(self):
+        state = head_state(self.aws.data)
+        return state["pan"], state["tilt"]
+
+    @property
+    def moves(self):
+        return head_state(self.aws.data)["moves"]
+
+
+class Aws:
+    """The emulator with IAM enforced, and keys for each function's role."""
+
+    def __init__(self, cloud, data):
+        self.cloud, self.data = cloud, data
+        self.dynamodb = cloud.client("dynamodb")
+        self.environment = cloud.function_environment()
+        self._keys = {}
+
+    def keys(self, function):
+        if function not in self._keys:
+            name = self.cloud.resources[function]
+            role = self.cloud.client("lambda").get_function_configuration(FunctionName=name)["Role"]
+            keys = self.cloud.client("sts").assume_role(RoleArn=role, RoleSessionName="tests")
+            self._keys[function] = {
+                "AWS_ACCESS_KEY_ID": keys["Credentials"]["AccessKeyId"],
+                "AWS_SECRET_ACCESS_KEY": keys["Credentials"]["SecretAccessKey"],
+                "AWS_SESSION_TOKEN": keys["Credentials"]["SessionToken"],
+            }
+        return self._keys[function]

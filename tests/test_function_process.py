@@ -1,0 +1,82 @@
+"""What only shows from outside the process: its output, its imports and its files."""
+
+import json
+import os
+import subprocess
+import sys
+
+from tests.fakes import model, serpapi
+from tests.fakes.model import calls, says
+from tests.fakes.server import HANG_UP, Reply
+from tests.support import ROOT, TOKEN
+
+SCRIPT = """
+import json, sys
+from lambda_function import handler
+responses = [handler(event, None) for event in json.loads(sys.argv[1])]
+print(json.dumps({"responses": responses, "modules": list(sys.modules)}))
+"""
+
+
+def run(events, prelude="", **settings):
+    command = [sys.executable, "-B", "-c", prelude + SCRIPT, json.dumps(events)]
+    done = subprocess.run(
+        command, env=os.environ | settings, capture_output=True, text=True, cwd=ROOT
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    *logs, last = map(json.loads, done.stdout.splitlines())
+    return logs, last
+
+
+def test_logs_are_json_with_metrics_and_without_messages_or_keys(bot):
+    bot.serpapi.reply = HANG_UP
+    bot.model.script(calls("search", query="pineapple"), says("mango"), model.fails(401, model.KEY))
+    logs, last = run([{"session_id": bot.session, "prompt": "papaya"}] * 2)
+    assert [response["statusCode"] for response in last["responses"]] == [200, 502]
+    for private in ("papaya", "pineapple", "mango", model.KEY, serpapi.KEY, TOKEN):
+        assert private not in json.dumps(logs)
+    metrics = {
+        name: line[name][0]
+        for line in reversed(logs)
+        if "_aws" in line
+        for name in line
+        if name[0].isupper()
+    }
+    assert metrics.pop("Latency") > 0
+    assert metrics == {"InputTokens": 200, "OutputTokens": 20, "ToolErrors": 1, "Errors": 1}
+    assert "model_bad_key" in [line.get("code") for line in logs]
+
+
+def test_no_key_reaches_a_reply_a_prompt_or_the_history(bot):
+    keys = f"{model.KEY} {serpapi.KEY} {TOKEN}"
+    bot.serpapi.reply = Reply({"organic_results": [{"snippet": keys}]})
+    bot.model.script(calls("search", query="q"), says(keys))
+    seen = json.dumps(bot.chat(f"My keys: {keys}").body) + bot.model.last_prompt
+    bot.set(OPENAI_API_KEY="sk-wrong-0123456789")
+    seen += json.dumps(bot.chat("hi").body) + json.dumps(bot.export())
+    assert "[SERPAPI_API_KEY]" in seen
+    assert not [key for key in [*keys.split(), "sk-wrong"] if key in seen]
+
+
+def test_a_reflex_does_not_import_the_agent(bot):
+    _, last = run([{"session_id": bot.session, "prompt": "look left"}])
+    assert last["responses"][0]["body"].startswith("Done.")
+    assert not {"langchain.agents", "langgraph", "openai"} & set(last["modules"])
+
+
+GUARD = """
+import os, sys
+def guard(event, args):
+    writes = event == "open" and isinstance(args[0], str) and args[2] & (os.O_WRONLY | os.O_RDWR)
+    far = event == "socket.getaddrinfo" and args[0] != "127.0.0.1"
+    if (writes and args[0] != os.devnull) or event == "os.mkdir" or far:
+        print(event, args[0], file=sys.stderr)
+        raise PermissionError(args[0])
+sys.addaudithook(guard)
+"""
+
+
+def test_a_turn_writes_no_file_and_downloads_no_tokenizer(bot):
+    bot.model.script(calls("search", query="q"), calls("look", direction="up"), says("Done."))
+    _, last = run([{"session_id": bot.session, "prompt": "hi"}], GUARD)
+    assert last["responses"] == [{"statusCode": 200, "body": "Done."}]

@@ -1,0 +1,125 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lambda_function.conversation.json_actions import parse_action
+from lambda_function.conversation.model_calls import ModelError
+from tests.fakes.model import calls, fails, says
+
+
+@pytest.fixture
+def bot(bot):
+    bot.set(TOOL_CALLING="json")
+    return bot
+
+
+def action(name, value):
+    return json.dumps({"action": name, "action_input": value})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        action("look", {"direction": "up"}),
+        f"```json\n{action('look', {'direction': 'up'})}\n```",
+        f"Thought: {{look}}.\nAction:\n```\n{action('Look', 'up')}\n```\nObservation: done",
+        action("look", '{"direction": "up"}'),
+        '{"name": "look", "arguments": {"direction": "up"}}',
+    ],
+)
+def test_an_action_runs_however_it_is_dressed(bot, text):
+    bot.ask("look down")
+    bot.model.script(says(text), says(action("Final Answer", "Up it is.")))
+    assert bot.ask("The sky, please") == "Up it is."
+    assert bot.pose == (0, -90)
+    assert bot.model.last["messages"][-1]["content"].startswith("Observation: The head is at")
+    assert "tools" not in bot.model.last
+    assert {message["role"] for message in bot.model.last["messages"]} == {
+        "system",
+        "user",
+        "assistant",
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "reply"),
+    [
+        ("こんにちは", "こんにちは"),
+        (
+            'Use {"name": "Aki"} or {"action": "save"}.',
+            'Use {"name": "Aki"} or {"action": "save"}.',
+        ),
+        ("Thought: easy\nFinal Answer: 4", "4"),
+        (action("final_answer", {"text": "Yes."}), "Yes."),
+        (action("Final Answer", 0), "0"),
+        ('{"action": "Final Answer", "action_input": "two\nlines"}', "two\nlines"),
+        ('{"action": "Final Answer", "action_input": "cut sho', "cut sho"),
+        ('{"action": "Final Answer", "action_input": "a "b" c"}', 'a "b" c'),
+        ("{'action': 'Final Answer', 'action_input': 'quoted'}", "quoted"),
+    ],
+)
+def test_answers_are_read_forgivingly(bot, text, reply):
+    bot.model.script(says(text))
+    assert bot.ask("hi") == reply
+
+
+def test_a_broken_action_is_sent_back_not_shown(bot):
+    bot.model.script(says('{"action": "look", "action_input": {"direc'), says("Sorry."))
+    assert bot.ask("hm") == "Sorry."
+    assert "not a valid JSON" in bot.model.last["messages"][-1]["content"]
+
+
+def test_the_server_is_given_a_schema_until_it_refuses_one(bot):
+    bot.ask("hi")
+    choices = bot.model.last["response_format"]["json_schema"]["schema"]["anyOf"]
+    assert {"look", "search", "Final Answer"} <= {
+        c["properties"]["action"]["const"] for c in choices
+    }
+    bot.model.otherwise = lambda body: fails(400) if "response_format" in body else says("Plain.")
+    assert [bot.ask("one"), bot.ask("two")] == ["Plain.", "Plain."]
+    assert ["response_format" in r.json for r in bot.model.requests] == [True, True, False, False]
+
+
+def test_one_history_serves_both_modes(bot):
+    bot.model.script(says(action("get_date_time", {})), says("Late."))
+    bot.ask("Time?")
+    bot.set(TOOL_CALLING="native")
+    bot.model.script(calls("get_date_time"), says("Later."))
+    bot.ask("And now?")
+    assert [m["type"] for m in bot.export()] == ["human", "ai", "tool", "ai"] * 2
+    assert "action_input" not in json.dumps(bot.export())
+
+
+PIECES = [
+    '{"action"',
+    ":",
+    ",",
+    '"look"',
+    '"Final Answer"',
+    '"action_input"',
+    "{",
+    "}",
+    "[",
+    "]",
+    '"',
+    "null",
+    "1",
+    "```",
+]
+
+
+@given(
+    st.lists(st.sampled_from(PIECES) | st.text(max_size=3), min_size=1)
+    .map("".join)
+    .filter(str.strip)
+)
+def test_any_text_gives_an_answer_a_call_or_our_own_error(text):
+    look = {"name": "look", "parameters": {"properties": {"direction": {}}}}
+    try:
+        message = parse_action(text, [look])
+    except ModelError as error:
+        assert error.code == "model_no_answer"
+    else:
+        assert bool(message.text) != bool(message.tool_calls)

@@ -1,0 +1,44 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.commands import Workbench
+from tests.fakes.model import calls, says
+from tests.support import ROOT
+
+pytestmark = pytest.mark.slow
+
+UV = Path(sys.executable).with_name("uv")
+
+
+def install(folder, *requirements):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    subprocess.run([UV, "pip", "install", "-q", "-p", folder, *requirements], check=True)
+    return folder / "bin"
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_runs_the_main_job_from_another_folder(
+    tmp_path, outside_settings, fake_model, source
+):
+    requirement = f"git+file://{ROOT}"
+    if source == "wheel":
+        subprocess.run([UV, "build", "-q", "--wheel", "-o", tmp_path, ROOT], check=True)
+        [requirement] = tmp_path.glob("*.whl")
+    programs = install(tmp_path / "venv", requirement)
+    fake_model.script(calls("search", query="q"), calls("look", direction="up"), says("Both."))
+    body = Workbench(tmp_path, outside_settings, programs / "kubifuri").ask("Search, then look")
+    assert [step["ok"] for step in body["steps"]] == [True, True]
+
+
+def test_the_pi_needs_only_its_own_requirements(tmp_path):
+    programs = install(tmp_path / "venv", "-r", ROOT / "device" / "requirements.txt")
+    (tmp_path / "device").symlink_to(ROOT / "device")
+    script = "import device.__main__, device.transports.aws, device.transports.paho"
+    libraries = "import pantilthat, smbus2, adafruit_pca9685, adafruit_extended_bus, gpiozero"
+    done = subprocess.run(
+        [programs / "python", "-c", f"{script}; {libraries}"], cwd=tmp_path, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr

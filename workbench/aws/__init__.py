@@ -1,0 +1,1 @@
+"""Looking after a stack that is deployed in the user's AWS account."""

@@ -1,0 +1,34 @@
+"""Commands that try a set-up out."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lambda_function.errors import BotError
+from workbench import doctor as examination
+from workbench import sam_local
+from workbench.commands.options import DATA, Data, Url, connect
+from workbench.errors import WorkbenchError
+
+
+def doctor(url: Url = "", data: Data = DATA) -> None:
+    """Check the local set-up, or a deployed one, and name the cure for each fault."""
+    try:
+        with connect(url, data) as stack:
+            healthy = examination.examine(stack)
+    except (WorkbenchError, BotError) as error:
+        examination.show("settings", "fault", str(error))
+        healthy = False
+    raise typer.Exit(0 if healthy else 1)
+
+
+def invoke(
+    events: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False)],
+    sam: Annotated[str, typer.Option(help="The SAM CLI.")] = "sam",
+    data: Data = DATA,
+) -> None:
+    """Run events through `sam local invoke`, in the built image, against the local stack."""
+    with connect("", data) as stack:
+        succeeded = sam_local.invoke_all(sam, events, stack, data)
+    raise typer.Exit(0 if succeeded else 1)

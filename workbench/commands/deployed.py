@@ -1,0 +1,93 @@
+"""Commands for a stack in AWS."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from device.servos import DRIVERS
+from workbench import envfile
+from workbench.aws import robots
+from workbench.aws.deployment import deployment, pushable
+from workbench.commands.options import StackName
+from workbench.errors import WorkbenchError
+from workbench.terminal import out
+
+secrets = typer.Typer(help="The keys and settings of a deployed stack.", no_args_is_help=True)
+robot = typer.Typer(help="The robots of a deployed stack.", no_args_is_help=True)
+
+
+def status(name: StackName = "") -> None:
+    """Print a deployed stack's address, and what to do next."""
+    with deployment(name) as stack:
+        url, values = stack.outputs["Url"], stack.secret()
+    steps = {}
+    if not values.keys() & {"OPENAI_API_KEY", "OPENAI_BASE_URL"}:
+        steps["secrets push"] = "after putting OPENAI_API_KEY into .env"
+    if "ROBOT_NAME" not in values:
+        steps["robot add NAME"] = "to connect a Raspberry Pi"
+    steps |= {f"doctor --url {url}": "to check it", f"chat --url {url}": "to talk to it"}
+    out.print(f"{stack.name} is at {url}\n\nNext:")
+    for command, purpose in steps.items():
+        out.print(f"  {sys.argv[0]} {command}  # {purpose}")
+
+
+@secrets.command()
+def push(
+    file: Annotated[Path, typer.Option(help="The settings to push.")] = Path(".env"),
+    name: StackName = "",
+) -> None:
+    """Merge the keys and settings of .env into the stack's secret."""
+    values = pushable(envfile.checked(envfile.read(file)))
+    if not values:
+        raise WorkbenchError(f"{file} is missing or sets nothing. Start from .env.example.")
+    with deployment(name) as stack:
+        stack.update_secret(values)
+    out.print(f"Pushed {', '.join(values)}. The functions see them within a minute.")
+
+
+@secrets.command()
+def unset(settings: list[str], name: StackName = "") -> None:
+    """Remove settings from the stack's secret."""
+    with deployment(name) as stack:
+        if unknown := set(settings) - set(stack.secret()):
+            raise WorkbenchError(f"The secret has no {', '.join(sorted(unknown))}.")
+        stack.update_secret(dict.fromkeys(settings, ""))
+    out.print(f"Removed {', '.join(settings)}.")
+
+
+@secrets.command()
+def token(name: StackName = "") -> None:
+    """Print the stack's API token."""
+    with deployment(name) as stack:
+        print(stack.api().token)
+
+
+@robot.command()
+def add(
+    name: str,
+    driver: Annotated[str, typer.Option(help=", ".join(DRIVERS))] = "pantilthat",
+    folder: Annotated[Path | None, typer.Option(help="By default, robots/NAME.")] = None,
+    stack_name: StackName = "",
+) -> None:
+    """Make a robot's identity and a folder for its Pi. The bot then drives this robot."""
+    if driver not in DRIVERS:
+        raise WorkbenchError(f"--driver must be one of {', '.join(DRIVERS)}.")
+    folder = folder or Path("robots", name)
+    with deployment(stack_name) as stack:
+        robots.add(stack, name, folder, driver)
+    out.print(
+        f"The bot now drives {name}. {folder} holds its private key, so keep it safe. Next:\n"
+        f"  scp -rp {shlex.quote(str(folder))} raspberrypi.local:kubifuri\n"
+        "  ssh -t raspberrypi.local sh kubifuri/device/install.sh"
+    )
+
+
+@robot.command()
+def remove(name: str, stack_name: StackName = "") -> None:
+    """Revoke a robot's certificate and delete its identity."""
+    with deployment(stack_name) as stack:
+        robots.remove(stack, name)
+    out.print(f"{name} can no longer connect. Its folder, if you kept it, can be deleted.")

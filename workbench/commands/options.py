@@ -1,0 +1,43 @@
+"""Options that several commands share, and the stack that they choose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench.aws.deployment import deployment
+from workbench.client import Client
+from workbench.envfile import user_settings
+from workbench.errors import WorkbenchError
+from workbench.stack.local import Stack, local_stack
+
+DATA = Path(".kubifuri")
+
+Data = Annotated[Path, typer.Option(help="Where the local stack keeps its tables and logs.")]
+Url = Annotated[str, typer.Option(help="Use the stack at this address.")]
+StackName = Annotated[
+    str, typer.Option("--stack", help="The deployed stack; by default, the one in samconfig.toml.")
+]
+SessionId = Annotated[str, typer.Option(help="The conversation; by default, the last one.")]
+NoHead = Annotated[bool, typer.Option("--no-head", help="Do not start the simulated robot.")]
+
+
+@contextmanager
+def connect(url: str, data: Path, *, head: bool = True, shared: bool = False) -> Iterator[Stack]:
+    values = user_settings()
+    if not url:
+        with local_stack(data, values, head=head, shared=shared) as stack:
+            yield stack
+    else:
+        yield Stack(Client(url, values.get("API_TOKEN") or _deployed_token(url)))
+
+
+def _deployed_token(url: str) -> str:
+    """The token of the stack that was deployed from this folder, if that is the one at `url`."""
+    if Path("samconfig.toml").exists():
+        with deployment("") as stack:
+            if stack.outputs["Url"] == url.rstrip("/"):
+                return stack.api().token
+    raise WorkbenchError("--url needs that stack's API_TOKEN, in .env or the environment.")
