@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # uv is ten times faster, but only pip knows of a mirror in pip.conf.
-install = $(BIN)/uv pip install --quiet -p .venv -c constraints.txt -e $(1) || \
+install = $(BIN)/uv pip install --quiet --compile-bytecode -p .venv -c constraints.txt -e $(1) || \
 	$(PIP) -c constraints.txt -e $(1)
 
 # The SAM CLI needs another boto3 than the emulator, so it has an environment of its own.
@@ -74,4 +74,4 @@ $(BIN)/uv:
 
 $(SAM): | $(BIN)/uv
 	@$(PYTHON) -m venv .venv/sam
-	@$(BIN)/uv pip install --quiet -p .venv/sam $(SAM_CLI) || .venv/sam/bin/pip install -q $(SAM_CLI)
+	@$(BIN)/uv pip install --quiet --compile-bytecode -p .venv/sam $(SAM_CLI) || .venv/sam/bin/pip install -q $(SAM_CLI)
