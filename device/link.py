@@ -52,7 +52,8 @@ class Link:
             except LinkError as error:
                 problem = (
                     f"Cannot connect to {self._config.broker}: {error}. Check the network, the"
-                    " clock, and that the certificate is active and belongs to this name."
+                    " clock, that the certificate is active and belongs to this name, and that the"
+                    " policy allows its topics."
                 )
             if not self._stopping.is_set():
                 log.warning("%s Trying again within %g s.", problem, delay)

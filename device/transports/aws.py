@@ -15,6 +15,7 @@ from device.protocol import command_topic, report_topic
 from device.transports import KEEP_ALIVE_SECONDS, SUBSCRIBE_REFUSED, WAIT_SECONDS, Listener
 
 QOS = mqtt.QoS.AT_LEAST_ONCE
+CLOSE_SECONDS = 0.5  # A connection that is already lost never confirms.
 NEVER_SECONDS = 3600  # The SDK's own reconnecting cannot be switched off, only put off.
 
 
@@ -50,7 +51,7 @@ class AwsTransport:
     def close(self) -> None:
         if self._connection:
             with contextlib.suppress(AwsCrtError, RuntimeError, TimeoutError):  # Already closed.
-                self._connection.disconnect().result(WAIT_SECONDS)
+                self._connection.disconnect().result(CLOSE_SECONDS)
 
     def _build(self, will: bytes) -> Any:
         config = self._config

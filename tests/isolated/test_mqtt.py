@@ -6,7 +6,7 @@ import socket
 import ssl
 import time
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
@@ -104,7 +104,12 @@ def test_on_port_443_it_asks_for_aws_s_protocol_by_name(start, keys):
     with socket.create_server(("127.0.0.1", 443)) as server:
         server.settimeout(20)
         start(port=443)
-        with context.wrap_socket(server.accept()[0], server_side=True) as connection:
+
+        def handshake():
+            with suppress(ssl.SSLError):  # The SDK races two connections, and drops one.
+                return context.wrap_socket(server.accept()[0], server_side=True)
+
+        with eventually(handshake) as connection:
             assert (connection.selected_alpn_protocol(), names[0]) == (
                 "x-amzn-mqtt-ca",
                 "localhost",
