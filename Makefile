@@ -8,7 +8,8 @@ install = $(BIN)/uv pip install --quiet --compile-bytecode -p .venv -c constrain
 # The SAM CLI needs another boto3 than the emulator, so it has an environment of its own.
 SAM := .venv/sam/bin/sam
 SAM_CLI := "aws-sam-cli==1.170.*"
-ARCH ?= $(if $(filter arm64 aarch64,$(shell uname -m)),arm64,x86_64)
+DEPLOYED_ARCH := $(shell sed -En 's/.*Architecture=[\\"]*(arm64|x86_64).*/\1/p' samconfig.toml 2>/dev/null)
+ARCH ?= $(or $(DEPLOYED_ARCH),$(if $(filter arm64 aarch64,$(shell uname -m)),arm64,x86_64))
 OVERRIDES := --parameter-overrides Architecture=$(ARCH) $(if $(BASE_IMAGE),BaseImage=$(BASE_IMAGE))
 TOOLS ?= $(HOME)/.cache/kubifuri-ci
 export SAM_CLI_TELEMETRY := 0
@@ -37,6 +38,8 @@ invoke: install build
 	@$(BIN)/kubifuri invoke --sam $(SAM) $(if $(DATA),--data $(DATA)) $(or $(EVENTS),events/*.json)
 
 deploy: install build
+	@test "$(or $(DEPLOYED_ARCH),$(ARCH))" = $(ARCH) || \
+		{ echo "To change the processor, edit Architecture in samconfig.toml." >&2; exit 1; }
 	$(SAM) deploy --guided $(if $(wildcard samconfig.toml),,--stack-name kubifuri $(OVERRIDES))
 	@$(BIN)/kubifuri status
 

@@ -46,12 +46,16 @@ Globals:
         STATE_TABLE: !Ref StateTable
         ROBOT_TABLE: !Ref RobotTable
         SECRET_ID: !Ref Secret
+        QUEUE: !Ref Queue
+        DEAD_LETTER_QUEUE: !Ref DeadLetterQueue
         STACK_NAME: !Ref AWS::StackName
         # Empty means unset. `sam local invoke --env-vars` can only set names that stand here.
         AWS_ENDPOINT_URL: ""
         IOT_ENDPOINT: ""
         OPENAI_BASE_URL: ""
         SERPAPI_BASE_URL: ""
+        SLACK_API_URL: ""
+        LINE_API_URL: ""
 
 Resources:
   Api:
@@ -89,6 +93,108 @@ Resources:
             Principal: { Service: lambda.amazonaws.com }
             Action: sts:AssumeRole
       ManagedPolicyArns: [!Ref StartPolicy, !Ref TurnPolicy]
+
+  WebhookFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      DockerContext: .
+      Dockerfile: Dockerfile
+      DockerBuildArgs: { BASE_IMAGE: !Ref BaseImage }
+    Properties:
+      PackageType: Image
+      ImageUri: kubifuri:unbuilt
+      MemorySize: 1769 # LINE allows 2 s, cold.
+      Timeout: 10
+      Role: !GetAtt WebhookRole.Arn
+      Events:
+        Slack:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: POST, Path: /slack/events }
+        Line:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: POST, Path: /callback }
+
+  WebhookRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: lambda.amazonaws.com }
+            Action: sts:AssumeRole
+      ManagedPolicyArns: [!Ref StartPolicy]
+      Policies:
+        - PolicyName: Queue
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt Queue.Arn
+
+  WorkerFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      DockerContext: .
+      Dockerfile: Dockerfile
+      DockerBuildArgs: { BASE_IMAGE: !Ref BaseImage }
+    Properties:
+      PackageType: Image
+      ImageUri: kubifuri:unbuilt
+      MemorySize: 1769
+      Timeout: 180 # The turn, and then its delivery.
+      Role: !GetAtt WorkerRole.Arn
+      Events:
+        Jobs:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt Queue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  WorkerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: lambda.amazonaws.com }
+            Action: sts:AssumeRole
+      ManagedPolicyArns: [!Ref StartPolicy, !Ref TurnPolicy]
+      Policies:
+        - PolicyName: Queue
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action:
+                  - sqs:ReceiveMessage
+                  - sqs:DeleteMessage
+                  - sqs:GetQueueAttributes
+                  - sqs:ChangeMessageVisibility
+                Resource: !GetAtt Queue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt DeadLetterQueue.Arn
+
+  Queue:
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      QueueName: !Sub ${AWS::StackName}-jobs.fifo
+      VisibilityTimeout: 210 # The worker's time-out, and 30 s.
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn
+        maxReceiveCount: 8
+
+  DeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      QueueName: !Sub ${AWS::StackName}-dead.fifo
+      MessageRetentionPeriod: 1209600
 
   StartPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -280,6 +386,21 @@ Resources:
       MetricName: Errors
       Dimensions: [{ Name: FunctionName, Value: !Ref ChatFunction }]
       Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  DeadLetterAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A message could not be answered or delivered, and waits in the dead-letter queue
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{ Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName }]
+      Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1
       Threshold: 1

@@ -7,6 +7,7 @@ cd "$(dirname "$0")/.."
 
 chmod 600 private.key
 sudo raspi-config nonint do_i2c 0
+sudo apt-get update
 sudo apt-get install -y python3-venv python3-dev python3-lgpio
 # System packages too, since lgpio comes from apt.
 python3 -m venv --system-site-packages .venv

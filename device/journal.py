@@ -1,9 +1,11 @@
 """What the robot must not forget in a power cut: its pose, and the commands it has seen."""
 
+import logging
 import sqlite3
 import threading
 from pathlib import Path
 
+from device.errors import DeviceError
 from device.protocol import Pose, Report, Status
 
 JOURNAL_FILE = "journal.sqlite"
@@ -21,7 +23,17 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self._lock = threading.Lock()
         self._db = sqlite3.connect(folder / JOURNAL_FILE, check_same_thread=False)
-        self._db.executescript(SCHEMA)
+        try:
+            self._db.executescript(SCHEMA)
+        except sqlite3.OperationalError as error:
+            raise DeviceError(f"{folder / JOURNAL_FILE} cannot be used: {error}.") from None
+        except sqlite3.DatabaseError:
+            # An SD card after a power cut. What it knew has expired, and nobody may be near.
+            self._db.close()
+            kept = (folder / JOURNAL_FILE).replace(folder / "journal.damaged")
+            logging.warning("The journal was damaged. It is now %s, and a new one begins.", kept)
+            self._db = sqlite3.connect(folder / JOURNAL_FILE, check_same_thread=False)
+            self._db.executescript(SCHEMA)
 
     def head(self) -> tuple[Pose, int]:
         """The last pose, and how many commands were carried out."""

@@ -11,8 +11,11 @@ WORD = re.compile("[A-Za-z]+")
 URL = re.compile(r"https?://[!-~]+")
 
 
-def detect(text: str) -> Language:
+def detect(text: str, otherwise: Language = "en") -> Language:
+    """A command, a picture or a number is in no language."""
     sample = URL.sub("", text[:2000])
+    if sample.startswith(("/", "／")) or not any(map(str.isalpha, sample)):
+        return otherwise
     kana, han = KANA.findall(sample), HAN.findall(sample)
     if len(kana) + len(han) < max(1, len(WORD.findall(sample))):
         return "en"

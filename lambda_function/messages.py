@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
 from lambda_function.errors import BotError
+from lambda_function.language import Language
 
 MAX_PROMPT_CHARACTERS = 40_000
 
@@ -17,7 +18,16 @@ class Incoming:
     text: str
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     redeliverable: bool = False  # Whether the id is the sender's, and so can come again.
+    channel_id: str = ""  # The id by which Slack or LINE may later take the message back.
     author: str = ""
+    author_name: str = ""
+    in_group: bool = False
+    language: Language = "en"  # The person's own, for a message that shows none.
+    pictures: list[str] = field(default_factory=list)  # As data URLs.
+
+    @property
+    def person(self) -> str:
+        return self.author or f"session:{self.session_id}"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from lambda_function.channels import api, diagnostics, sessions
+from lambda_function.channels import api, diagnostics, sessions, webhooks
 from lambda_function.channels.gateway import Event, Request, Response, is_http, respond
 from lambda_function.channels.invocation import Invocation
 from lambda_function.errors import BadRequestError, BotError
@@ -17,6 +17,8 @@ Route = Callable[[Request, Invocation], Response]
 
 OPEN_ROUTES: dict[str, dict[str, Route]] = {
     "/health": {"GET": lambda *_: respond({"status": "ok"})},
+    "/slack/events": {"POST": webhooks.slack},
+    "/callback": {"POST": webhooks.line},
 }
 TOKEN_ROUTES: dict[str, dict[str, Route]] = {
     "/chat": {"POST": api.chat},
@@ -29,6 +31,10 @@ TOKEN_ROUTES: dict[str, dict[str, Route]] = {
 def handler(event: Event, context: Any = None) -> Response:
     """The entry point of every function in the stack. Safe to call from several threads."""
     invocation = Invocation(context)
+    if isinstance(event, dict) and "Records" in event:
+        from lambda_function.channels.worker import work
+
+        return work(event, invocation)
     over_http = isinstance(event, dict) and is_http(event)
     try:
         if over_http:

@@ -56,6 +56,9 @@ def _whole_number(low: int, high: int) -> Callable[[str], int]:
     return parse
 
 
+_amount = _whole_number(0, 10**12 - 1)
+
+
 def _seconds(raw: str) -> float:
     if not re.fullmatch(r"\d+(\.\d+)?", raw) or not 0 < float(raw) <= 86_400:
         raise ValueError("must be a number of seconds above 0, up to a day")
@@ -73,6 +76,13 @@ def _robot_name(raw: str) -> str:
     if not NAME_PATTERN.fullmatch(raw):
         raise ValueError("must be 1 to 64 letters, digits, - or _")
     return raw
+
+
+def _ids(raw: str) -> tuple[str, ...]:
+    ids = tuple(re.split(r"[\s,、，]+", raw.strip(", ")))
+    if not all(re.fullmatch(r"(slack|line):[\w-]+", one) for one in ids):
+        raise ValueError("must list ids such as slack:U123 or line:U456, as /whoami gives them")
+    return ids
 
 
 def text_or_file(raw: str) -> str:
@@ -111,6 +121,21 @@ class Settings:
     iot_endpoint: str = _setting(parse=_host_or_url)
 
     api_token: str = _setting(parse=_key, secret=True)
+    owner_ids: tuple[str, ...] = _setting((), _ids)
+    allowed_ids: tuple[str, ...] = _setting((), _ids)
+    head_access: str = _setting("owners", _choice("owners", "everyone"))
+    daily_tokens_per_person: int = _setting(200_000, _amount)
+    daily_tokens: int = _setting(2_000_000, _amount)
+    owner_daily_tokens: int = _setting(20_000_000, _amount)
+    daily_searches: int = _setting(20, _amount)
+    owner_daily_searches: int = _setting(500, _amount)
+
+    slack_signing_secret: str = _setting(parse=_key, secret=True)
+    slack_bot_token: str = _setting(parse=_key, secret=True)
+    slack_api_url: str = _setting("https://slack.com/api", _url)
+    line_channel_secret: str = _setting(parse=_key, secret=True)
+    line_channel_access_token: str = _setting(parse=_key, secret=True)
+    line_api_url: str = _setting("https://api.line.me", _url)
 
     serpapi_api_key: str = _setting(parse=_key, secret=True)
     serpapi_base_url: str = _setting("https://serpapi.com", _url)
@@ -118,6 +143,8 @@ class Settings:
     session_table: str = _setting()
     state_table: str = _setting()
     robot_table: str = _setting()
+    queue: str = _setting()
+    dead_letter_queue: str = _setting()
 
     @classmethod
     def parse(cls, values: Mapping[str, str]) -> Self:

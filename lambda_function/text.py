@@ -1,5 +1,6 @@
 """Small operations on text that every layer needs."""
 
+import hashlib
 import json
 import re
 from typing import Any
@@ -49,6 +50,11 @@ def _finite(literal: str) -> float:
     if not abs(number) < float("inf"):
         raise ValueError(f"{literal[:20]} is not a finite number")
     return number
+
+
+def digest(*texts: str) -> str:
+    """A short name that is the same for the same texts, and does not give them away."""
+    return hashlib.sha256(ascii(texts).encode()).hexdigest()[:32]
 
 
 def cut(text: str, characters: int) -> str:

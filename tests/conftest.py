@@ -4,9 +4,12 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 
+from tests.channels import Channels
 from tests.commands import Workbench
 from tests.fakes import model, serpapi
 from tests.fakes.aws_proxy import AwsProxy
+from tests.fakes.line import FakeLine
+from tests.fakes.slack import FakeSlack
 from tests.support import TOKEN, Aws, Bot
 from workbench.processes import clean_environment
 from workbench.stack.cloud import Cloud
@@ -77,3 +80,9 @@ def proxy(bot):
 @pytest.fixture
 def bench(tmp_path, outside_settings):
     return Workbench(tmp_path, outside_settings)
+
+
+@pytest.fixture
+def channels(bot):
+    with FakeSlack() as fake_slack, FakeLine() as fake_line:
+        yield Channels(bot, fake_slack, fake_line)

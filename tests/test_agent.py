@@ -1,5 +1,6 @@
 import json
 from datetime import datetime
+from itertools import cycle
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
@@ -163,12 +164,13 @@ def test_lambdas_own_time_out_shortens_the_deadline(bot):
 
 def test_a_looping_model_is_stopped_and_its_nudge_is_made_once(bot):
     bot.ask("look straight ahead")
-    bot.model.otherwise = calls("look", direction="right", degrees=10)
+    nudges = cycle([calls("look", direction=way, degrees=10) for way in ("right", "up")])
+    bot.model.otherwise = lambda _: next(nudges)
     reply = bot.ask("Starboard a bit")
     assert reply.startswith("I stopped at my limit")
     assert "pan -10" in reply
     assert len(bot.model.requests) == 8
-    assert bot.pose == (-10, 0)
+    assert bot.pose == (-10, -10)
     bot.model.script(says("Fine."))
     assert bot.ask("And now?") == "Fine."
 
@@ -202,3 +204,9 @@ def test_thinking_and_broken_emoji_do_not_spoil_a_turn(bot):
     assert bot.ask("Half \ud83d") == "Half \ufffd"
     assert bot.contents() == ["Half \ufffd"] * 2
     assert "fp_provider" not in json.dumps(bot.item())
+
+
+def test_a_stalled_database_cannot_outlast_the_deadline(bot, proxy):
+    bot.set(TURN_SECONDS=0.1)
+    proxy.once("GetItem", lambda _: proxy.closing.wait(60) and HANG_UP)
+    assert bot.chat("hi").code == (504, "timeout")

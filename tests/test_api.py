@@ -177,3 +177,12 @@ def test_a_key_that_comes_again_after_an_erase_does_not_bring_the_text_back(bot)
     bot.http("DELETE", bot.path())
     assert bot.chat("secret", key="k").code == (410, "erased")
     assert bot.export() == []
+
+
+def test_a_turn_run_again_does_not_pass_one_movement_off_as_another(bot):
+    bot.model.script(calls("look", direction="down"), fails(401))
+    bot.chat("Agree", key="k")
+    moves = bot.moves
+    bot.model.script(calls("gesture", name="nod"), says("I nodded."))
+    assert "another movement" in bot.ask("Agree", key="k")
+    assert bot.moves == moves

@@ -83,15 +83,15 @@ def checks(bot):
 
 
 def test_diagnostics_pass_on_a_sound_stack_and_change_nothing(bot):
-    stored, moves = bot.everything_stored(), bot.moves
+    moves = bot.moves
     found = checks(bot)
     assert [found[name][0] for name in ("tables", "model", "search", "robot")] == ["ok"] * 4
-    assert (bot.everything_stored(), bot.moves) == (stored, moves)
+    assert (bot.item("diagnostics"), bot.moves) == (None, moves)
 
 
 def test_diagnostics_name_the_cure_for_each_fault(bot):
     bot.model.otherwise = fails(404)
-    bot.set(SERPAPI_API_KEY="wrong", ROBOT_NAME=unique(), STATE_TABLE="gone")
+    bot.set(SERPAPI_API_KEY="wrong", ROBOT_NAME=unique(), SESSION_TABLE="gone")
     found = checks(bot)
     cures = {
         "model": "Check MODEL",
@@ -109,3 +109,11 @@ def test_doctor_on_the_workbench(bench):
     assert "✓ robot" in done.stdout and "Off. Set SERPAPI_API_KEY" in done.stdout
     broken = bench.run("doctor", TIMEZONE="Mars")
     assert broken.returncode == 1 and "✗ settings TIMEZONE" in broken.stdout
+
+
+def test_diagnostics_try_the_channels(channels, bot):
+    assert "no owner yet" in checks(bot)["slack"][1]
+    bot.set(SLACK_SIGNING_SECRET="", ChannelAccessToken="wrong")
+    found = checks(bot)
+    assert found["slack"] == ("fault", "Set SLACK_SIGNING_SECRET.")
+    assert "LINE refused" in found["line"][1]

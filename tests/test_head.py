@@ -48,7 +48,8 @@ def test_relative_moves_add_up_and_stop_at_the_limit(bot):
         (
             "left",
             None,
-            "turn left|face left, please|首を左に向けて|左の方を見て|看左邊|把頭往左轉|往左看一下",
+            "turn left|左轉|看一下左邊|"
+            "face left, please|首を左に向けて|左の方を見て|看左邊|把頭往左轉|往左看一下",
         ),
         ("up", None, "look up|tilt your head up|上を見て|抬頭|往上看"),
         ("down", None, "look down|下を向いて！|低頭"),
@@ -110,6 +111,7 @@ def test_the_reflex_knows_plain_commands(direction, degrees, texts):
             "look right and left",
             "看上面",
         ],
+        *["請看下方", "請往下看", "向前看吧", "ちょっと、右を向いて", "右、上を向いて"],
         *[
             "look left 500 degrees",
             "look left 0 degrees",

@@ -57,7 +57,7 @@ def test_items_of_the_stock_class_carry_on(bot, name):
 
 
 @pytest.mark.parametrize(
-    ("count", "text"), [(134, "あ" * 1000), (4000, "x" * 62), (2, "\n" * 204_000)], ids=range(3)
+    ("count", "text"), [(134, "あ" * 1000), (1000, "x" * 365), (2, "\n" * 204_000)], ids=range(3)
 )
 def test_an_item_near_400_kb_carries_on(bot, count, text):
     old = exchange(count, text)

@@ -26,6 +26,7 @@ def action(name, value):
         f"```json\n{action('look', {'direction': 'up'})}\n```",
         f"Thought: {{look}}.\nAction:\n```\n{action('Look', 'up')}\n```\nObservation: done",
         action("look", '{"direction": "up"}'),
+        '{"action": "look", "direction": "up"}',
         '{"name": "look", "arguments": {"direction": "up"}}',
     ],
 )
@@ -54,6 +55,7 @@ def test_an_action_runs_however_it_is_dressed(bot, text):
         ("Thought: easy\nFinal Answer: 4", "4"),
         (action("final_answer", {"text": "Yes."}), "Yes."),
         (action("Final Answer", 0), "0"),
+        ('{"action": "Final Answer", "answer": "Flat."}', "Flat."),
         ('{"action": "Final Answer", "action_input": "two\nlines"}', "two\nlines"),
         ('{"action": "Final Answer", "action_input": "cut sho', "cut sho"),
         ('{"action": "Final Answer", "action_input": "a "b" c"}', 'a "b" c'),

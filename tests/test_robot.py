@@ -118,3 +118,11 @@ def test_any_payload_is_a_safe_command_or_a_protocol_error(payload):
         return
     assert abs(decoded.pan) <= 90 and abs(decoded.tilt) <= 90
     assert Command.decode(decoded.encode()) == decoded
+
+
+def test_a_damaged_journal_is_set_aside(tmp_path):
+    (tmp_path / "journal.sqlite").write_text("damaged" * 100)
+    with running(tmp_path) as (robot, _, report):
+        robot.receive(command(pan=5).encode(), False)
+        assert report().status is Status.DONE
+    assert (tmp_path / "journal.damaged").exists()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lambda_function.conversation.accounts import HEAD_TOOLS
+from lambda_function.conversation.commands import COMMANDS
 from lambda_function.conversation.reflex import recognise
 from lambda_function.text import to_json
 from workbench.client import ApiError
@@ -21,6 +22,7 @@ HELP = """\
 Type a message in Japanese, Traditional Chinese or English. Some to try:
   右を向いて    看左邊    look down a little    What time is it?
 /new   start a new conversation; the old one is kept
+/usage, /whoami  your allowance and your id
 /help  show this
 /exit  leave; so does Ctrl-D"""
 
@@ -32,8 +34,9 @@ def current_session(data: Path) -> str:
 
 def send(stack: Stack, session_id: str, text: str) -> dict[str, Any]:
     # The function would fetch the model too, by calling it, but on the turn's clock.
+    by_command = text.startswith("/") and text.split()[0] in COMMANDS
     by_reflex = stack.settings and stack.settings.reflex == "on" and recognise(text)
-    if stack.model and text.strip() and not by_reflex:
+    if stack.model and text.strip() and not by_reflex and not by_command:
         stack.model.start()
     with err.status("Thinking…"):
         return stack.client.chat(session_id, text)

@@ -14,7 +14,7 @@ from workbench.errors import WorkbenchError
 from workbench.terminal import note
 
 WORKBENCH_NAMES = ("LOCAL_MODEL",)
-FROM_THE_STACK = ("SESSION_TABLE", "STATE_TABLE", "ROBOT_TABLE")
+FROM_THE_STACK = ("SESSION_TABLE", "STATE_TABLE", "ROBOT_TABLE", "QUEUE", "DEAD_LETTER_QUEUE")
 NAMES = (*settings.NAMES, *WORKBENCH_NAMES)
 MAY_NAME_A_FILE = ("PERSONA",)
 

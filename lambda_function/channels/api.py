@@ -4,16 +4,19 @@ import hmac
 from dataclasses import replace
 from typing import Any
 
+from lambda_function.access import CHANNEL_PREFIXES
 from lambda_function.channels.gateway import Event, Request, Response, respond
-from lambda_function.channels.invocation import Invocation
+from lambda_function.channels.invocation import SAVING_SECONDS, Invocation
+from lambda_function.deadline import Deadline
 from lambda_function.errors import BadRequestError, BotError, TooLargeError
+from lambda_function.language import detect
 from lambda_function.messages import MAX_PROMPT_CHARACTERS, Answer, Incoming
+from lambda_function.phrases import say
 from lambda_function.settings import Settings
 from lambda_function.text import well_formed
 
 TURN_SECONDS = 25  # API Gateway gives up at 30.
 MAX_ID_BYTES = 256
-CHANNEL_PREFIXES = ("slack:", "line:")
 
 
 def check_token(request: Request, settings: Settings) -> None:
@@ -55,9 +58,14 @@ def check_writable(session_id: str) -> None:
 
 def _answer(fields: dict[str, Any], key: object, invocation: Invocation) -> Answer:
     message = _incoming(fields, key)
-    from lambda_function.conversation.turns import take_turn  # A bad request need not wait for it.
+    from lambda_function.conversation.turns import take_turn_once  # Slow to import.
 
-    return take_turn(message, invocation.settings, invocation.deadline(TURN_SECONDS))
+    settings, deadline = invocation.settings, invocation.deadline(TURN_SECONDS)
+    try:  # The turn keeps its own deadline. This one is for a call to AWS that stalls.
+        last_moment = Deadline(deadline.ends_at + SAVING_SECONDS - 0.3)
+        return last_moment.run(lambda: take_turn_once(message, settings, deadline))
+    except TimeoutError:
+        raise BotError(say("timeout", detect(message.text)), code="timeout", status=504) from None
 
 
 def _incoming(fields: dict[str, Any], key: object) -> Incoming:

@@ -80,7 +80,9 @@ def _robot(settings: Settings, deadline: Deadline) -> str:
         presence = robot.ping(robot.report(PRESENCE_ID))
     except RobotError as error:
         if error.code != "robot_offline":
-            raise BotError("IoT Core could not be reached. Check IOT_ENDPOINT.") from error
+            raise BotError(
+                "IoT Core or RobotTable could not be used. Check IOT_ENDPOINT."
+            ) from error
         raise BotError(
             f"{settings.robot_name} does not answer. On the Pi, run `journalctl -u 'kubifuri@*'`, "
             "and check that the name in robot.toml is ROBOT_NAME."
@@ -90,9 +92,46 @@ def _robot(settings: Settings, deadline: Deadline) -> str:
     return f"{settings.robot_name} is online, at {presence.pose}."
 
 
+def _slack(settings: Settings, deadline: Deadline) -> str:
+    from lambda_function.channels.slack.messenger import call
+
+    _need_both(settings, "SLACK_SIGNING_SECRET", "SLACK_BOT_TOKEN")
+    found = call(settings, "auth.test", deadline).json_object()
+    if not found.get("ok"):
+        raise BotError(
+            "Slack refused SLACK_BOT_TOKEN. Copy the xoxb- token from OAuth & Permissions."
+        )
+    return f"Signed in as {found.get('user')}.{_owners(settings, 'slack:')}"
+
+
+def _line(settings: Settings, deadline: Deadline) -> str:
+    from lambda_function.channels.line.messenger import call
+
+    _need_both(settings, "LINE_CHANNEL_SECRET", "LINE_CHANNEL_ACCESS_TOKEN")
+    reply = call(settings, "info", deadline)
+    if reply.status != 200:
+        raise BotError(
+            "LINE refused LINE_CHANNEL_ACCESS_TOKEN. Issue one on the Messaging API tab."
+        )
+    return f"Signed in as {reply.json_object().get('displayName')}.{_owners(settings, 'line:')}"
+
+
+def _need_both(settings: Settings, *names: str) -> None:
+    if missing := [name for name in names if not getattr(settings, name.lower())]:
+        raise (AbsentError if len(missing) > 1 else BotError)(f"Set {' and '.join(missing)}.")
+
+
+def _owners(settings: Settings, prefix: str) -> str:
+    if any(owner.startswith(prefix) for owner in settings.owner_ids):
+        return ""
+    return " It has no owner yet: send /whoami, and put the id into OWNER_IDS."
+
+
 CHECKS: dict[str, Callable[[Settings, Deadline], str]] = {
     "tables": _tables,
     "model": _model,
     "search": _search,
     "robot": _robot,
+    "slack": _slack,
+    "line": _line,
 }

@@ -1,6 +1,7 @@
 """HTTP as Lambda sees it: REST (1.0), HTTP API (2.0) and function-URL events, and the answer."""
 
 import base64
+import hmac
 from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import parse_qsl
@@ -58,6 +59,11 @@ class Request:
         if len(body) > MAX_BODY_BYTES:
             raise TooLargeError(f"The body has {len(body):,} bytes; the limit is 1 MB.")
         return body
+
+    def header_matches(self, name: str, expected: str) -> bool:
+        """In constant time."""
+        given = well_formed(self.headers.get(name, ""))
+        return hmac.compare_digest(given.encode(), expected.encode())
 
     def json_object(self) -> dict[str, Any]:
         value = from_json(self.body(), "The body")

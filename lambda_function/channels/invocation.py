@@ -23,7 +23,11 @@ class Invocation:
 
     def deadline(self, usual_seconds: float) -> Deadline:
         """When a turn must stop, to be saved and answered before Lambda's own time-out."""
-        deadline = Deadline(self._started + (self.settings.turn_seconds or usual_seconds))
+        seconds = self.settings.turn_seconds or usual_seconds
+        return self.time_left(self._started + seconds - time.monotonic())
+
+    def time_left(self, at_most_seconds: float) -> Deadline:
+        deadline = Deadline.after(at_most_seconds)
         if remaining_ms := getattr(self._context, "get_remaining_time_in_millis", None):
             return deadline.capped(remaining_ms() / 1000 - SAVING_SECONDS)
         return deadline

@@ -14,12 +14,11 @@ from langchain.agents.middleware import (
 )
 from langchain.agents.middleware.model_call_limit import ModelCallLimitExceededError
 from langchain.agents.middleware.tool_call_limit import ToolCallLimitExceededError
-from langchain_core.messages import HumanMessage
 
 from lambda_function.conversation.accounts import account_of, truthful
 from lambda_function.conversation.json_actions import JsonActions
 from lambda_function.conversation.model_calls import WORTH_A_RETRY, GuardModel, ModelError
-from lambda_function.conversation.prompt import recent_messages, system_prompt
+from lambda_function.conversation.prompt import new_message, recent_messages, system_prompt
 from lambda_function.conversation.tool_calls import RecordSteps, explain_failure
 from lambda_function.errors import UnreachableError
 from lambda_function.services import clients
@@ -44,7 +43,7 @@ def ask(turn: Turn, window: list[Entry]) -> str:
         middleware=_middleware(turn),
         context_schema=Turn,
     )
-    messages = [*recent_messages(window, settings.window_bytes), HumanMessage(turn.message.text)]
+    messages = [*recent_messages(window, settings.window_bytes), new_message(turn.message)]
     try:
         # One tool at a time, so that "right, then left" ends on the left.
         state = agent.invoke({"messages": [*messages]}, {"max_concurrency": 1}, context=turn)

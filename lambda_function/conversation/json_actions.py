@@ -67,11 +67,15 @@ def parse_action(text: str, functions: list[Function]) -> AIMessage:
         given = [found[key] for key in ("action_input", "args", "arguments") if key in found]
         if not isinstance(name, str):
             continue
+        if not given and "action" in found:  # The input stands beside the action.
+            given = [
+                {key: v for key, v in found.items() if key not in ("action", "thought")} or None
+            ]
         if name.strip().lower() in FINAL_NAMES and given:
             return _final(given[0])
         function = known.get(name.strip().lower())
-        if "action_input" in found or (function and (given or "action" in found)):
-            arguments = _arguments(given[0] if given else None, function)
+        if "action_input" in found or (function and given):
+            arguments = _arguments(given[0], function)
             call = tool_call(function["name"] if function else name, arguments)
             return AIMessage("", tool_calls=[call])
     return _salvage(text)

@@ -11,6 +11,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCal
 from lambda_function.conversation.transcript import new_call_id, safe_tool_name
 from lambda_function.errors import BadRequestError, BotError
 from lambda_function.phrases import say
+from lambda_function.storage import budgets
 from lambda_function.text import from_json, to_json, well_formed
 from lambda_function.tools.turn import Turn
 
@@ -26,6 +27,7 @@ STATUSES = {
     "model_unavailable": 503,
     "model_no_answer": 502,
     "model_overflow": 413,
+    "model_blind": 415,
     "timeout": 504,
 }
 WORTH_A_RETRY = {"model_rate_limit", "model_unavailable", "model_no_answer"}
@@ -58,12 +60,18 @@ def _call(request: ModelRequest[Turn], handler: Handler) -> AIMessage:
     if turn.settings.fallback_model not in ("", model_name(request)):
         deadline = deadline.capped(SHARE_BEFORE_FALLBACK * deadline.seconds_left)
     options = {**request.model_settings, "timeout": deadline.seconds_left + 1}
+    budget, estimate = budgets.tokens(turn.message, turn.settings), _estimate_tokens(request)
+    budget.reserve(estimate)
     try:
         message = deadline.run(lambda: handler(request.override(model_settings=options))).result[0]
     except Exception as error:
-        raise ModelError(classify(error)) from error
+        code = classify(error)
+        if code != "timeout":  # A call that we gave up on is billed all the same.
+            budget.correct(-estimate)
+        blind = code == "model_refused" or "image" in str(getattr(error, "body", "")).lower()
+        raise ModelError("model_blind" if blind and turn.message.pictures else code) from error
     assert isinstance(message, AIMessage)
-    count_usage(turn, message)
+    budget.correct((count_usage(turn, message) or estimate) - estimate)
     text = without_thinking(message.text) or str(message.additional_kwargs.get("refusal") or "")
     calls = [tool_call(call["name"], call["args"]) for call in message.tool_calls]
     calls += [tool_call(call["name"] or "", call["args"]) for call in message.invalid_tool_calls]
@@ -76,12 +84,20 @@ def model_name(request: ModelRequest[Turn]) -> str:
     return getattr(request.model, "model_name", "")
 
 
-def count_usage(turn: Turn, message: AIMessage) -> None:
+def _estimate_tokens(request: ModelRequest[Turn]) -> int:
+    texts = [request.system_prompt or "", *(message.text for message in request.messages)]
+    return sum(len(text.encode()) for text in texts) // 3 + 100 * len(request.tools)
+
+
+def count_usage(turn: Turn, message: AIMessage) -> int:
+    """Return the call's tokens, or 0 if the server did not say."""
     turn.usage.model_calls += 1
-    if usage := message.usage_metadata:
-        turn.usage.input_tokens += usage["input_tokens"]
-        turn.usage.output_tokens += usage["output_tokens"]
-        turn.usage.total_tokens += usage["total_tokens"]
+    if not (usage := message.usage_metadata):
+        return 0
+    turn.usage.input_tokens += usage["input_tokens"]
+    turn.usage.output_tokens += usage["output_tokens"]
+    turn.usage.total_tokens += usage["total_tokens"]
+    return usage["total_tokens"]
 
 
 def without_thinking(text: str) -> str:

@@ -2,8 +2,10 @@
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
-from lambda_function.conversation.transcript import safe_tool_name
-from lambda_function.storage.entries import Entry, text_of
+from lambda_function.access import may_move
+from lambda_function.conversation.transcript import safe_tool_name, speaker
+from lambda_function.messages import Incoming
+from lambda_function.storage.entries import Entry, ours_of, text_of
 from lambda_function.text import cut_middle, json_bytes
 from lambda_function.tools.turn import Turn
 
@@ -15,13 +17,32 @@ RULES = (
     "When you answer from a search, give the link."
 )
 NO_CAMERA = "You have no camera: turning your head shows you nothing."
+NOT_YOURS = "Only your owners may move your head, and this person is not one."
+IN_GROUP = "This is a group chat. Each message starts with its speaker in brackets; yours do not."
 NO_HEAD = "No robot is connected now, so you cannot move."
 
 
 def system_prompt(turn: Turn) -> str:
     """Nothing here changes from turn to turn, so that servers can cache it."""
-    body = NO_CAMERA if turn.settings.robot_name else NO_HEAD
-    return f"{turn.settings.persona or PERSONA}\n{RULES} {body}"
+    message, settings = turn.message, turn.settings
+    rules = [RULES, NO_CAMERA if settings.robot_name else NO_HEAD]
+    if settings.robot_name and not may_move(message, settings):
+        rules.append(NOT_YOURS)
+    if message.in_group:
+        rules.append(IN_GROUP)
+    return f"{settings.persona or PERSONA}\n{' '.join(rules)}"
+
+
+def new_message(message: Incoming) -> HumanMessage:
+    text = _signed(message.text, speaker(message))
+    if not message.pictures:
+        return HumanMessage(text)
+    pictures = [{"type": "image_url", "image_url": {"url": url}} for url in message.pictures]
+    return HumanMessage([{"type": "text", "text": text or "(no caption)"}, *pictures])
+
+
+def _signed(text: str, speaker: object) -> str:
+    return f"[{speaker}] {text}" if speaker else text
 
 
 def recent_messages(window: list[Entry], max_bytes: int) -> list[AnyMessage]:
@@ -46,7 +67,7 @@ def _turn(entries: list[Entry], max_bytes: int) -> list[AnyMessage]:
         text = cut_middle(text_of(entry), max_bytes // 2)
         role = entry["data"].get("role") if entry["type"] == "chat" else entry["type"]
         if role in ("human", "user"):
-            messages.append(HumanMessage(text))
+            messages.append(HumanMessage(_signed(text, ours_of(entry).get("speaker"))))
         elif role in ("ai", "assistant"):
             calls, answers = [], []
             for call in entry["data"].get("tool_calls") or []:

@@ -14,7 +14,7 @@ LONGEST_COMMAND = 60
 _EN_WAY = (
     r"(?:(?:to|towards?) (?:the |your )?)?(?P<way>"
     r"(?:upper|lower|top|bottom|up|down)[ -](?:and )?(?:to (?:the|your) )?(?:left|right)"
-    r"|left|right|up(?:wards?)?|down(?:wards?)?"
+    r"|(?:left|right) and (?:up|down)|left|right|(?:straight )?(?:up|down)(?:wards?)?"
     r"|straight(?: ahead)?|ahead|forwards?|front|cent(?:er|re))"
 )
 _EN_MUCH = (
@@ -41,15 +41,19 @@ PATTERNS: list[tuple[Language, str]] = [
         "ja",
         rf"{_JA_MUCH}?(?:[首顔頭]を)?{_JA_MUCH}?{_JA_WAY}(?:の方)?[をにへ]?{_JA_MUCH}?{_JA_VERB}",
     ),
-    ("ja", rf"もう(?:少し|すこし|ちょっと)(?=[右左上下]){_JA_WAY}[にへ]?"),
+    ("ja", rf"(?:もう(?:少し|すこし|ちょっと)|もっと)(?=[右左上下]){_JA_WAY}[にへ]?"),
     ("zh-TW", rf"請?再?(?:稍微)?(?:把?頭)?[往向朝]{_ZH_WAY}(?:看看?|轉頭?)(?:一下|{_ZH_MUCH})?吧?"),
-    ("zh-TW", rf"請?再?(?:稍微)?(?:把?頭)?(?:看[看向]?|轉[向到]|面向){_ZH_WAY}{_ZH_MUCH}?吧?"),
+    (
+        "zh-TW",
+        rf"請?再?(?:稍微)?(?:把?頭)?(?:看(?:看|向|一下)?|轉[向到]|面向){_ZH_WAY}{_ZH_MUCH}?吧?",
+    ),
     ("zh-TW", rf"請?再?[往向](?=[右左上下]){_ZH_WAY}{_ZH_MUCH}"),
+    ("zh-TW", r"請?(?P<way>[右左])轉"),
     ("zh-TW", rf"請?(?P<way>[抬低])頭{_ZH_MUCH}?"),
 ]
 A_LITTLE = re.compile("little|bit|slightly|少し|すこし|ちょっと|もっと|一點|一些|稍微")
-# "Look at the above", or "see below", rather than a movement.
-ABOUT_THE_TEXT = re.compile("^請?看[看]?[上下前]面?吧?$")
+# "Look at the above", "read on" or "look to the future", rather than a movement.
+ABOUT_THE_TEXT = re.compile("^請?(看(看|一下)?[上下](面|方)?|看看?前面?|往下看)吧?$|^向前看吧$")
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ def recognise(message: str) -> Reflex | None:
     if len(message) > LONGEST_COMMAND:
         return None
     text = " ".join(unicodedata.normalize("NFKC", message).lower().split()).rstrip(".!。~〜 ")
-    compact = re.sub("[ 、,]", "", text)
+    compact = text.replace(" ", "")
     if ABOUT_THE_TEXT.match(compact):
         return None
     for language, pattern in PATTERNS:

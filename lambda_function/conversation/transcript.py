@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
-from lambda_function.messages import Answer
+from lambda_function.messages import Answer, Incoming
 from lambda_function.storage.entries import OURS
 from lambda_function.tools.turn import Turn
+
+PICTURE = "[picture]"  # All that the history keeps of one.
 
 
 def new_call_id() -> str:
@@ -19,12 +21,26 @@ def safe_tool_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unknown"
 
 
+def speaker(message: Incoming) -> str:
+    """How the model knows who said what. With the id, since anybody can take any name."""
+    if not message.in_group:
+        return ""
+    return (
+        " ".join(filter(None, [message.author_name, message.author.partition(":")[2][:11]])) or "?"
+    )
+
+
 def transcript(turn: Turn, answer: Answer) -> list[BaseMessage]:
     message = turn.message
     ours = {"turn": turn.receipt.id[:12], "time": datetime.now(UTC).isoformat(timespec="seconds")}
-    sender = {"author": message.author, "message_id": message.id if message.redeliverable else ""}
+    sender = {
+        "author": message.author,
+        "speaker": speaker(message),
+        "message_id": message.channel_id,
+    }
     asked = ours | {name: value for name, value in sender.items() if value}
-    messages: list[BaseMessage] = [HumanMessage(message.text, additional_kwargs={OURS: asked})]
+    text = " ".join(filter(None, [message.text, *[PICTURE] * len(message.pictures)]))
+    messages: list[BaseMessage] = [HumanMessage(text or PICTURE, additional_kwargs={OURS: asked})]
     for step in answer.steps:
         call_id = new_call_id()
         messages += [

@@ -4,16 +4,19 @@ import contextlib
 import time
 from dataclasses import replace
 
+from lambda_function.access import may_move
+from lambda_function.conversation import commands
 from lambda_function.conversation.accounts import account_of, head_sentence
 from lambda_function.conversation.reflex import Reflex, recognise
-from lambda_function.conversation.transcript import transcript
+from lambda_function.conversation.transcript import PICTURE, transcript
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BotError, StorageError
 from lambda_function.language import detect
 from lambda_function.messages import Answer, Incoming, TurnError
-from lambda_function.phrases import catalogue
+from lambda_function.phrases import catalogue, say
 from lambda_function.services.robot import RobotError
 from lambda_function.settings import Settings
+from lambda_function.storage.entries import text_of
 from lambda_function.storage.history import SessionHistory
 from lambda_function.storage.receipts import Receipt
 from lambda_function.telemetry import logger, measure
@@ -22,20 +25,27 @@ from lambda_function.tools.moves import move, towards
 from lambda_function.tools.turn import Turn
 
 
+def take_turn_once(message: Incoming, settings: Settings, deadline: Deadline) -> Answer:
+    """For senders that may repeat a message while it is still being answered."""
+    if not message.redeliverable:
+        return take_turn(message, settings, deadline)
+    receipt = Receipt(settings, _cleaned(message, settings))
+    if earlier := receipt.claim(deadline):
+        return earlier
+    try:
+        return take_turn(message, settings, deadline)
+    except BotError:
+        with contextlib.suppress(StorageError):  # Then the claim runs out by itself.
+            receipt.release()
+        raise
+
+
 def take_turn(message: Incoming, settings: Settings, deadline: Deadline) -> Answer:
     """Answer and store the turn, or raise a `BotError` and store nothing."""
-    message = replace(message, text=settings.redact(well_formed(message.text)))
-    receipt = Receipt(settings, message)
-    if message.redeliverable and (earlier := receipt.claim(deadline)):
-        return earlier
-    turn = Turn(message, settings, deadline, detect(message.text), receipt)
-    started = time.monotonic()
+    turn, started = _new_turn(message, settings, deadline), time.monotonic()
     try:
         return _answer_and_save(turn)
     except Exception as error:
-        if message.redeliverable:
-            with contextlib.suppress(StorageError):  # Then the claim runs out by itself.
-                receipt.release()
         failure = error if isinstance(error, BotError) else BotError("", code="internal")
         if failure.code not in catalogue():
             raise
@@ -47,17 +57,42 @@ def take_turn(message: Incoming, settings: Settings, deadline: Deadline) -> Answ
         _report(turn, 1000 * (time.monotonic() - started))
 
 
-def _answer_and_save(turn: Turn) -> Answer:
-    history = SessionHistory(turn.settings, turn.message.session_id)
-    window = history.recent()
-    reflex_on = turn.settings.reflex == "on" and turn.settings.robot_name
-    if reflex_on and (reflex := recognise(turn.message.text)):
-        answer = _by_reflex(turn, reflex)
-    else:
-        from lambda_function.conversation import agent  # Most of a cold start; reflexes skip it.
+def apologise(message: Incoming, settings: Settings, apology: Answer) -> Answer:
+    """Store a failed turn, so that "try again" has something to refer to."""
+    turn = _new_turn(message, settings, Deadline.after(0))
+    return _save(turn, SessionHistory(settings, message.session_id), apology)
 
-        reply = turn.settings.redact(well_formed(agent.ask(turn, window)))
-        answer = Answer(reply, "model", turn.steps, turn.usage)
+
+def _cleaned(message: Incoming, settings: Settings) -> Incoming:
+    return replace(message, text=settings.redact(well_formed(message.text)))
+
+
+def _new_turn(message: Incoming, settings: Settings, deadline: Deadline) -> Turn:
+    message = _cleaned(message, settings)
+    language = detect(message.text, message.language)
+    return Turn(message, settings, deadline, language, Receipt(settings, message))
+
+
+def _answer_and_save(turn: Turn) -> Answer:
+    message, settings = turn.message, turn.settings
+    history = SessionHistory(settings, message.session_id)
+    window = history.recent()
+    said = [text_of(e).replace(PICTURE, "") for e in window if e["type"] == "human"]
+    turn.language = detect(message.text, detect("".join(said[-1:]), message.language))
+    if command := commands.find(turn):
+        answer = Answer(command(), "command", turn.steps)
+        turn.receipt.commit_alone(answer)
+        return answer
+    reflex_on = settings.reflex == "on" and settings.robot_name and not message.pictures
+    if reflex_on and (reflex := recognise(message.text)):
+        return _save(turn, history, _by_reflex(turn, reflex))
+    from lambda_function.conversation import agent  # Most of a cold start; reflexes skip it.
+
+    reply = settings.redact(well_formed(agent.ask(turn, window)))
+    return _save(turn, history, Answer(reply, "model", turn.steps, turn.usage))
+
+
+def _save(turn: Turn, history: SessionHistory, answer: Answer) -> Answer:
     if history.add_turn(transcript(turn, answer), turn.receipt.commit(answer)):
         return answer
     return turn.receipt.stored_answer() if turn.message.redeliverable else answer
@@ -65,6 +100,8 @@ def _answer_and_save(turn: Turn) -> Answer:
 
 def _by_reflex(turn: Turn, reflex: Reflex) -> Answer:
     turn.language = reflex.language
+    if not may_move(turn.message, turn.settings):
+        return Answer(say("head_forbidden", turn.language), "reflex")
     args = {"direction": reflex.direction} | ({"degrees": reflex.degrees} if reflex.degrees else {})
     started = time.monotonic()
     try:

@@ -1,5 +1,6 @@
 """Builds every client, once, so that warm invocations keep their connections."""
 
+import logging
 import re
 import threading
 from functools import cache, lru_cache
@@ -52,6 +53,7 @@ def http() -> "requests.Session":
 
     import requests
 
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # Its warnings quote URLs, keys and all.
     session = requests.Session()
     session.headers["User-Agent"] = "kubifuri"
     session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # Everyone shares it.

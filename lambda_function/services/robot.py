@@ -72,7 +72,7 @@ class Robot:
             PRESENCE_ID, PING_WAIT_SECONDS, lambda r: r != earlier and r.status is Status.ONLINE
         )
         if not presence:
-            raise RobotError("robot_offline")
+            raise RobotError("robot_offline" if self.deadline.seconds_left else "robot_silent")
         return presence
 
     def send(self, command_id: str, movement: Movement) -> None:
@@ -119,8 +119,10 @@ class Robot:
         try:
             item = Table(self.settings.robot_table).get(key)
             return Report.from_fields({**item, "id": report_id}) if item else None
-        except (ProtocolError, StorageError):
+        except ProtocolError:
             return None
+        except StorageError as error:
+            raise RobotError("robot_unreachable") from error
 
     def _wait(
         self, report_id: str, seconds: float, fits: Callable[[Report], bool]

@@ -28,6 +28,11 @@ def extras_of(entry: Entry) -> dict[str, Any]:
     return entry["data"].get("additional_kwargs") or {}
 
 
+def ours_of(entry: Entry) -> dict[str, Any]:
+    ours = extras_of(entry).get(OURS)
+    return ours if isinstance(ours, dict) else {}
+
+
 def fit_window(entries: list[Entry]) -> bool:
     """Whether a batch can go into the session's item as it is."""
     return json_bytes(entries) <= LARGE_BYTES and depth(entries) <= MAX_DEPTH and _storable(entries)
@@ -59,7 +64,7 @@ def _shorten(entry: Entry, max_bytes: int, mark: dict[str, Any]) -> Entry:
         "content": cut_middle(text_of(entry), max_bytes),
         "additional_kwargs": {EXCERPT: mark},
     }
-    if _is_small(ours := extras_of(entry).get(OURS)):
+    if _is_small(ours := ours_of(entry)):
         short["additional_kwargs"][OURS] = ours
     for name in ("name", "role", "tool_call_id", "status"):
         if isinstance(data.get(name), str):

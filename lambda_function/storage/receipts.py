@@ -1,24 +1,36 @@
 """What has been done about one message, so that none of it is done twice."""
 
-import hashlib
+import contextlib
 import time
 import uuid
 from collections import Counter
+from dataclasses import dataclass
 
 from lambda_function.deadline import Deadline
-from lambda_function.errors import BotError
+from lambda_function.errors import BotError, StorageError
 from lambda_function.messages import Answer, Incoming
-from lambda_function.services.dynamodb import ConditionFailedError, Item, Write
+from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
 from lambda_function.settings import Settings
-from lambda_function.storage.state import Partition, days_from_now
+from lambda_function.storage.state import FORMAT, Partition, days_from_now
+from lambda_function.text import digest
 
 KEPT_DAYS = 15  # A dead-letter queue can hand a message back for 14.
 LEASE_MARGIN_SECONDS = 5
 POLL_SECONDS = 0.25
 
 
-def digest(*texts: str) -> str:
-    return hashlib.sha256(repr(texts).encode()).hexdigest()[:32]
+@dataclass(frozen=True)
+class Effect:
+    """If not new, an earlier run began it: report that, and do not repeat it."""
+
+    sk: str
+    is_new: bool
+    is_same: bool = True  # A model that is run again may ask for something else.
+    outcome: str = ""
+
+    @property
+    def id(self) -> str:
+        return digest(self.sk)
 
 
 class Receipt:
@@ -80,6 +92,33 @@ class Receipt:
             )
         return writes
 
+    def commit_alone(self, answer: Answer) -> None:
+        """For an answer that does not go into the history."""
+        if self._message.redeliverable:
+            with contextlib.suppress(ConditionFailedError):
+                transact(self.commit(answer))
+
+    def progress(self) -> tuple[Answer | None, int]:
+        """An earlier run's answer, and how many of its parts were sent.
+
+        Parts without an answer mean that nothing is left to do: it has been erased.
+        """
+        marker = self._state.get(f"turn#{self.id}") or {}
+        if not marker.get("done"):
+            return None, 0
+        stored = self._state.document(f"answer#{self.id}")
+        return (Answer.from_dict(stored), marker.get("sent", 0)) if stored else (None, 1)
+
+    def record_sent(self, parts: int) -> None:
+        self._state.table.update(
+            self._state.key(f"turn#{self.id}"),
+            "SET #sent = :parts, #done = :done, #format = :format, #expires_at = :expiry",
+            parts=parts,
+            done=True,
+            format=FORMAT,
+            expiry=days_from_now(KEPT_DAYS),
+        ).apply()
+
     def stored_answer(self) -> Answer:
         stored = self._state.document(f"answer#{self.id}")
         if stored is None:
@@ -87,25 +126,28 @@ class Receipt:
             raise BotError(message, code="erased", status=410)
         return Answer.from_dict(stored)
 
-    def begin_effect(self, kind: str) -> tuple[str, bool]:
-        """Record the message's next effect of a kind before it runs.
-
-        Return its id, and whether it is new. If not, an earlier run began it: look for its
-        outcome, and do not repeat it.
-        """
+    def begin_effect(self, kind: str, request: str) -> Effect:
+        """Record the message's next effect of a kind, before it runs."""
         self._effects[kind] += 1
-        effect_id = digest(self.id, kind, str(self._effects[kind]))
+        sk, fingerprint = f"effect#{self.id}#{kind}#{self._effects[kind]}", digest(request)
         try:
             self._state.put(
-                f"effect#{self.id}#{kind}#{self._effects[kind]}",
-                self._marker(),
+                sk,
+                self._marker(fingerprint=fingerprint),
                 when="attribute_not_exists(#pk) OR #attempt = :attempt OR #expires_at < :now",
                 attempt=self._attempt,
                 now=time.time(),
             ).apply()
         except ConditionFailedError:
-            return effect_id, False
-        return effect_id, True
+            earlier = self._state.get(sk) or {}
+            same = earlier.get("fingerprint") == fingerprint
+            return Effect(sk, is_new=False, is_same=same, outcome=earlier.get("outcome", ""))
+        return Effect(sk, is_new=True)
+
+    def cancel_effect(self, effect: Effect) -> None:
+        """It certainly did not run, so a later run may try."""
+        with contextlib.suppress(StorageError):
+            self._state.table.delete(self._state.key(effect.sk)).apply()
 
     def _marker(self, **attributes: object) -> Item:
         return {"attempt": self._attempt, "expires_at": days_from_now(KEPT_DAYS), **attributes}

@@ -1,5 +1,6 @@
 """A session as one log of messages: the newest in its item, the older ones in archive pages."""
 
+import contextlib
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -118,6 +119,12 @@ class Session:
             if count <= MOVED_AT_ONCE:
                 return
             force = True
+
+    def start_afresh(self) -> None:
+        """Archive the whole window, so that the model no longer sees it."""
+        while (window := self.window()).entries:
+            with contextlib.suppress(ConditionFailedError):
+                self._move(window, min(len(window.entries), MOVED_AT_ONCE))
 
     def _move(self, window: Window, count: int) -> None:
         epoch, end = window.epoch or _new_epoch(), window.archived + count

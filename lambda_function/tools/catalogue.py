@@ -2,6 +2,7 @@
 
 from langchain_core.tools import BaseTool
 
+from lambda_function.access import may_move
 from lambda_function.tools.clock import get_date_time
 from lambda_function.tools.head import gesture, look, turn_pan_tilt
 from lambda_function.tools.search import search
@@ -15,6 +16,6 @@ def tools_for(turn: Turn) -> list[BaseTool]:
     tools = [get_date_time]
     if turn.settings.serpapi_api_key:
         tools.append(search)
-    if turn.settings.robot_name:
+    if turn.settings.robot_name and may_move(turn.message, turn.settings):
         tools += HEAD_TOOLS
     return tools

@@ -1,8 +1,10 @@
 """Moving the head, for the model's tools and the reflex alike. Imports no LangChain."""
 
+from itertools import takewhile
 from typing import Literal
 
 from device.protocol import MAX_DEGREES, Kind, Pose, Report
+from lambda_function.errors import StorageError, ToolError
 from lambda_function.services.robot import Movement, Robot, RobotError
 from lambda_function.tools.turn import Turn
 
@@ -39,32 +41,39 @@ def towards(direction: Direction, degrees: float | None = None) -> Movement:
 
 
 def move(turn: Turn, movement: Movement) -> str:
-    """Move at most once and say where the head is, or raise `RobotError`."""
-    # A model that loops asks for the same movement again, and nudges would add up.
-    repeated = bool(turn.moves) and turn.moves[-1][0] == movement
-    if not repeated:
-        try:
-            turn.moves.append((movement, _carry_out(turn, movement)))
-        except RobotError as error:
-            turn.moves.append((movement, error))
-    outcome = turn.moves[-1][1]
-    if isinstance(outcome, RobotError):
-        raise outcome
-    if repeated:
-        return f"Already done, and not repeated. The head is at {outcome.pose}."
+    """Move at most once and say where the head is, or raise a `ToolError`."""
+    # A model that loops asks for the same nudges again, and they would add up.
+    since_placed = takewhile(lambda made: made[0].kind is not Kind.MOVE, reversed(turn.moves))
+    if movement.kind is Kind.NUDGE and any(made == movement for made, _ in since_placed):
+        raise ToolError("You already asked for this movement, so it was not made again.")
+    try:
+        report = _carry_out(turn, movement)
+    except RobotError as error:
+        turn.moves.append((movement, error))
+        raise
+    turn.moves.append((movement, report))
     if movement.gesture:
-        return f"Done: {movement.gesture}. The head is back at {outcome.pose}."
-    detail = f" It {outcome.detail}." if outcome.detail else ""
-    return f"The head is at {outcome.pose}{_facing(outcome.pose)}.{detail}"
+        return f"Done: {movement.gesture}. The head is back at {report.pose}."
+    detail = f" It {report.detail}." if report.detail else ""
+    return f"The head is at {report.pose}{_facing(report.pose)}.{detail}"
 
 
 def _carry_out(turn: Turn, movement: Movement) -> Report:
     robot = Robot(turn.settings, turn.deadline)
-    robot.check_online()
-    command_id, new = turn.receipt.begin_effect("move")
-    if new:
-        robot.send(command_id, movement)
-    return robot.outcome(command_id, movement)
+    try:
+        effect = turn.receipt.begin_effect("move", repr(movement))
+    except StorageError as error:
+        raise RobotError("robot_unreachable") from error
+    if effect.is_new:
+        try:
+            robot.check_online()
+        except RobotError:
+            turn.receipt.cancel_effect(effect)
+            raise
+        robot.send(effect.id, movement)
+    elif not effect.is_same:
+        raise RobotError("robot_other_move")
+    return robot.outcome(effect.id, movement)
 
 
 def _facing(pose: Pose) -> str:

@@ -6,6 +6,7 @@ from langchain.tools import ToolRuntime, tool
 from pydantic import Field
 
 from lambda_function.errors import ToolError
+from lambda_function.storage import budgets
 from lambda_function.text import cut
 from lambda_function.tools.turn import Turn
 
@@ -24,6 +25,7 @@ def search(query: Annotated[str, Field(min_length=1)], runtime: ToolRuntime[Turn
     from lambda_function.services import serpapi
 
     turn = runtime.context
+    budgets.searches(turn.message, turn.settings).reserve(1)
     return digest(serpapi.search(query, turn.language, turn.settings, turn.deadline))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from device.protocol import Report
+from lambda_function import access
 from lambda_function.deadline import Deadline
 from lambda_function.language import Language
 from lambda_function.messages import Incoming, Step, Usage
@@ -27,6 +28,10 @@ class Turn:
     steps: list[Step] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     moves: list[tuple[Movement, Report | RobotError]] = field(default_factory=list)
+
+    @property
+    def is_owner(self) -> bool:
+        return access.is_owner(self.message, self.settings)
 
     def record(
         self, tool: str, args: dict[str, Any], result: str, *, ok: bool, started: float

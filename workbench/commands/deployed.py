@@ -80,7 +80,8 @@ def add(
         robots.add(stack, name, folder, driver)
     out.print(
         f"The bot now drives {name}. {folder} holds its private key, so keep it safe. Next:\n"
-        f"  scp -rp {shlex.quote(str(folder))} raspberrypi.local:kubifuri\n"
+        "  ssh raspberrypi.local mkdir -p kubifuri\n"
+        f"  scp -rp {shlex.quote(str(folder))}/* raspberrypi.local:kubifuri/\n"
         "  ssh -t raspberrypi.local sh kubifuri/device/install.sh"
     )
 

@@ -79,6 +79,10 @@ class Cloud:
             raise WorkbenchError(f"template.yaml did not deploy: {stack.get('StackStatusReason')}")
         found = formation.describe_stack_resources(StackName=STACK_NAME)["StackResources"]
         self.resources = {r["LogicalResourceId"]: r["PhysicalResourceId"] for r in found}
+        # The emulator would try to run the worker's image. We poll the queue ourselves.
+        functions = self.client("lambda")
+        for mapping in functions.list_event_source_mappings()["EventSourceMappings"]:
+            functions.delete_event_source_mapping(UUID=mapping["UUID"])
 
     def function_environment(self) -> dict[str, str]:
         """What Lambda would give a function, with this emulator as its endpoint."""

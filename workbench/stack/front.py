@@ -20,6 +20,7 @@ from lambda_function.channels import api, gateway
 from lambda_function.errors import BotError, TooLargeError
 from lambda_function.services.secret import load_settings
 from workbench.stack.head import head_state
+from workbench.stack.poller import start_polling
 
 GATEWAY_BYTES = 10 * 1024 * 1024
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
@@ -71,6 +72,10 @@ def main(data: str, descriptor: str) -> None:
         exception_handlers={BotError: refuse},
     )
     app.state.data = Path(data)
+    settings = load_settings()
+    start_polling(
+        settings.queue, settings.turn_seconds or 120, lambda event: handler(event, Context())
+    )
     config = uvicorn.Config(app, access_log=False, timeout_keep_alive=3600)
     uvicorn.Server(config).run([socket.socket(fileno=int(descriptor))])
 

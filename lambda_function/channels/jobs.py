@@ -1,0 +1,30 @@
+"""What a webhook hands to the worker."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Literal, Self
+
+from lambda_function.messages import Incoming
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    channel: Literal["slack", "line"]
+    message: Incoming
+    address: dict[str, str]  # Where to answer, in the channel's own terms.
+    # A notice is answered with the phrase that `message.text` names. An aside is a message that
+    # does not address the bot, and is answered only in a conversation that the bot is in.
+    kind: Literal["message", "aside", "notice"] = "message"
+    pictures: list[str] = field(default_factory=list)  # What the channel needs to fetch each.
+
+    def encode(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)})  # ASCII: SQS refuses some characters.
+
+    @classmethod
+    def decode(cls, body: str) -> Self:
+        fields = json.loads(body)
+        if fields.pop("format") != FORMAT:
+            raise ValueError("not a job of this release")
+        return cls(**fields | {"message": Incoming(**fields["message"])})

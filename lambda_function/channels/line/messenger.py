@@ -1,0 +1,89 @@
+"""Answers in LINE."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import quote
+
+from lambda_function.channels.jobs import Job
+from lambda_function.channels.markup import PlainText
+from lambda_function.channels.messenger import (
+    COURTESY_SECONDS,
+    Profile,
+    UndeliverableError,
+    persist,
+)
+from lambda_function.channels.splitting import split
+from lambda_function.deadline import Deadline
+from lambda_function.errors import BotError
+from lambda_function.services.http import Reply, fetch
+from lambda_function.settings import Settings
+
+MESSAGE_UNITS = 5_000
+MESSAGES_PER_CALL = 5
+
+
+def call(
+    settings: Settings, path: str, deadline: Deadline, body: Any = None, key: str = ""
+) -> Reply:
+    base = settings.line_api_url
+    if "/content" in path:
+        base = base.replace("//api.line.me", "//api-data.line.me")
+    headers = {"Authorization": f"Bearer {settings.line_channel_access_token}"}
+    if key:
+        headers["X-Line-Retry-Key"] = str(uuid.UUID(key, version=4))
+    method, url = "POST" if body else "GET", f"{base}/v2/bot/{path}"
+    return fetch(method, url, service="LINE", deadline=deadline, headers=headers, json=body)
+
+
+class LineMessenger:
+    def __init__(self, job: Job, settings: Settings) -> None:
+        self._job, self._settings = job, settings
+        self._to = job.address["to"]
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        if not self._job.message.in_group:  # LINE has the animation only in one-to-one chats.
+            self._courtesy("chat/loading/start", {"chatId": self._to, "loadingSeconds": 60})
+        yield
+
+    def profile(self) -> Profile:
+        user = quote(self._job.message.author.removeprefix("line:"), safe="")
+        if not user:
+            return Profile()
+        path = f"profile/{user}"
+        if self._job.message.in_group:
+            kind = "room" if self._to.startswith("R") else "group"
+            path = f"{kind}/{quote(self._to, safe='')}/member/{user}"
+        found = self._courtesy(path)
+        return Profile.of(found.get("displayName"), found.get("language"))
+
+    def picture(self, reference: str, deadline: Deadline) -> bytes:
+        path = f"message/{quote(reference, safe='')}/content"
+        with suppress(BotError):
+            return call(self._settings, path, deadline).body
+        return call(self._settings, f"{path}/preview", deadline).body  # Smaller.
+
+    def parts(self, markdown: str) -> list[list[str]]:
+        texts = split(PlainText().render(markdown), MESSAGE_UNITS)
+        return [texts[n : n + MESSAGES_PER_CALL] for n in range(0, len(texts), MESSAGES_PER_CALL)]
+
+    def send(self, texts: list[str], *, first: bool, key: str, deadline: Deadline) -> None:
+        def post(path: str, target: dict[str, str], key: str = "") -> Reply:
+            body = {**target, "messages": [{"type": "text", "text": text} for text in texts]}
+            return persist(lambda: call(self._settings, path, deadline, body, key), deadline)
+
+        # A reply is free, and pushes are rationed.
+        token = self._job.address.get("reply_token") if first else ""
+        reply = post("message/reply", {"replyToken": token}) if token else None
+        if reply is None or b"Invalid reply token" in reply.body:
+            reply = post("message/push", {"to": self._to}, key)
+        if reply.status not in (200, 409):  # 409: this push was accepted before.
+            why = "the month's quota is used up" if reply.status == 429 else f"HTTP {reply.status}"
+            raise UndeliverableError(f"LINE refused the message: {why}.")
+
+    def _courtesy(self, path: str, body: Any = None) -> dict[str, Any]:
+        with suppress(BotError):
+            return call(self._settings, path, Deadline.after(COURTESY_SECONDS), body).json_object()
+        return {}

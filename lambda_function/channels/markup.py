@@ -1,0 +1,100 @@
+"""Renders a model's Markdown for a chat service. This class gives plain text."""
+
+import re
+from functools import cache
+from itertools import count
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode as Node
+
+# CommonMark does not see the emphasis in **「晴れ」**です, but readers and models do.
+MISSED_BOLD = re.compile(r"(?<![A-Za-z0-9])\*\*(\S(?:[^*\n]{0,200}?\S)??)\*\*(?![A-Za-z0-9])")
+
+
+@cache
+def _parser() -> MarkdownIt:
+    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+
+
+class PlainText:
+    def render(self, markdown: str) -> list[str]:
+        """The top-level blocks."""
+        blocks = [self._block(node) for node in Node(_parser().parse(markdown)).children]
+        return [block for block in blocks if block.strip()] or [self.text(markdown.strip() or "…")]
+
+    def text(self, text: str) -> str:
+        return text
+
+    def emphasis(self, kind: str, inner: str) -> str:
+        return inner
+
+    def code(self, text: str) -> str:
+        return text
+
+    def code_block(self, text: str) -> str:
+        return text
+
+    def link(self, url: str, label: str) -> str:
+        return url if label in ("", url) else f"{label} ( {url} )"
+
+    def _block(self, node: Node) -> str:
+        match node.type:
+            case "fence" | "code_block":
+                return self.code_block(node.content.rstrip("\n"))
+            case "heading":
+                return self.emphasis("strong", self._inline(node.children[0]))
+            case "paragraph":
+                return self._inline(node.children[0])
+            case "bullet_list" | "ordered_list":
+                numbers = count(int(node.attrs.get("start", 1)))
+                return "\n".join(
+                    ("• " if node.type == "bullet_list" else f"{next(numbers)}. ")
+                    + self._item(item)
+                    for item in node.children
+                )
+            case "blockquote":
+                quoted = "\n".join(map(self._block, node.children))
+                return quoted if "```" in quoted else re.sub("(?m)^", "> ", quoted)
+            case "table":
+                rows = [row.children for part in node.children for row in part.children]
+                return "\n".join(" | ".join(map(self._inline, cells)) for cells in rows)
+        return "―――" if node.type == "hr" else ""
+
+    def _item(self, item: Node) -> str:
+        lines = []
+        for child in item.children:
+            block = self._block(child)
+            if child.type.endswith("_list") and "```" not in block:
+                block = re.sub("(?m)^", "    ", block)
+            lines.append(f"\n{block}" if not lines and block.startswith("```") else block)
+        return "\n".join(lines)
+
+    def _inline(self, node: Node) -> str:
+        if node.type == "text":
+            pieces = MISSED_BOLD.split(node.content)
+            return "".join(
+                self.emphasis("strong", self.text(piece)) if index % 2 else self.text(piece)
+                for index, piece in enumerate(pieces)
+            )
+        inner = "".join(map(self._inline, node.children))
+        match node.type:
+            case "softbreak" | "hardbreak":
+                return "\n"
+            case "code_inline":
+                return self.code(node.content)
+            case "link" | "image":
+                return self.link(str(node.attrs.get("href") or node.attrs.get("src", "")), inner)
+            case "strong" | "em" | "s":
+                if _is_literal(node):
+                    return f"{node.markup}{inner}{node.markup}"
+                return self.emphasis(node.type, inner)
+        return inner
+
+
+def _is_literal(node: Node) -> bool:
+    """2*3*4 and __init__ are not emphasis."""
+    before = node.previous_sibling
+    glued = (
+        before is not None and before.type == "text" and re.search(r"[A-Za-z0-9]$", before.content)
+    )
+    return node.markup == "__" or bool(glued)

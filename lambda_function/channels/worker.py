@@ -1,0 +1,143 @@
+"""Answers queued messages: store the answer, then deliver it, and remember how far that got."""
+
+import base64
+import contextlib
+from dataclasses import replace
+
+from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, process_partial_response
+from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
+
+from lambda_function.channels.gateway import Event, Response
+from lambda_function.channels.invocation import Invocation
+from lambda_function.channels.jobs import Job
+from lambda_function.channels.line.messenger import LineMessenger
+from lambda_function.channels.messenger import Messenger, UndeliverableError
+from lambda_function.channels.slack.messenger import SlackMessenger
+from lambda_function.conversation.turns import apologise, take_turn
+from lambda_function.deadline import Deadline
+from lambda_function.errors import BotError, StorageError
+from lambda_function.language import detect
+from lambda_function.messages import Answer, Incoming, TurnError
+from lambda_function.phrases import say
+from lambda_function.services import queue
+from lambda_function.settings import Settings
+from lambda_function.storage.receipts import Receipt
+from lambda_function.storage.state import Partition
+from lambda_function.telemetry import log_failure, measure
+from lambda_function.text import digest
+
+TURN_SECONDS = 120
+DELIVERY_SECONDS = 45
+# From this delivery on, apologise rather than run the turn: it may be what kills the worker. The
+# queue's maxReceiveCount leaves a few more, for sending the apology.
+LAST_TRY = 5
+MAX_PICTURES = 4
+PICTURE_TYPES = {b"\xff\xd8\xff": "jpeg", b"\x89PNG": "png", b"GIF8": "gif", b"RIFF": "webp"}
+
+
+def work(event: Event, invocation: Invocation) -> Response:
+    processor = SqsFifoPartialProcessor()
+    processor.raise_on_entire_batch_failure = False  # Lambda would log the exceptions' texts.
+    return dict(
+        process_partial_response(event, lambda record: _work(record, invocation), processor)
+    )
+
+
+def _work(record: SQSRecord, invocation: Invocation) -> None:
+    settings, tries = invocation.settings, int(record.attributes.approximate_receive_count)
+    try:
+        _handle(_decode(record.body), tries, invocation)
+    except UndeliverableError as error:
+        log_failure("undeliverable", error, reason=str(error))
+        measure(Errors=1)
+        letter = queue.Letter(record.body, group=digest(record.body), id=record.message_id)
+        queue.send(settings, [letter], dead=True)
+    except Exception as error:
+        log_failure("delivery put off", error, tries=tries)
+        queue.retry_in(settings, record.receipt_handle, min(2 ** (tries - 1), 60))
+        raise
+
+
+def _decode(body: str) -> Job:
+    try:
+        return Job.decode(body)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise UndeliverableError("The queued message is not a job.") from None
+
+
+def _handle(job: Job, tries: int, invocation: Invocation) -> None:
+    settings = invocation.settings
+    if not _concerns_us(job, settings):
+        return
+    messenger = (SlackMessenger if job.channel == "slack" else LineMessenger)(job, settings)
+    receipt = Receipt(settings, job.message)
+    answer, sent = receipt.progress()
+    if answer is None and sent:
+        return
+    if answer is None:
+        with messenger.working():
+            answer = _answer(job, messenger, tries, invocation)
+    deadline = invocation.time_left(DELIVERY_SECONDS)
+    parts = messenger.parts(answer.reply)
+    for index in range(sent, len(parts)):
+        key = digest(receipt.id, str(index))
+        messenger.send(parts[index], first=index == 0, key=key, deadline=deadline)
+        try:
+            receipt.record_sent(index + 1)
+        except StorageError as error:  # Failing now would only send the part again.
+            log_failure("delivery not recorded", error)
+
+
+def _concerns_us(job: Job, settings: Settings) -> bool:
+    if job.channel != "slack" or not job.message.in_group:
+        return True
+    thread = Partition.of_session(settings, job.message.session_id)
+    if job.kind == "aside":
+        return thread.get("joined") is not None
+    thread.put("joined", {}).apply()
+    return True
+
+
+def _answer(job: Job, messenger: Messenger, tries: int, invocation: Invocation) -> Answer:
+    """Whatever happens, an answer; only a failure of storage is worth running the job again."""
+    settings, profile = invocation.settings, messenger.profile()
+    message = replace(job.message, author_name=profile.name, language=profile.language)
+    if job.kind == "notice":
+        answer = Answer(say(message.text, profile.language), "command")
+        Receipt(settings, message).commit_alone(answer)
+        return answer
+    deadline = invocation.deadline(TURN_SECONDS)
+    try:
+        if tries >= LAST_TRY:
+            raise BotError("", code="internal")
+        return take_turn(_with_pictures(message, job, messenger, deadline), settings, deadline)
+    except Exception as error:
+        code = error.code if isinstance(error, BotError) else "internal"
+        if code == "storage_failed":
+            raise
+        log_failure("turn failed", error)
+        measure(Errors=1)
+        language = detect(message.text, profile.language)
+        if isinstance(error, TurnError):
+            answer = Answer(str(error), "model", error.steps)
+        else:
+            answer = Answer(
+                say(code if code == "picture_failed" else "internal", language), "model"
+            )
+    with contextlib.suppress(BotError):  # Unrecorded is better than unsaid.
+        return apologise(message, settings, answer)
+    return answer
+
+
+def _with_pictures(
+    message: Incoming, job: Job, messenger: Messenger, deadline: Deadline
+) -> Incoming:
+    urls = []
+    for reference in job.pictures[:MAX_PICTURES]:
+        try:
+            data = messenger.picture(reference, deadline)
+            [kind] = [name for magic, name in PICTURE_TYPES.items() if data.startswith(magic)]
+        except (BotError, ValueError) as error:
+            raise BotError("", code="picture_failed") from error
+        urls.append(f"data:image/{kind};base64,{base64.b64encode(data).decode()}")
+    return replace(message, pictures=urls)

@@ -1,0 +1,57 @@
+"""Slash commands. They work in every channel, call no model, and stay out of the history."""
+
+import unicodedata
+from collections.abc import Callable
+from functools import partial
+
+from lambda_function import access
+from lambda_function.phrases import say
+from lambda_function.storage import budgets
+from lambda_function.storage.sessions import Session
+from lambda_function.tools.turn import Turn
+
+
+def find(turn: Turn) -> Callable[[], str] | None:
+    """What to run in place of a turn: a command, or the refusal of a stranger."""
+    name, *rest = turn.message.text.split(maxsplit=1) or [""]
+    name = unicodedata.normalize("NFKC", name).lower()  # Japanese keyboards give ／ｎｅｗ.
+    if name != "/whoami" and not access.is_allowed(turn.message, turn.settings):
+        return lambda: say("not_allowed", turn.language, id=turn.message.author or "?")
+    return partial(COMMANDS[name], turn, "".join(rest).strip()) if name in COMMANDS else None
+
+
+def _help(turn: Turn, _: str) -> str:
+    return say("help", turn.language)
+
+
+def _whoami(turn: Turn, _: str) -> str:
+    message = turn.message
+    role = say("owner" if turn.is_owner else "member", turn.language)
+    return say(
+        "whoami", turn.language, id=message.author or "?", role=role, session=message.session_id
+    )
+
+
+def _usage(turn: Turn, _: str) -> str:
+    tokens = budgets.tokens(turn.message, turn.settings).counters[0]
+    searches = budgets.searches(turn.message, turn.settings).counters[0]
+    return say(
+        "usage",
+        turn.language,
+        tokens=f"{tokens.used():,} / {tokens.limit:,}",
+        searches=f"{searches.used():,} / {searches.limit:,}",
+        zone=turn.settings.timezone,
+    )
+
+
+def _new(turn: Turn, _: str) -> str:
+    Session(turn.settings, turn.message.session_id).start_afresh()
+    return say("afresh", turn.language)
+
+
+COMMANDS: dict[str, Callable[[Turn, str], str]] = {
+    "/help": _help,
+    "/whoami": _whoami,
+    "/usage": _usage,
+    "/new": _new,
+}

@@ -1,0 +1,82 @@
+"""Daily allowances, counted atomically. Owners and members never draw on the same one."""
+
+import contextlib
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from lambda_function.access import is_owner
+from lambda_function.errors import BotError, StorageError
+from lambda_function.messages import Incoming
+from lambda_function.services.dynamodb import ConditionFailedError
+from lambda_function.settings import Settings
+from lambda_function.storage.state import FORMAT, Partition, days_from_now
+
+
+class BudgetError(BotError):
+    code = "budget_spent"
+    status = 429
+
+
+@dataclass(frozen=True)
+class Counter:
+    partition: Partition
+    sk: str
+    limit: int
+
+    def used(self) -> int:
+        return int((self.partition.get(self.sk) or {}).get("used", 0))
+
+    def add(self, amount: int, *, only_below_limit: bool = False) -> None:
+        self.partition.table.update(
+            self.partition.key(self.sk),
+            "SET #format = :format, #expires_at = :expiry ADD #used :amount",
+            when="attribute_not_exists(#used) OR #used < :limit" if only_below_limit else "",
+            amount=amount,
+            limit=self.limit,
+            format=FORMAT,
+            expiry=days_from_now(3),
+        ).apply()
+
+
+@dataclass(frozen=True)
+class Budget:
+    counters: list[Counter]
+
+    def reserve(self, amount: int) -> None:
+        """Count before spending, so that calls made at once cannot all slip under the limit."""
+        for index, counter in enumerate(self.counters):
+            try:
+                if not counter.limit:
+                    raise ConditionFailedError("")
+                counter.add(amount, only_below_limit=True)
+            except ConditionFailedError:
+                Budget(self.counters[:index]).correct(-amount)
+                raise BudgetError("Today's allowance for this is used up.") from None
+
+    def correct(self, amount: int) -> None:
+        with contextlib.suppress(StorageError):  # Then the estimate stands.
+            for counter in self.counters if amount else []:
+                counter.add(amount)
+
+
+def tokens(message: Incoming, settings: Settings) -> Budget:
+    if is_owner(message, settings):
+        return Budget([_counter(settings, "owners", "tokens", settings.owner_daily_tokens)])
+    return Budget(
+        [
+            _counter(settings, message.person, "tokens", settings.daily_tokens_per_person),
+            _counter(settings, "members", "tokens", settings.daily_tokens),
+        ]
+    )
+
+
+def searches(message: Incoming, settings: Settings) -> Budget:
+    if is_owner(message, settings):
+        return Budget([_counter(settings, "owners", "searches", settings.owner_daily_searches)])
+    return Budget([_counter(settings, "members", "searches", settings.daily_searches)])
+
+
+def _counter(settings: Settings, who: str, what: str, limit: int) -> Counter:
+    today = datetime.now(ZoneInfo(settings.timezone)).date()
+    return Counter(Partition.named(settings, f"budget#{who}"), f"{what}#{today}", limit)

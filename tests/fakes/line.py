@@ -1,0 +1,94 @@
+"""LINE's Messaging API, and the events that it sends."""
+
+import base64
+import hmac
+import json
+import re
+import uuid
+from collections import deque
+
+from tests.fakes.server import FakeServer, Reply
+from tests.support import http_event, unique
+
+SECRET, TOKEN, BOT = "line-secret-0123456789", "line-token-0123456789", "Ubot"
+JPEG = b"\xff\xd8\xff" + b"\0" * 20
+
+
+def signed(*events, body=None, secret=SECRET):
+    body = body or json.dumps({"destination": BOT, "events": events})
+    signature = base64.b64encode(hmac.digest(secret.encode(), body.encode(), "sha256")).decode()
+    return http_event("POST", "/callback", body, headers={"X-Line-Signature": signature})
+
+
+def event(text, user, group=None, mention=True, **content):
+    """In a group, the text is addressed to the bot unless `mention` is false."""
+    message = {"type": "text", "id": unique("m"), "text": text} | content
+    source = {"type": "user", "userId": user}
+    if group:
+        source |= {"type": "group", "groupId": group}
+        if mention:
+            bot = {"index": 2, "length": 4, "type": "user", "userId": BOT, "isSelf": True}
+            message |= {"text": f"😀@bot {text}", "mention": {"mentionees": [bot]}}
+            if text.startswith("/") or "向いて" in text:
+                message |= {"text": f"@bot {text}", "mention": {"mentionees": [bot | {"index": 0}]}}
+    return {
+        "type": "message",
+        "mode": "active",
+        "webhookEventId": unique("e"),
+        "replyToken": f"{group or user}/{unique('r')}",
+        "source": source,
+        "message": message,
+    }
+
+
+class FakeLine(FakeServer):
+    def __init__(self):
+        super().__init__()
+        self.sent = []  # How, to whom, and the text.
+        self.spent_tokens, self.refusals, self._keys = set(), deque(), set()
+        self.picture, self.language = JPEG, "en"
+
+    @property
+    def texts(self):
+        return [text for _, _, text in self.sent]
+
+    def answer(self, request):
+        if request.headers.get("authorization") != f"Bearer {TOKEN}":
+            return Reply({"message": "Authentication failed"}, 401)
+        path = request.path.removeprefix("/v2/bot/")
+        if path in ("message/reply", "message/push"):
+            return self._send(path.removeprefix("message/"), request)
+        if path == "chat/loading/start":
+            valid = request.json["chatId"][0] == "U" and request.json["loadingSeconds"] in range(
+                5, 61, 5
+            )
+            return Reply({}, 202 if valid else 400)
+        if re.fullmatch("message/[^/]+/content(/preview)?", path):
+            return Reply(self.picture)
+        if re.fullmatch("info|profile/.+|(group|room)/.+/member/.+", path):
+            return Reply(
+                {"displayName": f"name-{path.rpartition('/')[2]}", "language": self.language}
+            )
+        return Reply({"message": "Not found"}, 404)
+
+    def _send(self, how, request):
+        body, key = request.json, request.headers.get("x-line-retry-key")
+        texts = [message["text"] for message in body["messages"]]
+        sizes = [len(text.encode("utf-16-le")) // 2 for text in texts]
+        if not 1 <= len(texts) <= 5 or not all(0 < size <= 5000 for size in sizes):
+            return Reply({"message": "The request body has 1 error(s)"}, 400)
+        if self.refusals and (refusal := self.refusals.popleft()):
+            return refusal
+        if how == "reply":
+            if key:
+                return Reply({"message": "The retry key is not supported"}, 400)
+            if body["replyToken"] in self.spent_tokens:
+                return Reply({"message": "Invalid reply token"}, 400)
+            self.spent_tokens.add(body["replyToken"])
+        elif key:
+            if uuid.UUID(key) in self._keys:
+                return Reply({"message": "The retry key is already accepted"}, 409)
+            self._keys.add(uuid.UUID(key))
+        to = body.get("to") or body["replyToken"].partition("/")[0]
+        self.sent += [(how, to, text) for text in texts]
+        return Reply({"sentMessages": [{"id": "1"}]})
