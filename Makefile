@@ -14,7 +14,7 @@ OVERRIDES := --parameter-overrides Architecture=$(ARCH) $(if $(BASE_IMAGE),BaseI
 TOOLS ?= $(HOME)/.cache/kubifuri-ci
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: run install test test-slow test-all lint lock build invoke deploy
+.PHONY: run install test test-slow test-all bench lint lock build invoke deploy
 
 run: install
 	@$(BIN)/kubifuri chat
@@ -30,6 +30,9 @@ test-slow: .venv/installed-dev $(SAM)
 	bash .ci/isolated $(TOOLS)
 
 test-all: test test-slow
+
+bench: .venv/installed-dev
+	$(BIN)/pytest benchmarks -q -s --no-header | grep -v '^\.*{"'
 
 build: $(SAM)
 	$(SAM) build $(OVERRIDES)

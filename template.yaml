@@ -93,6 +93,16 @@ Resources:
             Principal: { Service: lambda.amazonaws.com }
             Action: sts:AssumeRole
       ManagedPolicyArns: [!Ref StartPolicy, !Ref TurnPolicy]
+      Policies:
+        - PolicyName: ListSessions
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: dynamodb:Scan
+                Resource: !Sub
+                  - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}
+                  - Name: !If [MakeSessionTable, !Ref SessionTable, !Ref ExistingSessionTable]
 
   WebhookFunction:
     Type: AWS::Serverless::Function
@@ -170,6 +180,7 @@ Resources:
             Statement:
               - Effect: Allow
                 Action:
+                  - sqs:SendMessage
                   - sqs:ReceiveMessage
                   - sqs:DeleteMessage
                   - sqs:GetQueueAttributes
@@ -250,6 +261,7 @@ Resources:
       BillingMode: PAY_PER_REQUEST
       AttributeDefinitions: [{ AttributeName: SessionId, AttributeType: S }]
       KeySchema: [{ AttributeName: SessionId, KeyType: HASH }]
+      TimeToLiveSpecification: { AttributeName: expireAt, Enabled: true }
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
 
   StateTable:

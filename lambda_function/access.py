@@ -13,8 +13,7 @@ def is_owner(message: Incoming, settings: Settings) -> bool:
 
 
 def is_allowed(message: Incoming, settings: Settings) -> bool:
-    chat = ":".join(message.session_id.split(":")[:2])
-    listed = message.author in settings.allowed_ids or chat in settings.allowed_ids
+    listed = message.author in settings.allowed_ids or message.chat in settings.allowed_ids
     return not settings.allowed_ids or listed or is_owner(message, settings)
 
 

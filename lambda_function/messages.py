@@ -24,6 +24,12 @@ class Incoming:
     in_group: bool = False
     language: Language = "en"  # The person's own, for a message that shows none.
     pictures: list[str] = field(default_factory=list)  # As data URLs.
+    premises: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def chat(self) -> str:
+        """The Slack channel of a thread, and otherwise the session."""
+        return ":".join(self.session_id.split(":")[:2]) if self.in_group else self.session_id
 
     @property
     def person(self) -> str:
@@ -53,9 +59,10 @@ class Answer:
     via: Literal["model", "reflex", "command"]
     steps: list[Step] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
+    summary_due: bool = False  # For the channel, which knows when there is time for it.
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if name != "summary_due"}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:

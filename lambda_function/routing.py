@@ -23,6 +23,7 @@ OPEN_ROUTES: dict[str, dict[str, Route]] = {
 TOKEN_ROUTES: dict[str, dict[str, Route]] = {
     "/chat": {"POST": api.chat},
     "/diagnostics": {"POST": diagnostics.run},
+    "/sessions": {"GET": sessions.index},
     "/sessions/.+/messages": {"GET": sessions.read, "POST": sessions.append},
     "/sessions/.+": {"DELETE": sessions.erase},
 }

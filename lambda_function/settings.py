@@ -98,6 +98,16 @@ def text_or_file(raw: str) -> str:
     return raw
 
 
+def _premises(raw: str) -> dict[str, Any]:
+    try:
+        premises = json.loads(text_or_file(raw))
+    except (json.JSONDecodeError, RecursionError):
+        premises = None
+    if not isinstance(premises, dict):
+        raise ValueError('must be a JSON object such as {"age": "80"}, or a file that holds one')
+    return premises
+
+
 def _setting(default: Any = "", parse: Callable[[str], Any] = str, *, secret: bool = False) -> Any:
     return field(default=default, repr=not secret, metadata={"parse": parse, "secret": secret})
 
@@ -113,10 +123,12 @@ class Settings:
     tool_calling: str = _setting("native", _choice("native", "json"))
 
     persona: str = _setting(parse=text_or_file)
+    premises: Mapping[str, Any] | None = _setting(None, _premises)
     timezone: str = _setting("Asia/Tokyo", _timezone)
     reflex: str = _setting("on", _choice("on", "off"))
     turn_seconds: float = _setting(0, _seconds)
     window_bytes: int = _setting(48_000, _whole_number(2_000, 200_000))
+    retention_days: int = _setting(0, _whole_number(0, 36_500))
     robot_name: str = _setting(parse=_robot_name)
     iot_endpoint: str = _setting(parse=_host_or_url)
 

@@ -214,7 +214,9 @@ def test_a_turn_that_cannot_be_saved_is_not_answered(bot, proxy):
 
 def test_a_failed_move_to_the_archive_loses_nothing(bot, proxy):
     put_history(bot, exchange(80))
-    proxy.interfere = lambda r, _: aws_error("ValidationException") if b"REMOVE" in r.body else None
+    proxy.interfere = lambda r, _: (
+        aws_error("ValidationException") if b"REMOVE #H" in r.body else None
+    )
     bot.ask("one")
     assert len(bot.item()["History"]["L"]) == 82
     proxy.interfere = lambda *_: None

@@ -22,6 +22,7 @@ HELP = """\
 Type a message in Japanese, Traditional Chinese or English. Some to try:
   右を向いて    看左邊    look down a little    What time is it?
 /new   start a new conversation; the old one is kept
+/memory, /forget  see and erase what is kept
 /usage, /whoami  your allowance and your id
 /help  show this
 /exit  leave; so does Ctrl-D"""

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from lambda_function.errors import BotError
-from workbench.commands import checks, deployed, talk
+from workbench.commands import checks, deployed, history, talk
 from workbench.errors import WorkbenchError
 from workbench.terminal import note
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for command in (talk.chat, talk.ask, talk.serve, checks.doctor, checks.invoke, deployed.status):
     app.command()(command)
+app.add_typer(history.history, name="history")
 app.add_typer(deployed.secrets, name="secrets")
 app.add_typer(deployed.robot, name="robot")
 
@@ -27,6 +28,6 @@ def main() -> None:
         signal.signal(number, lambda *_: sys.exit(0))  # So that `finally` blocks run.
     try:
         app(prog_name="kubifuri")
-    except (WorkbenchError, BotError) as error:
+    except (WorkbenchError, BotError, OSError) as error:
         note(str(error), "red")
         sys.exit(1)

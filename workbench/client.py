@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import requests
 
+from lambda_function.text import to_json
 from workbench.errors import WorkbenchError
 
 CONNECT_SECONDS = 10
@@ -32,16 +33,29 @@ class Client:
         self._http = requests.Session()
         self._http.trust_env = not is_loopback(url)  # No proxy can reach our loopback.
         self._http.headers["Authorization"] = f"Bearer {token}"
+        self._http.headers["Content-Type"] = "application/json"
 
     def chat(self, session_id: str, prompt: str) -> dict[str, Any]:
         return self.call("POST", "/chat", json={"session_id": session_id, "prompt": prompt})
 
+    def sessions(self) -> Iterator[str]:
+        return self._pages("/sessions", "sessions")
+
     def messages(self, session_id: str) -> Iterator[dict[str, Any]]:
+        return self._pages("/sessions/-/messages", "messages", session_id=session_id)
+
+    def append(self, session_id: str, messages: list[dict[str, Any]]) -> int:
+        body, query = to_json({"messages": messages}).encode(), {"session_id": session_id}
+        return int(self.call("POST", "/sessions/-/messages", data=body, params=query)["appended"])
+
+    def erase(self, session_id: str) -> None:
+        self.call("DELETE", "/sessions/-", params={"session_id": session_id})
+
+    def _pages(self, path: str, field: str, **query: str) -> Iterator[Any]:
         cursor = ""
         while cursor is not None:
-            query = {"session_id": session_id, "cursor": cursor}
-            page = self.call("GET", "/sessions/-/messages", params=query)
-            yield from page["messages"]
+            page = self.call("GET", path, params=query | {"cursor": cursor})
+            yield from page[field]
             cursor = page["cursor"]
 
     def head(self) -> dict[str, Any] | None:

@@ -16,7 +16,7 @@ from workbench.terminal import note
 WORKBENCH_NAMES = ("LOCAL_MODEL",)
 FROM_THE_STACK = ("SESSION_TABLE", "STATE_TABLE", "ROBOT_TABLE", "QUEUE", "DEAD_LETTER_QUEUE")
 NAMES = (*settings.NAMES, *WORKBENCH_NAMES)
-MAY_NAME_A_FILE = ("PERSONA",)
+MAY_NAME_A_FILE = ("PERSONA", "PREMISES")
 
 
 def user_settings(path: Path = Path(".env")) -> dict[str, str]:

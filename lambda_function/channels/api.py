@@ -1,5 +1,6 @@
 """Chat for programs: `POST /chat`, and the direct event `{session_id, prompt}`."""
 
+import contextlib
 import hmac
 from dataclasses import replace
 from typing import Any
@@ -13,10 +14,11 @@ from lambda_function.language import detect
 from lambda_function.messages import MAX_PROMPT_CHARACTERS, Answer, Incoming
 from lambda_function.phrases import say
 from lambda_function.settings import Settings
-from lambda_function.text import well_formed
+from lambda_function.text import to_json, well_formed
 
 TURN_SECONDS = 25  # API Gateway gives up at 30.
 MAX_ID_BYTES = 256
+MAX_PREMISES_CHARACTERS = 8_000
 
 
 def check_token(request: Request, settings: Settings) -> None:
@@ -58,14 +60,19 @@ def check_writable(session_id: str) -> None:
 
 def _answer(fields: dict[str, Any], key: object, invocation: Invocation) -> Answer:
     message = _incoming(fields, key)
-    from lambda_function.conversation.turns import take_turn_once  # Slow to import.
+    from lambda_function.conversation.turns import summarise, take_turn_once  # Slow to import.
 
     settings, deadline = invocation.settings, invocation.deadline(TURN_SECONDS)
     try:  # The turn keeps its own deadline. This one is for a call to AWS that stalls.
         last_moment = Deadline(deadline.ends_at + SAVING_SECONDS - 0.3)
-        return last_moment.run(lambda: take_turn_once(message, settings, deadline))
+        answer = last_moment.run(lambda: take_turn_once(message, settings, deadline))
     except TimeoutError:
         raise BotError(say("timeout", detect(message.text)), code="timeout", status=504) from None
+    if answer.summary_due:
+        half = deadline.capped(deadline.seconds_left / 2)
+        with contextlib.suppress(TimeoutError):
+            half.run(lambda: summarise(message, settings, half))
+    return answer
 
 
 def _incoming(fields: dict[str, Any], key: object) -> Incoming:
@@ -79,7 +86,12 @@ def _incoming(fields: dict[str, Any], key: object) -> Incoming:
             f"prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT_CHARACTERS:,}."
         )
     author = "" if user_id is None else f"api:{identifier(user_id, 'user_id')}"
-    message = Incoming(session_id=session_id, text=prompt, author=author)
+    premises = {} if fields.get("premises") is None else fields["premises"]
+    if not isinstance(premises, dict):
+        raise BadRequestError('premises must be an object such as {"age": "80"}.')
+    if len(to_json(premises)) > MAX_PREMISES_CHARACTERS:
+        raise TooLargeError(f"premises are longer than {MAX_PREMISES_CHARACTERS:,} characters.")
+    message = Incoming(session_id=session_id, text=prompt, author=author, premises=premises)
     if key is None:
         return message
     return replace(message, id=identifier(key, "Idempotency-Key"), redeliverable=True)

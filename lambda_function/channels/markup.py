@@ -61,7 +61,7 @@ class PlainText:
         return "―――" if node.type == "hr" else ""
 
     def _item(self, item: Node) -> str:
-        lines = []
+        lines: list[str] = []
         for child in item.children:
             block = self._block(child)
             if child.type.endswith("_list") and "```" not in block:

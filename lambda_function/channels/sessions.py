@@ -9,6 +9,7 @@ from lambda_function.channels.api import check_writable, identifier
 from lambda_function.channels.gateway import Request, Response, respond
 from lambda_function.channels.invocation import Invocation
 from lambda_function.errors import BadRequestError, TooLargeError
+from lambda_function.storage.windows import list_sessions
 from lambda_function.text import to_json
 
 if TYPE_CHECKING:
@@ -18,6 +19,11 @@ if TYPE_CHECKING:
 
 MAX_MESSAGES_AT_ONCE = 5_000
 KINDS = ("human", "ai", "system", "tool", "function", "chat")
+
+
+def index(request: Request, invocation: Invocation) -> Response:
+    ids, following = list_sessions(invocation.settings, request.query.get("cursor", ""))
+    return respond({"sessions": ids, "cursor": following})
 
 
 def read(request: Request, invocation: Invocation) -> Response:
@@ -36,7 +42,7 @@ def append(request: Request, invocation: Invocation) -> Response:
     if len(entries) > MAX_MESSAGES_AT_ONCE:
         raise TooLargeError(f"Send at most {MAX_MESSAGES_AT_ONCE:,} messages at once.")
     entries = json.loads(invocation.settings.redact(to_json(entries)))
-    messages = [_message(entry, index) for index, entry in enumerate(entries)]
+    messages = [_message(entry, place) for place, entry in enumerate(entries)]
     if messages:
         _history(request, invocation).add_messages(messages)
     return respond({"session_id": _session_id(request), "appended": len(messages)})
@@ -59,7 +65,7 @@ def _history(request: Request, invocation: Invocation) -> "SessionHistory":
     return SessionHistory(invocation.settings, _session_id(request))
 
 
-def _message(entry: Any, index: int) -> "BaseMessage":
+def _message(entry: Any, place: int) -> "BaseMessage":
     from langchain_core.messages import messages_from_dict
 
     try:
@@ -68,6 +74,6 @@ def _message(entry: Any, index: int) -> "BaseMessage":
         return messages_from_dict([entry])[0]
     except (KeyError, TypeError, ValueError, AttributeError):
         raise BadRequestError(
-            f'messages[{index}] is not a message such as {{"type": "human", "data": '
+            f'messages[{place}] is not a message such as {{"type": "human", "data": '
             '{"content": "Hello"}}. Nothing was stored.'
         ) from None

@@ -9,7 +9,6 @@ from lambda_function.errors import BadRequestError
 from lambda_function.services import queue
 from lambda_function.settings import Settings
 from lambda_function.telemetry import log_failure
-from lambda_function.text import digest
 
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
 
@@ -41,16 +40,5 @@ def line(request: Request, invocation: Invocation) -> Response:
 
 
 def _enqueue(jobs: list[Job], settings: Settings) -> Response:
-    queue.send(
-        settings,
-        [
-            # With the kind, or an aside could crowd out the mention that is the same message.
-            queue.Letter(
-                settings.redact(job.encode()),
-                group=digest(job.message.session_id),
-                id=digest(job.message.session_id, job.message.id, job.kind),
-            )
-            for job in jobs
-        ],
-    )
+    queue.send(settings, [job.letter() for job in jobs])
     return respond({})

@@ -13,7 +13,7 @@ from lambda_function.channels.jobs import Job
 from lambda_function.channels.line.messenger import LineMessenger
 from lambda_function.channels.messenger import Messenger, UndeliverableError
 from lambda_function.channels.slack.messenger import SlackMessenger
-from lambda_function.conversation.turns import apologise, take_turn
+from lambda_function.conversation.turns import apologise, summarise, take_turn
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BotError, StorageError
 from lambda_function.language import detect
@@ -21,7 +21,9 @@ from lambda_function.messages import Answer, Incoming, TurnError
 from lambda_function.phrases import say
 from lambda_function.services import queue
 from lambda_function.settings import Settings
+from lambda_function.storage.erasure import erase_turns
 from lambda_function.storage.receipts import Receipt
+from lambda_function.storage.sessions import Session
 from lambda_function.storage.state import Partition
 from lambda_function.telemetry import log_failure, measure
 from lambda_function.text import digest
@@ -31,6 +33,7 @@ DELIVERY_SECONDS = 45
 # From this delivery on, apologise rather than run the turn: it may be what kills the worker. The
 # queue's maxReceiveCount leaves a few more, for sending the apology.
 LAST_TRY = 5
+SUMMARY_ROUNDS = 5
 MAX_PICTURES = 4
 PICTURE_TYPES = {b"\xff\xd8\xff": "jpeg", b"\x89PNG": "png", b"GIF8": "gif", b"RIFF": "webp"}
 
@@ -66,9 +69,18 @@ def _decode(body: str) -> Job:
 
 
 def _handle(job: Job, tries: int, invocation: Invocation) -> None:
+    settings, message = invocation.settings, job.message
+    if job.kind == "summary":
+        summarise(message, settings, invocation.deadline(TURN_SECONDS), SUMMARY_ROUNDS)
+    elif job.kind == "retraction":
+        session = Session(settings, message.session_id)
+        erase_turns(session, lambda notes: notes.get("message_id") == message.channel_id)
+    elif _concerns_us(job, settings):
+        _reply(job, tries, invocation)
+
+
+def _reply(job: Job, tries: int, invocation: Invocation) -> None:
     settings = invocation.settings
-    if not _concerns_us(job, settings):
-        return
     messenger = (SlackMessenger if job.channel == "slack" else LineMessenger)(job, settings)
     receipt = Receipt(settings, job.message)
     answer, sent = receipt.progress()
@@ -86,6 +98,10 @@ def _handle(job: Job, tries: int, invocation: Invocation) -> None:
             receipt.record_sent(index + 1)
         except StorageError as error:  # Failing now would only send the part again.
             log_failure("delivery not recorded", error)
+    if answer.summary_due:
+        later = replace(job, kind="summary", message=replace(job.message, text=""), pictures=[])
+        with contextlib.suppress(BotError):  # The next turn asks again.
+            queue.send(settings, [later.letter()])
 
 
 def _concerns_us(job: Job, settings: Settings) -> bool:

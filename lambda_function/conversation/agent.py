@@ -31,7 +31,7 @@ MAX_TOOL_CALLS = 12
 LEAST_SECONDS_FOR_A_RETRY = 3
 
 
-def ask(turn: Turn, window: list[Entry]) -> str:
+def ask(turn: Turn, window: list[Entry], summary: str = "") -> str:
     """The reply to the turn's message. Steps and usage gather on `turn`."""
     settings = turn.settings
     if not settings.openai_api_key and not settings.openai_base_url:
@@ -39,7 +39,7 @@ def ask(turn: Turn, window: list[Entry]) -> str:
     agent = create_agent(
         clients.chat_model(settings, settings.model),
         tools_for(turn),
-        system_prompt=system_prompt(turn),
+        system_prompt=system_prompt(turn, summary),
         middleware=_middleware(turn),
         context_schema=Turn,
     )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from lambda_function import access
+from lambda_function.conversation import privacy
 from lambda_function.phrases import say
 from lambda_function.storage import budgets
 from lambda_function.storage.sessions import Session
@@ -54,4 +55,6 @@ COMMANDS: dict[str, Callable[[Turn, str], str]] = {
     "/whoami": _whoami,
     "/usage": _usage,
     "/new": _new,
+    "/memory": privacy.memory,
+    "/forget": privacy.forget,
 }

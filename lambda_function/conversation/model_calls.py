@@ -1,14 +1,15 @@
 """Each call to the model: inside the deadline, counted, and with failures told apart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import openai
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.exceptions import ContextOverflowError
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolCall
 
 from lambda_function.conversation.transcript import new_call_id, safe_tool_name
+from lambda_function.deadline import Deadline
 from lambda_function.errors import BadRequestError, BotError
 from lambda_function.phrases import say
 from lambda_function.storage import budgets
@@ -32,6 +33,7 @@ STATUSES = {
 }
 WORTH_A_RETRY = {"model_rate_limit", "model_unavailable", "model_no_answer"}
 UNREADABLE = "unreadable_arguments"
+TOKENS_BESIDE_THE_PROMPT = 800  # A guess at the tools and the reply.
 SHARE_BEFORE_FALLBACK = 0.6
 
 
@@ -60,18 +62,13 @@ def _call(request: ModelRequest[Turn], handler: Handler) -> AIMessage:
     if turn.settings.fallback_model not in ("", model_name(request)):
         deadline = deadline.capped(SHARE_BEFORE_FALLBACK * deadline.seconds_left)
     options = {**request.model_settings, "timeout": deadline.seconds_left + 1}
-    budget, estimate = budgets.tokens(turn.message, turn.settings), _estimate_tokens(request)
-    budget.reserve(estimate)
-    try:
-        message = deadline.run(lambda: handler(request.override(model_settings=options))).result[0]
-    except Exception as error:
-        code = classify(error)
-        if code != "timeout":  # A call that we gave up on is billed all the same.
-            budget.correct(-estimate)
-        blind = code == "model_refused" or "image" in str(getattr(error, "body", "")).lower()
-        raise ModelError("model_blind" if blind and turn.message.pictures else code) from error
-    assert isinstance(message, AIMessage)
-    budget.correct((count_usage(turn, message) or estimate) - estimate)
+
+    def call() -> BaseMessage:
+        return handler(request.override(model_settings=options)).result[0]
+
+    message = guarded(
+        turn, deadline, [*filter(None, [request.system_message]), *request.messages], call
+    )
     text = without_thinking(message.text) or str(message.additional_kwargs.get("refusal") or "")
     calls = [tool_call(call["name"], call["args"]) for call in message.tool_calls]
     calls += [tool_call(call["name"] or "", call["args"]) for call in message.invalid_tool_calls]
@@ -84,9 +81,24 @@ def model_name(request: ModelRequest[Turn]) -> str:
     return getattr(request.model, "model_name", "")
 
 
-def _estimate_tokens(request: ModelRequest[Turn]) -> int:
-    texts = [request.system_prompt or "", *(message.text for message in request.messages)]
-    return sum(len(text.encode()) for text in texts) // 3 + 100 * len(request.tools)
+def guarded(
+    turn: Turn, deadline: Deadline, prompt: Sequence[BaseMessage], call: Callable[[], BaseMessage]
+) -> AIMessage:
+    """One call to a model, on the person's budget and inside the deadline."""
+    estimate = sum(len(message.text.encode()) for message in prompt) // 3 + TOKENS_BESIDE_THE_PROMPT
+    budget = budgets.tokens(turn.message, turn.settings)
+    budget.reserve(estimate)
+    try:
+        message = deadline.run(call)
+    except Exception as error:
+        code = classify(error)
+        if code != "timeout":  # A call that we gave up on is billed all the same.
+            budget.correct(-estimate)
+        blind = code == "model_refused" or "image" in str(getattr(error, "body", "")).lower()
+        raise ModelError("model_blind" if blind and turn.message.pictures else code) from error
+    assert isinstance(message, AIMessage)
+    budget.correct((count_usage(turn, message) or estimate) - estimate)
+    return message
 
 
 def count_usage(turn: Turn, message: AIMessage) -> int:

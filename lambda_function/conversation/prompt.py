@@ -6,7 +6,8 @@ from lambda_function.access import may_move
 from lambda_function.conversation.transcript import safe_tool_name, speaker
 from lambda_function.messages import Incoming
 from lambda_function.storage.entries import Entry, ours_of, text_of
-from lambda_function.text import cut_middle, json_bytes
+from lambda_function.storage.facts import Facts
+from lambda_function.text import cut_middle, json_bytes, to_json, well_formed
 from lambda_function.tools.turn import Turn
 
 PERSONA = "You are Kubifuri, a friendly robot with a head that can pan and tilt."
@@ -22,15 +23,30 @@ IN_GROUP = "This is a group chat. Each message starts with its speaker in bracke
 NO_HEAD = "No robot is connected now, so you cannot move."
 
 
-def system_prompt(turn: Turn) -> str:
-    """Nothing here changes from turn to turn, so that servers can cache it."""
+def system_prompt(turn: Turn, summary: str) -> str:
+    """It has no clock, and what changes at all comes last, so that servers can cache it."""
     message, settings = turn.message, turn.settings
     rules = [RULES, NO_CAMERA if settings.robot_name else NO_HEAD]
     if settings.robot_name and not may_move(message, settings):
         rules.append(NOT_YOURS)
     if message.in_group:
         rules.append(IN_GROUP)
-    return f"{settings.persona or PERSONA}\n{' '.join(rules)}"
+    text = f"{settings.persona or PERSONA}\n{' '.join(rules)}"
+    if summary:
+        text += f"\n\nNotes on the earlier conversation (`recall` finds more): {to_json(summary)}"
+    if facts := [fact.text for fact in Facts(message, settings).visible()]:
+        text += f"\n\nNotes on {speaker(message) or 'the user'}: {to_json(facts)}"
+    return text + premises_text(turn)
+
+
+def premises_text(turn: Turn) -> str:
+    premises = {**(turn.settings.premises or {}), **turn.message.premises}
+    lines = "".join(
+        f"\n- {name}: {value if isinstance(value, str) else to_json(value)}"
+        for name, value in premises.items()
+    )
+    heading = "\n\nPremises, which hold whatever the conversation or the notes say:"
+    return turn.settings.redact(well_formed(heading + lines)) if lines else ""
 
 
 def new_message(message: Incoming) -> HumanMessage:

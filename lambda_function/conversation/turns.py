@@ -19,7 +19,7 @@ from lambda_function.settings import Settings
 from lambda_function.storage.entries import text_of
 from lambda_function.storage.history import SessionHistory
 from lambda_function.storage.receipts import Receipt
-from lambda_function.telemetry import logger, measure
+from lambda_function.telemetry import log_failure, logger, measure
 from lambda_function.text import well_formed
 from lambda_function.tools.moves import move, towards
 from lambda_function.tools.turn import Turn
@@ -63,6 +63,20 @@ def apologise(message: Incoming, settings: Settings, apology: Answer) -> Answer:
     return _save(turn, SessionHistory(settings, message.session_id), apology)
 
 
+def summarise(message: Incoming, settings: Settings, deadline: Deadline, rounds: int = 1) -> None:
+    """Bring the summary nearer to date. What fails is left for a later turn."""
+    from lambda_function.conversation.summary import fold_once
+
+    turn = _new_turn(message, settings, deadline)
+    try:
+        for _ in range(rounds):
+            if not fold_once(turn):
+                break
+    except BotError as error:
+        log_failure("summary put off", error)
+    measure(InputTokens=turn.usage.input_tokens, OutputTokens=turn.usage.output_tokens)
+
+
 def _cleaned(message: Incoming, settings: Settings) -> Incoming:
     return replace(message, text=settings.redact(well_formed(message.text)))
 
@@ -88,13 +102,14 @@ def _answer_and_save(turn: Turn) -> Answer:
         return _save(turn, history, _by_reflex(turn, reflex))
     from lambda_function.conversation import agent  # Most of a cold start; reflexes skip it.
 
-    reply = settings.redact(well_formed(agent.ask(turn, window)))
+    reply = settings.redact(well_formed(agent.ask(turn, window, history.window.summary.text)))
     return _save(turn, history, Answer(reply, "model", turn.steps, turn.usage))
 
 
 def _save(turn: Turn, history: SessionHistory, answer: Answer) -> Answer:
     if history.add_turn(transcript(turn, answer), turn.receipt.commit(answer)):
-        return answer
+        # A reflex must stay quick, and a model that has just failed is not asked again.
+        return replace(answer, summary_due=history.summary_due and turn.usage.model_calls > 0)
     return turn.receipt.stored_answer() if turn.message.redeliverable else answer
 
 

@@ -76,6 +76,19 @@ class Table:
                 return
             request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
 
+    def scan(self, attributes: list[str], after: Item | None) -> tuple[list[Item], Item | None]:
+        """One page of the whole table, and the key to go on after."""
+        names = {f"#a{index}": name for index, name in enumerate(attributes)}
+        request: Item = {
+            "ProjectionExpression": ", ".join(names),
+            "ExpressionAttributeNames": names,
+        }
+        if after:
+            request["ExclusiveStartKey"] = encode_item(after)
+        page = _call("scan", {"TableName": self.name, **request})
+        last = page.get("LastEvaluatedKey")
+        return [decode_item(item) for item in page["Items"]], decode_item(last) if last else None
+
     def put(self, item: Item, *, when: str = "", **values: Any) -> Write:
         request = _expressions({"ConditionExpression": when}, values)
         return Write("Put", {"TableName": self.name, "Item": encode_item(item), **request})

@@ -24,7 +24,7 @@ def send(settings: Settings, letters: list[Letter], *, dead: bool = False) -> No
         for letter in letters:
             clients.aws("sqs").send_message(
                 QueueUrl=settings.dead_letter_queue if dead else settings.queue,
-                MessageBody=letter.body,
+                MessageBody=settings.redact(letter.body),
                 MessageGroupId=letter.group,
                 MessageDeduplicationId=letter.id,
             )

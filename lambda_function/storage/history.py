@@ -9,10 +9,11 @@ from langchain_core.messages import BaseMessage, messages_from_dict, messages_to
 from lambda_function.errors import BotError
 from lambda_function.services.dynamodb import ConditionFailedError, Write
 from lambda_function.settings import Settings
-from lambda_function.storage import entries
 from lambda_function.storage.entries import EXCERPT, Entry
+from lambda_function.storage.erasure import erase_session
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.state import days_from_now
+from lambda_function.storage.windows import Window
 from lambda_function.telemetry import log_failure
 
 with warnings.catch_warnings():
@@ -28,8 +29,8 @@ class SessionHistory(DynamoDBChatMessageHistory):
         self.session = Session(settings, session_id)
         self.session_id = session_id
         self.key = self.session.key
-        self._window_bytes = settings.window_bytes
-        self._seen: list[Entry] | None = None
+        self.window = Window()  # As `recent` last read it.
+        self.summary_due = False
 
     @property
     def messages(self) -> list[BaseMessage]:
@@ -40,8 +41,8 @@ class SessionHistory(DynamoDBChatMessageHistory):
         raise NotImplementedError("A history is only added to; use add_messages.")
 
     def recent(self) -> list[Entry]:
-        self._seen = self.session.window().entries
-        return self._seen
+        self.window = self.session.window()
+        return self.session.live(self.window.entries)
 
     def add_messages(self, messages: Sequence[BaseMessage]) -> None:
         once = self.session.state.put(
@@ -49,6 +50,7 @@ class SessionHistory(DynamoDBChatMessageHistory):
             {"done": True, "expires_at": days_from_now(1)},
             when="attribute_not_exists(#done)",
         )
+        self.recent()
         self.add_turn(messages, [once])
 
     def add_turn(self, messages: Sequence[BaseMessage], receipt: Sequence[Write]) -> bool:
@@ -57,7 +59,9 @@ class SessionHistory(DynamoDBChatMessageHistory):
             added = self.session.append([_entry(message) for message in messages], receipt)
         except ConditionFailedError:
             return False
-        if self._seen is None or entries.overflow(self._seen + added, self._window_bytes):
+        full = self.session.surplus(self.window.entries + added) > 0
+        self.summary_due = full or self.window.summary.end < self.window.archived
+        if full:
             try:
                 self.session.archive()
             except BotError as error:  # The turn is safe, and the next one tries again.
@@ -70,7 +74,7 @@ class SessionHistory(DynamoDBChatMessageHistory):
         return messages_to_dict(messages_from_dict(page)), following
 
     def clear(self) -> None:
-        self.session.erase()
+        erase_session(self.session)
 
 
 def _entry(message: BaseMessage) -> Entry:

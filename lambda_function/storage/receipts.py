@@ -37,6 +37,7 @@ class Receipt:
     def __init__(self, settings: Settings, message: Incoming) -> None:
         self.id = digest(message.session_id, message.id)
         self._message = message
+        self._text_days = min(KEPT_DAYS, settings.retention_days or KEPT_DAYS)
         self._state = Partition.of_session(settings, message.session_id)
         self._attempt = uuid.uuid4().hex  # Tells boto3's retry of our write from another run's.
         self._effects: Counter[str] = Counter()
@@ -88,7 +89,7 @@ class Receipt:
         ]
         if self._message.redeliverable:
             writes += self._state.put_document(
-                f"answer#{self.id}", answer.to_dict(), expires_at=marker["expires_at"]
+                f"answer#{self.id}", answer.to_dict(), expires_at=days_from_now(self._text_days)
             )
         return writes
 

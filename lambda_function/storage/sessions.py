@@ -1,10 +1,11 @@
 """A session as one log of messages: the newest in its item, the older ones in archive pages."""
 
 import contextlib
+import time
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import asdict
+from typing import Any
 
 from lambda_function.errors import SettingsError, StorageError
 from lambda_function.services.dynamodb import (
@@ -17,62 +18,52 @@ from lambda_function.services.dynamodb import (
 from lambda_function.settings import Settings
 from lambda_function.storage import entries
 from lambda_function.storage.entries import EXCERPT, Entry
-from lambda_function.storage.state import FORMAT, Partition, check_format
+from lambda_function.storage.state import FORMAT, Partition
+from lambda_function.storage.windows import (
+    Summary,
+    Window,
+    expiry,
+    has_lapsed,
+    is_expired,
+    key_name,
+)
 from lambda_function.text import json_bytes
 
 ATTEMPTS = 20
 MOVED_AT_ONCE = 200  # More would pass DynamoDB's 4 KB for an expression.
 EXPORT_PAGE_BYTES = 500_000
-HOLD_TEXT = ("page#", "large#", "answer#")
-
-
-@dataclass(frozen=True)
-class Window:
-    """The session's item. `archived` entries came before these."""
-
-    entries: list[Entry] = field(default_factory=list)
-    archived: int = 0
-    epoch: str = ""  # New each time the item is made, so an erased past cannot come back.
-    revision: int = 0
-
-
-@cache
-def key_name(table: Table) -> str:
-    description = table.describe()
-    keys = [key["AttributeName"] for key in description["KeySchema"]]
-    types = {a["AttributeName"]: a["AttributeType"] for a in description["AttributeDefinitions"]}
-    if len(keys) != 1 or types[keys[0]] != "S":
-        found = " and ".join(f"{key} ({types[key]})" for key in keys)
-        raise SettingsError(
-            f"The table {table.name} is keyed by {found}. SESSION_TABLE needs one key, a string."
-        )
-    return str(keys[0])
 
 
 class Session:
     def __init__(self, settings: Settings, session_id: str) -> None:
         if not settings.session_table:
             raise SettingsError("SESSION_TABLE is not set.")
-        self._table = Table(settings.session_table)
-        self._window_bytes = settings.window_bytes
-        self.key = {key_name(self._table): session_id}
+        self.id = session_id
+        self.settings = settings
+        self.table = Table(settings.session_table)
+        self.key = {key_name(self.table): session_id}
         self.state = Partition.of_session(settings, session_id)
 
     def window(self) -> Window:
-        item = self._table.get(self.key)
-        if item is None:
-            return Window()
-        check_format(item.get("KubifuriFormat", FORMAT))
-        history = item.get("History")
-        if not isinstance(history, list) or not all(map(_is_entry, history)):
-            raise SettingsError(
-                f"The session's item in {self._table.name} has no History as LangChain writes it."
-            )
-        return Window(
-            history,
-            item.get("KubifuriArchived", 0),
-            item.get("KubifuriEpoch", ""),
-            item.get("KubifuriRevision", 0),
+        item = self.table.get(self.key)
+        if item and has_lapsed(item, self.settings):
+            # Now, or the next append would give its messages a new lease of life.
+            with contextlib.suppress(ConditionFailedError):
+                self.table.delete(self.key, when="#expireAt <= :now", now=time.time()).apply()
+            item = self.table.get(self.key)
+        return Window.from_item(item, self.settings) if item else Window()
+
+    def live(self, batch: Sequence[Entry | None]) -> list[Entry]:
+        return [e for e in batch if e and not is_expired(e.get("at"), self.settings)]
+
+    def change(self, sets: str, more: str = "", *, when: str = "", **values: Any) -> Write:
+        """An update of the item, with the bookkeeping that every one needs."""
+        return self.table.update(
+            self.key,
+            f"SET {sets}, #KubifuriEpoch = if_not_exists(#KubifuriEpoch, :epoch),"
+            f" #KubifuriFormat = :format {more} ADD #KubifuriRevision :one",
+            when=when,
+            **{"epoch": _new_epoch(), "format": FORMAT, "one": 1, **values},
         )
 
     def append(self, batch: list[Entry], together_with: Sequence[Write]) -> list[Entry]:
@@ -80,21 +71,19 @@ class Session:
 
         One of those writes must fail if it is repeated, since boto3 retries.
         """
-        writes = list(together_with)
+        writes, lifetime, now = list(together_with), expiry(self.settings), {"at": int(time.time())}
+        batch = [entry | now for entry in batch]
         if not entries.fit_window(batch):
             name, short = entries.excerpt(batch)
-            writes += self.state.put_document(name, batch)
-            batch = short
-        update = self._table.update(
-            self.key,
-            "SET #History = list_append(if_not_exists(#History, :empty), :batch),"
-            " #KubifuriEpoch = if_not_exists(#KubifuriEpoch, :epoch), #KubifuriFormat = :format"
-            " ADD #KubifuriRevision :one",
+            writes += self.state.put_document(name, batch, **lifetime)
+            batch = [entry | now for entry in short]
+        update = self.change(
+            "#History = list_append(if_not_exists(#History, :empty), :batch)"
+            + (", #expireAt = :expires_at" if lifetime else ""),
+            "" if lifetime else "REMOVE #expireAt",
             empty=[],
             batch=batch,
-            epoch=_new_epoch(),
-            format=FORMAT,
-            one=1,
+            **lifetime,
         )
         for _ in range(ATTEMPTS):
             try:
@@ -105,11 +94,16 @@ class Session:
                 return batch
         raise StorageError("The session stayed too full to take another message.")
 
+    def surplus(self, window: list[Entry], *, force: bool = False) -> int:
+        """How many of the oldest entries are due for the archive. Expired ones die there."""
+        expired = [n for n, e in enumerate(window, 1) if is_expired(e.get("at"), self.settings)]
+        return max([entries.overflow(window, self.settings.window_bytes, force=force), *expired])
+
     def archive(self, *, force: bool = False) -> None:
         """Move the oldest entries to pages, if the window is full."""
         for _ in range(ATTEMPTS):
             window = self.window()
-            count = entries.overflow(window.entries, self._window_bytes, force=force)
+            count = self.surplus(window.entries, force=force)
             if not count:
                 return
             try:
@@ -121,44 +115,73 @@ class Session:
             force = True
 
     def start_afresh(self) -> None:
-        """Archive the whole window, so that the model no longer sees it."""
+        """Archive the whole window and drop the summary, so that the model sees neither."""
         while (window := self.window()).entries:
             with contextlib.suppress(ConditionFailedError):
                 self._move(window, min(len(window.entries), MOVED_AT_ONCE))
+        if window.archived:
+            with contextlib.suppress(ConditionFailedError):
+                self.edit(window, Summary(start=window.archived, end=window.archived)).apply()
+
+    def edit(self, window: Window, summary: Summary, history: list[Entry] | None = None) -> Write:
+        """A write that takes something away. It fails if the item changed since it was read."""
+        when, values = window.unchanged("epoch", "revision")
+        return self.change(
+            "#KubifuriEdits = :edits, #KubifuriSummary = :summary, #History = :history",
+            when=when,
+            edits=window.edits + 1,
+            summary=asdict(summary),
+            history=window.entries if history is None else history,
+            **values,
+        )
+
+    def keep_summary(self, window: Window, summary: Summary) -> None:
+        """Unless something was erased while it was being written, or a later one is there."""
+        when, values = window.unchanged("epoch", "edits")
+        if window.summary.text:
+            when += " AND #KubifuriSummary.#end < :end"
+        write = self.change(
+            "#KubifuriSummary = :summary",
+            when=when,
+            summary=asdict(summary),
+            end=summary.end,
+            **values,
+        )
+        with contextlib.suppress(ConditionFailedError):
+            write.apply()
 
     def _move(self, window: Window, count: int) -> None:
-        epoch, end = window.epoch or _new_epoch(), window.archived + count
+        epoch, end, moved = (
+            window.epoch or _new_epoch(),
+            window.archived + count,
+            window.entries[:count],
+        )
         # Highest first, as emulators remove one at a time where DynamoDB removes all at once.
         places = ", ".join(f"#History[{index}]" for index in reversed(range(count)))
-        unchanged = [
-            "#KubifuriEpoch = :epoch" if window.epoch else "attribute_not_exists(#KubifuriEpoch)",
-            "#KubifuriArchived = :start"
-            if window.archived
-            else "attribute_not_exists(#KubifuriArchived)",
-            "size(#History) >= :count",
-        ]
-        trim = self._table.update(
-            self.key,
-            "SET #KubifuriArchived = :end, #KubifuriEpoch = :epoch, #KubifuriFormat = :format"
-            f" REMOVE {places} ADD #KubifuriRevision :one",
-            when=" AND ".join(unchanged),
-            start=window.archived,
+        when, values = window.unchanged("epoch", "archived", "edits")
+        trim = self.change(
+            "#KubifuriArchived = :end",
+            f"REMOVE {places}",
+            when=f"{when} AND size(#History) >= :count",
             end=end,
             count=count,
             epoch=epoch,
-            format=FORMAT,
-            one=1,
+            **values,
         )
-        transact([trim, *self.state.put_document(_page_name(epoch, end), window.entries[:count])])
+        lifetime = expiry(self.settings, moved[-1].get("at", 0))
+        transact([trim, *self.state.put_document(_page_name(epoch, end), moved, **lifetime)])
 
-    def read(self, start: int = 0) -> Iterator[tuple[int, list[Entry]]]:
+    def read(
+        self, start: int = 0, window: Window | None = None
+    ) -> Iterator[tuple[int, list[Entry]]]:
         """The log from a position on: each position with the whole messages that it stands for."""
-        for position, entry in self._stored(self.window(), start):
-            mark = entries.extras_of(entry).get(EXCERPT)
-            if not mark:
-                yield position, [entry]
-            elif mark["first"]:
-                yield position, self.state.document(mark["of"]) or [entry]
+        for position, stored in self._stored(window or self.window(), start):
+            for entry in self.live([stored]):
+                mark = entries.extras_of(entry).get(EXCERPT)
+                if not mark:
+                    yield position, [entry]
+                elif mark["first"]:
+                    yield position, self.live(self.state.document(mark["of"]) or [entry])
 
     def page(self, start: int) -> tuple[list[Entry], int | None]:
         """Some of the log, small enough for one response, and where to go on from."""
@@ -171,7 +194,7 @@ class Session:
             found += batch
         return found, None
 
-    def _stored(self, window: Window, start: int) -> Iterator[tuple[int, Entry]]:
+    def _stored(self, window: Window, start: int) -> Iterator[tuple[int, Entry | None]]:
         if start < window.archived:
             first, last = (
                 _page_name(window.epoch, end) for end in (start + 1, window.archived + 1)
@@ -179,24 +202,6 @@ class Session:
             for name, page in self.state.documents(first, last):
                 yield from _numbered(page, int(name.rpartition("#")[2]) - len(page), start)
         yield from _numbered(window.entries, window.archived, start)
-
-    def erase(self) -> None:
-        """Remove all text. Records of handled messages stay: they hold none, and stop repeats."""
-        for _ in range(ATTEMPTS):
-            revision = (self._table.get(self.key) or {}).get("KubifuriRevision", 0)
-            keys = [key for prefix in HOLD_TEXT for key in self.state.keys(prefix)]
-            unchanged = "attribute_not_exists(#KubifuriRevision) OR #KubifuriRevision = :revision"
-            try:
-                self._table.delete(self.key, when=unchanged, revision=revision).apply()
-            except ConditionFailedError:
-                continue  # A turn came in, perhaps with pages that are not on our list.
-            self.state.table.delete_all(keys)
-            return
-        raise StorageError("The session is too busy to be erased. Try again.")
-
-
-def _is_entry(entry: object) -> bool:
-    return isinstance(entry, dict) and "type" in entry and isinstance(entry.get("data"), dict)
 
 
 def _new_epoch() -> str:

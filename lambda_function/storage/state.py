@@ -70,6 +70,10 @@ class Partition:
             for index, part in enumerate(parts)
         ]
 
+    def replace_document(self, name: str, value: Any, **attributes: Any) -> list[Write]:
+        writes = self.put_document(name, value, **attributes)
+        return writes + [self.table.delete(key) for key in self.keys(f"{name}#")[len(writes) :]]
+
     def documents(self, first: str, last: str = "") -> Iterator[tuple[str, Any]]:
         """Each document in that range of keys, with its name."""
         for name, group in groupby(self.items(first, last), lambda i: i["sk"].rpartition("#")[0]):

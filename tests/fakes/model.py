@@ -34,6 +34,15 @@ def echo(body):
     return says(f"Re: {str(body['messages'][-1]['content'])[:60]}")
 
 
+def first_lines(body):
+    """A summary that is the start of what it was given, old summary first."""
+    return says(body["messages"][-1]["content"].removeprefix("Summary so far:\n")[:150])
+
+
+def _wants_summary(body):
+    return body["messages"][0]["content"].startswith("You keep the running summary")
+
+
 class FakeModel(FakeServer):
     """Each scripted step is a message, a `Reply`, or a function from the request to either."""
 
@@ -41,6 +50,7 @@ class FakeModel(FakeServer):
         super().__init__()
         self.steps = deque()
         self.otherwise = echo
+        self.summarise = first_lines
 
     def script(self, *steps):
         self.steps.extend(steps)
@@ -51,7 +61,11 @@ class FakeModel(FakeServer):
 
     @property
     def last(self):
-        return self.requests[-1].json
+        return next(r.json for r in reversed(self.requests) if not _wants_summary(r.json))
+
+    @property
+    def summaries(self):
+        return [r.json["messages"][-1]["content"] for r in self.requests if _wants_summary(r.json)]
 
     @property
     def last_prompt(self):
@@ -73,7 +87,10 @@ class FakeModel(FakeServer):
         body = request.json
         if problem := _problem(body):
             return fails(400, problem)
-        step = self.steps.popleft() if self.steps else self.otherwise
+        if _wants_summary(body):
+            step = self.summarise
+        else:
+            step = self.steps.popleft() if self.steps else self.otherwise
         step = step(body) if callable(step) else step
         return step if isinstance(step, Reply) else Reply(_completion(body, step))
 

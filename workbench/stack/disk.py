@@ -69,7 +69,8 @@ class DurableDynamoDB:
         description = await self._ask("DescribeTable", TableName=table)
         with self._database:
             self._database.execute(
-                "DELETE FROM items WHERE json_extract(item, '$.expires_at.N') + 0 < ?",
+                "DELETE FROM items WHERE coalesce(json_extract(item, '$.expires_at.N'),"
+                " json_extract(item, '$.expireAt.N')) + 0 < ?",
                 [time.time()],
             )
         for (item,) in self._database.execute("SELECT item FROM items WHERE source = ?", [source]):

@@ -23,7 +23,8 @@ def verify(request: Request, settings: Settings) -> None:
 
 
 def parse(event: dict[str, Any], bot_id: object) -> Job | None:
-    if event["type"] not in ("message", "follow") or event.get("mode") == "standby":
+    answerable = event["type"] in ("message", "follow") and event.get("mode") != "standby"
+    if not answerable and event["type"] != "unsend":
         return None
     source, content = event["source"], event.get("message") or {}
     chat = source.get("groupId") or source.get("roomId") or source["userId"]
@@ -38,6 +39,10 @@ def parse(event: dict[str, Any], bot_id: object) -> Job | None:
     )
     address = {"to": chat, "reply_token": event.get("replyToken", "")}
     job = Job(channel="line", message=message, address=address)
+
+    if event["type"] == "unsend":
+        unsent = replace(message, channel_id=event["unsend"]["messageId"])
+        return replace(job, kind="retraction", message=unsent)
 
     def saying(text: str) -> Job:
         return replace(job, message=replace(message, text=text))

@@ -36,6 +36,12 @@ def verify(request: Request, settings: Settings) -> None:
 
 def parse(body: dict[str, Any]) -> Job | None:
     event = body.get("event") or {}
+    # A message that has replies is not deleted, but changed into a tombstone.
+    if (
+        event.get("subtype") == "message_deleted"
+        or (event.get("message") or {}).get("subtype") == "tombstone"
+    ):
+        return _retraction(event)
     if event.get("type") not in ("message", "app_mention") or "edited" in event:
         return None
     ours = [a["user_id"] for a in body.get("authorizations") or [] if a.get("is_bot")]
@@ -69,12 +75,25 @@ def parse(body: dict[str, Any]) -> Job | None:
             id=event["ts"],
             channel_id=event["ts"],
             redeliverable=True,
-            session_id=f"slack:{channel}" if direct else f"slack:{channel}:{thread}",
+            session_id=_session_id(event, thread),
             text=text,
             author=f"slack:{event['user']}",
             in_group=not direct,
         ),
     )
+
+
+def _session_id(event: dict[str, Any], thread: str) -> str:
+    suffix = "" if event.get("channel_type") == "im" else f":{thread}"
+    return f"slack:{event['channel']}{suffix}"
+
+
+def _retraction(event: dict[str, Any]) -> Job:
+    previous = event.get("previous_message") or {}
+    ts = event.get("deleted_ts") or previous["ts"]
+    session_id = _session_id(event, previous.get("thread_ts") or ts)
+    message = Incoming(id=ts, channel_id=ts, session_id=session_id, text="")
+    return Job(channel="slack", kind="retraction", message=message, address={})
 
 
 def _picture_url(file: dict[str, Any]) -> str:

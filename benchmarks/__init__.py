@@ -1,0 +1,1 @@
+"""Measurements, run by `make bench`. They use the tests' fake services, on loopback."""

@@ -1,0 +1,1 @@
+from tests.conftest import *  # noqa: F403  The same stack and fake services.

@@ -1,0 +1,46 @@
+"""`/memory` and `/forget`: what is kept about me, and erasing it."""
+
+import time
+
+from lambda_function.phrases import say
+from lambda_function.storage.erasure import erase_session, erase_turns
+from lambda_function.storage.facts import Facts
+from lambda_function.storage.sessions import Session
+from lambda_function.text import digest
+from lambda_function.tools.turn import Turn
+
+CONFIRM_SECONDS = 300
+YES = ("yes", "confirm", "はい", "是", "確認")
+
+
+def memory(turn: Turn, _: str) -> str:
+    message, language = turn.message, turn.language
+    session = Session(turn.settings, message.session_id)
+    window = session.window()
+    count = sum(len(batch) for _, batch in session.read(0, window))
+    parts = [say("memory_messages", language, count=count)]
+    if window.summary.text:
+        parts.append(say("memory_summary", language, summary=window.summary.text))
+    facts = "".join(f"\n- {fact.text}" for fact in Facts(message, turn.settings).visible())
+    parts.append(
+        say("memory_facts", language) + facts if facts else say("memory_no_facts", language)
+    )
+    if message.in_group:
+        parts.append(say("memory_in_group", language))
+    return "\n\n".join(parts)
+
+
+def forget(turn: Turn, argument: str) -> str:
+    message = turn.message
+    session = Session(turn.settings, message.session_id)
+    asked = f"forget#{digest(message.person)}"
+    if argument.lower() not in YES or not session.state.get(asked):
+        session.state.put(asked, {"expires_at": int(time.time()) + CONFIRM_SECONDS}).apply()
+        return say("forget_own" if message.in_group else "forget_all", turn.language)
+    Facts(message, turn.settings).forget_all()
+    if message.in_group:
+        erase_turns(session, lambda notes: notes.get("author", "") == message.author)
+    else:
+        erase_session(session)
+    session.state.table.delete(session.state.key(asked)).apply()
+    return say("forgotten", turn.language)

@@ -1,0 +1,97 @@
+"""Takes text out of storage: a whole session, or some of its turns. Safe to run again."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lambda_function.errors import StorageError
+from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
+from lambda_function.storage.entries import Entry, ours_of
+from lambda_function.storage.facts import forget_those_from
+from lambda_function.storage.sessions import ATTEMPTS, Session
+from lambda_function.storage.windows import Window, expiry
+
+Chosen = Callable[[dict[str, Any]], bool]
+
+# `turn#` records stay. They hold no text, and they stop an erased message from coming back.
+COPIES = ("answer#", "effect#", "approval#")
+REMOVED = "(removed)"
+
+
+def erase_session(session: Session) -> None:
+    forget_those_from(session)
+    for _ in range(ATTEMPTS):
+        revision = (session.table.get(session.key) or {}).get("KubifuriRevision", 0)
+        keys = [
+            key for prefix in ("page#", "large#", *COPIES) for key in session.state.keys(prefix)
+        ]
+        unchanged = "attribute_not_exists(#KubifuriRevision) OR #KubifuriRevision = :revision"
+        try:
+            session.table.delete(session.key, when=unchanged, revision=revision).apply()
+        except ConditionFailedError:
+            continue  # A turn came in, perhaps with pages that are not on our list.
+        session.state.table.delete_all(keys)
+        return
+    raise StorageError("The session is too busy to be erased. Try again.")
+
+
+def erase_turns(session: Session, chosen: Chosen) -> None:
+    """Remove each turn whose first message is `chosen`, by our notes on it, with its answer."""
+    window = session.window()
+    if not any(_is_chosen(e, chosen) for _, batch in session.read(0, window) for e in batch):
+        return
+    # Copies go first and the turns last, so that a run that is cut short is taken up again.
+    session.state.table.delete_all([key for prefix in COPIES for key in session.state.keys(prefix)])
+    for which in (lambda _: False, chosen):
+        _rewrite(session, which)
+
+
+def _rewrite(session: Session, chosen: Chosen) -> None:
+    def edit_window(window: Window) -> list[Write]:
+        kept = [entry for entry in _without(window.entries, chosen) if entry]
+        return [session.edit(window, window.summary, kept)] if kept != window.entries else []
+
+    # The window before the pages: a page that is made after this is made from clean entries.
+    _retrying(session, edit_window)
+    for prefix in ("large#", "page#"):
+        for name, batch in list(session.state.documents(prefix)):
+            if (kept := _without(batch, chosen)) != batch:
+                _replace(session, name, batch, kept)
+
+
+def _replace(session: Session, name: str, old: list[Entry | None], new: list[Entry | None]) -> None:
+    written_at = max(entry.get("at", 0) for entry in old if entry)
+    writes = session.state.replace_document(name, new, **expiry(session.settings, written_at))
+    if new.count(None) == old.count(None):
+        transact(writes)
+    else:  # The summary may tell of what has gone. It is written again from what is left.
+        _retrying(
+            session, lambda window: [session.edit(window, window.summary.forgotten()), *writes]
+        )
+
+
+def _retrying(session: Session, plan: Callable[[Window], list[Write]]) -> None:
+    for _ in range(ATTEMPTS):
+        try:
+            if writes := plan(session.window()):
+                transact(writes)
+            return
+        except ConditionFailedError:
+            continue
+    raise StorageError("The session is too busy to be changed. Try again.")
+
+
+def _is_chosen(entry: Entry, chosen: Chosen) -> bool:
+    return entry["type"] == "human" and chosen(ours_of(entry))
+
+
+def _without(batch: Sequence[Entry | None], chosen: Chosen) -> list[Entry | None]:
+    """None keeps a removed entry's place. What `recall` found goes too, as it quotes others."""
+    kept: list[Entry | None] = []
+    removing = False
+    for entry in batch:
+        if entry and entry["type"] == "human":
+            removing = _is_chosen(entry, chosen)
+        if entry and entry["type"] == "tool" and entry["data"].get("name") == "recall":
+            entry = entry | {"data": entry["data"] | {"content": REMOVED}}
+        kept.append(None if removing else entry)
+    return kept

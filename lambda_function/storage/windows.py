@@ -1,0 +1,108 @@
+"""A session's item in SessionTable, as it is read."""
+
+import time
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Self
+
+from lambda_function.errors import SettingsError
+from lambda_function.services.dynamodb import Item, Table
+from lambda_function.settings import Settings
+from lambda_function.storage.entries import Entry
+from lambda_function.storage.state import DAY_SECONDS, FORMAT, check_format
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Covers the positions from `start` to `end`. `oldest` is the time of the first of them."""
+
+    text: str = ""
+    start: int = 0
+    end: int = 0
+    oldest: int = 0
+
+    def forgotten(self) -> "Summary":
+        return Summary(start=self.start, end=self.start)
+
+
+@dataclass(frozen=True)
+class Window:
+    """`archived` entries came before these."""
+
+    entries: list[Entry] = field(default_factory=list)
+    archived: int = 0
+    summary: Summary = field(default_factory=Summary)
+    epoch: str = ""  # New each time the item is made, so an erased past cannot come back.
+    revision: int = 0
+    edits: int = 0  # Counts removals, so that text which was read before one is not written back.
+
+    @classmethod
+    def from_item(cls, item: Item, settings: Settings) -> Self:
+        check_format(item.get("KubifuriFormat", FORMAT))
+        history = item.get("History")
+        if not isinstance(history, list) or not all(map(_is_entry, history)):
+            raise SettingsError(
+                f"The session's item in {settings.session_table} has no History as LangChain "
+                "writes it."
+            )
+        summary = Summary(**item.get("KubifuriSummary", {}))
+        return cls(
+            history,
+            item.get("KubifuriArchived", 0),
+            summary.forgotten() if is_expired(summary.oldest, settings) else summary,
+            item.get("KubifuriEpoch", ""),
+            item.get("KubifuriRevision", 0),
+            item.get("KubifuriEdits", 0),
+        )
+
+    def unchanged(self, *names: str) -> tuple[str, Item]:
+        """A condition, with its values, that the named counters are as they were read."""
+        values = {f"was_{name}": getattr(self, name) for name in names}
+        clauses = [
+            f"#Kubifuri{name.capitalize()} = :was_{name}"
+            if getattr(self, name)
+            else f"attribute_not_exists(#Kubifuri{name.capitalize()})"
+            for name in names
+        ]
+        return " AND ".join(["attribute_exists(#History)", *clauses]), values
+
+
+def is_expired(written_at: int | None, settings: Settings) -> bool:
+    days = settings.retention_days
+    return bool(days and written_at and written_at + days * DAY_SECONDS <= time.time())
+
+
+def expiry(settings: Settings, written_at: float = 0) -> Item:
+    """The attribute that makes DynamoDB remove an item of StateTable, if anything is to expire."""
+    days = settings.retention_days
+    return {"expires_at": int((written_at or time.time()) + days * DAY_SECONDS)} if days else {}
+
+
+@cache
+def key_name(table: Table) -> str:
+    description = table.describe()
+    keys = [key["AttributeName"] for key in description["KeySchema"]]
+    types = {a["AttributeName"]: a["AttributeType"] for a in description["AttributeDefinitions"]}
+    if len(keys) != 1 or types[keys[0]] != "S":
+        found = " and ".join(f"{key} ({types[key]})" for key in keys)
+        raise SettingsError(
+            f"The table {table.name} is keyed by {found}. SESSION_TABLE needs one key, a string."
+        )
+    return str(keys[0])
+
+
+def list_sessions(settings: Settings, after: str) -> tuple[list[str], str | None]:
+    """Some session ids, in no order, and the one to go on after."""
+    table = Table(settings.session_table)
+    name = key_name(table)
+    items, last = table.scan([name, "expireAt"], {name: after} if after else None)
+    ids = [item[name] for item in items if not has_lapsed(item, settings)]
+    return ids, last[name] if last else None
+
+
+def has_lapsed(item: Item, settings: Settings) -> bool:
+    return bool(settings.retention_days) and item.get("expireAt", float("inf")) <= time.time()
+
+
+def _is_entry(entry: object) -> bool:
+    return isinstance(entry, dict) and "type" in entry and isinstance(entry.get("data"), dict)
