@@ -6,7 +6,7 @@ import socket
 import ssl
 import time
 from collections import Counter
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -98,22 +98,17 @@ def test_both_ends_must_prove_who_they_are(broker, start, wrong):
 def test_on_port_443_it_asks_for_aws_s_protocol_by_name(start, keys):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(keys / "broker.pem", keys / "broker.key")
+    context.verify_mode = ssl.CERT_REQUIRED
+    context.load_verify_locations(keys / "ca.pem")
     context.set_alpn_protocols(["x-amzn-mqtt-ca"])
     names = []
     context.sni_callback = lambda _, name, __: names.append(name)
     with socket.create_server(("127.0.0.1", 443)) as server:
         server.settimeout(20)
         start(port=443)
-
-        def handshake():
-            with suppress(ssl.SSLError):  # The SDK races two connections, and drops one.
-                return context.wrap_socket(server.accept()[0], server_side=True)
-
-        with eventually(handshake) as connection:
-            assert (connection.selected_alpn_protocol(), names[0]) == (
-                "x-amzn-mqtt-ca",
-                "localhost",
-            )
+        with context.wrap_socket(server.accept()[0], server_side=True) as connection:
+            assert connection.selected_alpn_protocol() == "x-amzn-mqtt-ca"
+            assert names == ["localhost"]
 
 
 def test_200_commands_through_restarts_and_kills(broker, start):
