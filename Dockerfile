@@ -10,6 +10,7 @@ RUN python -m pip install --no-cache-dir --no-compile --no-deps -r /tmp/requirem
 
 COPY device/__init__.py device/protocol.py ${LAMBDA_TASK_ROOT}/device/
 COPY lambda_function ${LAMBDA_TASK_ROOT}/lambda_function
+COPY plugins ${LAMBDA_TASK_ROOT}/plugins
 # Lambda runs the image as an unprivileged user, whatever the umask of the clone was.
 RUN python -m compileall -q -f --invalidation-mode unchecked-hash ${LAMBDA_TASK_ROOT} \
     && chmod -R a+rX ${LAMBDA_TASK_ROOT}

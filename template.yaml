@@ -47,6 +47,8 @@ Globals:
         ROBOT_TABLE: !Ref RobotTable
         SECRET_ID: !Ref Secret
         QUEUE: !Ref Queue
+        QUEUE_ARN: !GetAtt Queue.Arn
+        SCHEDULER_ROLE: !GetAtt SchedulerRole.Arn
         DEAD_LETTER_QUEUE: !Ref DeadLetterQueue
         STACK_NAME: !Ref AWS::StackName
         # Empty means unset. `sam local invoke --env-vars` can only set names that stand here.
@@ -54,6 +56,10 @@ Globals:
         IOT_ENDPOINT: ""
         OPENAI_BASE_URL: ""
         SERPAPI_BASE_URL: ""
+        STOCKS_BASE_URL: ""
+        WEATHER_BASE_URL: ""
+        GEOCODING_BASE_URL: ""
+        WOLFRAM_BASE_URL: ""
         SLACK_API_URL: ""
         LINE_API_URL: ""
 
@@ -180,7 +186,6 @@ Resources:
             Statement:
               - Effect: Allow
                 Action:
-                  - sqs:SendMessage
                   - sqs:ReceiveMessage
                   - sqs:DeleteMessage
                   - sqs:GetQueueAttributes
@@ -195,6 +200,7 @@ Resources:
     Properties:
       FifoQueue: true
       QueueName: !Sub ${AWS::StackName}-jobs.fifo
+      ContentBasedDeduplication: true # The Scheduler sends no id of its own.
       VisibilityTimeout: 210 # The worker's time-out, and 30 s.
       RedrivePolicy:
         deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn
@@ -251,6 +257,35 @@ Resources:
           - Effect: Allow
             Action: iot:Publish
             Resource: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:topic/kubifuri/*/commands
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource: !GetAtt Queue.Arn
+          - Effect: Allow
+            Action: scheduler:CreateSchedule
+            Resource: !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/default/kubifuri-*
+          - Effect: Allow
+            Action: iam:PassRole
+            Resource: !GetAtt SchedulerRole.Arn
+
+  SchedulerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: scheduler.amazonaws.com }
+            Action: sts:AssumeRole
+            Condition:
+              StringEquals: { "aws:SourceAccount": !Ref AWS::AccountId }
+      Policies:
+        - PolicyName: Queue
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt Queue.Arn
 
   SessionTable:
     Type: AWS::DynamoDB::Table

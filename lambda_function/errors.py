@@ -39,3 +39,7 @@ class ToolError(BotError):
 
 class UnreachableError(ToolError):
     """No connection was made, so trying again is safe and costs no quota."""
+
+
+class PluginError(ToolError):
+    """Why a plugin, or one of its operations, cannot be used."""

@@ -1,9 +1,11 @@
 """What goes into a turn and what comes out, the same for every channel."""
 
 import uuid
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
+from lambda_function.deadline import Deadline
 from lambda_function.errors import BotError
 from lambda_function.language import Language
 
@@ -25,6 +27,7 @@ class Incoming:
     language: Language = "en"  # The person's own, for a message that shows none.
     pictures: list[str] = field(default_factory=list)  # As data URLs.
     premises: dict[str, Any] = field(default_factory=dict)
+    scheduled: bool = False  # A model chose its text, so it is never a command.
 
     @property
     def chat(self) -> str:
@@ -34,6 +37,11 @@ class Incoming:
     @property
     def person(self) -> str:
         return self.author or f"session:{self.session_id}"
+
+    def sender(self) -> dict[str, Any]:
+        """The fields with which to act for the same person, in the same chat, later."""
+        names = ("session_id", "author", "author_name", "in_group", "language")
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,16 @@ class Answer:
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         steps = [Step(**step) for step in fields["steps"]]
         return cls(fields["reply"], fields["via"], steps, Usage(**fields["usage"]))
+
+
+@dataclass(frozen=True)
+class Outlet:
+    """How a turn reaches people before it ends."""
+
+    # Takes a session's or a person's id, Markdown, a key that is the same for a repeat, a deadline.
+    push: Callable[[str, str, str, Deadline], None] | None = None
+    # Told of each `{"step": …}` and of the `{"text": …}` so far, where the host can stream them.
+    watch: Callable[[dict[str, Any]], None] | None = None
 
 
 class TurnError(BotError):

@@ -23,8 +23,10 @@ OPEN_ROUTES: dict[str, dict[str, Route]] = {
 TOKEN_ROUTES: dict[str, dict[str, Route]] = {
     "/chat": {"POST": api.chat},
     "/diagnostics": {"POST": diagnostics.run},
+    "/plugins": {"GET": diagnostics.plugins},
     "/sessions": {"GET": sessions.index},
     "/sessions/.+/messages": {"GET": sessions.read, "POST": sessions.append},
+    "/sessions/.+/inbox": {"GET": sessions.inbox},
     "/sessions/.+": {"DELETE": sessions.erase},
 }
 

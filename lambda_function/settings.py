@@ -1,16 +1,17 @@
 """Every setting of the function. The only module that reads the environment."""
 
+import base64
 import json
 import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from urllib.parse import quote
 
-from device.protocol import NAME_PATTERN
+from lambda_function import forms
 from lambda_function.errors import SettingsError
 
 ALIASES = {
@@ -18,71 +19,6 @@ ALIASES = {
     "ChannelAccessToken": "LINE_CHANNEL_ACCESS_TOKEN",
 }
 SHORTEST_SECRET = 8  # A shorter key is a placeholder such as "ollama", and an ordinary word too.
-
-
-def _key(raw: str) -> str:
-    if not re.fullmatch("[!-~]+", raw):
-        raise ValueError("holds a space or a character outside ASCII, such as a curly quote")
-    return raw
-
-
-def _url(raw: str) -> str:
-    if not re.fullmatch(r"https?://[!-~]+", raw) or not urlsplit(raw).hostname:
-        raise ValueError("must be an address that starts with http:// or https://")
-    return raw.rstrip("/")
-
-
-def _host_or_url(raw: str) -> str:
-    return _url(raw if "://" in raw else f"https://{raw}")
-
-
-def _choice(*choices: str) -> Callable[[str], str]:
-    def parse(raw: str) -> str:
-        if raw.lower() not in choices:
-            raise ValueError(f"must be {' or '.join(choices)}")
-        return raw.lower()
-
-    return parse
-
-
-def _whole_number(low: int, high: int) -> Callable[[str], int]:
-    def parse(raw: str) -> int:
-        if not re.fullmatch(r"\d{1,12}|\d{1,3}([,_]\d{3}){1,3}", raw):
-            raise ValueError("must be a whole number")
-        if not low <= (number := int(raw.replace(",", ""))) <= high:
-            raise ValueError(f"must be from {low:,} to {high:,}")
-        return number
-
-    return parse
-
-
-_amount = _whole_number(0, 10**12 - 1)
-
-
-def _seconds(raw: str) -> float:
-    if not re.fullmatch(r"\d+(\.\d+)?", raw) or not 0 < float(raw) <= 86_400:
-        raise ValueError("must be a number of seconds above 0, up to a day")
-    return float(raw)
-
-
-def _timezone(raw: str) -> str:
-    try:
-        return ZoneInfo(raw).key
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError("must be a time zone such as Asia/Tokyo") from None
-
-
-def _robot_name(raw: str) -> str:
-    if not NAME_PATTERN.fullmatch(raw):
-        raise ValueError("must be 1 to 64 letters, digits, - or _")
-    return raw
-
-
-def _ids(raw: str) -> tuple[str, ...]:
-    ids = tuple(re.split(r"[\s,、，]+", raw.strip(", ")))
-    if not all(re.fullmatch(r"(slack|line):[\w-]+", one) for one in ids):
-        raise ValueError("must list ids such as slack:U123 or line:U456, as /whoami gives them")
-    return ids
 
 
 def text_or_file(raw: str) -> str:
@@ -116,46 +52,62 @@ def _setting(default: Any = "", parse: Callable[[str], Any] = str, *, secret: bo
 class Settings:
     """Each field is the setting of the same name in capitals. Empty means unset."""
 
-    openai_api_key: str = _setting(parse=_key, secret=True)
-    openai_base_url: str = _setting(parse=_url)
+    openai_api_key: str = _setting(parse=forms.key, secret=True)
+    openai_base_url: str = _setting(parse=forms.url)
     model: str = _setting("gpt-6-luna")
     fallback_model: str = _setting()
-    tool_calling: str = _setting("native", _choice("native", "json"))
+    code_model: str = _setting()
+    max_tools: int = _setting(40, forms.whole_number(1, 100))
+    tool_calling: str = _setting("native", forms.choice("native", "json"))
 
     persona: str = _setting(parse=text_or_file)
     premises: Mapping[str, Any] | None = _setting(None, _premises)
-    timezone: str = _setting("Asia/Tokyo", _timezone)
-    reflex: str = _setting("on", _choice("on", "off"))
-    turn_seconds: float = _setting(0, _seconds)
-    window_bytes: int = _setting(48_000, _whole_number(2_000, 200_000))
-    retention_days: int = _setting(0, _whole_number(0, 36_500))
-    robot_name: str = _setting(parse=_robot_name)
-    iot_endpoint: str = _setting(parse=_host_or_url)
+    timezone: str = _setting("Asia/Tokyo", forms.timezone)
+    reflex: str = _setting("on", forms.choice("on", "off"))
+    turn_seconds: float = _setting(0, forms.seconds)
+    window_bytes: int = _setting(48_000, forms.whole_number(2_000, 200_000))
+    retention_days: int = _setting(0, forms.whole_number(0, 36_500))
+    robot_name: str = _setting(parse=forms.robot_name)
+    iot_endpoint: str = _setting(parse=forms.host_or_url)
 
-    api_token: str = _setting(parse=_key, secret=True)
-    owner_ids: tuple[str, ...] = _setting((), _ids)
-    allowed_ids: tuple[str, ...] = _setting((), _ids)
-    head_access: str = _setting("owners", _choice("owners", "everyone"))
-    daily_tokens_per_person: int = _setting(200_000, _amount)
-    daily_tokens: int = _setting(2_000_000, _amount)
-    owner_daily_tokens: int = _setting(20_000_000, _amount)
-    daily_searches: int = _setting(20, _amount)
-    owner_daily_searches: int = _setting(500, _amount)
+    api_token: str = _setting(parse=forms.key, secret=True)
+    owner_ids: tuple[str, ...] = _setting((), forms.ids)
+    allowed_ids: tuple[str, ...] = _setting((), forms.ids)
+    head_access: str = _setting("owners", forms.choice("owners", "everyone"))
+    daily_tokens_per_person: int = _setting(200_000, forms.amount)
+    daily_tokens: int = _setting(2_000_000, forms.amount)
+    owner_daily_tokens: int = _setting(20_000_000, forms.amount)
+    daily_searches: int = _setting(20, forms.amount)
+    owner_daily_searches: int = _setting(500, forms.amount)
 
-    slack_signing_secret: str = _setting(parse=_key, secret=True)
-    slack_bot_token: str = _setting(parse=_key, secret=True)
-    slack_api_url: str = _setting("https://slack.com/api", _url)
-    line_channel_secret: str = _setting(parse=_key, secret=True)
-    line_channel_access_token: str = _setting(parse=_key, secret=True)
-    line_api_url: str = _setting("https://api.line.me", _url)
+    slack_signing_secret: str = _setting(parse=forms.key, secret=True)
+    slack_bot_token: str = _setting(parse=forms.key, secret=True)
+    slack_api_url: str = _setting("https://slack.com/api", forms.url)
+    line_channel_secret: str = _setting(parse=forms.key, secret=True)
+    line_channel_access_token: str = _setting(parse=forms.key, secret=True)
+    line_api_url: str = _setting("https://api.line.me", forms.url)
 
-    serpapi_api_key: str = _setting(parse=_key, secret=True)
-    serpapi_base_url: str = _setting("https://serpapi.com", _url)
+    serpapi_api_key: str = _setting(parse=forms.key, secret=True)
+    wolfram_app_id: str = _setting(parse=forms.key, secret=True)
+    plugins: tuple[forms.Source, ...] = _setting((), forms.sources)
+    mcp_servers: tuple[forms.Source, ...] = _setting((), forms.sources)
+    plugin_keys: tuple[tuple[str, str], ...] = _setting((), forms.host_keys, secret=True)
+    allowed_hosts: tuple[str, ...] = _setting((), forms.hosts)
+
+    serpapi_base_url: str = _setting("https://serpapi.com", forms.url)
+    stocks_base_url: str = _setting("https://query2.finance.yahoo.com", forms.url)
+    weather_base_url: str = _setting("https://api.open-meteo.com", forms.url)
+    geocoding_base_url: str = _setting("https://geocoding-api.open-meteo.com", forms.url)
+    wolfram_base_url: str = _setting("https://www.wolframalpha.com", forms.url)
 
     session_table: str = _setting()
     state_table: str = _setting()
     robot_table: str = _setting()
     queue: str = _setting()
+    queue_arn: str = _setting()
+    scheduler_role: str = _setting()
+    workshop_function: str = _setting()
+    workshop_url: str = _setting(parse=forms.url)
     dead_letter_queue: str = _setting()
 
     @classmethod
@@ -171,10 +123,21 @@ class Settings:
         return cls(**parsed)
 
     def redact(self, text: str) -> str:
-        for name in SECRET_NAMES:
-            if len(secret := getattr(self, name.lower())) >= SHORTEST_SECRET:
-                text = text.replace(secret, f"[{name}]")
+        for secret, name in self._secrets.items():
+            text = text.replace(secret, f"[{name}]")
         return text
+
+    @cached_property
+    def _secrets(self) -> dict[str, str]:
+        """Each secret's name, by every form in which we send it and a server may echo it."""
+        named = [(n, getattr(self, n.lower())) for n in SECRET_NAMES if n != "PLUGIN_KEYS"]
+        named += [("PLUGIN_KEYS", key) for _, key in self.plugin_keys]
+        return {
+            form: name
+            for name, key in named
+            if len(key) >= SHORTEST_SECRET
+            for form in (key, quote(key, safe=""), base64.b64encode(key.encode()).decode())
+        }
 
 
 NAMES = tuple(setting.name.upper() for setting in fields(Settings))

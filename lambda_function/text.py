@@ -65,6 +65,12 @@ def cut(text: str, characters: int) -> str:
     return text[: max(0, characters - len(mark))] + mark
 
 
+def fenced(text: str, language: str = "") -> str:
+    """As a Markdown code block that nothing in the text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
 def cut_middle(text: str, max_bytes: int) -> str:
     """Keep both ends, since a long paste has its question at one of them."""
     raw = well_formed(text).encode()

@@ -7,8 +7,10 @@ from hypothesis import settings
 from tests.channels import Channels
 from tests.commands import Workbench
 from tests.fakes import model, serpapi
+from tests.fakes.almanac import FakeAlmanac
 from tests.fakes.aws_proxy import AwsProxy
 from tests.fakes.line import FakeLine
+from tests.fakes.site import FakeSite
 from tests.fakes.slack import FakeSlack
 from tests.support import TOKEN, Aws, Bot
 from workbench.processes import clean_environment
@@ -54,8 +56,20 @@ def fake_serpapi():
 
 
 @pytest.fixture
-def outside_settings(fake_model, fake_serpapi):
-    return {
+def almanac():
+    with FakeAlmanac() as server:
+        yield server
+
+
+@pytest.fixture
+def site():
+    with FakeSite() as server:
+        yield server
+
+
+@pytest.fixture
+def outside_settings(fake_model, fake_serpapi, almanac):
+    return almanac.settings | {
         "OPENAI_BASE_URL": f"{fake_model.url}/v1",
         "OPENAI_API_KEY": model.KEY,
         "SERPAPI_BASE_URL": fake_serpapi.url,

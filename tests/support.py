@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import time
 import uuid
@@ -12,6 +13,7 @@ from urllib.parse import quote, urlencode
 import pytest
 
 from lambda_function import handler
+from tests.fakes.model import calls, says
 from workbench.stack.head import head_state
 
 ROOT = Path(__file__).parents[1]
@@ -42,6 +44,10 @@ def eventually(condition, seconds=20):
         assert time.monotonic() < give_up, "the condition never held"
         time.sleep(0.02)
     return value
+
+
+def code_in(reply):
+    return re.search(r"/approve (\w{6})", reply)[1]
 
 
 def unique(prefix="s"):
@@ -108,6 +114,21 @@ class Bot:
         result = self.chat(prompt, **options)
         assert result.status == 200, result.body
         return result["reply"]
+
+    def use(self, tool, /, **arguments):
+        """Have the model call one tool, and return that step."""
+        self.model.script(calls(tool, **arguments), says("So be it."))
+        result = self.chat("Use a tool")
+        assert result.status == 200, result.body
+        self.last_reply = result["reply"]
+        return result["steps"][-1]
+
+    def offered(self):
+        self.ask("What can you do?")
+        return self.model.last_tools
+
+    def inbox(self, session=None):
+        return [m["text"] for m in self.http("GET", f"{self.path(session)}/inbox")["messages"]]
 
     def append(self, messages, session=None):
         return self.http("POST", f"{self.path(session)}/messages", {"messages": messages})

@@ -1,4 +1,4 @@
-"""The main job with nothing set but a search server, on the real embedded model."""
+"""The main job with nothing set but the addresses of fake services, on the real embedded model."""
 
 import subprocess
 from datetime import datetime, timedelta
@@ -12,9 +12,9 @@ from tests.support import ROOT
 pytestmark = pytest.mark.slow
 
 
-def test_make_run_moves_the_head_tells_the_time_and_remembers(tmp_path):
+def test_make_run_moves_the_head_tells_the_time_and_remembers(tmp_path, almanac):
     subprocess.run(["git", "clone", "-q", ROOT, tmp_path], check=True)
-    clone = Workbench(tmp_path, {}, program="make")
+    clone = Workbench(tmp_path, almanac.settings, program="make")
     lines = [
         "右を向いて",
         "左下を向いて",
@@ -38,7 +38,7 @@ def test_make_run_moves_the_head_tells_the_time_and_remembers(tmp_path):
 
 
 def test_a_question_is_searched_and_answered_from_the_result(tmp_path, outside_settings):
-    search = {name: value for name, value in outside_settings.items() if "SERPAPI" in name}
+    search = {name: value for name, value in outside_settings.items() if "OPENAI" not in name}
     body = Workbench(tmp_path, search).ask("Who is the prime minister of Japan now?")
     assert [step["tool"] for step in body["steps"]] == ["search"]
     assert "Zorimo Quenbata" in body["reply"]

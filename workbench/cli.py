@@ -16,7 +16,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, keys among them.
 )
-for command in (talk.chat, talk.ask, talk.serve, checks.doctor, checks.invoke, deployed.status):
+TALKING = (talk.chat, talk.ask, talk.serve)
+for command in (*TALKING, checks.doctor, checks.plugins, checks.invoke, deployed.status):
     app.command()(command)
 app.add_typer(history.history, name="history")
 app.add_typer(deployed.secrets, name="secrets")

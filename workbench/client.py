@@ -48,6 +48,10 @@ class Client:
         body, query = to_json({"messages": messages}).encode(), {"session_id": session_id}
         return int(self.call("POST", "/sessions/-/messages", data=body, params=query)["appended"])
 
+    def inbox(self, session_id: str, after: float) -> list[dict[str, Any]]:
+        query = {"session_id": session_id, "after": after}
+        return list(self.call("GET", "/sessions/-/inbox", params=query)["messages"])
+
     def erase(self, session_id: str) -> None:
         self.call("DELETE", "/sessions/-", params={"session_id": session_id})
 

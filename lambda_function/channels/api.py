@@ -65,7 +65,9 @@ def _answer(fields: dict[str, Any], key: object, invocation: Invocation) -> Answ
     settings, deadline = invocation.settings, invocation.deadline(TURN_SECONDS)
     try:  # The turn keeps its own deadline. This one is for a call to AWS that stalls.
         last_moment = Deadline(deadline.ends_at + SAVING_SECONDS - 0.3)
-        answer = last_moment.run(lambda: take_turn_once(message, settings, deadline))
+        answer = last_moment.run(
+            lambda: take_turn_once(message, settings, deadline, invocation.outlet)
+        )
     except TimeoutError:
         raise BotError(say("timeout", detect(message.text)), code="timeout", status=504) from None
     if answer.summary_due:

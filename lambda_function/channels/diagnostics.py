@@ -1,9 +1,11 @@
 """`POST /diagnostics`: tries each part from inside the function, under its role."""
 
+import json
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
 from device.protocol import PRESENCE_ID
 from lambda_function.channels.api import TURN_SECONDS
@@ -15,6 +17,7 @@ from lambda_function.messages import Incoming
 from lambda_function.services.dynamodb import Table
 from lambda_function.services.robot import Robot, RobotError
 from lambda_function.settings import Settings
+from lambda_function.text import to_json
 
 MAX_CLOCK_ERROR_SECONDS = 3
 
@@ -40,6 +43,33 @@ def run(request: Request, invocation: Invocation) -> Response:
         return respond({"checks": list(pool.map(attempt, names))})
 
 
+def plugins(_: Request, invocation: Invocation) -> Response:
+    settings = invocation.settings
+    found = _plugin_report(settings, invocation.deadline(TURN_SECONDS))
+    return respond({"plugins": json.loads(settings.redact(to_json(found)))})
+
+
+def _plugin_report(settings: Settings, deadline: Deadline) -> list[dict[str, Any]]:
+    from lambda_function.tools.catalogue import BUILT_IN
+    from lambda_function.tools.plugins.registry import report
+
+    return report(settings, BUILT_IN, deadline)
+
+
+def _plugins(settings: Settings, deadline: Deadline) -> str:
+    if not (found := _plugin_report(settings, deadline)):
+        raise AbsentError("Set PLUGINS or MCP_SERVERS.")
+    if problems := [f"{each['source']}: {each['problem']}" for each in found if each["problem"]]:
+        raise BotError(" ".join(problems))
+    return f"{sum(len(each['tools']) for each in found)} tools. `kubifuri plugins` lists them."
+
+
+def _wolfram(settings: Settings, _: Deadline) -> str:
+    if not settings.wolfram_app_id:
+        raise AbsentError("Set WOLFRAM_APP_ID.")
+    return "An AppID is set. It was not tried, as that costs a query."
+
+
 def _tables(settings: Settings, _: Deadline) -> str:
     from lambda_function.storage.sessions import Session
 
@@ -56,7 +86,7 @@ def _model(settings: Settings, deadline: Deadline) -> str:
     from lambda_function.tools.turn import Turn
 
     # Without the fallback, which would hide a fault, and without a head to move.
-    settings = replace(settings, fallback_model="", robot_name="")
+    settings = replace(settings, fallback_model="", robot_name="", plugins=(), mcp_servers=())
     message = Incoming(session_id="diagnostics", text="Reply with the word OK.")
     agent.ask(Turn(message, settings, deadline, "en", Receipt(settings, message)), [])
     return f"{settings.model} answers, with TOOL_CALLING={settings.tool_calling}."
@@ -131,6 +161,8 @@ CHECKS: dict[str, Callable[[Settings, Deadline], str]] = {
     "tables": _tables,
     "model": _model,
     "search": _search,
+    "wolfram": _wolfram,
+    "plugins": _plugins,
     "robot": _robot,
     "slack": _slack,
     "line": _line,

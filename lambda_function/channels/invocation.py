@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from lambda_function.deadline import Deadline
+from lambda_function.messages import Outlet
 from lambda_function.services.secret import load_settings
 from lambda_function.settings import Settings
 
@@ -20,6 +21,16 @@ class Invocation:
     @cached_property
     def settings(self) -> Settings:
         return load_settings()
+
+    @property
+    def outlet(self) -> Outlet:
+        """A host that can stream gives its context a `watch`. Lambda's has none."""
+        return Outlet(self._push, getattr(self._context, "watch", None))
+
+    def _push(self, chat: str, markdown: str, key: str, deadline: Deadline) -> None:
+        from lambda_function.channels.outgoing import push  # Few turns need it.
+
+        push(self.settings, chat, markdown, key, deadline)
 
     def deadline(self, usual_seconds: float) -> Deadline:
         """When a turn must stop, to be saved and answered before Lambda's own time-out."""

@@ -9,6 +9,7 @@ from lambda_function.channels.api import check_writable, identifier
 from lambda_function.channels.gateway import Request, Response, respond
 from lambda_function.channels.invocation import Invocation
 from lambda_function.errors import BadRequestError, TooLargeError
+from lambda_function.storage.inbox import Inbox
 from lambda_function.storage.windows import list_sessions
 from lambda_function.text import to_json
 
@@ -35,7 +36,7 @@ def read(request: Request, invocation: Invocation) -> Response:
 
 
 def append(request: Request, invocation: Invocation) -> Response:
-    check_writable(_session_id(request))
+    check_writable(session_id_of(request))
     entries = request.json_object().get("messages")
     if not isinstance(entries, list):
         raise BadRequestError("messages must be a list, as LangChain's messages_to_dict writes it.")
@@ -45,24 +46,33 @@ def append(request: Request, invocation: Invocation) -> Response:
     messages = [_message(entry, place) for place, entry in enumerate(entries)]
     if messages:
         _history(request, invocation).add_messages(messages)
-    return respond({"session_id": _session_id(request), "appended": len(messages)})
+    return respond({"session_id": session_id_of(request), "appended": len(messages)})
 
 
 def erase(request: Request, invocation: Invocation) -> Response:
     _history(request, invocation).clear()
-    return respond({"session_id": _session_id(request), "erased": True})
+    return respond({"session_id": session_id_of(request), "erased": True})
 
 
-def _session_id(request: Request) -> str:
+def inbox(request: Request, invocation: Invocation) -> Response:
+    after = request.query.get("after") or "0"
+    if not re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", after):
+        raise BadRequestError("after must be the time of a message, in seconds.")
+    messages = Inbox(invocation.settings, session_id_of(request)).after(float(after))
+    return respond({"messages": messages})
+
+
+def session_id_of(request: Request) -> str:
     # An HTTP API decodes the path before we see it, which garbles ids with % ? or # in them.
-    in_path = unquote(request.path.removeprefix("/sessions/").removesuffix("/messages"))
+    path = request.path.removeprefix("/sessions/")
+    in_path = unquote(path if request.method == "DELETE" else path.rpartition("/")[0])
     return identifier(request.query.get("session_id", in_path), "session_id")
 
 
 def _history(request: Request, invocation: Invocation) -> "SessionHistory":
     from lambda_function.storage.history import SessionHistory
 
-    return SessionHistory(invocation.settings, _session_id(request))
+    return SessionHistory(invocation.settings, session_id_of(request))
 
 
 def _message(entry: Any, place: int) -> "BaseMessage":

@@ -2,11 +2,11 @@
 
 from lambda_function.channels.gateway import Request, Response, respond
 from lambda_function.channels.invocation import Invocation
-from lambda_function.channels.jobs import Job
 from lambda_function.channels.line import events as line_events
 from lambda_function.channels.slack import events as slack_events
 from lambda_function.errors import BadRequestError
 from lambda_function.services import queue
+from lambda_function.services.jobs import Job
 from lambda_function.settings import Settings
 from lambda_function.telemetry import log_failure
 

@@ -7,22 +7,23 @@ from dataclasses import replace
 from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, process_partial_response
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
+from lambda_function.access import is_allowed
 from lambda_function.channels.gateway import Event, Response
 from lambda_function.channels.invocation import Invocation
-from lambda_function.channels.jobs import Job
-from lambda_function.channels.line.messenger import LineMessenger
 from lambda_function.channels.messenger import Messenger, UndeliverableError
-from lambda_function.channels.slack.messenger import SlackMessenger
-from lambda_function.conversation.turns import apologise, summarise, take_turn
+from lambda_function.channels.outgoing import messenger_for
+from lambda_function.conversation.turns import keep, summarise, take_turn
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BotError, StorageError
 from lambda_function.language import detect
 from lambda_function.messages import Answer, Incoming, TurnError
 from lambda_function.phrases import say
 from lambda_function.services import queue
+from lambda_function.services.jobs import Job, Kind
 from lambda_function.settings import Settings
 from lambda_function.storage.erasure import erase_turns
 from lambda_function.storage.receipts import Receipt
+from lambda_function.storage.reminders import Reminders
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.state import Partition
 from lambda_function.telemetry import log_failure, measure
@@ -75,13 +76,27 @@ def _handle(job: Job, tries: int, invocation: Invocation) -> None:
     elif job.kind == "retraction":
         session = Session(settings, message.session_id)
         erase_turns(session, lambda notes: notes.get("message_id") == message.channel_id)
+    elif job.kind == "reminder":
+        _remind(job, tries, invocation)
     elif _concerns_us(job, settings):
         _reply(job, tries, invocation)
 
 
+def _remind(job: Job, tries: int, invocation: Invocation) -> None:
+    reminders, due = Reminders(invocation.settings), int(job.address["due"])
+    if not (reminder := reminders.fire(job.address["reminder"], due)):
+        return
+    message = reminder.message(due)
+    if allowed := is_allowed(message, invocation.settings):
+        kind: Kind = "message" if reminder.routine else "reminder"
+        _reply(replace(job, kind=kind, message=message), tries, invocation)
+    if not allowed or not reminder.cron:
+        reminders.remove([reminder])
+
+
 def _reply(job: Job, tries: int, invocation: Invocation) -> None:
     settings = invocation.settings
-    messenger = (SlackMessenger if job.channel == "slack" else LineMessenger)(job, settings)
+    messenger = messenger_for(job, settings)
     receipt = Receipt(settings, job.message)
     answer, sent = receipt.progress()
     if answer is None and sent:
@@ -122,11 +137,15 @@ def _answer(job: Job, messenger: Messenger, tries: int, invocation: Invocation) 
         answer = Answer(say(message.text, profile.language), "command")
         Receipt(settings, message).commit_alone(answer)
         return answer
+    if job.kind == "reminder":
+        due = replace(message, text=say("reminder_due", job.message.language))
+        return keep(due, settings, Answer(f"⏰ {message.text}", "command"))
     deadline = invocation.deadline(TURN_SECONDS)
     try:
         if tries >= LAST_TRY:
             raise BotError("", code="internal")
-        return take_turn(_with_pictures(message, job, messenger, deadline), settings, deadline)
+        seen = _with_pictures(message, job, messenger, deadline)
+        return take_turn(seen, settings, deadline, invocation.outlet)
     except Exception as error:
         code = error.code if isinstance(error, BotError) else "internal"
         if code == "storage_failed":
@@ -141,7 +160,7 @@ def _answer(job: Job, messenger: Messenger, tries: int, invocation: Invocation) 
                 say(code if code == "picture_failed" else "internal", language), "model"
             )
     with contextlib.suppress(BotError):  # Unrecorded is better than unsaid.
-        return apologise(message, settings, answer)
+        return keep(message, settings, answer)
     return answer
 
 

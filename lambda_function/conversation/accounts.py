@@ -2,7 +2,7 @@
 
 from lambda_function.phrases import say
 from lambda_function.services.robot import RobotError
-from lambda_function.text import to_json
+from lambda_function.text import fenced, to_json
 from lambda_function.tools.turn import Turn
 
 HEAD_TOOLS = {"look", "turn_pan_tilt", "gesture"}
@@ -18,6 +18,21 @@ def head_sentence(turn: Turn) -> str:
 
 
 def truthful(turn: Turn, reply: str) -> str:
+    """The reply, followed by what failed and what waits, which a model may pass over."""
+    waiting = {approval.tool for approval in turn.held.values()}
+    failed = ", ".join(f"`{name}`" for name in sorted(turn.unfinished - HEAD_TOOLS - waiting))
+    warnings = [say("not_done", turn.language, tools=failed)] if failed else []
+    return "\n\n".join([_about_the_head(turn, reply), *warnings, *approval_notices(turn)])
+
+
+def approval_notices(turn: Turn) -> list[str]:
+    return [
+        say("approval", turn.language, code=code, call=fenced(approval.shown))
+        for code, approval in turn.held.items()
+    ]
+
+
+def _about_the_head(turn: Turn, reply: str) -> str:
     """A model that is told "the robot did not answer" may still reply "Done!"."""
     failures = [outcome for _, outcome in turn.moves if isinstance(outcome, RobotError)]
     if not failures:
@@ -36,7 +51,7 @@ def account_of(turn: Turn, why: str) -> str:
         result = _brief(step.result.partition("\n")[0])
         lines.append(f"- {step.tool} {_brief(to_json(step.args))}{failed}: {result}")
     done = [say("done_so_far", turn.language), *dict.fromkeys(lines)] if lines else []
-    return "\n".join([say(why, turn.language), *done])
+    return "\n\n".join(["\n".join([say(why, turn.language), *done]), *approval_notices(turn)])
 
 
 def _brief(text: str) -> str:

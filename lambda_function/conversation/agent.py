@@ -20,6 +20,7 @@ from lambda_function.conversation.json_actions import JsonActions
 from lambda_function.conversation.model_calls import WORTH_A_RETRY, GuardModel, ModelError
 from lambda_function.conversation.prompt import new_message, recent_messages, system_prompt
 from lambda_function.conversation.tool_calls import RecordSteps, explain_failure
+from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.errors import UnreachableError
 from lambda_function.services import clients
 from lambda_function.storage.entries import Entry
@@ -72,6 +73,7 @@ def _middleware(turn: Turn) -> list[AgentMiddleware[Any, Any, Any]]:
             initial_delay=0.1,
             on_failure="error",
         ),
+        Toolbox(),
     ]
     if settings.fallback_model:
         layers.append(

@@ -1,11 +1,11 @@
-"""Slash commands. They work in every channel, call no model, and stay out of the history."""
+"""Slash commands. They work in every channel, and call no model."""
 
 import unicodedata
 from collections.abc import Callable
 from functools import partial
 
 from lambda_function import access
-from lambda_function.conversation import privacy
+from lambda_function.conversation import approving, privacy
 from lambda_function.phrases import say
 from lambda_function.storage import budgets
 from lambda_function.storage.sessions import Session
@@ -18,7 +18,9 @@ def find(turn: Turn) -> Callable[[], str] | None:
     name = unicodedata.normalize("NFKC", name).lower()  # Japanese keyboards give ／ｎｅｗ.
     if name != "/whoami" and not access.is_allowed(turn.message, turn.settings):
         return lambda: say("not_allowed", turn.language, id=turn.message.author or "?")
-    return partial(COMMANDS[name], turn, "".join(rest).strip()) if name in COMMANDS else None
+    if name not in COMMANDS or turn.message.scheduled:
+        return None
+    return partial(COMMANDS[name], turn, "".join(rest).strip())
 
 
 def _help(turn: Turn, _: str) -> str:
@@ -57,4 +59,6 @@ COMMANDS: dict[str, Callable[[Turn, str], str]] = {
     "/new": _new,
     "/memory": privacy.memory,
     "/forget": privacy.forget,
+    "/approve": partial(approving.decide, approve=True),
+    "/deny": partial(approving.decide, approve=False),
 }

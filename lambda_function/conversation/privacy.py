@@ -5,6 +5,7 @@ import time
 from lambda_function.phrases import say
 from lambda_function.storage.erasure import erase_session, erase_turns
 from lambda_function.storage.facts import Facts
+from lambda_function.storage.reminders import Reminders
 from lambda_function.storage.sessions import Session
 from lambda_function.text import digest
 from lambda_function.tools.turn import Turn
@@ -25,6 +26,9 @@ def memory(turn: Turn, _: str) -> str:
     parts.append(
         say("memory_facts", language) + facts if facts else say("memory_no_facts", language)
     )
+    if reminders := Reminders(turn.settings).visible(message):
+        lines = "".join(f"\n- {r.next_time:%Y-%m-%d %H:%M}: {r.text}" for r in reminders)
+        parts.append(say("memory_reminders", language) + lines)
     if message.in_group:
         parts.append(say("memory_in_group", language))
     return "\n\n".join(parts)
@@ -38,6 +42,8 @@ def forget(turn: Turn, argument: str) -> str:
         session.state.put(asked, {"expires_at": int(time.time()) + CONFIRM_SECONDS}).apply()
         return say("forget_own" if message.in_group else "forget_all", turn.language)
     Facts(message, turn.settings).forget_all()
+    reminders = Reminders(turn.settings)
+    reminders.remove(reminders.of(message.person))
     if message.in_group:
         erase_turns(session, lambda notes: notes.get("author", "") == message.author)
     else:

@@ -12,7 +12,7 @@ from lambda_function.conversation.transcript import PICTURE, transcript
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BotError, StorageError
 from lambda_function.language import detect
-from lambda_function.messages import Answer, Incoming, TurnError
+from lambda_function.messages import Answer, Incoming, Outlet, TurnError
 from lambda_function.phrases import catalogue, say
 from lambda_function.services.robot import RobotError
 from lambda_function.settings import Settings
@@ -25,24 +25,26 @@ from lambda_function.tools.moves import move, towards
 from lambda_function.tools.turn import Turn
 
 
-def take_turn_once(message: Incoming, settings: Settings, deadline: Deadline) -> Answer:
+def take_turn_once(
+    message: Incoming, settings: Settings, deadline: Deadline, outlet: Outlet
+) -> Answer:
     """For senders that may repeat a message while it is still being answered."""
     if not message.redeliverable:
-        return take_turn(message, settings, deadline)
+        return take_turn(message, settings, deadline, outlet)
     receipt = Receipt(settings, _cleaned(message, settings))
     if earlier := receipt.claim(deadline):
         return earlier
     try:
-        return take_turn(message, settings, deadline)
+        return take_turn(message, settings, deadline, outlet)
     except BotError:
         with contextlib.suppress(StorageError):  # Then the claim runs out by itself.
             receipt.release()
         raise
 
 
-def take_turn(message: Incoming, settings: Settings, deadline: Deadline) -> Answer:
+def take_turn(message: Incoming, settings: Settings, deadline: Deadline, outlet: Outlet) -> Answer:
     """Answer and store the turn, or raise a `BotError` and store nothing."""
-    turn, started = _new_turn(message, settings, deadline), time.monotonic()
+    turn, started = new_turn(message, settings, deadline, outlet), time.monotonic()
     try:
         return _answer_and_save(turn)
     except Exception as error:
@@ -57,17 +59,17 @@ def take_turn(message: Incoming, settings: Settings, deadline: Deadline) -> Answ
         _report(turn, 1000 * (time.monotonic() - started))
 
 
-def apologise(message: Incoming, settings: Settings, apology: Answer) -> Answer:
-    """Store a failed turn, so that "try again" has something to refer to."""
-    turn = _new_turn(message, settings, Deadline.after(0))
-    return _save(turn, SessionHistory(settings, message.session_id), apology)
+def keep(message: Incoming, settings: Settings, answer: Answer) -> Answer:
+    """Store an answer that no turn made, such as an apology, so that people can refer to it."""
+    turn = new_turn(message, settings, Deadline.after(0), Outlet())
+    return _save(turn, SessionHistory(settings, message.session_id), answer)
 
 
 def summarise(message: Incoming, settings: Settings, deadline: Deadline, rounds: int = 1) -> None:
     """Bring the summary nearer to date. What fails is left for a later turn."""
     from lambda_function.conversation.summary import fold_once
 
-    turn = _new_turn(message, settings, deadline)
+    turn = new_turn(message, settings, deadline, Outlet())
     try:
         for _ in range(rounds):
             if not fold_once(turn):
@@ -81,10 +83,10 @@ def _cleaned(message: Incoming, settings: Settings) -> Incoming:
     return replace(message, text=settings.redact(well_formed(message.text)))
 
 
-def _new_turn(message: Incoming, settings: Settings, deadline: Deadline) -> Turn:
+def new_turn(message: Incoming, settings: Settings, deadline: Deadline, outlet: Outlet) -> Turn:
     message = _cleaned(message, settings)
     language = detect(message.text, message.language)
-    return Turn(message, settings, deadline, language, Receipt(settings, message))
+    return Turn(message, settings, deadline, language, Receipt(settings, message), outlet)
 
 
 def _answer_and_save(turn: Turn) -> Answer:
@@ -92,9 +94,12 @@ def _answer_and_save(turn: Turn) -> Answer:
     history = SessionHistory(settings, message.session_id)
     window = history.recent()
     said = [text_of(e).replace(PICTURE, "") for e in window if e["type"] == "human"]
+    said = [text for text in said if not text.startswith("/")]
     turn.language = detect(message.text, detect("".join(said[-1:]), message.language))
     if command := commands.find(turn):
         answer = Answer(command(), "command", turn.steps)
+        if answer.steps:  # The model should know what became of its call.
+            return _save(turn, history, answer)
         turn.receipt.commit_alone(answer)
         return answer
     reflex_on = settings.reflex == "on" and settings.robot_name and not message.pictures

@@ -48,7 +48,7 @@ def _aws(identity: str, service: str, endpoint: str) -> Any:
 
 
 @cache
-def http() -> "requests.Session":
+def http(*, public_only: bool = False) -> "requests.Session":
     from http.cookiejar import DefaultCookiePolicy
 
     import requests
@@ -57,6 +57,12 @@ def http() -> "requests.Session":
     session = requests.Session()
     session.headers["User-Agent"] = "kubifuri"
     session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # Everyone shares it.
+    if public_only:
+        from lambda_function.services.public import PublicAdapter
+
+        session.trust_env = False  # A proxy would look the name up itself, unchecked.
+        session.mount("http://", PublicAdapter())
+        session.mount("https://", PublicAdapter())
     return session
 
 

@@ -1,6 +1,7 @@
 """The one way out to the web, with a deadline and a cap on the reply's size."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,14 @@ class Reply:
     headers: dict[str, str]  # Names are in lower case.
     body: bytes
 
+    @property
+    def text(self) -> str:
+        charset = re.search(r"charset=\W?([\w-]+)", self.headers.get("content-type", ""))
+        try:
+            return self.body.decode(charset[1] if charset else "utf-8-sig", errors="replace")
+        except (LookupError, ValueError):
+            return self.body.decode(errors="replace")
+
     def json_object(self) -> dict[str, Any]:
         """The body if it is a JSON object, and otherwise an empty one."""
         try:
@@ -29,23 +38,36 @@ class Reply:
         return value if isinstance(value, dict) else {}
 
 
-def fetch(method: str, url: str, *, service: str, deadline: Deadline, **options: Any) -> Reply:
+def fetch(
+    method: str,
+    url: str,
+    *,
+    service: str,
+    deadline: Deadline,
+    public_only: bool = False,
+    **options: Any,
+) -> Reply:
     """Make one request. Errors name the `service` and never the URL, which may hold a key."""
-    deadline = deadline.capped(CALL_SECONDS)
+    deadline, session = deadline.capped(CALL_SECONDS), clients.http(public_only=public_only)
     try:
-        return deadline.run(lambda: _read(method, url, service, deadline, options))
+        return deadline.run(lambda: _read(session, method, url, service, deadline, options))
     except (TimeoutError, requests.Timeout):
         raise ToolError(f"{service} did not answer in time.", code="tool_timeout") from None
     except requests.ConnectionError:
         raise UnreachableError(f"{service} could not be reached.") from None
-    except requests.RequestException:
-        raise ToolError(f"{service} sent a broken reply.") from None
+    except (requests.RequestException, ValueError):
+        raise ToolError(f"{service} sent a broken reply, or has no valid address.") from None
 
 
 def _read(
-    method: str, url: str, service: str, deadline: Deadline, options: dict[str, Any]
+    session: requests.Session,
+    method: str,
+    url: str,
+    service: str,
+    deadline: Deadline,
+    options: dict[str, Any],
 ) -> Reply:
-    with clients.http().request(
+    with session.request(
         method,
         url,
         stream=True,

@@ -12,6 +12,10 @@ from lambda_function.services.dynamodb import ConditionFailedError
 from lambda_function.settings import Settings
 from lambda_function.storage.state import FORMAT, Partition, days_from_now
 
+DAILY_PUSHES_PER_PERSON = 5
+DAILY_PUSHES = 20
+OWNER_DAILY_PUSHES = 100
+
 
 class BudgetError(BotError):
     code = "budget_spent"
@@ -75,6 +79,17 @@ def searches(message: Incoming, settings: Settings) -> Budget:
     if is_owner(message, settings):
         return Budget([_counter(settings, "owners", "searches", settings.owner_daily_searches)])
     return Budget([_counter(settings, "members", "searches", settings.daily_searches)])
+
+
+def pushes(message: Incoming, settings: Settings) -> Budget:
+    if is_owner(message, settings):
+        return Budget([_counter(settings, "owners", "pushes", OWNER_DAILY_PUSHES)])
+    return Budget(
+        [
+            _counter(settings, message.person, "pushes", DAILY_PUSHES_PER_PERSON),
+            _counter(settings, "members", "pushes", DAILY_PUSHES),
+        ]
+    )
 
 
 def _counter(settings: Settings, who: str, what: str, limit: int) -> Counter:

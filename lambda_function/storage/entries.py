@@ -11,7 +11,7 @@ OURS = "kubifuri"  # In `additional_kwargs`: the turn, time, author and channel 
 EXCERPT = "kubifuri_excerpt"  # There too: where the whole of a large batch is kept.
 LARGE_BYTES = 40_000
 EXCERPT_BYTES = 24_000
-EXCERPT_MESSAGES = 26  # The longest turn: a prompt, twelve calls with results, and a reply.
+EXCERPT_MESSAGES = 25  # Twelve calls with their results, and a reply.
 MAX_DEPTH = 24  # DynamoDB allows 32.
 WINDOW_MESSAGES = 80
 
@@ -51,6 +51,8 @@ def excerpt(entries: list[Entry]) -> tuple[str, list[Entry]]:
     """A name for a large batch, and the short form that stands for it in the window."""
     name = f"large#{uuid.uuid4().hex}"
     tail = entries[-EXCERPT_MESSAGES:]
+    if tail[0]["type"] != "human":  # A turn is shown, and erased, by the message that began it.
+        tail[:0] = [entry for entry in entries[:-EXCERPT_MESSAGES] if entry["type"] == "human"][-1:]
     share = EXCERPT_BYTES // max(1, sum(len(text_of(entry)) > 200 for entry in tail))
     return name, [
         _shorten(entry, share, {"of": name, "first": index == 0})

@@ -7,18 +7,20 @@ from lambda_function.errors import StorageError
 from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
 from lambda_function.storage.entries import Entry, ours_of
 from lambda_function.storage.facts import forget_those_from
+from lambda_function.storage.reminders import Reminders
 from lambda_function.storage.sessions import ATTEMPTS, Session
 from lambda_function.storage.windows import Window, expiry
 
 Chosen = Callable[[dict[str, Any]], bool]
 
 # `turn#` records stay. They hold no text, and they stop an erased message from coming back.
-COPIES = ("answer#", "effect#", "approval#")
+COPIES = ("answer#", "effect#", "approval#", "inbox#")
 REMOVED = "(removed)"
 
 
 def erase_session(session: Session) -> None:
     forget_those_from(session)
+    Reminders(session.settings).remove_those_from(session.id)
     for _ in range(ATTEMPTS):
         revision = (session.table.get(session.key) or {}).get("KubifuriRevision", 0)
         keys = [

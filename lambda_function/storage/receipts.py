@@ -145,6 +145,16 @@ class Receipt:
             return Effect(sk, is_new=False, is_same=same, outcome=earlier.get("outcome", ""))
         return Effect(sk, is_new=True)
 
+    def finish_effect(self, effect: Effect, outcome: str) -> None:
+        with contextlib.suppress(StorageError):  # Then a later run says that it does not know.
+            self._state.table.update(
+                self._state.key(effect.sk),
+                "SET #outcome = :outcome, #expires_at = :expiry",
+                when="attribute_exists(#pk)",
+                outcome=outcome,
+                expiry=days_from_now(self._text_days),
+            ).apply()
+
     def cancel_effect(self, effect: Effect) -> None:
         """It certainly did not run, so a later run may try."""
         with contextlib.suppress(StorageError):

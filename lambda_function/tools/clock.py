@@ -12,9 +12,12 @@ from lambda_function.tools.turn import Turn
 @tool
 def get_date_time(runtime: ToolRuntime[Turn], timezone: str | None = None) -> str:
     """Get the current time, date and weekday. Give an IANA timezone only for another place."""
-    name = timezone or runtime.context.settings.timezone
+    now = now_in(timezone or runtime.context.settings.timezone)
+    return f"It is {now:%H:%M} on {now:%A, %Y-%m-%d} in {now.tzinfo} (UTC{now:%z})."
+
+
+def now_in(timezone: str) -> datetime:
     try:
-        now = datetime.now(ZoneInfo(name))
+        return datetime.now(ZoneInfo(timezone))
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise ToolError("Unknown time zone. Use an IANA name such as Europe/Paris.") from None
-    return f"It is {now:%H:%M} on {now:%A, %Y-%m-%d} in {name} (UTC{now:%z})."

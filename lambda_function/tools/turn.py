@@ -2,16 +2,18 @@
 
 import json
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from device.protocol import Report
 from lambda_function import access
 from lambda_function.deadline import Deadline
 from lambda_function.language import Language
-from lambda_function.messages import Incoming, Step, Usage
+from lambda_function.messages import Incoming, Outlet, Step, Usage
 from lambda_function.services.robot import Movement, RobotError
 from lambda_function.settings import Settings
+from lambda_function.storage.approvals import Approval
 from lambda_function.storage.receipts import Receipt
 from lambda_function.text import cut, to_json, well_formed
 
@@ -25,9 +27,15 @@ class Turn:
     deadline: Deadline
     language: Language
     receipt: Receipt
+    outlet: Outlet = field(default_factory=Outlet)
     steps: list[Step] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     moves: list[tuple[Movement, Report | RobotError]] = field(default_factory=list)
+    held: dict[str, Approval] = field(default_factory=dict)  # By code.
+    pushed: set[tuple[str, str]] = field(default_factory=set)
+    unfinished: set[str] = field(default_factory=set)  # Tools whose last try at a change failed.
+    extras: dict[str, "Extra"] | None = None  # Once they have been looked up.
+    found: list[str] = field(default_factory=list)  # Extras that the model has asked to see.
 
     @property
     def is_owner(self) -> bool:
@@ -46,4 +54,17 @@ class Turn:
             ms=round(1000 * (time.monotonic() - started)),
         )
         self.steps.append(step)
+        if self.outlet.watch:
+            self.outlet.watch({"step": asdict(step)})
         return step
+
+
+@dataclass(frozen=True)
+class Extra:
+    """A tool that is known only at run time. `run` gets arguments that fit `schema`."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+    run: Callable[[Turn, dict[str, Any]], str]
+    read_only: bool

@@ -117,6 +117,12 @@ def _problem(body):
     if body["model"].startswith("gpt-4") and "reasoning_effort" in body:
         return "unrecognized argument reasoning_effort"
     names = [tool["function"]["name"] for tool in tools or []]
+    if len(set(names)) < len(names):
+        return "duplicate tool names"
+    for tool in tools or []:
+        schema = tool["function"]["parameters"]
+        if schema.get("type") != "object" or schema.keys() & {"anyOf", "oneOf", "allOf", "enum"}:
+            return "a tool's schema must be a plain object"
     waiting = []
     for message in body["messages"]:
         if message["role"] == "tool":

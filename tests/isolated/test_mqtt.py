@@ -83,7 +83,9 @@ def test_offline_is_announced_after_a_kill_and_after_a_clean_stop(broker, start)
 
 
 def test_two_devices_with_one_name_back_off_and_say_why(broker, start):
-    first, _ = start("one"), start("two")
+    first = start("one")
+    broker.wait_online()
+    start("two")
     eventually(lambda: first.log.count("another device may use the name") >= 3)
     assert re.findall(r"again within (\S+) s", first.log)[:3] == ["0.5", "1", "2"]
 

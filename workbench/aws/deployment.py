@@ -10,7 +10,7 @@ from typing import Any
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from lambda_function.settings import given
+from lambda_function.settings import Settings, given
 from workbench.client import Client, is_loopback
 from workbench.envfile import FROM_THE_STACK, WORKBENCH_NAMES
 from workbench.errors import WorkbenchError
@@ -64,6 +64,14 @@ def pushable(values: dict[str, str]) -> dict[str, str]:
             raise WorkbenchError(
                 f"{name} points at this computer, which Lambda cannot reach. Nothing was pushed. "
                 "Keep the settings for AWS in a file of their own, and give it with --file."
+            )
+    settings = Settings.parse(values)
+    for source in (*settings.plugins, *settings.mcp_servers):
+        place = source.location.removeprefix("./")
+        if is_loopback(place) or (source.is_file and not place.startswith("plugins/")):
+            raise WorkbenchError(
+                f"Lambda cannot reach {place}. Nothing was pushed. A plugin's file belongs in "
+                "plugins/, which `make deploy` copies, and its server on the internet."
             )
     return {n: v for n, v in values.items() if n not in (*FROM_THE_STACK, *WORKBENCH_NAMES)}
 

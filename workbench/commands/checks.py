@@ -23,6 +23,14 @@ def doctor(url: Url = "", data: Data = DATA) -> None:
     raise typer.Exit(0 if healthy else 1)
 
 
+def plugins(url: Url = "", data: Data = DATA) -> None:
+    """Fetch the plugins and MCP servers again; list what loaded, and why the rest did not."""
+    with connect(url, data, head=False) as stack:
+        found = stack.client.call("GET", "/plugins")["plugins"]
+    examination.show_plugins(found)
+    raise typer.Exit(1 if any(plugin["problem"] for plugin in found) else 0)
+
+
 def invoke(
     events: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False)],
     sam: Annotated[str, typer.Option(help="The SAM CLI.")] = "sam",

@@ -8,6 +8,7 @@ from typing import Any
 from hypercorn.asyncio import serve
 from hypercorn.config import Config
 from ministack import app as ministack
+from ministack.services import scheduler
 
 from workbench.stack.disk import DurableDynamoDB
 
@@ -26,6 +27,7 @@ async def app(scope: dict[str, Any], receive: Any, send: Any) -> None:
 def main(database: str, descriptor: str) -> None:
     services = ministack.SERVICE_HANDLERS
     services["dynamodb"] = DurableDynamoDB(services["dynamodb"], Path(database))
+    scheduler._SCHEDULE_TICK_INTERVAL = 1  # It would look only every ten seconds.
     config = Config()
     config.bind = [f"fd://{descriptor}"]
     config.keep_alive_timeout = 3600

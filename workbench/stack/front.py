@@ -19,6 +19,7 @@ from lambda_function import handler
 from lambda_function.channels import api, gateway
 from lambda_function.errors import BotError, TooLargeError
 from lambda_function.services.secret import load_settings
+from lambda_function.storage.reminders import Reminders
 from workbench.stack.head import head_state
 from workbench.stack.poller import start_polling
 
@@ -73,6 +74,7 @@ def main(data: str, descriptor: str) -> None:
     )
     app.state.data = Path(data)
     settings = load_settings()
+    Reminders(settings).schedule_all()  # The emulator keeps its schedules in memory.
     start_polling(
         settings.queue, settings.turn_seconds or 120, lambda event: handler(event, Context())
     )

@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
-from lambda_function.channels.jobs import Job
 from lambda_function.channels.markup import PlainText
 from lambda_function.channels.messenger import (
     COURTESY_SECONDS,
@@ -18,6 +17,7 @@ from lambda_function.channels.splitting import split
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BotError
 from lambda_function.services.http import Reply, fetch
+from lambda_function.services.jobs import Job
 from lambda_function.settings import Settings
 
 MESSAGE_UNITS = 5_000

@@ -6,9 +6,9 @@ import time
 from typing import Any
 
 from lambda_function.channels.gateway import Request
-from lambda_function.channels.jobs import Job
 from lambda_function.errors import BotError
 from lambda_function.messages import Incoming
+from lambda_function.services.jobs import Job
 from lambda_function.settings import Settings
 from lambda_function.text import well_formed
 

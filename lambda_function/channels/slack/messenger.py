@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from lambda_function.channels.jobs import Job
 from lambda_function.channels.messenger import (
     COURTESY_SECONDS,
     Profile,
@@ -19,6 +18,7 @@ from lambda_function.channels.splitting import split
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BotError
 from lambda_function.services.http import Reply, fetch
+from lambda_function.services.jobs import Job
 from lambda_function.settings import Settings
 
 MESSAGE_CHARACTERS = 4_000
@@ -53,6 +53,9 @@ class SlackMessenger:
         if self._thread:  # The reply clears the status.
             status = {"channel_id": self._channel, "thread_ts": self._thread}
             self._courtesy("assistant.threads.setStatus", status | {"status": "is thinking…"})
+            yield
+            return
+        if "ts" not in self._job.address:  # Nothing was asked just now.
             yield
             return
         reaction = {"channel": self._channel, "timestamp": self._job.address["ts"], "name": "eyes"}

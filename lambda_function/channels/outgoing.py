@@ -1,0 +1,49 @@
+"""The way to each kind of chat, for answers and for messages that nobody asked for."""
+
+from contextlib import AbstractContextManager, nullcontext
+
+from lambda_function.channels.line.messenger import LineMessenger
+from lambda_function.channels.messenger import Messenger, Profile
+from lambda_function.channels.slack.messenger import SlackMessenger
+from lambda_function.deadline import Deadline
+from lambda_function.messages import Incoming
+from lambda_function.services.jobs import Job
+from lambda_function.settings import Settings
+from lambda_function.storage.inbox import Inbox
+from lambda_function.text import digest
+
+
+class InboxMessenger:
+    """An API session's client collects its messages."""
+
+    def __init__(self, job: Job, settings: Settings) -> None:
+        self._inbox = Inbox(settings, job.message.session_id)
+        self._language = job.message.language
+
+    def working(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def profile(self) -> Profile:
+        return Profile(language=self._language)
+
+    def picture(self, reference: str, deadline: Deadline) -> bytes:
+        return b""
+
+    def parts(self, markdown: str) -> list[list[str]]:
+        return [[markdown]]
+
+    def send(self, texts: list[str], *, first: bool, key: str, deadline: Deadline) -> None:
+        self._inbox.add(key, texts[0])
+
+
+def messenger_for(job: Job, settings: Settings) -> Messenger:
+    if job.channel == "api":
+        return InboxMessenger(job, settings)
+    return (SlackMessenger if job.channel == "slack" else LineMessenger)(job, settings)
+
+
+def push(settings: Settings, chat: str, markdown: str, key: str, deadline: Deadline) -> None:
+    job = Job.unprompted("notice", Incoming(session_id=chat, text=""))
+    messenger = messenger_for(job, settings)
+    for index, part in enumerate(messenger.parts(markdown)):
+        messenger.send(part, first=False, key=digest(key, str(index)), deadline=deadline)

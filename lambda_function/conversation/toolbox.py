@@ -1,0 +1,50 @@
+"""Offers the model its tools, and runs those that the agent was not built with."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ModelRequest,
+    ModelResponse,
+    ToolCallRequest,
+)
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+
+from lambda_function.conversation.model_calls import Handler
+from lambda_function.tools import extras
+from lambda_function.tools.catalogue import extras_for, specification, tools_for
+from lambda_function.tools.turn import Extra, Turn
+
+
+class Toolbox(AgentMiddleware[Any, Turn, Any]):
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
+        turn = request.runtime.context
+        offered = [specification(tool.name) for tool in tools_for(turn)]
+        for extra in _chosen(turn, request):
+            function = {"name": extra.name, "description": extra.description}
+            offered.append(
+                {"type": "function", "function": function | {"parameters": extra.schema}}
+            )
+        return handler(request.override(tools=[*offered]))
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
+    ) -> Any:
+        turn, call = cast(Turn, request.runtime.context), request.tool_call
+        if not (extra := extras_for(turn).get(call["name"])):
+            return handler(request)
+        return ToolMessage(extras.call(turn, extra, call["args"]), tool_call_id=call["id"])
+
+
+def _chosen(turn: Turn, request: ModelRequest[Turn]) -> list[Extra]:
+    """All of them if they fit. Else those asked for, those that match, and those used lately."""
+    known, room = extras_for(turn), turn.settings.max_tools
+    if len(known) <= room:
+        return list(known.values())
+    recent = request.messages[:-20:-1]
+    said = " ".join([m.text[:500] for m in recent if isinstance(m, HumanMessage)][:2])
+    matching = [extra.name for extra in extras.most_relevant(said, list(known.values()), room)]
+    used = [call["name"] for m in recent if isinstance(m, AIMessage) for call in m.tool_calls]
+    ranked = [n for n in dict.fromkeys([*turn.found, *used[:2], *matching, *known]) if n in known]
+    return [extra for name, extra in known.items() if name in ranked[:room]]

@@ -1,0 +1,53 @@
+"""Sending a message. The model chooses between two people, and never gives an address."""
+
+from typing import Annotated, Literal
+
+from langchain.tools import ToolRuntime, tool
+from pydantic import Field
+
+from lambda_function.errors import ToolError
+from lambda_function.phrases import say
+from lambda_function.storage import budgets
+from lambda_function.tools.effects import once
+from lambda_function.tools.turn import Turn
+
+
+@tool
+def notify(
+    text: Annotated[str, Field(min_length=1, max_length=4_000)],
+    runtime: ToolRuntime[Turn],
+    to: Literal["me", "owner"] = "me",
+    channel: Literal["line", "slack"] | None = None,
+) -> str:
+    """Send a separate message now, to the user ("me") or the bot's owner, on LINE or Slack."""
+    turn = runtime.context
+    chat, push = _recipient(turn, to, channel), turn.outlet.push
+    assert push
+    if to == "owner" and not turn.is_owner:
+        who = f"{turn.message.author_name} {turn.message.author}".strip()
+        text = f"{say('message_from', turn.language, who=who)}\n\n{text}"
+    if (chat, text) in turn.pushed:
+        return "This message has been sent already."
+
+    def send(key: str) -> str:
+        budgets.pushes(turn.message, turn.settings).reserve(1)
+        push(chat, turn.settings.redact(text), key, turn.deadline)
+        return "Sent."
+
+    result = once(turn, "push", f"{chat} {text}", send)
+    turn.pushed.add((chat, text))
+    return result
+
+
+def _recipient(turn: Turn, to: str, channel: str | None) -> str:
+    settings, here = turn.settings, turn.message.session_id
+    if to == "me" and (not channel or here.startswith(f"{channel}:")):
+        return here
+    if to == "me" and not turn.is_owner:
+        raise ToolError("This person can be sent a message only in this chat.")
+    tokens = {"line": settings.line_channel_access_token, "slack": settings.slack_bot_token}
+    ready = tuple(f"{name}:" for name in tokens if tokens[name] and channel in (None, name))
+    owners = [owner for owner in settings.owner_ids if owner.startswith(ready)]
+    if not owners:
+        raise ToolError("Not sent: that channel is not set up, or OWNER_IDS has no id on it.")
+    return turn.message.author if turn.message.author in owners else owners[0]
