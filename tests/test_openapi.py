@@ -55,6 +55,7 @@ def as_openapi_3(document):
     return {"openapi": "3.0.0", "paths": document["paths"]}
 
 
+@pytest.mark.slow
 def test_every_public_spec_loads_and_each_request_is_valid(bot, site):
     files = [
         f for f in outside_data("openapi/**/*.*") if f.suffix != ".txt" and "ai-" not in f.name

@@ -18,7 +18,7 @@ from workbench.stack.head import start_head
 
 LOCAL_MODEL_SECONDS = "600"
 # A small model has a small context, and follows a schema better than a list of tools.
-EMBEDDED_DEFAULTS = {"TOOL_CALLING": "json", "WINDOW_BYTES": "10000"}
+EMBEDDED_DEFAULTS = {"TOOL_CALLING": "json", "WINDOW_BYTES": "10000", "MAX_TOOLS": "4"}
 NOT_FOR_THE_SECRET = (*FROM_THE_STACK, *WORKBENCH_NAMES, "IOT_ENDPOINT")
 
 

@@ -83,7 +83,9 @@ def _mcp(source: Source, settings: Settings, deadline: Deadline) -> Plugin:
 def _mcp_operation(tool: dict[str, Any]) -> Operation:
     given = tool.get("inputSchema") or {}
     schema = Schemas(given).expand(given)
-    kept = {name: schema[name] for name in ("properties", "required") if name in schema}
+    kept: dict[str, Any] = {
+        name: schema[name] for name in ("properties", "required") if name in schema
+    }
     return Operation(
         id=str(tool["name"]),
         description=str(tool.get("description") or tool["name"])[:1_000],

@@ -1,6 +1,6 @@
 """A plugin as it is cached: all that is needed to offer and call it, and no key."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from lambda_function.services.web import KeyPlace
@@ -34,7 +34,7 @@ class Operation:
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         parameters = [Parameter(**parameter) for parameter in fields["parameters"]]
         key_place = fields["key_place"] and KeyPlace(**fields["key_place"])
-        return cls(**fields | {"parameters": parameters, "key_place": key_place})
+        return replace(cls(**fields), parameters=parameters, key_place=key_place)
 
 
 @dataclass(frozen=True)
@@ -47,4 +47,5 @@ class Plugin:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"operations": list(map(Operation.from_dict, fields["operations"]))})
+        operations = list(map(Operation.from_dict, fields["operations"]))
+        return replace(cls(**fields), operations=operations)
