@@ -16,6 +16,13 @@ Parameters:
     Type: String
     Default: ""
     Description: A LangChain history table to carry on with; leave empty to make a new one
+  Workshop:
+    Type: String
+    Default: "off"
+    AllowedValues: ["off", "on"]
+    Description: >-
+      Lets owners approve packages and shell commands. Code that a model wrote then runs in a
+      function that has no permissions and no secrets, but CAN REACH THE INTERNET
   AlarmEmail:
     Type: String
     Default: ""
@@ -33,6 +40,7 @@ Parameters:
 
 Conditions:
   MakeSessionTable: !Equals [!Ref ExistingSessionTable, ""]
+  HasWorkshop: !Equals [!Ref Workshop, "on"]
   MailAlarms: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Globals:
@@ -50,6 +58,7 @@ Globals:
         QUEUE_ARN: !GetAtt Queue.Arn
         SCHEDULER_ROLE: !GetAtt SchedulerRole.Arn
         DEAD_LETTER_QUEUE: !Ref DeadLetterQueue
+        WORKSHOP_FUNCTION: !If [HasWorkshop, !Ref WorkshopFunction, ""]
         STACK_NAME: !Ref AWS::StackName
         # Empty means unset. `sam local invoke --env-vars` can only set names that stand here.
         AWS_ENDPOINT_URL: ""
@@ -62,6 +71,7 @@ Globals:
         WOLFRAM_BASE_URL: ""
         SLACK_API_URL: ""
         LINE_API_URL: ""
+        WORKSHOP_URL: ""
 
 Resources:
   Api:
@@ -195,6 +205,36 @@ Resources:
                 Action: sqs:SendMessage
                 Resource: !GetAtt DeadLetterQueue.Arn
 
+  # Not a Serverless::Function, which would be given the environment of the others.
+  WorkshopFunction:
+    Type: AWS::Lambda::Function
+    Condition: HasWorkshop
+    Metadata:
+      DockerContext: .
+      Dockerfile: Dockerfile
+      DockerBuildArgs: { BASE_IMAGE: !Ref BaseImage }
+    Properties:
+      PackageType: Image
+      Code: { ImageUri: "kubifuri:unbuilt" }
+      ImageConfig: { Command: [lambda_function.workshop.handler] }
+      Architectures: [!Ref Architecture]
+      MemorySize: 1769
+      EphemeralStorage: { Size: 2048 }
+      Timeout: 120
+      Role: !GetAtt WorkshopRole.Arn
+
+  # No policy at all, not even for logs: whatever runs there can take this role's keys.
+  WorkshopRole:
+    Type: AWS::IAM::Role
+    Condition: HasWorkshop
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: lambda.amazonaws.com }
+            Action: sts:AssumeRole
+
   Queue:
     Type: AWS::SQS::Queue
     Properties:
@@ -266,6 +306,12 @@ Resources:
           - Effect: Allow
             Action: iam:PassRole
             Resource: !GetAtt SchedulerRole.Arn
+          - !If
+            - HasWorkshop
+            - Effect: Allow
+              Action: lambda:InvokeFunction
+              Resource: !GetAtt WorkshopFunction.Arn
+            - !Ref AWS::NoValue
 
   SchedulerRole:
     Type: AWS::IAM::Role

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable
 from dataclasses import asdict
+from importlib import import_module
 from typing import Any
 
-from lambda_function.channels import api, diagnostics, sessions, webhooks
+from lambda_function.channels import api
 from lambda_function.channels.gateway import Event, Request, Response, is_http, respond
 from lambda_function.channels.invocation import Invocation
 from lambda_function.errors import BadRequestError, BotError
@@ -15,19 +16,22 @@ from lambda_function.telemetry import log_failure, measure
 
 Route = Callable[[Request, Invocation], Response]
 
-OPEN_ROUTES: dict[str, dict[str, Route]] = {
-    "/health": {"GET": lambda *_: respond({"status": "ok"})},
-    "/slack/events": {"POST": webhooks.slack},
-    "/callback": {"POST": webhooks.line},
+# Each is `module.function` under `channels`, and is imported only when it is called.
+OPEN_ROUTES = {
+    "/health": {"GET": "gateway.health"},
+    "/slack/events": {"POST": "webhooks.slack"},
+    "/callback": {"POST": "webhooks.line"},
 }
-TOKEN_ROUTES: dict[str, dict[str, Route]] = {
-    "/chat": {"POST": api.chat},
-    "/diagnostics": {"POST": diagnostics.run},
-    "/plugins": {"GET": diagnostics.plugins},
-    "/sessions": {"GET": sessions.index},
-    "/sessions/.+/messages": {"GET": sessions.read, "POST": sessions.append},
-    "/sessions/.+/inbox": {"GET": sessions.inbox},
-    "/sessions/.+": {"DELETE": sessions.erase},
+TOKEN_ROUTES = {
+    "/chat": {"POST": "api.chat"},
+    "/diagnostics": {"POST": "diagnostics.run"},
+    "/plugins": {"GET": "diagnostics.plugins"},
+    "/robot": {"GET": "head.read", "POST": "head.move"},
+    "/sessions": {"GET": "sessions.index"},
+    "/sessions/.+/messages": {"GET": "sessions.read", "POST": "sessions.append"},
+    "/sessions/.+/inbox": {"GET": "sessions.inbox"},
+    "/sessions/.+/overview": {"GET": "overview.read"},
+    "/sessions/.+": {"DELETE": "sessions.erase"},
 }
 
 
@@ -68,7 +72,9 @@ def _route(request: Request, invocation: Invocation) -> Response:
         if request.method not in methods:
             message = f"This route takes {' or '.join(methods)}."
             raise BotError(message, code="method_not_allowed", status=405)
-        return methods[request.method](request, invocation)
+        module, _, name = methods[request.method].partition(".")
+        route: Route = getattr(import_module(f"lambda_function.channels.{module}"), name)
+        return route(request, invocation)
     raise BotError("There is no such route.", code="not_found", status=404)
 
 

@@ -71,6 +71,13 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
+def as_code(text: str) -> str:
+    """As a Markdown code span that nothing in the text can close."""
+    line = " ".join(text.split()) or "…"
+    ticks = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", line))])
+    return f"`{line}`" if ticks == "`" else f"{ticks} {line} {ticks}"
+
+
 def cut_middle(text: str, max_bytes: int) -> str:
     """Keep both ends, since a long paste has its question at one of them."""
     raw = well_formed(text).encode()

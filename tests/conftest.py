@@ -4,6 +4,8 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 
+from lambda_function.services.secret import load_settings
+from lambda_function.storage.built_tools import BuiltTools
 from tests.channels import Channels
 from tests.commands import Workbench
 from tests.fakes import model, serpapi
@@ -100,3 +102,12 @@ def bench(tmp_path, outside_settings):
 def channels(bot):
     with FakeSlack() as fake_slack, FakeLine() as fake_line:
         yield Channels(bot, fake_slack, fake_line)
+
+
+@pytest.fixture
+def toolshed(bot):
+    """Self-built tools belong to no session, so a test that builds one must clear it away."""
+    yield
+    store = BuiltTools(load_settings())
+    for tool in store.all():
+        store.delete(tool.name)

@@ -161,6 +161,14 @@ class Bot:
         pages = [page["Items"] for table in tables for page in scan.paginate(TableName=table)]
         return json.dumps(pages, ensure_ascii=False)
 
+    def table_text(self, table, pk):
+        found = self.dynamodb.query(
+            TableName=self.table(table),
+            KeyConditionExpression="pk = :pk",
+            ExpressionAttributeValues={":pk": {"S": pk}},
+        )
+        return json.dumps(found["Items"], ensure_ascii=False)
+
     @property
     def pose(self):
         state = head_state(self.aws.data)

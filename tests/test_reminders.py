@@ -8,15 +8,11 @@ import pytest
 
 from lambda_function.errors import ToolError
 from lambda_function.tools.reminders import _first_time
-from tests.fakes.model import calls, says
+from tests.fakes.model import calls, relay, says
 from tests.fakes.server import Reply
 from tests.support import eventually, unique
 
 DAILY = {"text": "東京の天気を送って", "when": "0 7 * * *", "routine": True}
-
-
-def relay(body):
-    return says(body["messages"][-1]["content"])
 
 
 def schedules(bot, session):

@@ -1,31 +1,40 @@
 """The terminal chat."""
 
-import contextlib
 import io
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
+
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
 
 from lambda_function.conversation.accounts import HEAD_TOOLS
 from lambda_function.conversation.commands import COMMANDS
 from lambda_function.conversation.reflex import recognise
-from lambda_function.text import to_json
+from lambda_function.text import cut, to_json
 from workbench.client import ApiError
 from workbench.errors import WorkbenchError
+from workbench.inbox import Listener
 from workbench.stack.local import Stack
 from workbench.terminal import err, note, out, printable
+
+Step = dict[str, Any]
 
 FIRST_SESSION = "default"
 HELP = """\
 Type a message in Japanese, Traditional Chinese or English. Some to try:
   右を向いて    看左邊    look down a little    What time is it?
-/new   start a new conversation; the old one is kept
-/memory, /forget  see and erase what is kept
-/usage, /whoami  your allowance and your id
-/help  show this
-/exit  leave; so does Ctrl-D"""
+/new        start a new conversation; the old one is kept
+/memory     see what is kept; /forget erases it
+/task GOAL  work on something longer; /stop ends it
+/tools      the tools that the bot has built
+/usage      today's allowance
+/exit       leave; so does Ctrl-D"""
+PROMPT = "you> "
 
 
 def current_session(data: Path) -> str:
@@ -33,32 +42,67 @@ def current_session(data: Path) -> str:
     return path.read_text().strip() if path.exists() else FIRST_SESSION
 
 
-def send(stack: Stack, session_id: str, text: str) -> dict[str, Any]:
+def send(
+    stack: Stack, session_id: str, text: str, on_steps: Callable[[list[Step]], None] | None = None
+) -> dict[str, Any]:
+    """`on_steps` gets each step once: as it happens, or else at the end."""
     # The function would fetch the model too, by calling it, but on the turn's clock.
-    by_command = text.startswith("/") and text.split()[0] in COMMANDS
+    name, *rest = text.split() or ["/help"]
+    by_command = name in COMMANDS and not (name == "/task" and rest)
     by_reflex = stack.settings and stack.settings.reflex == "on" and recognise(text)
-    if stack.model and text.strip() and not by_reflex and not by_command:
+    if stack.model and not by_reflex and not by_command:
         stack.model.start()
-    with err.status("Thinking…"):
-        return stack.client.chat(session_id, text)
+    if not on_steps:
+        with err.status("Thinking…"):
+            return stack.client.chat(session_id, text)
+    waiting, seen, body = Spinner("dots", "Thinking…"), [], {}
+    with Live(waiting, console=out, transient=True) if out.is_terminal else nullcontext() as live:
+
+        def watch(news: dict[str, Any]) -> None:
+            if "step" in news:
+                seen.append(news["step"])
+                on_steps(seen[-1:])
+            if live:  # A draft, which the reply replaces.
+                draft = printable(news.get("text", ""))
+                live.update(Text(f"bot> {draft}", "dim") if draft else waiting)
+
+        try:
+            body = stack.client.chat(session_id, text, watch)
+        except ApiError as error:
+            body = error.body
+            raise
+        finally:
+            on_steps(body.get("steps", [])[len(seen) :])
+    return body
 
 
 def chat(stack: Stack, data: Path, session_id: str) -> bool:
     """Chat until the input ends. Return whether every message was answered."""
     note(f"Session {session_id}. Type /help for help.")
     answered = True
-    for text in _lines():
-        if text in ("/exit", "/quit"):
-            break
-        if text == "/help":
-            out.print(HELP)
-        elif text == "/new":
-            session_id = f"chat-{uuid.uuid4().hex[:8]}"
-            (data / "session").write_text(session_id)
-            note(f"Session {session_id}.")
-        elif text:
-            answered &= _exchange(stack, session_id, text)
+    with closing(Listener(stack.client, session_id, _interject)) as listener:
+        for text in _lines():
+            if text in ("/exit", "/quit"):
+                break
+            if text == "/help":
+                out.print(HELP)
+            elif text == "/new":
+                session_id = listener.session_id = f"chat-{uuid.uuid4().hex[:8]}"
+                (data / "session").write_text(session_id)
+                note(f"Session {session_id}.")
+            elif text:
+                with listener.quiet:
+                    answered &= _exchange(stack, session_id, text)
     return answered
+
+
+def _interject(text: str) -> None:
+    """Over the prompt, which is then written again with what had been typed."""
+    readline = sys.modules.get("readline") if sys.stdin.isatty() else None
+    print("\r\x1b[K" if readline else "\n", end="")
+    _show_reply(text)
+    typed = readline.get_line_buffer() if readline else ""
+    print(PROMPT + ("" if typed.endswith("\n") else typed), end="", flush=True)
 
 
 def _lines() -> Iterator[str]:
@@ -66,11 +110,11 @@ def _lines() -> Iterator[str]:
         sys.stdin.reconfigure(errors="replace")
     interactive = sys.stdin.isatty()
     if interactive:
-        with contextlib.suppress(ImportError):
+        with suppress(ImportError):
             import readline  # noqa: F401  Importing it gives `input` editing and history.
     while True:
         try:
-            text = input("you> ").lstrip("\ufeff").strip()
+            text = input(PROMPT).lstrip("\ufeff").strip()
         except EOFError:
             out.print()
             return
@@ -81,28 +125,31 @@ def _lines() -> Iterator[str]:
 
 def _exchange(stack: Stack, session_id: str, text: str) -> bool:
     try:
-        body = send(stack, session_id, text)
+        body = send(stack, session_id, text, _show_steps)
     except WorkbenchError as error:
-        _show_steps(error.body.get("steps", []) if isinstance(error, ApiError) else [])
         note(str(error), "red")
         return False
-    _show_steps(body["steps"])
     if any(step["tool"] in HEAD_TOOLS for step in body["steps"]):
         _show_head(stack)
-    out.print("bot> ", style="bold cyan", end="")
-    out.print(printable(body["reply"]))
+    _show_reply(body["reply"])
     return True
 
 
-def _show_steps(steps: list[dict[str, Any]]) -> None:
+def _show_reply(text: str) -> None:
+    out.print("bot> ", style="bold cyan", end="")
+    out.print(printable(text))
+
+
+def _show_steps(steps: list[Step]) -> None:
     for step in steps:
         result = " ".join(step["result"].split())
         brief = result if len(result) <= 100 else f"{result[:99]}…"
-        line = f"  {'✓' if step['ok'] else '✗'} {step['tool']} {to_json(step['args'])} → {brief}"
+        mark, arguments = "✓" if step["ok"] else "✗", cut(to_json(step["args"]), 300)
+        line = f"  {mark} {step['tool']} {arguments} → {brief}"
         out.print(printable(line), style="dim" if step["ok"] else "yellow")
 
 
 def _show_head(stack: Stack) -> None:
-    with contextlib.suppress(WorkbenchError):  # The reply matters more.
+    with suppress(WorkbenchError):  # The reply matters more.
         if head := stack.client.head():
             out.print(f"  head: ({head['pan']:g}, {head['tilt']:g})", style="magenta")

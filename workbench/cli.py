@@ -6,7 +6,7 @@ import sys
 import typer
 
 from lambda_function.errors import BotError
-from workbench.commands import checks, deployed, history, talk
+from workbench.commands import checks, deployed, history, talk, task
 from workbench.errors import WorkbenchError
 from workbench.terminal import note
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, keys among them.
 )
-TALKING = (talk.chat, talk.ask, talk.serve)
+TALKING = (talk.chat, talk.ask, task.task, talk.serve)
 for command in (*TALKING, checks.doctor, checks.plugins, checks.invoke, deployed.status):
     app.command()(command)
 app.add_typer(history.history, name="history")

@@ -1,6 +1,7 @@
 """Talks to the bot's HTTP API, local or deployed."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -10,6 +11,9 @@ from lambda_function.text import to_json
 from workbench.errors import WorkbenchError
 
 CONNECT_SECONDS = 10
+STREAM = "application/x-ndjson"
+
+Watch = Callable[[dict[str, Any]], None]
 
 
 def is_loopback(url: str) -> bool:
@@ -35,8 +39,13 @@ class Client:
         self._http.headers["Authorization"] = f"Bearer {token}"
         self._http.headers["Content-Type"] = "application/json"
 
-    def chat(self, session_id: str, prompt: str) -> dict[str, Any]:
-        return self.call("POST", "/chat", json={"session_id": session_id, "prompt": prompt})
+    def chat(self, session_id: str, prompt: str, watch: Watch | None = None) -> dict[str, Any]:
+        """A local stack tells `watch` of the steps and the text as they come."""
+        body, headers = {"session_id": session_id, "prompt": prompt}, {"Accept": STREAM}
+        return self.call("POST", "/chat", watch, json=body, headers=headers if watch else {})
+
+    def overview(self, session_id: str) -> dict[str, Any]:
+        return self.call("GET", "/sessions/-/overview", params={"session_id": session_id})
 
     def sessions(self) -> Iterator[str]:
         return self._pages("/sessions", "sessions")
@@ -66,22 +75,32 @@ class Client:
         """The simulated head. A deployed stack has no such route."""
         return self.call("GET", "/local/state")["head"] if is_loopback(self.url) else None
 
-    def call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+    def call(
+        self, method: str, path: str, watch: Watch | None = None, **options: Any
+    ) -> dict[str, Any]:
         try:
             # No limit on the wait: the other side has a deadline of its own.
-            response = self._http.request(
-                method, self.url + path, timeout=(CONNECT_SECONDS, None), **options
-            )
+            with self._http.request(
+                method, self.url + path, timeout=(CONNECT_SECONDS, None), stream=True, **options
+            ) as response:
+                status, body = _read(response, watch)
         except requests.RequestException:
             raise WorkbenchError(f"{self.url} did not answer. Is the stack running?") from None
-        try:
-            body = response.json()
-        except ValueError:
-            body = None
-        if isinstance(body, dict) and response.ok:
+        if isinstance(body, dict) and status == 200:
             return body
         if isinstance(body, dict) and isinstance(body.get("error"), dict):
             raise ApiError(body)
-        raise WorkbenchError(
-            f"{self.url} answered with HTTP {response.status_code}, not as the bot."
-        )
+        raise WorkbenchError(f"{self.url} answered with HTTP {status}, not as the bot.")
+
+
+def _read(response: requests.Response, watch: Watch | None) -> tuple[int, Any]:
+    try:
+        if not watch or response.headers.get("Content-Type") != STREAM:
+            return response.status_code, json.loads(response.content)
+        for item in map(json.loads, filter(None, response.iter_lines())):
+            if "status" in item:
+                return item["status"], item["body"]
+            watch(item)
+    except ValueError:
+        return response.status_code, None
+    raise requests.ConnectionError

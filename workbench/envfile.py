@@ -13,7 +13,7 @@ from lambda_function.settings import Settings
 from workbench.errors import WorkbenchError
 from workbench.terminal import note
 
-WORKBENCH_NAMES = ("LOCAL_MODEL",)
+WORKBENCH_NAMES = ("LOCAL_MODEL", "WORKSHOP", "WORKSHOP_WHEELS")
 FROM_THE_STACK = (
     *("SESSION_TABLE", "STATE_TABLE", "ROBOT_TABLE", "QUEUE", "QUEUE_ARN", "DEAD_LETTER_QUEUE"),
     *("SCHEDULER_ROLE", "WORKSHOP_FUNCTION", "WORKSHOP_URL"),
@@ -30,6 +30,8 @@ def user_settings(path: Path = Path(".env")) -> dict[str, str]:
 def checked(values: dict[str, str]) -> dict[str, str]:
     values = {name: values[name].strip() for name in NAMES if values.get(name, "").strip()}
     Settings.parse(values)
+    if values.get("WORKSHOP", "off").lower() not in ("on", "off"):
+        raise WorkbenchError("WORKSHOP must be on or off.")
     return values | {n: settings.text_or_file(values[n]) for n in MAY_NAME_A_FILE if n in values}
 
 

@@ -70,6 +70,15 @@ def _wolfram(settings: Settings, _: Deadline) -> str:
     return "An AppID is set. It was not tried, as that costs a query."
 
 
+def _workshop(settings: Settings, deadline: Deadline) -> str:
+    from lambda_function.services import workshop
+
+    if not settings.workshop_function:
+        raise AbsentError("Set WORKSHOP=on, with bubblewrap; in AWS, the parameter Workshop.")
+    report = workshop.call(settings, deadline, pins=[], command="python3 -V")
+    return f"It runs {report['output']}."
+
+
 def _tables(settings: Settings, _: Deadline) -> str:
     from lambda_function.storage.sessions import Session
 
@@ -163,6 +172,7 @@ CHECKS: dict[str, Callable[[Settings, Deadline], str]] = {
     "search": _search,
     "wolfram": _wolfram,
     "plugins": _plugins,
+    "workshop": _workshop,
     "robot": _robot,
     "slack": _slack,
     "line": _line,

@@ -84,3 +84,7 @@ def respond(body: object, status: int = 200, headers: dict[str, str] | None = No
         "body": to_json(body),
         "isBase64Encoded": False,
     }
+
+
+def health(*_: object) -> Response:
+    return respond({"status": "ok"})

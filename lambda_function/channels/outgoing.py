@@ -2,15 +2,21 @@
 
 from contextlib import AbstractContextManager, nullcontext
 
+from lambda_function.channels.invocation import Invocation
 from lambda_function.channels.line.messenger import LineMessenger
 from lambda_function.channels.messenger import Messenger, Profile
 from lambda_function.channels.slack.messenger import SlackMessenger
 from lambda_function.deadline import Deadline
-from lambda_function.messages import Incoming
+from lambda_function.errors import StorageError
+from lambda_function.messages import Answer, Incoming
 from lambda_function.services.jobs import Job
 from lambda_function.settings import Settings
 from lambda_function.storage.inbox import Inbox
+from lambda_function.storage.receipts import Receipt
+from lambda_function.telemetry import log_failure
 from lambda_function.text import digest
+
+DELIVERY_SECONDS = 45
 
 
 class InboxMessenger:
@@ -40,6 +46,20 @@ def messenger_for(job: Job, settings: Settings) -> Messenger:
     if job.channel == "api":
         return InboxMessenger(job, settings)
     return (SlackMessenger if job.channel == "slack" else LineMessenger)(job, settings)
+
+
+def deliver(
+    messenger: Messenger, receipt: Receipt, answer: Answer, sent: int, invocation: Invocation
+) -> None:
+    """Send the parts that an earlier run has not, and record each."""
+    deadline, parts = invocation.time_left(DELIVERY_SECONDS), messenger.parts(answer.reply)
+    for index in range(sent, len(parts)):
+        key = digest(receipt.id, str(index))
+        messenger.send(parts[index], first=index == 0, key=key, deadline=deadline)
+        try:
+            receipt.record_sent(index + 1)
+        except StorageError as error:  # Failing now would only send the part again.
+            log_failure("delivery not recorded", error)
 
 
 def push(settings: Settings, chat: str, markdown: str, key: str, deadline: Deadline) -> None:

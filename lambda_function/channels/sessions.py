@@ -31,7 +31,13 @@ def read(request: Request, invocation: Invocation) -> Response:
     cursor = request.query.get("cursor") or "0"
     if not re.fullmatch("[0-9]{1,11}", cursor):
         raise BadRequestError("cursor must be the one that the previous page gave.")
-    messages, following = _history(request, invocation).export(int(cursor))
+    history, start = _history(request, invocation), int(cursor)
+    if last := request.query.get("last"):
+        if not re.fullmatch("[0-9]{1,11}", last):
+            raise BadRequestError("last must be a number of messages.")
+        window = history.session.window()
+        start = max(start, window.archived + len(window.entries) - int(last))
+    messages, following = history.export(start)
     return respond({"messages": messages, "cursor": None if following is None else str(following)})
 
 

@@ -11,10 +11,10 @@ from lambda_function.access import is_allowed
 from lambda_function.channels.gateway import Event, Response
 from lambda_function.channels.invocation import Invocation
 from lambda_function.channels.messenger import Messenger, UndeliverableError
-from lambda_function.channels.outgoing import messenger_for
+from lambda_function.channels.outgoing import deliver, messenger_for
 from lambda_function.conversation.turns import keep, summarise, take_turn
 from lambda_function.deadline import Deadline
-from lambda_function.errors import BotError, StorageError
+from lambda_function.errors import BotError
 from lambda_function.language import detect
 from lambda_function.messages import Answer, Incoming, TurnError
 from lambda_function.phrases import say
@@ -30,7 +30,6 @@ from lambda_function.telemetry import log_failure, measure
 from lambda_function.text import digest
 
 TURN_SECONDS = 120
-DELIVERY_SECONDS = 45
 # From this delivery on, apologise rather than run the turn: it may be what kills the worker. The
 # queue's maxReceiveCount leaves a few more, for sending the apology.
 LAST_TRY = 5
@@ -78,6 +77,10 @@ def _handle(job: Job, tries: int, invocation: Invocation) -> None:
         erase_turns(session, lambda notes: notes.get("message_id") == message.channel_id)
     elif job.kind == "reminder":
         _remind(job, tries, invocation)
+    elif job.kind == "task":
+        from lambda_function.channels.task_jobs import carry_on
+
+        carry_on(job, invocation, TURN_SECONDS, give_up=tries >= LAST_TRY)
     elif _concerns_us(job, settings):
         _reply(job, tries, invocation)
 
@@ -104,15 +107,7 @@ def _reply(job: Job, tries: int, invocation: Invocation) -> None:
     if answer is None:
         with messenger.working():
             answer = _answer(job, messenger, tries, invocation)
-    deadline = invocation.time_left(DELIVERY_SECONDS)
-    parts = messenger.parts(answer.reply)
-    for index in range(sent, len(parts)):
-        key = digest(receipt.id, str(index))
-        messenger.send(parts[index], first=index == 0, key=key, deadline=deadline)
-        try:
-            receipt.record_sent(index + 1)
-        except StorageError as error:  # Failing now would only send the part again.
-            log_failure("delivery not recorded", error)
+    deliver(messenger, receipt, answer, sent, invocation)
     if answer.summary_due:
         later = replace(job, kind="summary", message=replace(job.message, text=""), pictures=[])
         with contextlib.suppress(BotError):  # The next turn asks again.

@@ -1,8 +1,11 @@
 """Says what really happened, where a model cannot or would not."""
 
+from lambda_function.language import Language
+from lambda_function.messages import Step
 from lambda_function.phrases import say
 from lambda_function.services.robot import RobotError
-from lambda_function.text import fenced, to_json
+from lambda_function.storage.approvals import Approval
+from lambda_function.text import as_code, fenced, to_json
 from lambda_function.tools.turn import Turn
 
 HEAD_TOOLS = {"look", "turn_pan_tilt", "gesture"}
@@ -20,16 +23,17 @@ def head_sentence(turn: Turn) -> str:
 def truthful(turn: Turn, reply: str) -> str:
     """The reply, followed by what failed and what waits, which a model may pass over."""
     waiting = {approval.tool for approval in turn.held.values()}
-    failed = ", ".join(f"`{name}`" for name in sorted(turn.unfinished - HEAD_TOOLS - waiting))
+    failed = ", ".join(as_code(name) for name in sorted(turn.unfinished - HEAD_TOOLS - waiting))
     warnings = [say("not_done", turn.language, tools=failed)] if failed else []
     return "\n\n".join([_about_the_head(turn, reply), *warnings, *approval_notices(turn)])
 
 
 def approval_notices(turn: Turn) -> list[str]:
-    return [
-        say("approval", turn.language, code=code, call=fenced(approval.shown))
-        for code, approval in turn.held.items()
-    ]
+    return [approval_notice(approval, turn.language) for approval in turn.held.values()]
+
+
+def approval_notice(approval: Approval, language: Language) -> str:
+    return say("approval", language, code=approval.code, call=fenced(approval.shown))
 
 
 def _about_the_head(turn: Turn, reply: str) -> str:
@@ -45,13 +49,16 @@ def _about_the_head(turn: Turn, reply: str) -> str:
 
 def account_of(turn: Turn, why: str) -> str:
     """Why the turn stopped, and the steps that it had taken."""
-    lines = []
-    for step in turn.steps:
-        failed = "" if step.ok else f" ({say('step_failed', turn.language)})"
-        result = _brief(step.result.partition("\n")[0])
-        lines.append(f"- {step.tool} {_brief(to_json(step.args))}{failed}: {result}")
+    lines = [step_line(step, turn.language) for step in turn.steps]
     done = [say("done_so_far", turn.language), *dict.fromkeys(lines)] if lines else []
     return "\n\n".join(["\n".join([say(why, turn.language), *done]), *approval_notices(turn)])
+
+
+def step_line(step: Step, language: Language) -> str:
+    failed = "" if step.ok else f" ({say('step_failed', language)})"
+    arguments = {"name": step.args.get("name")} if "test" in step.args else step.args
+    result = _brief(step.result.partition("\n")[0])
+    return f"- {as_code(f'{step.tool} {_brief(to_json(arguments))}')}{failed}: {as_code(result)}"
 
 
 def _brief(text: str) -> str:

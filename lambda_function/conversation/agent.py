@@ -14,8 +14,10 @@ from langchain.agents.middleware import (
 )
 from langchain.agents.middleware.model_call_limit import ModelCallLimitExceededError
 from langchain.agents.middleware.tool_call_limit import ToolCallLimitExceededError
+from langchain_core.messages import AnyMessage
 
 from lambda_function.conversation.accounts import account_of, truthful
+from lambda_function.conversation.code_writing import CodeWriter
 from lambda_function.conversation.json_actions import JsonActions
 from lambda_function.conversation.model_calls import WORTH_A_RETRY, GuardModel, ModelError
 from lambda_function.conversation.prompt import new_message, recent_messages, system_prompt
@@ -27,6 +29,8 @@ from lambda_function.storage.entries import Entry
 from lambda_function.tools.catalogue import SAFE_TO_RETRY, tools_for
 from lambda_function.tools.turn import Turn
 
+Layer = AgentMiddleware[Any, Any, Any]
+
 MAX_MODEL_CALLS = 8
 MAX_TOOL_CALLS = 12
 LEAST_SECONDS_FOR_A_RETRY = 3
@@ -34,26 +38,34 @@ LEAST_SECONDS_FOR_A_RETRY = 3
 
 def ask(turn: Turn, window: list[Entry], summary: str = "") -> str:
     """The reply to the turn's message. Steps and usage gather on `turn`."""
+    messages = [*recent_messages(window, turn.settings.window_bytes), new_message(turn.message)]
+    reply = run(turn, system_prompt(turn, summary), messages, MAX_MODEL_CALLS)
+    return account_of(turn, "too_many_steps") if reply is None else truthful(turn, reply)
+
+
+def run(
+    turn: Turn, system: str, messages: list[AnyMessage], model_calls: int, *outer: Layer
+) -> str | None:
+    """The model's answer in words, or None if it was still calling tools at the limit."""
     settings = turn.settings
     if not settings.openai_api_key and not settings.openai_base_url:
         raise ModelError("model_not_configured")
     agent = create_agent(
         clients.chat_model(settings, settings.model),
         tools_for(turn),
-        system_prompt=system_prompt(turn, summary),
-        middleware=_middleware(turn),
+        system_prompt=system,
+        middleware=[*outer, *_middleware(turn, model_calls)],
         context_schema=Turn,
     )
-    messages = [*recent_messages(window, settings.window_bytes), new_message(turn.message)]
     try:
         # One tool at a time, so that "right, then left" ends on the left.
         state = agent.invoke({"messages": [*messages]}, {"max_concurrency": 1}, context=turn)
     except (ModelCallLimitExceededError, ToolCallLimitExceededError):
-        return account_of(turn, "too_many_steps")
-    return truthful(turn, state["messages"][-1].text)
+        return None
+    return str(state["messages"][-1].text)
 
 
-def _middleware(turn: Turn) -> list[AgentMiddleware[Any, Any, Any]]:
+def _middleware(turn: Turn, model_calls: int) -> list[Layer]:
     """The outermost comes first."""
 
     def worth_a_retry(error: Exception) -> bool:
@@ -61,9 +73,10 @@ def _middleware(turn: Turn) -> list[AgentMiddleware[Any, Any, Any]]:
         return in_time and isinstance(error, ModelError) and error.code in WORTH_A_RETRY
 
     settings = turn.settings
-    layers: list[AgentMiddleware[Any, Any, Any]] = [
-        ModelCallLimitMiddleware(run_limit=MAX_MODEL_CALLS, exit_behavior="error"),
+    layers: list[Layer] = [
+        ModelCallLimitMiddleware(run_limit=model_calls, exit_behavior="error"),
         ToolCallLimitMiddleware(run_limit=MAX_TOOL_CALLS, exit_behavior="error"),
+        *([CodeWriter()] if settings.code_model else []),
         RecordSteps(),
         ToolErrorMiddleware(explain_failure),
         ToolRetryMiddleware(

@@ -9,6 +9,7 @@ from typing import Any
 from lambda_function.errors import ToolError
 from lambda_function.phrases import say
 from lambda_function.storage.approvals import Approval, Approvals
+from lambda_function.storage.tasks import Tasks
 from lambda_function.text import cut, fenced
 from lambda_function.tools.effects import once
 from lambda_function.tools.turn import Turn
@@ -17,8 +18,6 @@ SHOWN_CHARACTERS = 1_500
 
 
 def decide(turn: Turn, argument: str, *, approve: bool) -> str:
-    if not turn.is_owner:
-        return say("owners_only", turn.language)
     store = Approvals(turn.settings, turn.message.session_id)
     code = unicodedata.normalize("NFKC", argument).strip("` ").upper()
     approval = store.decide(code, turn.receipt.id) if re.fullmatch(r"\w{6}", code) else None
@@ -29,6 +28,8 @@ def decide(turn: Turn, argument: str, *, approve: bool) -> str:
     result, ok = _carry_out(turn, approval) if approve else ("The owner denied it.", False)
     step = turn.record(approval.tool, json.loads(approval.args), result, ok=ok, started=started)
     store.finish(code, step.result, ok=ok)
+    if approval.task:
+        Tasks(turn.settings, turn.message.session_id).wake(approval.task, code)
     if not approve:
         return say("denied", turn.language)
     outcome = fenced(cut(step.result, SHOWN_CHARACTERS))
@@ -44,6 +45,10 @@ def _carry_out(turn: Turn, approval: Approval) -> tuple[str, bool]:
 
 
 def _make(turn: Turn, call: dict[str, Any]) -> str:
+    if call["kind"] == "workshop":
+        from lambda_function.tools import workshop
+
+        return workshop.carry_out(turn, call)
     from lambda_function.tools.plugins import calls
 
     return calls.write(turn, call)

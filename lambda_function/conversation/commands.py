@@ -5,7 +5,8 @@ from collections.abc import Callable
 from functools import partial
 
 from lambda_function import access
-from lambda_function.conversation import approving, privacy
+from lambda_function.conversation import approving, privacy, tool_keeping
+from lambda_function.conversation.tasks import commands as tasks
 from lambda_function.phrases import say
 from lambda_function.storage import budgets
 from lambda_function.storage.sessions import Session
@@ -20,11 +21,13 @@ def find(turn: Turn) -> Callable[[], str] | None:
         return lambda: say("not_allowed", turn.language, id=turn.message.author or "?")
     if name not in COMMANDS or turn.message.scheduled:
         return None
+    if name in FOR_OWNERS and not turn.is_owner:
+        return lambda: say("owners_only", turn.language)
     return partial(COMMANDS[name], turn, "".join(rest).strip())
 
 
 def _help(turn: Turn, _: str) -> str:
-    return say("help", turn.language)
+    return "\n".join(say(key, turn.language) for key in ["help", *["help_owners"] * turn.is_owner])
 
 
 def _whoami(turn: Turn, _: str) -> str:
@@ -61,4 +64,8 @@ COMMANDS: dict[str, Callable[[Turn, str], str]] = {
     "/forget": privacy.forget,
     "/approve": partial(approving.decide, approve=True),
     "/deny": partial(approving.decide, approve=False),
+    "/task": tasks.task,
+    "/stop": tasks.stop,
+    "/tools": tool_keeping.tools,
 }
+FOR_OWNERS = ("/approve", "/deny", "/task", "/stop")

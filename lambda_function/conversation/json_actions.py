@@ -134,6 +134,8 @@ def _describe(functions: list[Function]) -> str:
 
 def _response_format(functions: list[Function]) -> dict[str, Any]:
     inputs = {f["name"]: {**f["parameters"], "additionalProperties": False} for f in functions}
+    if "task_completed" not in inputs:  # In a task, a small model would answer without working.
+        inputs[FINAL] = {"type": "string"}
     choices = [
         {
             "type": "object",
@@ -141,7 +143,7 @@ def _response_format(functions: list[Function]) -> dict[str, Any]:
             "required": ["action", "action_input"],
             "additionalProperties": False,
         }
-        for name, schema in {**inputs, FINAL: {"type": "string"}}.items()
+        for name, schema in inputs.items()
     ]
     schema = {"name": "action", "schema": {"anyOf": choices}}
     return {"response_format": {"type": "json_schema", "json_schema": schema}}

@@ -8,6 +8,7 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolCall
 
+from lambda_function.conversation.streaming import watched
 from lambda_function.conversation.transcript import new_call_id, safe_tool_name
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BadRequestError, BotError
@@ -64,7 +65,13 @@ def _call(request: ModelRequest[Turn], handler: Handler) -> AIMessage:
     options = {**request.model_settings, "timeout": deadline.seconds_left + 1}
 
     def call() -> BaseMessage:
-        return handler(request.override(model_settings=options)).result[0]
+        if not turn.outlet.watch:
+            return handler(request.override(model_settings=options)).result[0]
+        streamed = request.override(model_settings=options, model=watched(request.model, turn))
+        message = handler(streamed).result[0]
+        if not message.response_metadata.get("finish_reason"):
+            raise ConnectionError("the stream was cut")
+        return message
 
     message = guarded(
         turn, deadline, [*filter(None, [request.system_message]), *request.messages], call

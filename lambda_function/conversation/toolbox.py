@@ -21,6 +21,8 @@ class Toolbox(AgentMiddleware[Any, Turn, Any]):
     def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
         turn = request.runtime.context
         offered = [specification(tool.name) for tool in tools_for(turn)]
+        if turn.settings.code_model:
+            offered = [_for_a_planner(each) for each in offered]
         for extra in _chosen(turn, request):
             function = {"name": extra.name, "description": extra.description}
             offered.append(
@@ -35,6 +37,14 @@ class Toolbox(AgentMiddleware[Any, Turn, Any]):
         if not (extra := extras_for(turn).get(call["name"])):
             return handler(request)
         return ToolMessage(extras.call(turn, extra, call["args"]), tool_call_id=call["id"])
+
+
+def _for_a_planner(tool: dict[str, Any]) -> dict[str, Any]:
+    function = tool["function"]
+    if "code" not in function["parameters"]["properties"]:
+        return tool
+    hint = " In place of Python, say in plain words what it must do: a programmer writes it."
+    return tool | {"function": function | {"description": function["description"] + hint}}
 
 
 def _chosen(turn: Turn, request: ModelRequest[Turn]) -> list[Extra]:

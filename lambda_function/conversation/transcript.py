@@ -4,9 +4,9 @@ import re
 import uuid
 from datetime import UTC, datetime
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
 
-from lambda_function.messages import Answer, Incoming
+from lambda_function.messages import Answer, Incoming, Step
 from lambda_function.storage.entries import OURS
 from lambda_function.tools.turn import Turn
 
@@ -40,16 +40,23 @@ def transcript(turn: Turn, answer: Answer) -> list[BaseMessage]:
     }
     asked = ours | {name: value for name, value in sender.items() if value}
     text = " ".join(filter(None, [message.text, *[PICTURE] * len(message.pictures)]))
-    messages: list[BaseMessage] = [HumanMessage(text or PICTURE, additional_kwargs={OURS: asked})]
-    for step in answer.steps:
-        call_id = new_call_id()
-        messages += [
-            AIMessage("", tool_calls=[{"name": step.tool, "args": step.args, "id": call_id}]),
-            ToolMessage(
-                step.result,
-                name=step.tool,
-                tool_call_id=call_id,
-                status="success" if step.ok else "error",
-            ),
-        ]
-    return [*messages, AIMessage(answer.reply, additional_kwargs={OURS: ours})]
+    cost = {"via": answer.via, "tokens": answer.usage.total_tokens}
+    return [
+        HumanMessage(text or PICTURE, additional_kwargs={OURS: asked}),
+        *(message for step in answer.steps for message in step_messages(step)),
+        AIMessage(answer.reply, additional_kwargs={OURS: ours | cost}),
+    ]
+
+
+def step_messages(step: Step) -> list[AnyMessage]:
+    call_id = new_call_id()
+    return [
+        AIMessage("", tool_calls=[{"name": step.tool, "args": step.args, "id": call_id}]),
+        ToolMessage(
+            step.result,
+            name=step.tool,
+            tool_call_id=call_id,
+            status="success" if step.ok else "error",
+            additional_kwargs={OURS: {"ms": step.ms}},
+        ),
+    ]

@@ -56,7 +56,7 @@ def take_turn(message: Incoming, settings: Settings, deadline: Deadline, outlet:
             error.__cause__ or error
         )
     finally:
-        _report(turn, 1000 * (time.monotonic() - started))
+        report(turn, 1000 * (time.monotonic() - started))
 
 
 def keep(message: Incoming, settings: Settings, answer: Answer) -> Answer:
@@ -132,7 +132,7 @@ def _by_reflex(turn: Turn, reflex: Reflex) -> Answer:
     return Answer(head_sentence(turn), "reflex", turn.steps)
 
 
-def _report(turn: Turn, ms: float) -> None:
+def report(turn: Turn, ms: float) -> None:
     usage, failed = turn.usage, sum(not step.ok for step in turn.steps)
     facts = {"turn": turn.receipt.id[:12], "ms": round(ms), "steps": len(turn.steps)}
     logger().info("turn", extra=facts | {"failed_steps": failed} | vars(usage))

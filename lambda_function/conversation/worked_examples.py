@@ -2,10 +2,15 @@
 
 from typing import Any
 
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
+
+from lambda_function.conversation.transcript import step_messages
+from lambda_function.messages import Step
 
 # The user's words; the tool, its arguments and its result; the reply.
-EXAMPLES: list[tuple[str, str, dict[str, Any], str, str]] = [
+Example = tuple[str, str, dict[str, Any], str, str]
+
+EXAMPLES: list[Example] = [
     ("Hello!", "", {}, "", "Hello! How can I help?"),
     (
         "Is there anything on the floor?",
@@ -30,20 +35,38 @@ EXAMPLES: list[tuple[str, str, dict[str, Any], str, str]] = [
     ),
     ("I like tea.", "", {}, "", "Tea is a fine choice!"),
 ]
+TASKS: list[Example] = [
+    (
+        "Task: Add up the cubes of 1 to 9.",
+        "run_python",
+        {"code": "print(sum(n ** 3 for n in range(1, 10)))"},
+        "2025",
+        "The sum is 2025.",
+    ),
+    (
+        "Task: Write the word lamp backwards.",
+        "run_python",
+        {"code": "print('lamp'[::-1])"},
+        "pmal",
+        "It is pmal.",
+    ),
+]
 END = "Those were only examples. Our real conversation starts now."
 
 
 def worked_examples(tools: set[str]) -> list[AnyMessage]:
+    in_a_task = "task_completed" in tools
     messages: list[AnyMessage] = []
-    for prompt, tool, arguments, result, reply in EXAMPLES:
+    for prompt, tool, arguments, result, reply in TASKS if in_a_task else EXAMPLES:
         if tool and tool not in tools:
             continue
         messages.append(HumanMessage(prompt))
         if tool:
-            call = {"name": tool, "args": arguments, "id": f"example-{len(messages)}"}
-            messages += [
-                AIMessage("", tool_calls=[call]),
-                ToolMessage(result, tool_call_id=call["id"]),
-            ]
-        messages.append(AIMessage(reply))
-    return [*messages, HumanMessage(END), AIMessage("Understood.")]
+            messages += step_messages(Step(tool, arguments, result, ok=True, ms=0))
+        if in_a_task:
+            messages += step_messages(
+                Step("task_completed", {"result": reply}, "Accepted.", True, 0)
+            )
+        else:
+            messages.append(AIMessage(reply))
+    return messages if in_a_task else [*messages, HumanMessage(END), AIMessage("Understood.")]

@@ -26,6 +26,8 @@ AWS_CONFIG = Config(
     max_pool_connections=32,
     tcp_keepalive=True,
 )
+# The workshop's work is slow, and must never be started twice.
+WORKSHOP_CONFIG = AWS_CONFIG.merge(Config(read_timeout=130, retries={"total_max_attempts": 1}))
 
 _building = threading.Lock()  # Clients are safe to share between threads; sessions are not.
 
@@ -44,7 +46,8 @@ def _session(identity: str) -> boto3.Session:
 
 @cache
 def _aws(identity: str, service: str, endpoint: str) -> Any:
-    return _session(identity).client(service, endpoint_url=endpoint or None, config=AWS_CONFIG)
+    config = WORKSHOP_CONFIG if service == "lambda" else AWS_CONFIG
+    return _session(identity).client(service, endpoint_url=endpoint or None, config=config)
 
 
 @cache

@@ -9,6 +9,7 @@ from lambda_function.storage.entries import Entry, ours_of
 from lambda_function.storage.facts import forget_those_from
 from lambda_function.storage.reminders import Reminders
 from lambda_function.storage.sessions import ATTEMPTS, Session
+from lambda_function.storage.tasks import Tasks
 from lambda_function.storage.windows import Window, expiry
 
 Chosen = Callable[[dict[str, Any]], bool]
@@ -19,6 +20,7 @@ REMOVED = "(removed)"
 
 
 def erase_session(session: Session) -> None:
+    Tasks(session.settings, session.id).erase()
     forget_those_from(session)
     Reminders(session.settings).remove_those_from(session.id)
     for _ in range(ATTEMPTS):
@@ -38,6 +40,11 @@ def erase_session(session: Session) -> None:
 
 def erase_turns(session: Session, chosen: Chosen) -> None:
     """Remove each turn whose first message is `chosen`, by our notes on it, with its answer."""
+    tasks = Tasks(session.settings, session.id)
+    if (task := tasks.get()) and chosen(
+        {"author": task.sender["author"], "message_id": task.sender["channel_id"]}
+    ):
+        tasks.erase()
     window = session.window()
     if not any(_is_chosen(e, chosen) for _, batch in session.read(0, window) for e in batch):
         return

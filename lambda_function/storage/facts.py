@@ -90,6 +90,13 @@ class Facts:
         return [Fact(item["sk"], item["text"], item["group"]) for item in live]
 
 
+def facts_from(session: Session) -> list[str]:
+    people = [_partition(session.settings, t["person"]) for t in session.state.items("person#")]
+    facts = sorted((f for p in people for f in p.items("fact#")), key=lambda fact: fact["at"])
+    live = [fact for fact in facts if not is_expired(fact["at"], session.settings)]
+    return [fact["text"] for fact in live if fact["session"] == session.id]
+
+
 def forget_those_from(session: Session) -> None:
     for trail in list(session.state.table.query(session.state.pk, "person#")):
         person = _partition(session.settings, trail["person"])

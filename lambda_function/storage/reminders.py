@@ -54,6 +54,11 @@ class Reminders:
         own = self.of(message.person)
         return [r for r in own if not message.in_group or r.message(0).chat == message.chat]
 
+    def those_from(self, session_id: str) -> list[Reminder]:
+        trails = self._trails(session_id).keys("reminder#")
+        items = (self._state.get(trail["sk"].removeprefix("reminder#")) for trail in trails)
+        return sorted(map(_reminder, filter(None, items)), key=lambda r: r.due)
+
     def add(self, reminder: Reminder) -> None:
         self._schedule(reminder)  # First: a schedule without its reminder does nothing.
         session = self._trails(reminder.sender["session_id"])

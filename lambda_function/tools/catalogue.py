@@ -1,6 +1,7 @@
 """Which tools a turn gets. One whose settings are missing is absent."""
 
-from functools import cache
+import json
+from functools import cache, partial
 from typing import Any
 
 from langchain.tools import ToolRuntime, tool
@@ -8,17 +9,21 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from lambda_function.access import may_move
+from lambda_function.storage.built_tools import BuiltTool, BuiltTools
 from lambda_function.tools.clock import get_date_time
+from lambda_function.tools.completion import task_completed
 from lambda_function.tools.extras import most_relevant
 from lambda_function.tools.head import gesture, look, turn_pan_tilt
 from lambda_function.tools.memory import forget, recall, remember
 from lambda_function.tools.notify import notify
+from lambda_function.tools.python import create_or_update_tool, run_python
 from lambda_function.tools.reminders import cancel_reminder, list_reminders, set_reminder
 from lambda_function.tools.search import search
 from lambda_function.tools.stocks import get_best_performing, get_stock_change, get_stock_price
 from lambda_function.tools.turn import Extra, Turn
 from lambda_function.tools.weather import get_weather
 from lambda_function.tools.wolfram import wolfram_alpha
+from lambda_function.tools.workshop import install_package, run_shell
 
 FOUND_AT_ONCE = 8
 
@@ -36,9 +41,14 @@ def find_tools(query: str, runtime: ToolRuntime[Turn]) -> str:
 HEAD = [look, turn_pan_tilt, gesture]
 STOCKS = [get_stock_price, get_stock_change, get_best_performing]
 OUTSIDE = [search, get_weather, wolfram_alpha, *STOCKS]
-READING = [get_date_time, recall, list_reminders, find_tools, *OUTSIDE]
-CHANGING = [remember, forget, set_reminder, cancel_reminder, notify, *HEAD]
-BUILT_IN = {each.name: each for each in [*READING, *CHANGING]}
+WORKSHOP = [install_package, run_shell]
+ABOUT_TOOLS = [find_tools, run_python, create_or_update_tool, task_completed]
+CHANGING = [remember, forget, set_reminder, cancel_reminder, notify, *HEAD, *WORKSHOP]
+BUILT_IN = {
+    each.name: each
+    for each in [get_date_time, recall, list_reminders, *OUTSIDE, *ABOUT_TOOLS, *CHANGING]
+}
+NOT_FOR_CODE = {each.name for each in [*ABOUT_TOOLS, *WORKSHOP]}
 SAFE_TO_RETRY: list[BaseTool | str] = [*OUTSIDE]
 
 
@@ -54,6 +64,10 @@ def tools_for(turn: Turn) -> list[BaseTool]:
         # A routine's answer is sent anyway, and one that set routines would multiply.
         (attended and settings.scheduler_role, [set_reminder, list_reminders, cancel_reminder]),
         (attended and in_a_channel and turn.outlet.push, [notify]),
+        (True, [run_python]),
+        (attended and turn.is_owner, [create_or_update_tool]),
+        (attended and turn.is_owner and settings.workshop_function, WORKSHOP),
+        (turn.task, [task_completed]),
         (len(extras_for(turn)) > settings.max_tools, [find_tools]),
     ]
     return [each for wanted, group in groups if wanted for each in group]
@@ -61,13 +75,26 @@ def tools_for(turn: Turn) -> list[BaseTool]:
 
 def extras_for(turn: Turn) -> dict[str, Extra]:
     if turn.extras is None:
-        found = []
+        built = BuiltTools(turn.settings).all()
+        found = [
+            # What such a tool changes, it changes through other tools, which answer for it.
+            Extra(t.name, t.description, json.loads(t.schema), partial(_run, t), read_only=True)
+            for t in built
+            if turn.is_owner or (t.shared and not t.in_workshop)
+            if turn.settings.workshop_function or not t.in_workshop
+        ]
         if turn.settings.plugins or turn.settings.mcp_servers:
             from lambda_function.tools.plugins import registry
 
-            found += registry.extras(turn, BUILT_IN)
-        turn.extras = {extra.name: extra for extra in found}
+            found += registry.extras(turn, [*BUILT_IN, *(each.name for each in built)])
+        turn.extras = {extra.name: extra for extra in found if extra.name not in BUILT_IN}
     return turn.extras
+
+
+def _run(built_tool: BuiltTool, turn: Turn, arguments: dict[str, Any]) -> str:
+    from lambda_function.tools.building import built
+
+    return built.call(built_tool, turn, arguments)
 
 
 def changes_something(turn: Turn, name: str) -> bool:

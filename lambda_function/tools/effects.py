@@ -13,6 +13,10 @@ from lambda_function.tools.turn import MAX_RESULT_CHARACTERS, Turn
 
 MAX_SHOWN_CHARACTERS = 8_000
 MAX_HELD = 5
+HELD = (
+    "Not done yet. The call is being shown to an owner, and only they can approve it. "
+    "Do not call it again."
+)
 
 
 def once(turn: Turn, kind: str, request: str, act: Callable[[str], str]) -> str:
@@ -49,13 +53,10 @@ def hold(turn: Turn, tool: str, args: dict[str, Any], call: dict[str, Any], show
         call=to_json(call),
         shown=_visible(shown),
         valid_until=time.time() + VALID_SECONDS,
+        task=turn.task.id if turn.task else "",
     )
     Approvals(turn.settings, turn.message.session_id).add(turn.held[code])
-    raise ToolError(
-        "Not done yet. The call is being shown to an owner, and only they can approve it. "
-        "Do not call it again.",
-        code="held",
-    )
+    raise ToolError(HELD, code="held")
 
 
 def _visible(text: str) -> str:

@@ -8,6 +8,7 @@ from pydantic import Field
 from lambda_function.errors import ToolError
 from lambda_function.phrases import say
 from lambda_function.storage import budgets
+from lambda_function.text import digest
 from lambda_function.tools.effects import once
 from lambda_function.tools.turn import Turn
 
@@ -26,7 +27,7 @@ def notify(
     if to == "owner" and not turn.is_owner:
         who = f"{turn.message.author_name} {turn.message.author}".strip()
         text = f"{say('message_from', turn.language, who=who)}\n\n{text}"
-    if (chat, text) in turn.pushed:
+    if digest(chat, text) in turn.pushed:
         return "This message has been sent already."
 
     def send(key: str) -> str:
@@ -35,7 +36,7 @@ def notify(
         return "Sent."
 
     result = once(turn, "push", f"{chat} {text}", send)
-    turn.pushed.add((chat, text))
+    turn.pushed.add(digest(chat, text))
     return result
 
 

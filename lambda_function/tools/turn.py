@@ -15,6 +15,7 @@ from lambda_function.services.robot import Movement, RobotError
 from lambda_function.settings import Settings
 from lambda_function.storage.approvals import Approval
 from lambda_function.storage.receipts import Receipt
+from lambda_function.storage.tasks import Task
 from lambda_function.text import cut, to_json, well_formed
 
 MAX_RESULT_CHARACTERS = 8_000
@@ -32,14 +33,22 @@ class Turn:
     usage: Usage = field(default_factory=Usage)
     moves: list[tuple[Movement, Report | RobotError]] = field(default_factory=list)
     held: dict[str, Approval] = field(default_factory=dict)  # By code.
-    pushed: set[tuple[str, str]] = field(default_factory=set)
+    pushed: set[str] = field(default_factory=set)  # Digests of what `notify` has sent.
     unfinished: set[str] = field(default_factory=set)  # Tools whose last try at a change failed.
     extras: dict[str, "Extra"] | None = None  # Once they have been looked up.
     found: list[str] = field(default_factory=list)  # Extras that the model has asked to see.
+    task: Task | None = None  # As it stood before this round, if the turn is one of its rounds.
+    result: str | None = None  # What `task_completed` has accepted.
+    host_calls: int = 0  # Calls to tools from sandboxed code.
+    nesting: int = 0  # Sandboxes that are running inside each other.
+    rehearsing: bool = False  # While a new tool's test runs, effects are held back.
 
     @property
     def is_owner(self) -> bool:
         return access.is_owner(self.message, self.settings)
+
+    def note_change(self, name: str, *, ok: bool) -> None:
+        (self.unfinished.discard if ok else self.unfinished.add)(name)
 
     def record(
         self, tool: str, args: dict[str, Any], result: str, *, ok: bool, started: float

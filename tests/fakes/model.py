@@ -7,6 +7,7 @@ from collections import deque
 from tests.fakes.server import FakeServer, Reply
 
 KEY = "sk-test-0123456789abcdef"
+USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 
 
 def says(text):
@@ -32,6 +33,15 @@ def fails(status, message="no", code=None, kind="invalid_request_error"):
 
 def echo(body):
     return says(f"Re: {str(body['messages'][-1]['content'])[:60]}")
+
+
+def relay(body):
+    """Answers with the last tool's result."""
+    return says(body["messages"][-1]["content"])
+
+
+def completes(body):
+    return calls("task_completed", result=body["messages"][-1]["content"])
 
 
 def first_lines(body):
@@ -92,7 +102,33 @@ class FakeModel(FakeServer):
         else:
             step = self.steps.popleft() if self.steps else self.otherwise
         step = step(body) if callable(step) else step
-        return step if isinstance(step, Reply) else Reply(_completion(body, step))
+        if isinstance(step, Reply):
+            return step
+        return streams(step) if body.get("stream") else Reply(_completion(body, step))
+
+
+def streams(message, between=lambda: None, cut=False):
+    """The message as server-sent events, with `between` called halfway through its text."""
+
+    def event(delta, reason=None, **more):
+        choices = (
+            [{"index": 0, "delta": delta, "finish_reason": reason}] if delta is not None else []
+        )
+        chunk = {"id": "1", "object": "chat.completion.chunk", "model": "m", "choices": choices}
+        return f"data: {json.dumps(chunk | more)}\n\n".encode()
+
+    def events():
+        text = message["content"] or ""
+        yield event({"role": "assistant", "content": text[: len(text) // 2]})
+        between()
+        if not cut:
+            calls = [call | {"index": n} for n, call in enumerate(message.get("tool_calls", []))]
+            yield event({"content": text[len(text) // 2 :], "tool_calls": calls})
+            yield event({}, "tool_calls" if calls else "stop")
+            yield event(None, usage=USAGE)
+            yield b"data: [DONE]\n\n"
+
+    return Reply(events(), headers={"Content-Type": "text/event-stream"})
 
 
 def _completion(body, message):
@@ -104,7 +140,7 @@ def _completion(body, message):
         "model": body["model"],
         "system_fingerprint": "fp_provider",
         "choices": [{"index": 0, "message": message, "finish_reason": reason}],
-        "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+        "usage": USAGE,
     }
 
 

@@ -25,10 +25,12 @@ NoHead = Annotated[bool, typer.Option("--no-head", help="Do not start the simula
 
 
 @contextmanager
-def connect(url: str, data: Path, *, head: bool = True, shared: bool = False) -> Iterator[Stack]:
+def connect(
+    url: str, data: Path, *, head: bool = True, shared: bool = False, port: int = 0
+) -> Iterator[Stack]:
     values = user_settings()
     if not url:
-        with local_stack(data, values, head=head, shared=shared) as stack:
+        with local_stack(data, values, head=head, shared=shared, port=port) as stack:
             yield stack
     else:
         yield Stack(Client(url, values.get("API_TOKEN") or _deployed_token(url)))

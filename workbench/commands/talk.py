@@ -10,10 +10,10 @@ import typer
 from workbench import chat as terminal_chat
 from workbench.client import ApiError
 from workbench.commands.options import DATA, Data, NoHead, SessionId, Url, connect
-from workbench.envfile import user_settings
+from workbench.console.address import link, origin_for
 from workbench.errors import WorkbenchError
 from workbench.stack import folder
-from workbench.stack.local import Stack, local_stack
+from workbench.stack.local import Stack
 from workbench.terminal import note, out, printable
 
 
@@ -21,9 +21,13 @@ def chat(
     session: SessionId = "", url: Url = "", data: Data = DATA, no_head: NoHead = False
 ) -> None:
     """Chat in the terminal. Piped input is read a line at a time."""
-    with connect(url, data, head=not no_head, shared=True) as stack:
-        note(_describe(stack))
+    with (
+        connect(url, data, head=not no_head, shared=True) as stack,
+        origin_for(stack.client, data, remote=bool(url)) as origin,
+    ):
         session = session or terminal_chat.current_session(data)
+        note(_describe(stack))
+        note(f"Console: {link(origin, stack.client, session)}", "bold")
         answered = terminal_chat.chat(stack, folder.prepare(data), session)
     raise typer.Exit(0 if answered or sys.stdin.isatty() else 1)
 
@@ -49,17 +53,20 @@ def ask(
 
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    url: Url = "",
     data: Data = DATA,
     no_head: NoHead = False,
 ) -> None:
-    """Serve the same routes as API Gateway, on loopback."""
-    values = user_settings()
-    with local_stack(data, values, port=port, head=not no_head) as stack:
-        if not stack.settings:
+    """Serve the console and the same routes as API Gateway, on loopback."""
+    with (
+        connect(url, data, head=not no_head, shared=True, port=port) as stack,
+        origin_for(stack.client, data, remote=bool(url), port=port) as origin,
+    ):
+        if not url and not stack.settings:
             raise WorkbenchError(f"A stack is already running on {data}, at {stack.client.url}.")
         note(_describe(stack))
-        note(f"The bearer token is {'API_TOKEN' if 'API_TOKEN' in values else f'in {data}/token'}.")
-        out.print(f"Listening on {stack.client.url}")
+        out.print(f"Listening on {origin}")
+        out.print(f"Console: {link(origin, stack.client, terminal_chat.current_session(data))}")
         threading.Event().wait()
 
 

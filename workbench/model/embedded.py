@@ -74,7 +74,7 @@ class EmbeddedModel:
         with requests.Session() as http:
             http.trust_env = False
             headers = {"Content-Type": "application/json"}
-            return http.post(self._server_url + path, body, headers=headers)
+            return http.post(self._server_url + path, body, headers=headers, stream=True)
 
     def close(self) -> None:
         self._door.shutdown()
@@ -117,16 +117,17 @@ class _Forward(BaseHTTPRequestHandler):
         try:
             self.server.model.start()
             response = self.server.model.post(self.path, request)
-            status, body = response.status_code, response.content
         except (WorkbenchError, requests.RequestException) as error:
             note(str(error), "red")
-            status, body = 503, b'{"error": {"message": "The embedded model did not start."}}'
-        with contextlib.suppress(ConnectionError):  # The turn ran out of time.
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
+            self.send_error(503)
+            return
+        # If the turn runs out of time and hangs up, so do we, and the model stops writing.
+        with response, contextlib.suppress(ConnectionError, requests.RequestException):
+            self.send_response(response.status_code)
+            self.send_header("Content-Type", response.headers.get("Content-Type", ""))
             self.end_headers()
-            self.wfile.write(body)
+            for piece in response.iter_content(None):
+                self.wfile.write(piece)
 
     def log_message(self, *_: object) -> None:
         pass

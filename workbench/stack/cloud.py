@@ -62,12 +62,13 @@ class Cloud:
             config=Config(proxies={}),
         )
 
-    def deploy(self) -> None:
+    def deploy(self, parameters: Mapping[str, str] = {}) -> None:
         self.child.wait_until(lambda: "Running on" in self.child.output())
         formation = self.client("cloudformation")
         formation.create_stack(
             StackName=STACK_NAME,
             TemplateBody=template_path().read_text(encoding="utf-8"),
+            Parameters=[{"ParameterKey": k, "ParameterValue": v} for k, v in parameters.items()],
             Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
         )
 

@@ -1,30 +1,29 @@
 """The child process that stands in for API Gateway and Lambda: each request becomes an event."""
 
+import asyncio
 import base64
-import socket
+import json
 import sys
+import threading
 import uuid
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import uvicorn
-from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from lambda_function import handler
 from lambda_function.channels import api, gateway
-from lambda_function.errors import BotError, TooLargeError
 from lambda_function.services.secret import load_settings
 from lambda_function.storage.reminders import Reminders
+from workbench.client import STREAM
+from workbench.console.server import application, read_body, serve
 from workbench.stack.head import head_state
 from workbench.stack.poller import start_polling
-
-GATEWAY_BYTES = 10 * 1024 * 1024
-METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 
 @dataclass(frozen=True)
@@ -32,14 +31,10 @@ class Context:
     """No time-out of its own: a local model may need minutes, and TURN_SECONDS bounds that."""
 
     aws_request_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    watch: Callable[[dict[str, Any]], None] | None = None
 
 
 async def to_event(request: Request) -> dict[str, Any]:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > GATEWAY_BYTES:
-            raise TooLargeError("The body is larger than the limit of 1 MB.")
     return {
         "version": "2.0",
         "routeKey": "$default",
@@ -47,39 +42,59 @@ async def to_event(request: Request) -> dict[str, Any]:
         "rawQueryString": request.scope["query_string"].decode(errors="replace"),
         "headers": dict(request.headers),
         "requestContext": {"stage": "$default", "http": {"method": request.method}},
-        "body": base64.b64encode(body).decode(),
+        "body": base64.b64encode(await read_body(request)).decode(),
         "isBase64Encoded": True,
     }
 
 
 async def invoke(request: Request) -> Response:
-    answer = await run_in_threadpool(handler, await to_event(request), Context())
+    event = await to_event(request)
+    if request.url.path == "/chat" and STREAM in request.headers.get("accept", ""):
+        await check_token(event)
+        return StreamingResponse(
+            watch(event), media_type=STREAM, headers={"Cache-Control": "no-store"}
+        )
+    answer = await run_in_threadpool(handler, event, Context())
     return Response(answer["body"], answer["statusCode"], answer["headers"])
 
 
+async def watch(event: dict[str, Any]) -> AsyncIterator[str]:
+    """A line for each step and for the text so far, and last the status with the usual body."""
+    loop, news = asyncio.get_running_loop(), asyncio.Queue[dict[str, Any]]()
+
+    def tell(item: dict[str, Any]) -> None:
+        loop.call_soon_threadsafe(news.put_nowait, item)
+
+    def answer() -> None:
+        response = handler(event, Context(watch=tell))
+        tell({"status": response["statusCode"], "body": json.loads(response["body"])})
+
+    threading.Thread(target=answer, daemon=True).start()  # It outlives a reader who leaves.
+    item: dict[str, Any] = {}
+    while "status" not in item:
+        item = await news.get()
+        if "text" not in item or news.empty():  # Else a later text is waiting.
+            yield json.dumps(item) + "\n"
+
+
+async def check_token(event: dict[str, Any]) -> None:
+    api.check_token(gateway.Request.from_event(event), await run_in_threadpool(load_settings))
+
+
 async def local_state(request: Request) -> Response:
-    api.check_token(gateway.Request.from_event(await to_event(request)), load_settings())
+    await check_token(await to_event(request))
     return JSONResponse({"head": head_state(request.app.state.data)})
 
 
-def refuse(_: Request, error: Exception) -> Response:
-    assert isinstance(error, BotError)
-    return JSONResponse({"error": {"code": error.code, "message": str(error)}}, error.status)
-
-
 def main(data: str, descriptor: str) -> None:
-    app = Starlette(
-        routes=[Route("/local/state", local_state), Route("/{path:path}", invoke, methods=METHODS)],
-        exception_handlers={BotError: refuse},
-    )
+    app = application(Route("/local/state", local_state), rest=invoke)
     app.state.data = Path(data)
     settings = load_settings()
     Reminders(settings).schedule_all()  # The emulator keeps its schedules in memory.
     start_polling(
         settings.queue, settings.turn_seconds or 120, lambda event: handler(event, Context())
     )
-    config = uvicorn.Config(app, access_log=False, timeout_keep_alive=3600)
-    uvicorn.Server(config).run([socket.socket(fileno=int(descriptor))])
+    serve(app, descriptor)
 
 
 if __name__ == "__main__":

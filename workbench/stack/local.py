@@ -15,6 +15,8 @@ from workbench.processes import Child, address, listen
 from workbench.stack import folder
 from workbench.stack.cloud import Cloud
 from workbench.stack.head import start_head
+from workbench.stack.workshop import LocalWorkshop, has_bubblewrap
+from workbench.terminal import note
 
 LOCAL_MODEL_SECONDS = "600"
 # A small model has a small context, and follows a schema better than a list of tools.
@@ -56,6 +58,7 @@ def local_stack(
         model = None
         if wants_embedded_model(values):
             model = parts.enter_context(closing(EmbeddedModel(values.get("LOCAL_MODEL", ""), data)))
+        workshop = _workshop(values, data, parts)
         values = _local_values(values, data, model)
         cloud.deploy()
         cloud.put_secret(values)
@@ -64,6 +67,7 @@ def local_stack(
         env = cloud.function_environment() | {
             name: value for name, value in values.items() if name.endswith(("_URL", "API_TOKEN"))
         }
+        env |= workshop
         log = data / "logs" / "function.log"
         front = Child("workbench.stack.front", data, log=log, env=env, listener=listener)
         parts.callback(front.close)
@@ -75,6 +79,17 @@ def local_stack(
         if shared:
             folder.write_private(data / folder.URL_FILE, url)
         yield Stack(Client(url, values["API_TOKEN"]), Settings.parse(values), model)
+
+
+def _workshop(values: dict[str, str], data: Path, parts: ExitStack) -> dict[str, str]:
+    """The settings that lead the function to it, if it runs."""
+    if values.get("WORKSHOP", "").lower() != "on":
+        return {}
+    if not has_bubblewrap():
+        note("The workshop is off: bubblewrap is missing, or may not confine here.", "yellow")
+        return {}
+    workshop = LocalWorkshop(data, values.get("WORKSHOP_WHEELS", ""))
+    return parts.enter_context(closing(workshop)).settings
 
 
 def _join(data: Path) -> Stack:

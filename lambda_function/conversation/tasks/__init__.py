@@ -1,0 +1,1 @@
+"""Tasks: a longer loop in the worker, one model call to a round."""

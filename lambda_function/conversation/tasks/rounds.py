@@ -1,0 +1,66 @@
+"""One round of a task: the model is asked once, and the tools that it calls are run."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, cast
+
+from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+
+from lambda_function.conversation import agent
+from lambda_function.conversation.prompt import recent_messages, system_prompt
+from lambda_function.conversation.transcript import step_messages
+from lambda_function.services.sandbox import MODULES
+from lambda_function.storage.sessions import Session
+from lambda_function.storage.tasks import Task, Tasks
+from lambda_function.text import cut_middle, json_bytes
+from lambda_function.tools.turn import Turn
+
+RULES = (
+    "\n\nYou are now working on a task alone, step by step, and nobody will answer questions. "
+    "Use a tool that you have if one fits. Never work a figure out in your head. For a job that "
+    "may come again, build a tool with create_or_update_tool and then call it; for a one-off, use "
+    f"run_python. Code has no keys, files or network, and may import only {MODULES}. "
+    "When a tool has given you the result, call task_completed with it. "
+    "If the task cannot be done, say why in words."
+)
+NUDGE = "Words alone end the task as not done. Call a tool, or task_completed if it is done."
+
+
+class HeedStop(AgentMiddleware[Any, Turn, Any]):
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
+    ) -> Any:
+        turn = cast(Turn, request.runtime.context)
+        assert turn.task
+        store = Tasks(turn.settings, turn.message.session_id)
+        if turn.result is None and not store.must_stop(turn.task):
+            return handler(request)
+        return ToolMessage("The task has ended.", tool_call_id=request.tool_call["id"])
+
+
+def play(turn: Turn, task: Task) -> str:
+    """The model's words, if it called no tool. Steps gather on `turn`."""
+    room, session = turn.settings.window_bytes, Session(turn.settings, turn.message.session_id)
+    window = session.window()
+    messages: list[AnyMessage] = [
+        *recent_messages(session.live(window.entries), room // 4),  # What "that" in a goal means.
+        HumanMessage(f"Task: {task.goal}"),
+        *_newest_steps(task, room),
+    ]
+    if task.said:
+        messages += [AIMessage(task.said), HumanMessage(NUDGE)]
+    system = system_prompt(turn, window.summary.text) + RULES
+    return agent.run(turn, system, messages, 1, HeedStop()) or ""
+
+
+def _newest_steps(task: Task, max_bytes: int) -> list[AnyMessage]:
+    shown: list[AnyMessage] = []
+    room = max_bytes
+    for step in reversed(task.steps):
+        step = replace(step, result=cut_middle(step.result, max_bytes // 2))
+        room -= json_bytes([step.args, step.result])
+        if room < 0 and shown:
+            break
+        shown[:0] = step_messages(step)
+    return shown

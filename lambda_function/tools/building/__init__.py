@@ -1,0 +1,1 @@
+"""Code that a model writes: checking it, running it, and keeping it as a tool."""

@@ -1,0 +1,27 @@
+"""Where the console of a stack can be opened."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.parse import urlencode
+
+from workbench.client import Client
+from workbench.processes import Child, address, listen
+from workbench.stack import folder
+
+
+def link(origin: str, client: Client, session_id: str) -> str:
+    """A fragment is never sent, so the token reaches no tunnel's log."""
+    return f"{origin}/#{urlencode({'token': client.token, 'session': session_id})}"
+
+
+@contextmanager
+def origin_for(client: Client, data: Path, *, remote: bool, port: int = 0) -> Iterator[str]:
+    """The local stack serves its own console. For another, a proxy is started."""
+    if not remote:
+        yield client.url
+        return
+    listener, log = listen(port), folder.prepare(data) / "logs" / "console.log"
+    origin = address(listener)
+    with closing(Child("workbench.console.proxy", client.url, log=log, listener=listener)):
+        yield origin

@@ -1,0 +1,44 @@
+"""The child process that serves the console for a stack elsewhere. It holds no token itself."""
+
+import sys
+from functools import partial
+
+import requests
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from lambda_function.errors import BotError
+from workbench.client import CONNECT_SECONDS, is_loopback
+from workbench.console.server import HEADERS, application, read_body, serve
+
+PASSED_ON = ("authorization", "content-type", "idempotency-key")
+
+
+async def forward(http: requests.Session, url: str, request: Request) -> Response:
+    path = request.scope["raw_path"].decode(errors="replace")
+    send = partial(
+        http.request,
+        request.method,
+        f"{url}/{path.lstrip('/')}?{request.url.query}",
+        data=await read_body(request),
+        headers={name: request.headers[name] for name in PASSED_ON if name in request.headers},
+        timeout=(CONNECT_SECONDS, None),
+        allow_redirects=False,
+    )
+    try:
+        response = await run_in_threadpool(send)
+    except requests.RequestException:
+        raise BotError(f"{url} did not answer.", code="unreachable", status=502) from None
+    headers = HEADERS | {"Cache-Control": "no-store"}
+    return Response(response.content, response.status_code, headers, "application/json")
+
+
+def main(url: str, descriptor: str) -> None:
+    http = requests.Session()
+    http.trust_env = not is_loopback(url)
+    serve(application(rest=partial(forward, http, url)), descriptor)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
