@@ -15,6 +15,7 @@ from tests.support import code_in
     [
         ("print('猫'); 2 ** 100", "猫\n1267650600228229401496703205376"),
         ("```python\r\nx = [1,\r\n 2]\r\n(x +\r\n x)\r\n```", "[1, 2, 1, 2]"),
+        ("math.gcd(4, 6)", "2"),
         ("x = 1", "It ran, and printed nothing."),
     ],
 )

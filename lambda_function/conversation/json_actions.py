@@ -13,6 +13,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from lambda_function.conversation.model_calls import Handler, ModelError, model_name, tool_call
 from lambda_function.conversation.worked_examples import worked_examples
+from lambda_function.tools.completion import refusal
 from lambda_function.tools.turn import Turn
 
 Function = dict[str, Any]
@@ -33,6 +34,7 @@ _refuses_schemas: set[tuple[str, str]] = set()  # Servers and models, found out 
 
 class JsonActions(AgentMiddleware[Any, Turn, Any]):
     def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
+        turn = request.runtime.context
         functions = [convert_to_openai_tool(tool)["function"] for tool in request.tools]
         examples = worked_examples({function["name"] for function in functions})
         system = "\n".join([request.system_prompt or "", INSTRUCTIONS + _describe(functions)])
@@ -42,8 +44,8 @@ class JsonActions(AgentMiddleware[Any, Turn, Any]):
             messages=_as_text([*examples, *request.messages]),
         )
         # In `extra_body`, since the SDK would treat a `response_format` as its own to parse.
-        held = plain.override(model_settings={"extra_body": _response_format(functions)})
-        server = (request.runtime.context.settings.openai_base_url, model_name(request))
+        held = plain.override(model_settings={"extra_body": _response_format(functions, turn)})
+        server = (turn.settings.openai_base_url, model_name(request))
         try:
             response = handler(plain if server in _refuses_schemas else held)
         except ModelError as error:
@@ -132,10 +134,12 @@ def _describe(functions: list[Function]) -> str:
     return "\n".join(lines)
 
 
-def _response_format(functions: list[Function]) -> dict[str, Any]:
+def _response_format(functions: list[Function], turn: Turn) -> dict[str, Any]:
     inputs = {f["name"]: {**f["parameters"], "additionalProperties": False} for f in functions}
-    if "task_completed" not in inputs:  # In a task, a small model would answer without working.
+    if not turn.task:  # In a task, a small model would take either way out without working.
         inputs[FINAL] = {"type": "string"}
+    elif refusal(turn):
+        del inputs["task_completed"]
     choices = [
         {
             "type": "object",

@@ -21,7 +21,9 @@ class Watcher(BaseCallbackHandler):
         self._turn, self._written = turn, ""
 
     def on_llm_new_token(self, token: Any, **_: Any) -> None:
-        self._written += token if isinstance(token, str) else ""
+        if not token or not isinstance(token, str):
+            return
+        self._written += token
         turn, text = self._turn, self._written.strip()
         if text.startswith("<think>"):
             text = text.partition("</think>")[2].strip()

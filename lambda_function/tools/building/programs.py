@@ -7,7 +7,7 @@ import warnings
 from typing import Any
 
 from lambda_function.errors import ToolError
-from lambda_function.services.sandbox import Program
+from lambda_function.services.sandbox import MODULES, Program
 from lambda_function.tools.building.placeholders import refuse_placeholders
 
 MAX_CHARACTERS = 20_000
@@ -65,9 +65,12 @@ def imports(tree: ast.Module) -> set[str]:
 
 
 def script(code: str) -> Program:
-    last = parse(code, "code").body[-1:]
-    places = [(node.lineno, node.col_offset) for node in last if isinstance(node, ast.Expr)]
-    return Program([("code", _insert(code, places, "_value = "))])
+    """The sandbox's modules need no import, which small models forget."""
+    tree = parse(code, "code")
+    modules = sorted(_mentions(tree).intersection(MODULES.split(", ")))
+    places = [(n.lineno, n.col_offset) for n in tree.body[-1:] if isinstance(n, ast.Expr)]
+    prelude = "".join(f"import {module}\n" for module in modules)
+    return Program([("", prelude), ("code", _insert(code, places, "_value = "))])
 
 
 def call(name: str, code: str, arguments: dict[str, Any]) -> Program:
