@@ -237,7 +237,7 @@ def test_the_panels_on_a_desktop_and_a_phone(console):
     console.say("Build a tool for Fahrenheit. What is 37 °C?")
     console.say("右上を40度向いて").locator("summary").click()
     console.expect_head(-40, -40)
-    for shown in ("home town: Tokyo", "repeats 0 7 * * *", "c * 9 / 5", "Off: set WOLFRAM_APP_ID"):
+    for shown in ("home town: Tokyo", "(Asia/Tokyo)", "c * 9 / 5", "Off: set WOLFRAM_APP_ID"):
         expect(page.locator("#panels")).to_contain_text(shown)
     console.photograph("desktop")
     for scheme, locale in (("light", "en-GB"), ("dark", "ja")):

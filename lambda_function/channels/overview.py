@@ -41,7 +41,8 @@ def read(request: Request, invocation: Invocation) -> Response:
                 _pick(each, "code", "tool", "shown", "valid_until") for each in approvals
             ],
             "reminders": [
-                _pick(each, "id", "text", "routine", "due", "cron") for each in reminders
+                _pick(each, "id", "text", "routine", "due", "timezone", "cron")
+                for each in reminders
             ],
             "task": task and _pick(task, "id", "goal", "status", "reply"),
             "tools": _tools(settings),

@@ -43,8 +43,8 @@ function waiting(approvals, task, say) {
   return [make("article", make("div", make("b", word("task")), ` ${task.goal}`), stop), ...cards];
 }
 
-function reminder({ text, due, cron, routine }) {
-  const when = [moment(due), cron && word("repeats", cron), routine && word("routine")];
+function reminder({ text, due, timezone, cron, routine }) {
+  const when = [moment(due, timezone), cron && word("repeats", cron), routine && word("routine")];
   return make("p", text, make("br"), make("span.faint", when.filter(Boolean).join(" · ")));
 }
 

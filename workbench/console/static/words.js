@@ -90,8 +90,9 @@ export function word(key, value = "") {
 
 export const number = (value) => Number(value).toLocaleString(language);
 
-export function moment(seconds) {
-  return new Date(seconds * 1000).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" });
+export function moment(seconds, timeZone) {
+  const style = { dateStyle: "medium", timeStyle: "short", timeZone };
+  return `${new Date(seconds * 1000).toLocaleString(language, style)} (${timeZone})`;
 }
 
 export function translatePage() {
