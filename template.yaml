@@ -16,6 +16,11 @@ Parameters:
     Type: String
     Default: ""
     Description: A LangChain history table to carry on with; leave empty to make a new one
+  SnapStart:
+    Type: String
+    Default: None
+    AllowedValues: [None, PublishedVersions]
+    Description: PublishedVersions starts turns from a primed snapshot, which AWS charges for
   Workshop:
     Type: String
     Default: "off"
@@ -93,6 +98,12 @@ Resources:
       MemorySize: 1769 # One whole vCPU: a cold start is mostly imports.
       Timeout: 29
       Role: !GetAtt ChatRole.Arn
+      SnapStart: { ApplyOn: !Ref SnapStart }
+      AutoPublishAlias: live
+      AutoPublishAliasAllProperties: true
+      # SAM would publish no version when only a parameter changes. A new description does.
+      VersionDescription: !Sub ${SnapStart} ${Workshop} ${ExistingSessionTable}
+      VersionDeletionPolicy: Delete # A snapshot costs for as long as its version exists.
       Events:
         EveryRoute:
           Type: HttpApi
@@ -171,6 +182,11 @@ Resources:
       MemorySize: 1769
       Timeout: 180 # The turn, and then its delivery.
       Role: !GetAtt WorkerRole.Arn
+      SnapStart: { ApplyOn: !Ref SnapStart }
+      AutoPublishAlias: live
+      AutoPublishAliasAllProperties: true
+      VersionDescription: !Sub ${SnapStart} ${Workshop} ${ExistingSessionTable}
+      VersionDeletionPolicy: Delete
       Events:
         Jobs:
           Type: SQS
@@ -508,6 +524,9 @@ Outputs:
   SecretId:
     Description: The secret that holds the API token, the keys and the settings
     Value: !Ref Secret
+  Redrive:
+    Description: The command that sends the dead letters to the worker again
+    Value: !Sub aws sqs start-message-move-task --source-arn ${DeadLetterQueue.Arn} --destination-arn ${Queue.Arn}
   RobotPolicyName:
     Description: The IoT policy for robots' certificates
     Value: !Ref RobotPolicy

@@ -123,6 +123,8 @@ def _source(entry: str) -> Source:
         raise ValueError("takes only share, trust, trust=one+two and server=URL after a #")
     if "://" in location:
         url(location)
+    if any("@" in urlsplit(each).netloc for each in (location, options.get("server", ""))):
+        raise ValueError("must hold no password; put host=user:password into PLUGIN_KEYS")
     return Source(
         location.strip(),
         share="share" in options,

@@ -25,6 +25,7 @@ class Incoming:
     author_name: str = ""
     in_group: bool = False
     language: Language = "en"  # The person's own, for a message that shows none.
+    timezone: str = ""  # The person's own, where the channel knows it.
     pictures: list[str] = field(default_factory=list)  # As data URLs.
     premises: dict[str, Any] = field(default_factory=dict)
     scheduled: bool = False  # A model chose its text, so it is never a command.
@@ -40,7 +41,7 @@ class Incoming:
 
     def sender(self) -> dict[str, Any]:
         """The fields with which to act for the same person, in the same chat, later."""
-        names = ("session_id", "author", "author_name", "in_group", "language")
+        names = ("session_id", "author", "author_name", "in_group", "language", "timezone")
         return {name: getattr(self, name) for name in names}
 
 

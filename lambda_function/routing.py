@@ -10,6 +10,7 @@ from lambda_function.channels import api
 from lambda_function.channels.gateway import Event, Request, Response, is_http, respond
 from lambda_function.channels.invocation import Invocation
 from lambda_function.errors import BadRequestError, BotError
+from lambda_function.loading import without_collecting
 from lambda_function.messages import TurnError
 from lambda_function.phrases import say
 from lambda_function.telemetry import log_failure, measure
@@ -39,7 +40,8 @@ def handler(event: Event, context: Any = None) -> Response:
     """The entry point of every function in the stack. Safe to call from several threads."""
     invocation = Invocation(context)
     if isinstance(event, dict) and "Records" in event:
-        from lambda_function.channels.worker import work
+        with without_collecting():
+            from lambda_function.channels.worker import work
 
         return work(event, invocation)
     over_http = isinstance(event, dict) and is_http(event)

@@ -3,6 +3,8 @@
 import os
 
 from lambda_function import handler
+from lambda_function.services.secret import load_settings
+from lambda_function.storage.state import Partition
 from tests.fakes import line, slack
 from tests.support import unique
 from workbench.stack.poller import as_event
@@ -22,6 +24,8 @@ class Channels:
             "LINE_API_URL": fake_line.url,
         }
         bot.set(**self.settings)
+        members = Partition.named(load_settings(), "budget#members")
+        members.table.delete_all(members.keys("pushes#"))
         for name in ("QUEUE", "DEAD_LETTER_QUEUE"):
             while found := self.receive(name):
                 self.delete(found, name)

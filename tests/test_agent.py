@@ -210,3 +210,13 @@ def test_a_stalled_database_cannot_outlast_the_deadline(bot, proxy):
     bot.set(TURN_SECONDS=0.1)
     proxy.once("GetItem", lambda _: proxy.closing.wait(60) and HANG_UP)
     assert bot.chat("hi").code == (504, "timeout")
+
+
+def test_each_request_begins_with_the_whole_of_the_one_before(bot):
+    """Which is what lets a provider cache it."""
+    bot.use("get_date_time")
+    bot.ask("One")
+    before = bot.model.last
+    bot.ask("Two")
+    after = bot.model.last
+    assert after["tools"] == before["tools"] and after["messages"][:-2] == before["messages"]

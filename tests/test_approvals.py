@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.fakes import line
 from tests.fakes.model import calls, fails, says
 from tests.fakes.server import HANG_UP, Reply
 from tests.fakes.site import NOTES
@@ -100,3 +101,31 @@ def test_a_write_whose_answer_is_lost_is_not_called_done_or_sent_again(bot, site
     site.pages["/api/notes"] = HANG_UP
     assert "is not known" in bot.ask(f"/approve {code}")
     assert len(site.calls) == 1
+
+
+def test_a_fence_that_the_model_leaves_open_cannot_change_what_is_shown(channels, bot, site):
+    channels.make_owner()
+    bot.set(PLUGINS=site.publish(NOTES))
+    bot.model.script(calls("demo_add", body={"text": "2 *10* &#49;"}), says("Fine.\n```"))
+    reply = channels.say("Pay")
+    assert '{"text":"2 *10* &#49;"}' in reply
+    assert "Done" in channels.say(f"`\u200b/approve {code_in(reply)}`")
+
+
+def test_a_password_in_an_address_is_refused_without_being_shown(bot):
+    bot.set(PLUGINS="https://me:hunter2@example.org")
+    assert "PLUGIN_KEYS" in bot.chat("Hi").message and "hunter2" not in bot.chat("Hi").message
+
+
+def test_an_unsent_message_takes_nobody_elses_approval(channels, bot, site):
+    channels.make_owner()
+    bot.set(PLUGINS=site.publish(NOTES))
+    group = unique("C")
+    hello = line.event("Hello", "Umember", group)
+    channels.deliver(line.signed(hello))
+    bot.model.script(calls("demo_add", body={"text": "a"}), says("Asked."))
+    code = code_in(channels.say("Add", group=group))
+    unsend = {"type": "unsend", "unsend": {"messageId": hello["message"]["id"]}}
+    channels.deliver(line.signed(line.event("", "Umember", group) | unsend))
+    assert "Hello" not in str(bot.contents(f"line:{group}"))
+    assert "Done" in channels.say(f"/approve {code}", group=group)

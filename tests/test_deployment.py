@@ -103,6 +103,7 @@ def test_diagnostics_name_the_cure_for_each_fault(bot):
         assert found[name][0] == "fault" and cure in found[name][1]
 
 
+@pytest.mark.slow
 def test_doctor_on_the_workbench(bench):
     done = bench.run("doctor", SERPAPI_API_KEY="")
     assert done.returncode == 0, done.stdout

@@ -80,3 +80,31 @@ def test_a_turn_writes_no_file_and_downloads_no_tokenizer(bot):
     bot.model.script(calls("search", query="q"), calls("look", direction="up"), says("Done."))
     _, last = run([{"session_id": bot.session, "prompt": "hi"}], GUARD)
     assert last["responses"] == [{"statusCode": 200, "body": "Done."}]
+
+
+RESTORE = """
+import json, random, sys, snapshot_restore_py as runtime
+import lambda_function
+def no_connection(event, args):
+    assert primed or event != "socket.connect"
+primed = False
+sys.addaudithook(no_connection)
+for hook, *_ in runtime.get_before_snapshot():
+    hook()
+primed, state = "langgraph" in sys.modules, random.getstate()
+for hook, *_ in runtime.get_after_restore():
+    hook()
+assert primed and random.getstate() != state
+"""
+
+
+def test_a_snapshot_is_primed_with_no_connection_and_a_copy_has_its_own_random_numbers(bot):
+    event = {"session_id": bot.session, "prompt": "hi"}
+    _, last = run([event], RESTORE, AWS_LAMBDA_INITIALIZATION_TYPE="snap-start")
+    assert last["responses"] == [{"statusCode": 200, "body": "Re: hi"}]
+
+
+def test_tools_that_are_not_used_are_not_imported(bot):
+    _, last = run([{"session_id": bot.session, "prompt": "hi"}])
+    unused = {"pydantic_monty", "serpapi", "jsonschema", "cronsim", "snowballstemmer"}
+    assert not unused & set(last["modules"])

@@ -78,6 +78,7 @@ def test_a_large_file_goes_in_requests_that_the_api_takes(bot):
     assert len(bot.export()) == 50
 
 
+@pytest.mark.slow
 def test_import_list_show_export_and_erase(bench):
     def history(*arguments):
         return bench.run("history", *arguments)

@@ -27,6 +27,7 @@ def report(bot):
     return bot.http("GET", "/plugins")["plugins"]
 
 
+@pytest.mark.slow
 def test_the_example_plugin_from_the_command_line(bench, fake_model):
     command = [sys.executable, ROOT / "examples" / "shopping_list.py", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:

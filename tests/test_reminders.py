@@ -8,6 +8,7 @@ import pytest
 
 from lambda_function.errors import ToolError
 from lambda_function.tools.reminders import _first_time
+from tests.fakes import slack
 from tests.fakes.model import calls, relay, says
 from tests.fakes.server import Reply
 from tests.support import eventually, unique
@@ -42,7 +43,7 @@ def set_on_line(channels, **arguments):
 
 
 def test_a_routine_that_is_delivered_twice_pushes_one_forecast(channels, bot):
-    [first] = set_on_line(channels, **DAILY)
+    first, _ = set_on_line(channels, **DAILY)
     assert first["ScheduleExpression"].endswith("T22:00:00)") and "天気" not in json.dumps(
         json.loads(first["Target"]["Input"]), ensure_ascii=False
     )
@@ -52,7 +53,7 @@ def test_a_routine_that_is_delivered_twice_pushes_one_forecast(channels, bot):
     [(how, to, text)] = channels.line.sent[1:]
     assert (how, to) == ("push", channels.user) and "light rain, 35.7°C" in text
     assert not {"notify", "set_reminder"} & set(bot.model.last_tools)
-    _, second = schedules(bot, channels.user)
+    _, second, _ = schedules(bot, channels.user)
     assert second["ScheduleExpression"].endswith("T22:00:00)")
     fire(channels, second)
     assert len(channels.line.sent) == 3
@@ -62,13 +63,13 @@ def test_a_routine_has_the_rights_and_budget_of_the_moment_and_runs_no_command(c
     channels.make_owner()
     set_on_line(channels, **DAILY | {"text": "/whoami"})
     bot.set(OWNER_IDS="")
-    fire(channels, schedules(bot, channels.user)[-1])
+    fire(channels, schedules(bot, channels.user)[-2])
     assert channels.line.texts[-1] == "Re: /whoami" and "look" not in bot.model.last_tools
     bot.set(DAILY_TOKENS_PER_PERSON=0)
-    fire(channels, schedules(bot, channels.user)[-1])
+    fire(channels, schedules(bot, channels.user)[-2])
     assert "利用枠" in channels.line.texts[-1]
     bot.set(ALLOWED_IDS="line:Usomeone")
-    fire(channels, schedules(bot, channels.user)[-1])
+    fire(channels, schedules(bot, channels.user)[-2])
     assert len(channels.line.sent) == 3
 
 
@@ -135,6 +136,7 @@ def test_times(when, expected):
             _first_time(when, now, gap)
 
 
+@pytest.mark.slow
 def test_on_the_workbench_a_reminder_fires_even_across_a_restart(bench, fake_model):
     fake_model.script(calls("set_reminder", text="Tea", when="in 3 seconds"), says("Set."))
     bench.ask("Remind me")
@@ -163,3 +165,29 @@ def test_a_push_that_line_refuses_is_not_called_sent(channels, bot):
     channels.line.refusals.append(Reply({"message": "You have reached your monthly limit."}, 429))
     assert "quota" in bot.use("notify", text="Hello", channel="line")["result"]
     assert "`notify` did not succeed" in bot.last_reply
+
+
+def test_a_firing_that_is_lost_does_not_end_a_repeating_reminder(channels, bot):
+    _, second = set_on_line(channels, text="Tea", when="0 7 * * *")
+    fire(channels, second)
+    assert channels.line.texts[1:] == ["⏰ Tea"] and len(schedules(bot, channels.user)) == 4
+
+
+def test_a_members_reminders_count_against_their_pushes(channels, bot):
+    set_on_line(channels, text="Tea", when="0 7 * * *")
+    for _ in range(6):
+        fire(channels, schedules(bot, channels.user)[-2])
+    assert channels.line.texts[1:] == ["⏰ Tea"] * 5
+
+
+def test_a_reminder_that_line_refuses_does_not_keep_its_place(channels, bot):
+    [schedule] = set_on_line(channels, text="Tea", when="in 2 hours")
+    channels.line.refusals.append(Reply({"message": "You have reached your monthly limit."}, 429))
+    fire(channels, schedule)
+    assert "Tea" not in channels.say("/memory")
+
+
+def test_in_slack_times_are_in_the_persons_own_zone(channels, bot):
+    bot.model.script(calls("set_reminder", text="Tea", when="07:00"), relay)
+    channels.deliver(slack.signed(slack.event("Tea at 7", channel=unique("D"), user=unique("U"))))
+    assert "07:00 in Asia/Taipei" in channels.slack.texts[-1]

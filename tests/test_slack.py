@@ -4,7 +4,7 @@ import re
 import pytest
 
 from lambda_function import handler
-from tests.fakes.model import fails, says
+from tests.fakes.model import calls, fails, says
 from tests.fakes.server import FakeServer, Reply
 from tests.fakes.slack import BOT, event, signed
 from tests.support import outside_data, unique
@@ -179,3 +179,24 @@ def test_of_slacks_own_sample_events_only_mentions_are_answered(channels):
         expected = any(name in path.name for name in mentions)
         assert len(channels.slack.posts) - before == expected, path.name
     assert channels.receive("DEAD_LETTER_QUEUE") is None
+
+
+def test_forget_in_a_channel_reaches_every_thread(channels, bot):
+    channel, user, secret = unique("C"), unique("U"), unique("secret")
+    bot.model.script(calls("remember", fact=secret), says("Kept."))
+    for text in (secret, "/memory", "/forget", "/forget yes"):
+        channels.deliver(signed(event(text, channel=channel, user=user)))
+    assert channels.slack.texts[-1] == "Erased." and secret not in bot.everything_stored()
+
+
+def test_people_who_are_not_let_in_can_talk_in_a_thread_undisturbed(channels, bot):
+    bot.set(ALLOWED_IDS="slack:U1")
+    first = event("Hello", channel=unique("C"))
+    place = {"channel": first["event"]["channel"], "thread_ts": first["event"]["ts"]}
+    channels.deliver(signed(first), signed(event("Hi", "message", user="U2", **place)))
+    assert channels.slack.texts == ["Re: Hello"]
+
+
+def test_a_line_that_looks_like_a_link_definition_is_kept(channels, bot):
+    bot.model.script(says("天気です。\n\n[東京]: 晴れ"))
+    assert "[東京]: 晴れ" in channels.say("天気")

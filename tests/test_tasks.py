@@ -156,6 +156,7 @@ def test_progress_in_slack_goes_to_the_thread_and_notifies_nobody(channels, bot)
     bot.model.script(calls("run_python", code="'<!channel>'"), completes)
     event = slack.event(f"<@{slack.BOT}> /task Go", user="UOWNER")
     channels.deliver(slack.signed(event))
+    assert "mention me" in channels.slack.texts[0]
     assert [post["thread_ts"] for post in channels.slack.posts] == [event["event"]["ts"]] * 3
     assert not any(post["notifies"] for post in channels.slack.posts)
 
@@ -196,12 +197,12 @@ def test_a_round_that_is_run_again_repeats_no_effect_and_the_end_is_told_once(
     save, crashes = legs.Tasks.save, [RuntimeError()]
 
     def crash_once(store, task):
-        if crashes:
+        if crashes and not task.plan:
             raise crashes.pop()
         return save(store, task)
 
     monkeypatch.setattr(legs.Tasks, "save", crash_once)
-    bot.model.script(nod, nod, completes)
+    bot.model.script(nod, completes)
     channels.line.refusals.extend([None, *[Reply(status=500)] * 3])
     for message in channels.deliver(line.signed(line.event("/task Nod", channels.user))):
         channels.work_on(message)
@@ -221,3 +222,51 @@ def test_a_task_in_json_mode(channels, bot):
     actions = [("run_python", {"code": "6 * 7"}), ("task_completed", {"result": "42"})]
     bot.model.script(*(says(json.dumps({"action": a, "action_input": b})) for a, b in actions))
     assert run(channels).startswith("✅ The task is done.\n42")
+
+
+TELL = {
+    "name": "tell",
+    "description": "Tell.",
+    "code": "def tell() -> str:\n  return notify('Rain', channel='line')",
+    "test": "assert tell()",
+}
+
+
+@pytest.mark.parametrize(
+    ("steps", "mark"),
+    [
+        ([calls("create_or_update_tool", **TELL)], "❌"),
+        ([calls("create_or_update_tool", **TELL), calls("tell")], "✅"),
+        ([calls("notify", text="a", channel="slack"), calls("notify", text="a")], "❌"),
+        ([calls("create_or_update_tool", **PI | {"name": n}) for n in ("Pi", "pi_digits")], "✅"),
+        ([calls("create_or_update_tool", **t) for t in (TELL | {"test": "1"}, PI)], "❌"),
+        ([*(calls("look", direction=way) for way in "abc"), calls("look", direction="up")], "❌"),
+        ([together(*(calls("run_python", code=str(n)) for n in range(13)))], "✅"),
+    ],
+)
+def test_what_counts_as_done(channels, bot, toolshed, steps, mark):
+    bot.set(OWNER_IDS=f"line:{channels.user}")
+    bot.model.script(*steps)
+    bot.model.otherwise = calls("task_completed", result="Sent!")
+    assert run(channels).startswith(mark)
+
+
+@pytest.mark.parametrize("second", ["/deny {}", "/stop"])
+def test_one_approved_write_of_two_is_told_and_is_not_done(channels, bot, site, second):
+    bot.set(PLUGINS=site.publish(NOTES))
+    bot.model.script(together(*(calls("demo_add", body={"text": text}) for text in "ab")))
+    bot.model.otherwise = completes
+    run(channels)
+    codes = [code_in(text) for text in bot.inbox()]
+    assert codes[0] in bot.ask("/task")
+    bot.ask(f"/approve {codes[1]}")
+    bot.ask(second.format(codes[0]))
+    channels.work()
+    assert bot.inbox()[-1].startswith("❌") and '{"ok": true}' in bot.inbox()[-1]
+
+
+def test_stop_reaches_the_tools_that_code_calls(channels, bot, site):
+    site.pages["/stop"] = lambda _: {"said": bot.ask("/stop")}
+    bot.set(ALLOWED_HOSTS=site.host)
+    bot.model.script(calls("run_python", code=f"for _ in range(4): http_get('{site.url}/stop')"))
+    assert "It was stopped" in run(channels) and len(site.requests) == 1

@@ -57,6 +57,7 @@ def test_an_answered_turn_survives_kill_9_and_no_child_does(bench, fake_model):
     assert not (bench.data / "env.json").exists()
 
 
+@pytest.mark.slow
 def test_other_commands_and_processes_share_a_running_stack(bench):
     with bench.serve("--no-head") as (_, client):
         assert "did not answer" in bench.ask("look right", "--session", "s")["reply"]
@@ -79,6 +80,7 @@ def test_other_commands_and_processes_share_a_running_stack(bench):
         )
 
 
+@pytest.mark.slow
 def test_two_commands_at_once_on_one_folder_both_keep_their_turns(bench, fake_model):
     with ThreadPoolExecutor(2) as pool:
         assert [body["reply"] for body in pool.map(bench.ask, ["one", "two"])] == [
@@ -88,6 +90,7 @@ def test_two_commands_at_once_on_one_folder_both_keep_their_turns(bench, fake_mo
     assert len(fake_model.last["messages"]) == 4
 
 
+@pytest.mark.slow
 def test_failures_are_one_plain_line(bench):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         busy = bench.run("serve", "--port", taken.getsockname()[1])
@@ -136,3 +139,16 @@ def test_a_misspelt_setting_gets_a_hint(tmp_path, capsys):
     (tmp_path / ".env").write_text("SERP_API_KEY=x\n")
     envfile.read(tmp_path / ".env")
     assert "Did you mean SERPAPI_API_KEY?" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_score_counts_right_first_calls_and_runs_no_tool(bench, fake_model, fake_serpapi):
+    fake_model.script(
+        calls("look", direction="left"), calls("look", direction="down", degrees=20.0)
+    )
+    fake_model.script(calls("search", query="corner"))
+    done = bench.run("score")
+    assert done.returncode == 0, done.stderr
+    rows = [line.split() for line in done.stdout.splitlines()]
+    assert "en 3 / 20 4 / 20".split() in rows and "all 7 / 60 12 / 60".split() in rows
+    assert len(fake_model.requests) == 60 and fake_serpapi.requests == []

@@ -12,6 +12,7 @@ from botocore.exceptions import ClientError
 
 from tests.commands import Workbench
 from tests.fakes import line, slack
+from tests.fakes.aws_proxy import aws_error, operation
 from tests.fakes.model import calls, echo, says
 from tests.support import eventually, outside_data, unique
 from tests.test_function_process import run
@@ -164,6 +165,7 @@ def test_300_messages_with_repeats_and_crashes_give_300_replies_in_order(
     )
 
 
+@pytest.mark.slow
 def test_on_the_workbench_conversations_run_in_parallel_and_each_in_order(
     channels, outside_settings, tmp_path, bot
 ):
@@ -185,3 +187,10 @@ def test_on_the_workbench_conversations_run_in_parallel_and_each_in_order(
         release.set()
         eventually(lambda: len(channels.line.texts) == 3)
     assert channels.line.texts == ["Re: other", "Re: slow", "Re: next"]
+
+
+def test_when_dynamodb_stays_down_the_last_try_says_so(channels, proxy):
+    proxy.interfere = lambda r, _: operation(r) == "GetItem" and aws_error("ValidationException")
+    assert len(channels.deliver(line.signed(line.event("Hello", channels.user)))) == 8
+    [apology] = channels.line.texts
+    assert "could not use my memory" in apology

@@ -97,7 +97,7 @@ def test_no_key_file_or_server_of_the_host_can_be_reached(bot, workshop, site, t
         ("sleep 60 & sleep 60", "ran out of time"),
         ("yes", "printed over"),
         (f"{PYTHON} -c 'bytes(10**10)'", "MemoryError"),
-        ("echo oh; exit 3", "exit status 3.\noh"),
+        ("echo oh; exit 3", "exit status 3. oh"),
     ],
 )
 def test_a_command_has_limits(tmp_path, command, cause):

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from lambda_function.errors import BotError
-from workbench.commands import checks, deployed, history, talk, task
+from workbench.commands import checks, deployed, history, score, talk, task
 from workbench.errors import WorkbenchError
 from workbench.terminal import note
 
@@ -17,7 +17,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They would print local variables, keys among them.
 )
 TALKING = (talk.chat, talk.ask, task.task, talk.serve)
-for command in (*TALKING, checks.doctor, checks.plugins, checks.invoke, deployed.status):
+for command in (
+    *TALKING,
+    checks.doctor,
+    checks.plugins,
+    checks.invoke,
+    score.score,
+    deployed.status,
+):
     app.command()(command)
 app.add_typer(history.history, name="history")
 app.add_typer(deployed.secrets, name="secrets")

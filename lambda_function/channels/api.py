@@ -11,6 +11,7 @@ from lambda_function.channels.invocation import SAVING_SECONDS, Invocation
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BadRequestError, BotError, TooLargeError
 from lambda_function.language import detect
+from lambda_function.loading import without_collecting
 from lambda_function.messages import MAX_PROMPT_CHARACTERS, Answer, Incoming
 from lambda_function.phrases import say
 from lambda_function.settings import Settings
@@ -60,7 +61,8 @@ def check_writable(session_id: str) -> None:
 
 def _answer(fields: dict[str, Any], key: object, invocation: Invocation) -> Answer:
     message = _incoming(fields, key)
-    from lambda_function.conversation.turns import summarise, take_turn_once  # Slow to import.
+    with without_collecting():
+        from lambda_function.conversation.turns import summarise, take_turn_once
 
     settings, deadline = invocation.settings, invocation.deadline(TURN_SECONDS)
     try:  # The turn keeps its own deadline. This one is for a call to AWS that stalls.

@@ -13,7 +13,8 @@ MISSED_BOLD = re.compile(r"(?<![A-Za-z0-9])\*\*(\S(?:[^*\n]{0,200}?\S)??)\*\*(?!
 
 @cache
 def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    return parser.disable("reference")  # Or a line such as "[東京]: 晴れ" would vanish.
 
 
 class PlainText:

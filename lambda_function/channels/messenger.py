@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
+from lambda_function import forms
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BotError
 from lambda_function.language import Language
@@ -30,11 +31,17 @@ class TryLaterError(BotError):
 class Profile:
     name: str = ""
     language: Language = "en"
+    timezone: str = ""
 
     @classmethod
-    def of(cls, name: object, locale: object) -> "Profile":
+    def of(cls, name: object, locale: object, zone: object = "") -> "Profile":
         languages: dict[str, Language] = {"ja": "ja", "zh": "zh-TW"}
-        return cls(" ".join(str(name or "").split())[:40], languages.get(str(locale)[:2], "en"))
+        try:
+            timezone = forms.timezone(str(zone))
+        except ValueError:
+            timezone = ""
+        short_name = " ".join(str(name or "").split())[:40]
+        return cls(short_name, languages.get(str(locale)[:2], "en"), timezone)
 
 
 class Messenger(Protocol):

@@ -1,8 +1,10 @@
 """A task's job in the worker: work if there is work, and deliver the final message once."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from lambda_function.channels.invocation import Invocation
+from lambda_function.channels.messenger import UndeliverableError
 from lambda_function.channels.outgoing import DELIVERY_SECONDS, deliver, messenger_for, push
 from lambda_function.conversation.tasks.legs import Leg, final_answer
 from lambda_function.phrases import say
@@ -32,7 +34,9 @@ def _work(task: Task, job: Job, invocation: Invocation, seconds: float, *, give_
     settings, message = invocation.settings, task.message()
 
     def tell(markdown: str, key: str) -> None:
-        push(settings, message.session_id, markdown, key, invocation.time_left(DELIVERY_SECONDS))
+        deadline = invocation.time_left(DELIVERY_SECONDS)
+        with suppress(UndeliverableError):  # `/task` still shows what waits, in a reply.
+            push(settings, message.session_id, markdown, key, deadline)
 
     each_step = job.channel != "line"  # LINE rations pushes.
     leg = Leg(task, settings, invocation.deadline(seconds), invocation.outlet, tell, each_step)

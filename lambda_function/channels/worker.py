@@ -7,25 +7,26 @@ from dataclasses import replace
 from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, process_partial_response
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
-from lambda_function.access import is_allowed
+from lambda_function.access import is_allowed, is_owner
 from lambda_function.channels.gateway import Event, Response
 from lambda_function.channels.invocation import Invocation
 from lambda_function.channels.messenger import Messenger, UndeliverableError
 from lambda_function.channels.outgoing import deliver, messenger_for
 from lambda_function.conversation.turns import keep, summarise, take_turn
 from lambda_function.deadline import Deadline
-from lambda_function.errors import BotError
+from lambda_function.errors import BotError, StorageError
 from lambda_function.language import detect
+from lambda_function.loading import without_building_models
 from lambda_function.messages import Answer, Incoming, TurnError
 from lambda_function.phrases import say
 from lambda_function.services import queue
-from lambda_function.services.jobs import Job, Kind
+from lambda_function.services.jobs import Job
 from lambda_function.settings import Settings
+from lambda_function.storage import budgets, threads
 from lambda_function.storage.erasure import erase_turns
 from lambda_function.storage.receipts import Receipt
 from lambda_function.storage.reminders import Reminders
 from lambda_function.storage.sessions import Session
-from lambda_function.storage.state import Partition
 from lambda_function.telemetry import log_failure, measure
 from lambda_function.text import digest
 
@@ -33,6 +34,7 @@ TURN_SECONDS = 120
 # From this delivery on, apologise rather than run the turn: it may be what kills the worker. The
 # queue's maxReceiveCount leaves a few more, for sending the apology.
 LAST_TRY = 5
+LAST_DELIVERY = 8
 SUMMARY_ROUNDS = 5
 MAX_PICTURES = 4
 PICTURE_TYPES = {b"\xff\xd8\xff": "jpeg", b"\x89PNG": "png", b"GIF8": "gif", b"RIFF": "webp"}
@@ -53,12 +55,24 @@ def _work(record: SQSRecord, invocation: Invocation) -> None:
     except UndeliverableError as error:
         log_failure("undeliverable", error, reason=str(error))
         measure(Errors=1)
-        letter = queue.Letter(record.body, group=digest(record.body), id=record.message_id)
+        group = record.attributes.message_group_id or "unknown"  # So that a redrive keeps order.
+        letter = queue.Letter(record.body, group=group, id=record.message_id)
         queue.send(settings, [letter], dead=True)
     except Exception as error:
         log_failure("delivery put off", error, tries=tries)
+        if isinstance(error, StorageError) and tries == LAST_DELIVERY:
+            _apologise(_decode(record.body), invocation)
         queue.retry_in(settings, record.receipt_handle, min(2 ** (tries - 1), 60))
         raise
+
+
+def _apologise(job: Job, invocation: Invocation) -> None:
+    """With DynamoDB down, and so with no record of it."""
+    if job.kind == "message":
+        messenger, deadline = messenger_for(job, invocation.settings), invocation.time_left(10)
+        [part] = messenger.parts(say("storage_failed", detect(job.message.text)))
+        with contextlib.suppress(BotError):
+            messenger.send(part, first=True, key=digest(job.encode()), deadline=deadline)
 
 
 def _decode(body: str) -> Job:
@@ -78,7 +92,8 @@ def _handle(job: Job, tries: int, invocation: Invocation) -> None:
     elif job.kind == "reminder":
         _remind(job, tries, invocation)
     elif job.kind == "task":
-        from lambda_function.channels.task_jobs import carry_on
+        with without_building_models():
+            from lambda_function.channels.task_jobs import carry_on
 
         carry_on(job, invocation, TURN_SECONDS, give_up=tries >= LAST_TRY)
     elif _concerns_us(job, settings):
@@ -86,15 +101,31 @@ def _handle(job: Job, tries: int, invocation: Invocation) -> None:
 
 
 def _remind(job: Job, tries: int, invocation: Invocation) -> None:
-    reminders, due = Reminders(invocation.settings), int(job.address["due"])
+    settings = invocation.settings
+    reminders, due = Reminders(settings), int(job.address["due"])
     if not (reminder := reminders.fire(job.address["reminder"], due)):
         return
     message = reminder.message(due)
-    if allowed := is_allowed(message, invocation.settings):
-        kind: Kind = "message" if reminder.routine else "reminder"
-        _reply(replace(job, kind=kind, message=message), tries, invocation)
-    if not allowed or not reminder.cron:
-        reminders.remove([reminder])
+    allowed, kind = is_allowed(message, settings), "message" if reminder.routine else job.kind
+    finished = [reminder] if not allowed or not reminder.cron else []
+    try:
+        if allowed and (tries > 1 or _may_push(job, message, settings)):
+            _reply(replace(job, kind=kind, message=message), tries, invocation)
+    except UndeliverableError:
+        reminders.remove(finished)
+        raise
+    reminders.remove(finished)
+
+
+def _may_push(job: Job, message: Incoming, settings: Settings) -> bool:
+    """Members' reminders must not use up the pushes that LINE allows the owners."""
+    try:
+        if job.channel == "line" and not is_owner(message, settings):
+            budgets.pushes(message, settings).reserve(1)
+    except budgets.BudgetError as error:
+        log_failure("reminder skipped", error)
+        return False
+    return True
 
 
 def _reply(job: Job, tries: int, invocation: Invocation) -> None:
@@ -117,17 +148,20 @@ def _reply(job: Job, tries: int, invocation: Invocation) -> None:
 def _concerns_us(job: Job, settings: Settings) -> bool:
     if job.channel != "slack" or not job.message.in_group:
         return True
-    thread = Partition.of_session(settings, job.message.session_id)
-    if job.kind == "aside":
-        return thread.get("joined") is not None
-    thread.put("joined", {}).apply()
+    allowed = is_allowed(job.message, settings)
+    if job.kind == "aside" and not (allowed and threads.has_joined(job.message, settings)):
+        return False
+    if allowed:
+        threads.join(job.message, settings)
     return True
 
 
 def _answer(job: Job, messenger: Messenger, tries: int, invocation: Invocation) -> Answer:
     """Whatever happens, an answer; only a failure of storage is worth running the job again."""
     settings, profile = invocation.settings, messenger.profile()
-    message = replace(job.message, author_name=profile.name, language=profile.language)
+    message = replace(
+        job.message, author_name=profile.name, language=profile.language, timezone=profile.timezone
+    )
     if job.kind == "notice":
         answer = Answer(say(message.text, profile.language), "command")
         Receipt(settings, message).commit_alone(answer)

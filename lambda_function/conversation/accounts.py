@@ -21,11 +21,12 @@ def head_sentence(turn: Turn) -> str:
 
 
 def truthful(turn: Turn, reply: str) -> str:
-    """The reply, followed by what failed and what waits, which a model may pass over."""
-    waiting = {approval.tool for approval in turn.held.values()}
-    failed = ", ".join(as_code(name) for name in sorted(turn.unfinished - HEAD_TOOLS - waiting))
+    """The reply with what waits and what failed, which a model may pass over."""
+    names = turn.unfinished - HEAD_TOOLS - {approval.tool for approval in turn.held.values()}
+    failed = ", ".join(sorted({as_code(name.partition(" ")[0]) for name in names}))
     warnings = [say("not_done", turn.language, tools=failed)] if failed else []
-    return "\n\n".join([_about_the_head(turn, reply), *warnings, *approval_notices(turn)])
+    # Approvals come first: a code fence that the model left open would change how they look.
+    return "\n\n".join([*approval_notices(turn), _about_the_head(turn, reply), *warnings])
 
 
 def approval_notices(turn: Turn) -> list[str]:

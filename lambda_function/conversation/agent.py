@@ -26,7 +26,7 @@ from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.errors import UnreachableError
 from lambda_function.services import clients
 from lambda_function.storage.entries import Entry
-from lambda_function.tools.catalogue import SAFE_TO_RETRY, tools_for
+from lambda_function.tools.catalogue import SAFE_TO_RETRY
 from lambda_function.tools.turn import Turn
 
 Layer = AgentMiddleware[Any, Any, Any]
@@ -52,7 +52,7 @@ def run(
         raise ModelError("model_not_configured")
     agent = create_agent(
         clients.chat_model(settings, settings.model),
-        tools_for(turn),
+        tools=[],  # `Toolbox` brings them, for less, and those that are built during the turn.
         system_prompt=system,
         middleware=[*outer, *_middleware(turn, model_calls)],
         context_schema=Turn,

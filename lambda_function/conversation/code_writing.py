@@ -30,7 +30,7 @@ class CodeWriter(AgentMiddleware[Any, Turn, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
     ) -> Any:
         turn, call = cast(Turn, request.runtime.context), request.tool_call
-        if call["name"] not in ("run_python", "create_or_update_tool") or not request.tool:
+        if call["name"] not in ("run_python", *["create_or_update_tool"] * turn.is_owner):
             return handler(request)
         written = _write(turn, call["name"], call["args"])
         return handler(request.override(tool_call={**call, "args": call["args"] | written}))

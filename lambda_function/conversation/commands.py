@@ -15,7 +15,10 @@ from lambda_function.tools.turn import Turn
 
 def find(turn: Turn) -> Callable[[], str] | None:
     """What to run in place of a turn: a command, or the refusal of a stranger."""
-    name, *rest = turn.message.text.split(maxsplit=1) or [""]
+    # A command that was copied from one of our messages brings its markup along.
+    name, *rest = turn.message.text.replace("\u200b", "").strip().split(maxsplit=1) or [""]
+    if name.startswith("`/"):
+        name, rest = name.strip("`"), [part.removesuffix("`") for part in rest]
     name = unicodedata.normalize("NFKC", name).lower()  # Japanese keyboards give ／ｎｅｗ.
     if name != "/whoami" and not access.is_allowed(turn.message, turn.settings):
         return lambda: say("not_allowed", turn.language, id=turn.message.author or "?")

@@ -1,12 +1,15 @@
 """`/memory` and `/forget`: what is kept about me, and erasing it."""
 
 import time
+from typing import Any
 
 from lambda_function.phrases import say
-from lambda_function.storage.erasure import erase_session, erase_turns
+from lambda_function.storage.erasure import erase_copies, erase_session, erase_turns
 from lambda_function.storage.facts import Facts
 from lambda_function.storage.reminders import Reminders
 from lambda_function.storage.sessions import Session
+from lambda_function.storage.state import Partition
+from lambda_function.storage.threads import sessions_in_chat
 from lambda_function.text import digest
 from lambda_function.tools.turn import Turn
 
@@ -36,17 +39,24 @@ def memory(turn: Turn, _: str) -> str:
 
 def forget(turn: Turn, argument: str) -> str:
     message = turn.message
-    session = Session(turn.settings, message.session_id)
+    chat = Partition.of_session(turn.settings, message.chat)  # The yes may come in another thread.
     asked = f"forget#{digest(message.person)}"
-    if argument.lower() not in YES or not session.state.get(asked):
-        session.state.put(asked, {"expires_at": int(time.time()) + CONFIRM_SECONDS}).apply()
+    if argument.lower() not in YES or not chat.get(asked):
+        chat.put(asked, {"expires_at": int(time.time()) + CONFIRM_SECONDS}).apply()
         return say("forget_own" if message.in_group else "forget_all", turn.language)
     Facts(message, turn.settings).forget_all()
     reminders = Reminders(turn.settings)
     reminders.remove(reminders.of(message.person))
-    if message.in_group:
-        erase_turns(session, lambda notes: notes.get("author", "") == message.author)
-    else:
-        erase_session(session)
-    session.state.table.delete(session.state.key(asked)).apply()
+
+    def is_own(notes: dict[str, Any]) -> bool:
+        return bool(notes.get("author", "") == message.author)
+
+    for session_id in sessions_in_chat(message, turn.settings):
+        session = Session(turn.settings, session_id)
+        if message.in_group:
+            erase_turns(session, is_own)
+            erase_copies(session, is_own)  # Of commands, which leave no turn.
+        else:
+            erase_session(session)
+    chat.table.delete(chat.key(asked)).apply()
     return say("forgotten", turn.language)

@@ -25,10 +25,8 @@ class RecordSteps(AgentMiddleware[Any, Turn, Any]):
         else:
             message = handler(request)
             result, ok = message.text, message.status == "success"
-        if call["name"] == "create_or_update_tool":
-            turn.note_change(f"building {str(call['args'].get('name'))[:48]}", ok=ok)
-        elif changes_something(turn, call["name"]):
-            turn.note_change(call["name"], ok=ok)
+        if changes_something(turn, call["name"]):
+            turn.note_change(call["name"], call["args"], ok=ok)
         step = turn.record(call["name"], call["args"], result, ok=ok, started=started)
         status = "success" if ok else "error"
         return ToolMessage(step.result, tool_call_id=call["id"], name=step.tool, status=status)

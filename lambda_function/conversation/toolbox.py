@@ -1,4 +1,4 @@
-"""Offers the model its tools, and runs those that the agent was not built with."""
+"""Offers the model its tools, and runs them."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -12,6 +12,7 @@ from langchain.agents.middleware import (
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from lambda_function.conversation.model_calls import Handler
+from lambda_function.errors import ToolError
 from lambda_function.tools import extras
 from lambda_function.tools.catalogue import extras_for, specification, tools_for
 from lambda_function.tools.turn import Extra, Turn
@@ -34,9 +35,12 @@ class Toolbox(AgentMiddleware[Any, Turn, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
     ) -> Any:
         turn, call = cast(Turn, request.runtime.context), request.tool_call
-        if not (extra := extras_for(turn).get(call["name"])):
-            return handler(request)
-        return ToolMessage(extras.call(turn, extra, call["args"]), tool_call_id=call["id"])
+        if extra := extras_for(turn).get(call["name"]):
+            return ToolMessage(extras.call(turn, extra, call["args"]), tool_call_id=call["id"])
+        built_in = {tool.name: tool for tool in tools_for(turn)}
+        if call["name"] not in built_in:
+            raise ToolError(f"There is no such tool. Try one of: {', '.join(built_in)}.")
+        return handler(request.override(tool=built_in[call["name"]]))
 
 
 def _for_a_planner(tool: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """Builds every client, once, so that warm invocations keep their connections."""
 
+import json
 import logging
 import re
+import ssl
 import threading
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -9,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import boto3
 from botocore.config import Config
 
+from lambda_function.loading import without_building_models
 from lambda_function.settings import Settings, variable
 
 if TYPE_CHECKING:
@@ -47,7 +50,17 @@ def _session(identity: str) -> boto3.Session:
 @cache
 def _aws(identity: str, service: str, endpoint: str) -> Any:
     config = WORKSHOP_CONFIG if service == "lambda" else AWS_CONFIG
-    return _session(identity).client(service, endpoint_url=endpoint or None, config=config)
+    client = _session(identity).client(service, endpoint_url=endpoint or None, config=config)
+    for operation in ("GetItem", "Query"):
+        client.meta.events.register(f"before-parse.dynamodb.{operation}", _keep_as_json)
+    return client
+
+
+def _keep_as_json(response_dict: Any, customized_response_dict: Any, **_: object) -> None:
+    """botocore would walk every value of an item only to copy it: a sixth of a warm turn."""
+    if response_dict["status_code"] == 200:
+        customized_response_dict.update(json.loads(response_dict["body"]))
+        response_dict["body"] = b"{}"
 
 
 @cache
@@ -75,8 +88,9 @@ def chat_model(settings: Settings, name: str) -> "ChatOpenAI":
 
 @lru_cache(maxsize=8)
 def _chat_model(name: str, base_url: str, key: str) -> "ChatOpenAI":
-    from langchain_openai import ChatOpenAI
-    from pydantic import SecretStr
+    with without_building_models():
+        from langchain_openai import ChatOpenAI
+        from pydantic import SecretStr
 
     return ChatOpenAI(
         model=name,
@@ -84,5 +98,32 @@ def _chat_model(name: str, base_url: str, key: str) -> "ChatOpenAI":
         api_key=SecretStr(key or "none"),  # Local servers need no key, but the SDK insists.
         use_responses_api=False,
         reasoning_effort="none" if REASONING_BLOCKS_TOOLS.search(name) else None,
+        http_client=model_connections()[0],
+        http_async_client=model_connections()[1],
         max_retries=0,  # The agent retries, inside the turn's deadline.
+    )
+
+
+@cache
+def model_connections() -> tuple[Any, Any]:
+    """The SDK's own two would each read the certificates, though we never use the async one."""
+    import openai
+
+    return openai.DefaultHttpxClient(), openai.DefaultAsyncHttpxClient(
+        verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    )
+
+
+def model_that_answers(completion: dict[str, Any]) -> "ChatOpenAI":
+    """One with no network behind it, for priming."""
+    import httpx2
+    from langchain_openai import ChatOpenAI
+    from pydantic import SecretStr
+
+    transport = httpx2.MockTransport(lambda _: httpx2.Response(200, json=completion))
+    return ChatOpenAI(
+        api_key=SecretStr("none"),
+        use_responses_api=False,
+        http_client=httpx2.Client(transport=transport),
+        http_async_client=model_connections()[1],
     )

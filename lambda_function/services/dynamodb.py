@@ -1,6 +1,5 @@
 """DynamoDB in plain Python values, on the shared client, with errors that we can act on."""
 
-import base64
 import random
 import re
 import time
@@ -197,8 +196,6 @@ def decode(typed: dict[str, Any]) -> Any:
             return int(value) if value.lstrip("-").isdigit() else float(value)
         case "NULL":
             return None
-        case "B":  # Only other writers use these last kinds; JSON must be able to carry them.
-            return base64.b64encode(value).decode()
-        case "SS" | "NS" | "BS":
+        case "SS" | "NS" | "BS":  # Only other writers use these. Binary stays Base64.
             return [decode({kind[0]: item}) for item in value]
     return value

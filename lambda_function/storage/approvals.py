@@ -20,6 +20,8 @@ class Approval:
     call: str  # As JSON: all that is needed to make the call, but for a key.
     shown: str
     valid_until: float
+    author: str = ""  # With `message_id`, of the message that asked for it: for erasing.
+    message_id: str = ""
     task: str = ""  # The task that waits for it.
     decided_by: str = ""  # The id of the message that approved or denied it.
     outcome: str = ""

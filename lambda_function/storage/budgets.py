@@ -14,6 +14,7 @@ from lambda_function.storage.state import FORMAT, Partition, days_from_now
 
 DAILY_PUSHES_PER_PERSON = 5
 DAILY_PUSHES = 20
+MONTHLY_PUSHES = 100  # Half of what LINE's free plan has.
 OWNER_DAILY_PUSHES = 100
 
 
@@ -27,6 +28,7 @@ class Counter:
     partition: Partition
     sk: str
     limit: int
+    kept_days: int = 3
 
     def used(self) -> int:
         return int((self.partition.get(self.sk) or {}).get("used", 0))
@@ -39,7 +41,7 @@ class Counter:
             amount=amount,
             limit=self.limit,
             format=FORMAT,
-            expiry=days_from_now(3),
+            expiry=days_from_now(self.kept_days),
         ).apply()
 
 
@@ -84,12 +86,10 @@ def searches(message: Incoming, settings: Settings) -> Budget:
 def pushes(message: Incoming, settings: Settings) -> Budget:
     if is_owner(message, settings):
         return Budget([_counter(settings, "owners", "pushes", OWNER_DAILY_PUSHES)])
-    return Budget(
-        [
-            _counter(settings, message.person, "pushes", DAILY_PUSHES_PER_PERSON),
-            _counter(settings, "members", "pushes", DAILY_PUSHES),
-        ]
-    )
+    own = _counter(settings, message.person, "pushes", DAILY_PUSHES_PER_PERSON)
+    today = _counter(settings, "members", "pushes", DAILY_PUSHES)
+    month = Counter(today.partition, today.sk.rpartition("-")[0], MONTHLY_PUSHES, kept_days=33)
+    return Budget([own, today, month])
 
 
 def _counter(settings: Settings, who: str, what: str, limit: int) -> Counter:

@@ -1,6 +1,6 @@
 """Takes text out of storage: a whole session, or some of its turns. Safe to run again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from lambda_function.errors import StorageError
@@ -9,6 +9,7 @@ from lambda_function.storage.entries import Entry, ours_of
 from lambda_function.storage.facts import forget_those_from
 from lambda_function.storage.reminders import Reminders
 from lambda_function.storage.sessions import ATTEMPTS, Session
+from lambda_function.storage.state import days_from_now
 from lambda_function.storage.tasks import Tasks
 from lambda_function.storage.windows import Window, expiry
 
@@ -45,13 +46,33 @@ def erase_turns(session: Session, chosen: Chosen) -> None:
         {"author": task.sender["author"], "message_id": task.sender["channel_id"]}
     ):
         tasks.erase()
-    window = session.window()
-    if not any(_is_chosen(e, chosen) for _, batch in session.read(0, window) for e in batch):
+    firsts = [e for _, batch in session.read() for e in batch if _is_chosen(e, chosen)]
+    if not firsts:
         return
     # Copies go first and the turns last, so that a run that is cut short is taken up again.
-    session.state.table.delete_all([key for prefix in COPIES for key in session.state.keys(prefix)])
+    erase_copies(session, chosen, {ours_of(entry).get("turn") for entry in firsts})
     for which in (lambda _: False, chosen):
         _rewrite(session, which)
+
+
+def erase_copies(session: Session, chosen: Chosen, turns: Collection[object] = ()) -> None:
+    """Any stored answer may quote what is erased. Others keep only what is still to be done."""
+    state = session.state
+    unsent = {item["sk"].partition("#")[2] for item in state.items("turn#") if not item.get("sent")}
+    keys = [state.key(item["sk"]) for item in state.items("approval#") if chosen(item)]
+    gone = set()
+    for name, answer in list(state.documents("answer#")):
+        receipt = name.partition("#")[2]
+        if receipt not in unsent or receipt[:12] in turns:
+            gone.add(name)
+        elif answer["steps"]:
+            bare = answer | {"steps": []}
+            transact(state.replace_document(name, bare, expires_at=days_from_now(1)))
+    keys += [key for key in state.keys("answer#") if key["sk"].rpartition("#")[0] in gone]
+    state.table.delete_all(keys)
+    for effect in list(state.items("effect#")):
+        if effect.get("outcome"):
+            state.put(effect["sk"], effect | {"outcome": ""}).apply()
 
 
 def _rewrite(session: Session, chosen: Chosen) -> None:

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from lambda_function.errors import ToolError
 from lambda_function.messages import Incoming
 from lambda_function.services import scheduler
 from lambda_function.services.dynamodb import ConditionFailedError, Item, transact
@@ -31,6 +32,11 @@ class Reminder:
         return Incoming(
             **self.sender, id=f"{self.id}@{due}", text=self.text, redeliverable=True, scheduled=True
         )
+
+    def after(self, due: int) -> int:
+        """A repeating one's next time, not counting those that are past."""
+        moment = datetime.fromtimestamp(max(due, time.time()), ZoneInfo(self.timezone))
+        return int(occurrences(self.cron, moment, 1)[0].timestamp())
 
     @property
     def sk(self) -> str:
@@ -77,14 +83,13 @@ class Reminders:
     def fire(self, sk: str, due: int) -> Reminder | None:
         """The reminder, if it is still wanted at that time, with its next time arranged."""
         item = self._state.get(sk)
-        if not item or due not in (item["due"], item["last"]):
+        if not item or (due < item["due"] and due != item["last"]):
             return None
         reminder = _reminder(item)
-        if reminder.cron and reminder.due == due:
-            after = datetime.fromtimestamp(max(due, time.time()), ZoneInfo(reminder.timezone))
-            following = int(occurrences(reminder.cron, after, 1)[0].timestamp())
-            reminder = replace(reminder, due=following, last=due)
-            self._schedule(reminder)
+        if reminder.cron and due != reminder.last:
+            reminder = replace(reminder, due=reminder.after(due), last=due)
+            with contextlib.suppress(ToolError):  # That time has had its schedule since the last.
+                self._schedule(reminder)
             with contextlib.suppress(ConditionFailedError):  # It has just been cancelled.
                 self._state.put(sk, asdict(reminder), when="attribute_exists(#pk)").apply()
         return reminder
@@ -95,11 +100,13 @@ class Reminders:
             self._schedule(_reminder(item))
 
     def _schedule(self, reminder: Reminder) -> None:
-        # Without its text or its author, so that erasing need not reach into the Scheduler.
-        session_id, due = reminder.sender["session_id"], reminder.due
-        bare = Incoming(session_id=session_id, id=f"{reminder.id}@{due}", text="")
-        job = Job.unprompted("reminder", bare, reminder=reminder.sk, due=str(due))
-        scheduler.send_at(self._settings, due, job.letter())
+        """Two times ahead, so that one firing that is lost does not end a repeating one."""
+        session_id = reminder.sender["session_id"]
+        for due in [reminder.due, *([reminder.after(reminder.due)] if reminder.cron else [])]:
+            # Without its text or its author, so that erasing need not reach into the Scheduler.
+            bare = Incoming(session_id=session_id, id=f"{reminder.id}@{due}", text="")
+            job = Job.unprompted("reminder", bare, reminder=reminder.sk, due=str(due))
+            scheduler.send_at(self._settings, due, job.letter())
 
     def _trails(self, session_id: str) -> Partition:
         return Partition.of_session(self._settings, session_id)

@@ -27,6 +27,7 @@ class Task:
     unfinished: list[str] = field(default_factory=list)
     pushed: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    plan: list[Any] = field(default_factory=list)  # The tool calls of a round that has begun.
     said: str = ""  # The model's words in the last round, if it called no tool.
     held: list[str] = field(default_factory=list)  # The codes of approvals that it waits for.
     reply: str = ""  # The final message.

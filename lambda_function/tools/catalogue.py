@@ -4,7 +4,7 @@ import json
 from functools import cache, partial
 from typing import Any
 
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import tool
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
@@ -18,6 +18,7 @@ from lambda_function.tools.memory import forget, recall, remember
 from lambda_function.tools.notify import notify
 from lambda_function.tools.python import create_or_update_tool, run_python
 from lambda_function.tools.reminders import cancel_reminder, list_reminders, set_reminder
+from lambda_function.tools.runtime import Runtime
 from lambda_function.tools.search import search
 from lambda_function.tools.stocks import get_best_performing, get_stock_change, get_stock_price
 from lambda_function.tools.turn import Extra, Turn
@@ -29,7 +30,7 @@ FOUND_AT_ONCE = 8
 
 
 @tool
-def find_tools(query: str, runtime: ToolRuntime[Turn]) -> str:
+def find_tools(query: str, runtime: Runtime) -> str:
     """You have more tools than are shown. Find them by English keywords, and then call them."""
     turn = runtime.context
     count = min(FOUND_AT_ONCE, turn.settings.max_tools)
@@ -44,6 +45,7 @@ OUTSIDE = [search, get_weather, wolfram_alpha, *STOCKS]
 WORKSHOP = [install_package, run_shell]
 ABOUT_TOOLS = [find_tools, run_python, create_or_update_tool, task_completed]
 CHANGING = [remember, forget, set_reminder, cancel_reminder, notify, *HEAD, *WORKSHOP]
+CHANGING += [create_or_update_tool]
 BUILT_IN = {
     each.name: each
     for each in [get_date_time, recall, list_reminders, *OUTSIDE, *ABOUT_TOOLS, *CHANGING]

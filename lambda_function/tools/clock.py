@@ -3,16 +3,16 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import tool
 
 from lambda_function.errors import ToolError
-from lambda_function.tools.turn import Turn
+from lambda_function.tools.runtime import Runtime
 
 
 @tool
-def get_date_time(runtime: ToolRuntime[Turn], timezone: str | None = None) -> str:
+def get_date_time(runtime: Runtime, timezone: str | None = None) -> str:
     """Get the current time, date and weekday. Give an IANA timezone only for another place."""
-    now = now_in(timezone or runtime.context.settings.timezone)
+    now = now_in(timezone or runtime.context.timezone)
     return f"It is {now:%H:%M} on {now:%A, %Y-%m-%d} in {now.tzinfo} (UTC{now:%z})."
 
 

@@ -2,17 +2,18 @@
 
 from typing import Annotated
 
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import tool
 from pydantic import Field
 
 from lambda_function.errors import ToolError
+from lambda_function.tools.runtime import Runtime
 from lambda_function.tools.turn import Turn
 
 NOT_WORK = ("task_completed", "find_tools")
 
 
 @tool
-def task_completed(result: Annotated[str, Field(min_length=1)], runtime: ToolRuntime[Turn]) -> str:
+def task_completed(result: Annotated[str, Field(min_length=1)], runtime: Runtime) -> str:
     """End the task, with its result for the user in their language."""
     turn = runtime.context
     if why := refusal(turn):
@@ -28,5 +29,5 @@ def refusal(turn: Turn) -> str:
     if not any(step.ok for step in work):
         return "nothing has run successfully yet. Do the work with tools first."
     if failed := turn.unfinished | (set() if work[-1].ok else {work[-1].tool}):
-        return f"{', '.join(sorted(failed))} has not succeeded. Mend that first."
+        return f"{', '.join(sorted(failed))} has not really succeeded yet."
     return "you had not seen the last result. Call this again, on its own." if turn.steps else ""

@@ -53,6 +53,8 @@ def hold(turn: Turn, tool: str, args: dict[str, Any], call: dict[str, Any], show
         call=to_json(call),
         shown=_visible(shown),
         valid_until=time.time() + VALID_SECONDS,
+        author=turn.message.author,
+        message_id=turn.message.channel_id,
         task=turn.task.id if turn.task else "",
     )
     Approvals(turn.settings, turn.message.session_id).add(turn.held[code])

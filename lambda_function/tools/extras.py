@@ -29,7 +29,7 @@ def checked(schema: dict[str, Any], args: dict[str, Any]) -> dict[str, Any]:
         for fault in validator.iter_errors(args)
     ]
     if faults:
-        raise ToolError("\n".join(["The arguments do not fit the tool.", *faults[:MAX_FAULTS]]))
+        raise ToolError(" ".join(["The arguments do not fit the tool.", *faults[:MAX_FAULTS]]))
     return args
 
 

@@ -2,19 +2,20 @@
 
 from typing import Annotated
 
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import tool
 from pydantic import Field
 
 from lambda_function.storage.facts import MAX_CHARACTERS, Facts
 from lambda_function.storage.sessions import Session
 from lambda_function.tools.passages import best, passages
-from lambda_function.tools.turn import MAX_RESULT_CHARACTERS, Turn
+from lambda_function.tools.runtime import Runtime
+from lambda_function.tools.turn import MAX_RESULT_CHARACTERS
 
 Sentence = Annotated[str, Field(min_length=1, max_length=MAX_CHARACTERS)]
 
 
 @tool
-def recall(query: str, runtime: ToolRuntime[Turn]) -> str:
+def recall(query: str, runtime: Runtime) -> str:
     """Search all of this conversation, old parts too. Use the words that were probably said."""
     turn = runtime.context
     log = Session(turn.settings, turn.message.session_id).read()
@@ -25,7 +26,7 @@ def recall(query: str, runtime: ToolRuntime[Turn]) -> str:
 
 
 @tool
-def remember(fact: Sentence, runtime: ToolRuntime[Turn], replaces: str | None = None) -> str:
+def remember(fact: Sentence, runtime: Runtime, replaces: str | None = None) -> str:
     """Keep a lasting fact about the user as "topic: value". It replaces one of the same topic."""
     turn = runtime.context
     text = turn.settings.redact(" ".join(fact.split()))
@@ -34,7 +35,7 @@ def remember(fact: Sentence, runtime: ToolRuntime[Turn], replaces: str | None = 
 
 
 @tool
-def forget(fact: Sentence, runtime: ToolRuntime[Turn]) -> str:
+def forget(fact: Sentence, runtime: Runtime) -> str:
     """Drop a fact that you keep about the user."""
     turn = runtime.context
     return f'Forgot "{Facts(turn.message, turn.settings).forget(fact).text}".'

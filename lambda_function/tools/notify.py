@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import tool
 from pydantic import Field
 
 from lambda_function.errors import ToolError
@@ -10,13 +10,14 @@ from lambda_function.phrases import say
 from lambda_function.storage import budgets
 from lambda_function.text import digest
 from lambda_function.tools.effects import once
+from lambda_function.tools.runtime import Runtime
 from lambda_function.tools.turn import Turn
 
 
 @tool
 def notify(
     text: Annotated[str, Field(min_length=1, max_length=4_000)],
-    runtime: ToolRuntime[Turn],
+    runtime: Runtime,
     to: Literal["me", "owner"] = "me",
     channel: Literal["line", "slack"] | None = None,
 ) -> str:

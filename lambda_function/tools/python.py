@@ -2,14 +2,14 @@
 
 from typing import Annotated
 
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import tool
 from pydantic import Field
 
-from lambda_function.tools.turn import Turn
+from lambda_function.tools.runtime import Runtime
 
 
 @tool
-def run_python(code: str, runtime: ToolRuntime[Turn]) -> str:
+def run_python(code: str, runtime: Runtime) -> str:
     """Run Python for exact sums and text work. You get what it prints, and its last expression."""
     from lambda_function.tools.building import host, programs
 
@@ -24,7 +24,7 @@ def create_or_update_tool(
     description: Annotated[str, Field(min_length=1, max_length=500)],
     code: str,
     test: str,
-    runtime: ToolRuntime[Turn],
+    runtime: Runtime,
 ) -> str:
     """Build a lasting tool. code: a typed Python function of that name; it may call your other
     tools as functions that return text. test: Python that calls it and asserts."""

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, time, timedelta
 from itertools import pairwise
 from typing import Annotated
 
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import tool
 from pydantic import Field
 
 from lambda_function.errors import ToolError
@@ -14,7 +14,7 @@ from lambda_function.storage.reminders import Reminder, Reminders, occurrences
 from lambda_function.text import digest
 from lambda_function.tools.clock import now_in
 from lambda_function.tools.effects import once
-from lambda_function.tools.turn import Turn
+from lambda_function.tools.runtime import Runtime
 
 # For an owner, and for a member: each firing is a push, and LINE rations those.
 MOST = {True: 50, False: 5}
@@ -30,14 +30,14 @@ FORMS = '"2030-01-31 07:00", "07:00", "in 10 minutes", or to repeat, cron such a
 def set_reminder(
     text: Annotated[str, Field(min_length=1, max_length=1_000)],
     when: str,
-    runtime: ToolRuntime[Turn],
+    runtime: Runtime,
     routine: bool = False,
     timezone: str | None = None,
 ) -> str:
     """Send text to this chat later; with routine, run it as a prompt then and send the answer.
     when: "2030-01-31 07:00", "07:00", "in 10 minutes", or cron to repeat ("0 7 * * *")."""
     turn = runtime.context
-    zone = timezone or turn.settings.timezone
+    zone = timezone or turn.timezone
     due, cron = _first_time(when, now_in(zone), LEAST_GAP[turn.is_owner])
     text, store = turn.settings.redact(text), Reminders(turn.settings)
     sender = turn.message.sender() | {"language": turn.language}
@@ -54,14 +54,14 @@ def set_reminder(
 
 
 @tool
-def list_reminders(runtime: ToolRuntime[Turn]) -> str:
+def list_reminders(runtime: Runtime) -> str:
     """List the user's reminders and routines."""
     turn = runtime.context
     return "\n".join(map(_describe, Reminders(turn.settings).visible(turn.message))) or "None."
 
 
 @tool
-def cancel_reminder(id: str, runtime: ToolRuntime[Turn]) -> str:
+def cancel_reminder(id: str, runtime: Runtime) -> str:
     """Cancel a reminder or routine by its id."""
     turn = runtime.context
     store = Reminders(turn.settings)

@@ -2,13 +2,13 @@
 
 from typing import Annotated, Any
 
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import tool
 from pydantic import Field
 
 from lambda_function.errors import ToolError
 from lambda_function.storage import budgets
 from lambda_function.text import cut
-from lambda_function.tools.turn import Turn
+from lambda_function.tools.runtime import Runtime
 
 RESULTS = 5
 LIST_ITEMS = 8
@@ -20,7 +20,7 @@ NOISE = (
 
 
 @tool
-def search(query: Annotated[str, Field(min_length=1)], runtime: ToolRuntime[Turn]) -> str:
+def search(query: Annotated[str, Field(min_length=1)], runtime: Runtime) -> str:
     """Search the web for news, people and facts. Write the query in the user's language."""
     from lambda_function.services import serpapi
 

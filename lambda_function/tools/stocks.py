@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import tool
 from pydantic import Field
 
 from lambda_function.errors import ToolError
+from lambda_function.tools.runtime import Runtime
 from lambda_function.tools.turn import Turn
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ SOURCE = "Source: Yahoo Finance, unofficial; prices may be delayed."
 
 
 @tool
-def get_stock_price(symbol: str, runtime: ToolRuntime[Turn]) -> str:
+def get_stock_price(symbol: str, runtime: Runtime) -> str:
     """Get a share price by its Yahoo symbol, such as AAPL, 7203.T or 2330.TW."""
     chart = _chart(runtime.context, symbol, 1)
     price, when = _money(chart, chart.price), f"{chart.quoted_at:%Y-%m-%d %H:%M %Z}"
@@ -27,7 +28,7 @@ def get_stock_price(symbol: str, runtime: ToolRuntime[Turn]) -> str:
 
 
 @tool
-def get_stock_change(symbol: str, days: Days, runtime: ToolRuntime[Turn]) -> str:
+def get_stock_change(symbol: str, days: Days, runtime: Runtime) -> str:
     """Get a share's percentage change over the last so many calendar days."""
     return f"{_change(runtime.context, symbol, days)[2]}\n{SOURCE}"
 
@@ -36,7 +37,7 @@ def get_stock_change(symbol: str, days: Days, runtime: ToolRuntime[Turn]) -> str
 def get_best_performing(
     symbols: Annotated[list[str], Field(min_length=1, max_length=10)],
     days: Days,
-    runtime: ToolRuntime[Turn],
+    runtime: Runtime,
 ) -> str:
     """Find which of several shares did best over the last so many calendar days."""
     with ThreadPoolExecutor(len(symbols)) as pool:

@@ -41,14 +41,21 @@ class Turn:
     result: str | None = None  # What `task_completed` has accepted.
     host_calls: int = 0  # Calls to tools from sandboxed code.
     nesting: int = 0  # Sandboxes that are running inside each other.
-    rehearsing: bool = False  # While a new tool's test runs, effects are held back.
+    held_back: set[str] | None = None  # While a new tool's test runs: the effects that it tried.
 
     @property
     def is_owner(self) -> bool:
         return access.is_owner(self.message, self.settings)
 
-    def note_change(self, name: str, *, ok: bool) -> None:
-        (self.unfinished.discard if ok else self.unfinished.add)(name)
+    @property
+    def timezone(self) -> str:
+        return self.message.timezone or self.settings.timezone
+
+    def note_change(self, tool: str, args: dict[str, Any], *, ok: bool) -> None:
+        """A message that arrives in one place does not make up for one that failed in another."""
+        place = args.get("channel") if tool == "notify" else None
+        name = f"{tool} ({place})" if place in ("line", "slack") else tool
+        self.unfinished = self.unfinished - {tool, name} if ok else self.unfinished | {name}
 
     def record(
         self, tool: str, args: dict[str, Any], result: str, *, ok: bool, started: float

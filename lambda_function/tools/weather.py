@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import tool
 from pydantic import Field
 
 from lambda_function.errors import ToolError
-from lambda_function.tools.turn import Turn
+from lambda_function.tools.runtime import Runtime
 
 CREDIT = "Weather data by Open-Meteo.com (https://open-meteo.com), CC BY 4.0, non-commercial use."
 SKIES = {  # WMO's codes.
@@ -54,7 +54,7 @@ WORDING = {
 
 @tool
 def get_weather(
-    place: Annotated[str, Field(min_length=1, max_length=100)], runtime: ToolRuntime[Turn]
+    place: Annotated[str, Field(min_length=1, max_length=100)], runtime: Runtime
 ) -> str:
     """Get a city's weather, now and for the coming week."""
     from lambda_function.services import open_meteo

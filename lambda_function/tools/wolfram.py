@@ -2,16 +2,16 @@
 
 from typing import Annotated
 
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import tool
 from pydantic import Field
 
 from lambda_function.errors import ToolError
 from lambda_function.storage import budgets
-from lambda_function.tools.turn import Turn
+from lambda_function.tools.runtime import Runtime
 
 
 @tool
-def wolfram_alpha(query: Annotated[str, Field(min_length=1)], runtime: ToolRuntime[Turn]) -> str:
+def wolfram_alpha(query: Annotated[str, Field(min_length=1)], runtime: Runtime) -> str:
     """Ask Wolfram|Alpha about mathematics, science, units or data. Write the query in English."""
     from lambda_function.services.http import fetch
 

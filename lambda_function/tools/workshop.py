@@ -3,13 +3,14 @@
 import re
 from typing import Annotated, Any
 
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import tool
 from pydantic import Field
 
 from lambda_function.errors import ToolError
 from lambda_function.services import workshop
 from lambda_function.storage.packages import Packages
 from lambda_function.tools.effects import hold
+from lambda_function.tools.runtime import Runtime
 from lambda_function.tools.turn import Turn
 
 # A name, and so never an address, a path or one of pip's options.
@@ -20,7 +21,7 @@ ARCHIVE = re.compile(r"\.(whl|zip|tar|t?gz|t?bz2?|t?xz|t?lz|lzma)(\[|$)", re.IGN
 
 
 @tool
-def install_package(name: str, runtime: ToolRuntime[Turn]) -> str:
+def install_package(name: str, runtime: Runtime) -> str:
     """Install a wheel, as name or name==version, for tools that you build to import."""
     if not REQUIREMENT.fullmatch(name) or ARCHIVE.search(name):
         raise ToolError("Give a package's name, or name==version.")
@@ -29,7 +30,7 @@ def install_package(name: str, runtime: ToolRuntime[Turn]) -> str:
 
 
 @tool
-def run_shell(command: Annotated[str, Field(min_length=1)], runtime: ToolRuntime[Turn]) -> str:
+def run_shell(command: Annotated[str, Field(min_length=1)], runtime: Runtime) -> str:
     """Run a shell command in the workshop, a scratch machine with none of the user's files."""
     if "\0" in command:
         raise ToolError("A command cannot hold a null character.")

@@ -51,7 +51,7 @@ def run(
         problem = "It was stopped: it ran out of time."
     else:
         problem = f"It failed with exit status {process.returncode}."
-    raise ToolError(f"{problem}\n{cut_middle(text, SHOWN_OF_A_FAILURE_BYTES)}")
+    raise ToolError(f"{problem} {cut_middle(text, SHOWN_OF_A_FAILURE_BYTES)}")
 
 
 def _kill(group: int) -> None:

@@ -62,6 +62,7 @@ class FakeSlack(FakeServer):
                 return self._post(fields)
             case "users.info" if not is_json:
                 user = {"profile": {"display_name": f"name-{fields['user']}"}, "locale": "en-US"}
+                user["tz"] = "Asia/Taipei"
                 return Reply({"ok": True, "user": user})
             case "assistant.threads.setStatus" if {"channel_id", "thread_ts", "status"} <= set(
                 fields

@@ -25,15 +25,18 @@ def task(
         raise WorkbenchError("Give the task a goal.")
     with connect(url, data, head=not no_head, shared=True) as stack:
         client, session = stack.client, session or chat.current_session(data)
-        before = client.overview(session)["task"]
-        if before and before["status"] in ACTIVE:
-            raise WorkbenchError(f"{session} has a task already. End it with `kubifuri ask /stop`.")
-        inbox = Reader(client, session, 0)
+        inbox, before = Reader(client, session, 0), client.overview(session)["task"]
         inbox.news()
+        if before and before["status"] in ACTIVE:
+            if not stack.settings:
+                raise WorkbenchError(f"{session} has a task already. End it with /stop.")
+            note("Ending the task that an earlier command left behind.")
+            client.chat(session, "/stop")
+            note(_follow(client, inbox)["reply"])
         chat.send(stack, session, f"/task {goal}")
         try:
             ended = _follow(client, inbox)
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, typer.Abort):
             note(client.chat(session, "/stop")["reply"])
             ended = _follow(client, inbox)
     out.print(printable(ended["reply"]))

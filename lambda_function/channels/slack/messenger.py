@@ -17,10 +17,13 @@ from lambda_function.channels.slack.mrkdwn import Mrkdwn
 from lambda_function.channels.splitting import split
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BotError
+from lambda_function.language import detect
+from lambda_function.phrases import say
 from lambda_function.services.http import Reply, fetch
 from lambda_function.services.jobs import Job
 from lambda_function.settings import Settings
 
+ASKS_FOR_A_COMMAND = re.compile("`/(approve|forget|stop|task|tools)")
 MESSAGE_CHARACTERS = 4_000
 FILE_HOST = "https://files.slack.com"
 PASSING_ERRORS = (
@@ -69,7 +72,7 @@ class SlackMessenger:
         wanted = {"user": self._job.message.author.removeprefix("slack:"), "include_locale": "true"}
         user = self._courtesy("users.info", wanted).get("user") or {}
         name = (user.get("profile") or {}).get("display_name") or user.get("real_name")
-        return Profile.of(name, user.get("locale"))
+        return Profile.of(name, user.get("locale"), user.get("tz"))
 
     def picture(self, reference: str, deadline: Deadline) -> bytes:
         # A file's address can be anybody's, and the token must not follow it there.
@@ -81,6 +84,8 @@ class SlackMessenger:
         return fetch("GET", reference, service="Slack", deadline=deadline, headers=headers).body
 
     def parts(self, markdown: str) -> list[list[str]]:
+        if ASKS_FOR_A_COMMAND.search(markdown):  # Slack would take a bare one for its own.
+            markdown += f"\n\n{say('slack_commands', detect(markdown[-150:]))}"
         return [[text] for text in split(Mrkdwn().render(markdown), MESSAGE_CHARACTERS)]
 
     def send(self, texts: list[str], *, first: bool, key: str, deadline: Deadline) -> None:

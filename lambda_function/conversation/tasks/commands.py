@@ -1,7 +1,9 @@
 """`/task` and `/stop`."""
 
+from lambda_function.conversation.accounts import approval_notice
 from lambda_function.language import detect
 from lambda_function.phrases import say
+from lambda_function.storage.approvals import Approvals
 from lambda_function.storage.tasks import Task, Tasks
 from lambda_function.text import cut
 from lambda_function.tools.turn import Turn
@@ -18,7 +20,10 @@ def task(turn: Turn, goal: str) -> str:
     if not (current := store.get()) or not current.is_active:
         return say("no_task", language)
     store.wake(current.id, turn.receipt.id)  # In case its job was lost.
-    return say("task_busy", language, goal=cut(current.goal, 200), steps=len(current.steps))
+    waiting = Approvals(turn.settings, message.session_id).waiting()
+    notices = [approval_notice(each, language) for each in waiting if each.task == current.id]
+    busy = say("task_busy", language, goal=cut(current.goal, 200), steps=len(current.steps))
+    return "\n\n".join([*notices, busy])
 
 
 def stop(turn: Turn, _: str) -> str:

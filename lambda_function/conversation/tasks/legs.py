@@ -16,7 +16,7 @@ from lambda_function.errors import BotError, StorageError
 from lambda_function.messages import Answer, Outlet, Step
 from lambda_function.phrases import catalogue, say
 from lambda_function.settings import Settings
-from lambda_function.storage.approvals import Approvals
+from lambda_function.storage.approvals import Approval, Approvals
 from lambda_function.storage.tasks import Status, Task, Tasks
 from lambda_function.telemetry import log_failure
 from lambda_function.text import cut, digest, fenced, well_formed
@@ -62,9 +62,7 @@ class Leg:
     def end(self, status: Status, why: str) -> None:
         """Store the final message, which the worker then delivers."""
         task, language = self.task, self.task.sender["language"]
-        approvals = Approvals(self.settings, task.sender["session_id"])
-        for code in task.held:
-            approvals.decide(code, task.id)
+        self._take_outcomes([a for a in self._held() if not self._drop(a)])
         if task.said:
             why += f"\n\n{say('task_words', language)}\n{fenced(cut(task.said, 1_000))}"
         ran = [step_line(s, language) for s in task.steps if s.tool != "task_completed"]
@@ -120,13 +118,13 @@ class Leg:
 
     def _absorb(self, turn: Turn, said: str) -> list[Step]:
         task = self.task
-        steps = [step for step in turn.steps if step.ok or HELD not in step.result]
-        task.rounds, task.said, task.held = task.rounds + 1, said, list(turn.held)
+        steps = [step for step in turn.steps if step.result != HELD]
+        task.rounds, task.plan, task.said, task.held = task.rounds + 1, [], said, list(turn.held)
         if len(steps) == 1 and steps[0].ok and _untimed(steps) == _untimed(task.steps[-1:]):
             task.errors.append(f"{steps[0].tool} was called again, with the same result.")
         task.steps += steps
         task.unfinished, task.pushed = sorted(turn.unfinished), sorted(turn.pushed)
-        task.errors += dict.fromkeys(_gist(step) for step in steps if not step.ok)
+        task.errors += dict.fromkeys(_gist(s) for s in steps if not s.ok and HELD not in s.result)
         for name, count in vars(turn.usage).items():
             setattr(task.usage, name, getattr(task.usage, name) + count)
         return steps
@@ -134,25 +132,38 @@ class Leg:
     def _hear_decisions(self) -> bool:
         """Return whether the task can go on. If not, whatever decides it wakes it."""
         task, language = self.task, self.task.sender["language"]
-        approvals = Approvals(self.settings, task.sender["session_id"])
-        held = [approval for code in task.held if (approval := approvals.get(code))]
-        undecided = [approval for approval in held if not approval.outcome]
-        if undecided and task.status == "running":
-            latest = max(approval.valid_until for approval in undecided)
-            self.store.wake(task.id, f"expiry {task.rounds}", at=latest + OUTCOME_WAIT_SECONDS + 1)
+        undecided = [approval for approval in self._held() if not approval.outcome]
+        if not undecided:
+            self._take_outcomes(self._held())
+            task.status = "running"
+        elif (last_moment := undecided[0].valid_until + OUTCOME_WAIT_SECONDS) < time.time():
+            self.end("failed", say("task_unapproved", language))
+        elif task.status == "running":
+            self.store.wake(task.id, f"expiry {task.rounds}", at=last_moment + 1)
             for each in undecided:
                 self.tell(approval_notice(each, language), digest(task.id, each.code))
             task.status = "waiting"
             self.store.save(task)
-        if any(each.valid_until + OUTCOME_WAIT_SECONDS < time.time() for each in undecided):
-            self.end("failed", say("task_unapproved", language))
-        if undecided:
-            return False
-        for each in held:
-            task.steps.append(Step(each.tool, json.loads(each.args), each.outcome, each.ok, 0))
-            task.unfinished = sorted({*task.unfinished, each.tool} - {each.tool if each.ok else ""})
-        task.held, task.status = [], "running"
-        return True
+        return not undecided
+
+    def _held(self) -> list[Approval]:
+        approvals = Approvals(self.settings, self.task.sender["session_id"])
+        return [approval for code in self.task.held if (approval := approvals.get(code))]
+
+    def _drop(self, approval: Approval) -> bool:
+        """Return whether it is certain never to run."""
+        approvals = Approvals(self.settings, self.task.sender["session_id"])
+        return bool(approvals.decide(approval.code, self.task.id)) or (
+            not approval.decided_by and not approval.is_waiting
+        )
+
+    def _take_outcomes(self, decided: list[Approval]) -> None:
+        task = self.task
+        for each in decided:
+            outcome = each.outcome or "It was decided, but its outcome is not known."
+            task.steps.append(Step(each.tool, json.loads(each.args), outcome, each.ok, 0))
+        made, failed = ({a.tool for a in decided if a.ok is ok} for ok in (True, False))
+        task.unfinished, task.held = sorted(set(task.unfinished) - made | failed), []
 
     def _hand_over(self, steps: list[Step]) -> None:
         if self.store.save(self.task):

@@ -1,19 +1,21 @@
 """One round of a task: the model is asked once, and the tools that it calls are run."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, cast
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ToolCallRequest
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from lambda_function.conversation import agent
+from lambda_function.conversation.model_calls import Handler
 from lambda_function.conversation.prompt import recent_messages, system_prompt
 from lambda_function.conversation.transcript import step_messages
 from lambda_function.services.sandbox import MODULES
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.tasks import Task, Tasks
-from lambda_function.text import cut_middle, json_bytes
+from lambda_function.text import cut_middle, json_bytes, to_json
 from lambda_function.tools.turn import Turn
 
 RULES = (
@@ -27,7 +29,21 @@ RULES = (
 NUDGE = "Words alone end the task as not done. Call a tool, or task_completed if it is done."
 
 
-class HeedStop(AgentMiddleware[Any, Turn, Any]):
+class Round(AgentMiddleware[Any, Turn, Any]):
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
+        """The calls are saved before they run, so that a second attempt makes the same ones."""
+        turn = request.runtime.context
+        assert turn.task
+        if not turn.task.plan:
+            message = handler(request).result[0]
+            assert isinstance(message, AIMessage)
+            if not message.tool_calls:
+                return message
+            calls = to_json(message.tool_calls[: agent.MAX_TOOL_CALLS])
+            turn.task.plan = json.loads(turn.settings.redact(calls))
+            Tasks(turn.settings, turn.message.session_id).save(turn.task)
+        return AIMessage("", tool_calls=turn.task.plan)
+
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
     ) -> Any:
@@ -51,7 +67,7 @@ def play(turn: Turn, task: Task) -> str:
     if task.said:
         messages += [AIMessage(task.said), HumanMessage(NUDGE)]
     system = system_prompt(turn, window.summary.text) + RULES
-    return agent.run(turn, system, messages, 1, HeedStop()) or ""
+    return agent.run(turn, system, messages, 1, Round()) or ""
 
 
 def _newest_steps(task: Task, max_bytes: int) -> list[AnyMessage]:

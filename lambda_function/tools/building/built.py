@@ -22,24 +22,30 @@ NAME = re.compile("[a-z][a-z0-9_]{0,47}")
 def build(turn: Turn, name: str, description: str, code: str, test: str) -> str:
     store, redact = BuiltTools(turn.settings), turn.settings.redact
     _check_name(turn, name, store)
+    turn.unfinished.add(mark := f"create_or_update_tool ({name})")
     code, test = (redact(programs.tidy(source)) for source in (code, test))
     tree = programs.parse(code, "code")
     schema, trial = to_json(schema_of(tree, name)), programs.trial(name, code, test)
     in_workshop = bool(turn.settings.workshop_function) and not programs.imports(tree).isdisjoint(
         Packages.read(turn.settings).modules
     )
-    turn.rehearsing = True
+    held_back: set[str] = set()
+    turn.held_back = held_back
     try:
         if not _run(turn, trial, in_workshop=in_workshop).endswith(programs.PASSED):
             raise ToolError("The test ended early.")
     except ToolError as error:
         raise ToolError(f"{name} was not kept. {programs.as_written(str(error))}") from None
     finally:
-        turn.rehearsing = False
+        turn.held_back = None
     tool = store.keep(name, Version(redact(description), schema, code, test, in_workshop))
     turn.extras = None
     turn.found.insert(0, name)
-    return f"The test passed, and {name} is kept as version {tool.version}. Call it now."
+    turn.unfinished.discard(mark)
+    if turn.task:  # Or a message that was only rehearsed would pass for sent.
+        turn.unfinished |= held_back
+    caution = f", with {', '.join(sorted(held_back))} held back and not done" if held_back else ""
+    return f"The test passed{caution}. {name} is kept as version {tool.version}; call it now."
 
 
 def call(tool: BuiltTool, turn: Turn, arguments: dict[str, Any]) -> str:

@@ -9,6 +9,7 @@ from langchain.tools import ToolRuntime
 
 from lambda_function.errors import BotError, ToolError
 from lambda_function.services import sandbox
+from lambda_function.storage.tasks import Tasks
 from lambda_function.telemetry import log_failure
 from lambda_function.text import from_json, well_formed
 from lambda_function.tools import catalogue, extras
@@ -59,19 +60,22 @@ def _call(turn: Turn, function: Extra, /, *positional: Any, **named: Any) -> str
     if len(positional) > len(names):
         raise RuntimeError(f"{function.name} takes only ({', '.join(names)}).")
     arguments = _plain(dict(zip(names, positional, strict=False)) | named)
-    held_back = turn.rehearsing and not function.read_only
+    if turn.task and Tasks(turn.settings, turn.message.session_id).must_stop(turn.task):
+        raise RuntimeError("The task has been stopped.")
+    held_back = None if function.read_only else turn.held_back
     try:
         checked = extras.checked(function.schema, arguments)
-        if held_back:
+        if held_back is not None:
+            held_back.add(function.name)
             return HELD_BACK
         result, ok = function.run(turn, checked), True
     except Exception as error:
         log_failure("tool failed", error, tool=function.name)
         result, ok = str(error) if isinstance(error, BotError) else "It failed internally.", False
     result = turn.settings.redact(well_formed(result))
-    if not held_back:
+    if held_back is None:
         turn.record(function.name, arguments, result, ok=ok, started=started)
-        turn.note_change(function.name, ok=ok or function.read_only)
+        turn.note_change(function.name, arguments, ok=ok or function.read_only)
     if not ok:
         raise RuntimeError(f"{function.name}: {result}")
     return result

@@ -88,7 +88,7 @@ def _describe(loaded: Loaded) -> dict[str, Any]:
     url = urlsplit(source.location)
     nothing = "" if plugin.operations else "It has no operation that can be called."
     return {
-        "source": url._replace(netloc=url.netloc.rpartition("@")[2], query="").geturl(),
+        "source": url._replace(query="").geturl(),
         "name": plugin.name,
         "shared": source.share,
         "problem": plugin.problem or nothing,

@@ -11,9 +11,10 @@ history.replaceState(null, "", location.pathname);
 addEventListener("hashchange", () => location.reload());
 
 /** With `watch`, a local stack tells of each step and of the text so far. */
-export async function call(method, path, body, watch) {
+export async function call(method, path, body, { watch, key } = {}) {
   const headers = { Authorization: `Bearer ${sessionStorage.token ?? ""}` };
   if (body) headers["Content-Type"] = "application/json";
+  if (key) headers["Idempotency-Key"] = key;
   if (watch) headers.Accept = STREAM;
   let answer;
   try {

@@ -10,6 +10,7 @@ const SHOWN_AT_FIRST = 200;
 export class Chat {
   #log = make("div");
   #heardUntil = null;
+  #unanswered = new Map(); // Each prompt's key, so that sending it again repeats nothing.
 
   /** `changed` is called after each step and each message. */
   constructor(session, changed) {
@@ -46,8 +47,11 @@ export class Chat {
     this.#add(bubble({ user: prompt }), element);
     $("log").scrollTop = $("log").scrollHeight;
     element.ariaBusy = true;
+    const key = this.#unanswered.get(prompt) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+    this.#unanswered.set(prompt, key);
     try {
-      const answer = await call("POST", "/chat", { session_id: this.session, prompt }, watch);
+      const answer = await call("POST", "/chat", { session_id: this.session, prompt }, { watch, key });
+      this.#unanswered.delete(prompt);
       show({ ...answer, tokens: answer.usage.total_tokens });
       return true;
     } catch (error) {

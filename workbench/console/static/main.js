@@ -15,7 +15,7 @@ let newestOverview = 0;
 async function refreshOverview() {
   const mine = ++newestOverview;
   const overview = await call("GET", about(chat.session, "/overview"));
-  if (mine === newestOverview) panels.show(overview, (command) => chat.send(command));
+  if (mine === newestOverview) panels.show(overview, !chat.readOnly && ((command) => chat.send(command)));
 }
 
 const refresh = () => Promise.all([robot.refresh(), refreshOverview()]);
@@ -47,7 +47,7 @@ async function submit(event) {
   complain("");
   const answered = await chat.send(text);
   $("send").disabled = chat.readOnly;
-  if (!answered) $("prompt").value ||= text; // It was not stored, so it is offered again.
+  if (!answered) $("prompt").value ||= text;
 }
 
 async function download() {

@@ -6,7 +6,7 @@ import { moment, number, word } from "./words.js";
 
 const drawnFrom = new Map();
 
-/** `say` sends a command to the chat. */
+/** `say` sends a command to the chat. It is false where the chat can only be read. */
 export function show(overview, say) {
   const { approvals, task, summary, facts, reminders, tools, usage, features } = overview;
   following(() => redraw($("waiting"), [approvals, task], () => waiting(approvals, task, say)));
@@ -34,12 +34,12 @@ function waiting(approvals, task, say) {
       "article",
       make("b", word("approval", code)),
       make("pre", shown),
-      button(word("approve"), () => say(`/approve ${code}`), ".primary"),
-      button(word("deny"), () => say(`/deny ${code}`)),
+      say && button(word("approve"), () => say(`/approve ${code}`), ".primary"),
+      say && button(word("deny"), () => say(`/deny ${code}`)),
     ),
   );
   if (!["running", "waiting"].includes(task?.status)) return cards;
-  const stop = button(word("stop"), () => say("/stop"));
+  const stop = say && button(word("stop"), () => say("/stop"));
   return [make("article", make("div", make("b", word("task")), ` ${task.goal}`), stop), ...cards];
 }
 

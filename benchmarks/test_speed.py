@@ -1,0 +1,166 @@
+"""Us beside the plain port and the floor: interleaved, on one stack, with an instant model."""
+
+import compileall
+import json
+import os
+import subprocess
+import sys
+import time
+import uuid
+from collections import Counter, defaultdict
+from contextlib import ExitStack
+from statistics import mean, median
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage
+
+from device.protocol import Command, Kind, command_topic, report_topic
+from lambda_function.services import clients
+from lambda_function.services.secret import load_settings
+from lambda_function.storage.history import SessionHistory
+from tests.fakes import line
+from tests.fakes.aws_proxy import operation
+from tests.support import ROOT, entry, unique
+
+OURS, PLAIN, FLOOR = "lambda_function", "benchmarks.plain_port", "benchmarks.floor"
+ROUNDS = 7
+CYCLE = 20  # Turns from one archiving of our window, with its summary, to the next.
+PROMPT = "Tell me one more thing about the old harbour and its ships."
+
+
+class Function:
+    """One process, as one Lambda instance."""
+
+    def __init__(self, module, **environment):
+        self.process = subprocess.Popen(
+            [sys.executable, "-W", "ignore", "-m", "benchmarks.runtime", module],
+            env=os.environ | environment,
+            cwd=ROOT,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def invoke(self, event):
+        print(json.dumps(event), file=self.process.stdin, flush=True)
+        while not (text := self.process.stderr.readline()).startswith("{"):
+            assert text, "the function died"
+        result = json.loads(text)
+        assert result["statusCode"] == 200, result
+        return result
+
+    def turn(self, session=None, prompt=PROMPT):
+        return self.invoke({"session_id": session or unique(), "prompt": prompt})
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.communicate()
+
+
+@pytest.fixture(autouse=True)
+def level_field(bot):
+    for package in ("lambda_function", "device", "benchmarks"):
+        compileall.compile_dir(ROOT / package, quiet=1)
+    # The stock class replaces whole items, which our role may not.
+    bot.set(MODEL="gpt-4.1", AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test")
+    bot.set(AWS_SESSION_TOKEN="")
+
+
+def compare(case, ours, other, target, unit="ms"):
+    scale = {"ms": 1000, "MiB": 1 / 1024}[unit]
+    verdict = "met" if ours <= target * other else "MISSED"
+    figures = f"{ours * scale:.0f} / {other * scale:.0f} {unit}"
+    print(f"\n{case}: {ours / other:.2f} ({figures}); target {target}, {verdict}")
+
+
+def test_cold_starts(channels):
+    def cold(module, event):
+        with Function(module) as function:
+            return function.invoke(event)
+
+    runs = defaultdict(list)
+    for number in range(ROUNDS):
+        reflex = f"look {('left', 'right')[number % 2]}"
+        for name, module, event in (
+            ("floor", FLOOR, {"session_id": unique(), "prompt": PROMPT}),
+            ("webhook", OURS, line.signed(line.event("Hello", channels.user))),
+            ("plain", PLAIN, {"session_id": unique(), "prompt": PROMPT}),
+            ("reflex", OURS, {"session_id": unique(), "prompt": reflex}),
+            ("model", OURS, {"session_id": unique(), "prompt": PROMPT}),
+        ):
+            runs[name].append(cold(module, event))
+    assert all(run["body"].startswith("Done.") for run in runs["reflex"])
+    cpu, kib = (
+        {n: median(r[key] for r in runs[n]) for n in runs} for key in ("since_start", "kib")
+    )
+    compare("cold webhook / floor", cpu["webhook"], cpu["floor"], 1.5)
+    compare("cold reflex / plain port", cpu["reflex"], cpu["plain"], 0.4)
+    compare("cold model turn / plain port", cpu["model"], cpu["plain"], 0.8)
+    compare("peak memory / plain port", kib["model"], kib["plain"], 1, "MiB")
+
+
+def test_first_turn_after_a_primed_start():
+    first, warm = [], []
+    for _ in range(ROUNDS):
+        with Function(OURS, AWS_LAMBDA_INITIALIZATION_TYPE="snap-start") as function:
+            first.append(function.turn()["cpu"])
+            warm += [function.turn()["cpu"] for _ in range(5)]
+    compare("first primed turn / warm turn", median(first), median(warm), 3)
+
+
+def test_warm_turns_at_100_messages():
+    with ExitStack() as stack:
+        sides = [(stack.enter_context(Function(m)), unique()) for m in (OURS, PLAIN)]
+        costs = [[function.turn(session)["cpu"] for function, session in sides] for _ in range(60)]
+    ours, plain = zip(*costs[-CYCLE:], strict=True)  # From 80 stored messages to 120.
+    compare("warm turn at 100 messages / plain port", mean(ours), mean(plain), 0.4)
+
+
+def test_warm_turns_at_10000_messages(bot):
+    sessions = {size: unique() for size in (10_000, 200)}
+    for size, session in sessions.items():
+        for _ in range(size // 40):
+            bot.append([entry("human", PROMPT), entry("ai", f"Re: {PROMPT}")] * 20, session)
+    with Function(OURS) as function:
+        costs = [[function.turn(s)["cpu"] for s in sessions.values()] for _ in range(5 + 2 * CYCLE)]
+    long, short = zip(*costs[5:], strict=True)  # The first ones catch up on the summary.
+    compare("warm turn at 10,000 messages / at 200", mean(long), mean(short), 1.2)
+
+
+def test_warm_reflex(bot):
+    settings = load_settings()
+    iot, dynamodb = clients.aws("iot-data", settings.iot_endpoint), clients.aws("dynamodb")
+
+    def bare():
+        started, now = time.monotonic(), time.time()
+        history = SessionHistory(settings, unique())
+        command = Command(
+            id=uuid.uuid4().hex, kind=Kind.NUDGE, pan=-1, sent_at=now, expires_at=now + 4
+        )
+        history.recent()
+        iot.publish(topic=command_topic("tester"), qos=1, payload=command.encode())
+        key = {"pk": {"S": report_topic("tester")}, "sk": {"S": command.id}}
+        while "Item" not in dynamodb.get_item(TableName=settings.robot_table, Key=key):
+            time.sleep(0.002)
+        history.add_turn([HumanMessage("look"), AIMessage("Done.")], [])
+        return time.monotonic() - started
+
+    bot.ask("look straight ahead")
+    with Function(OURS) as function:
+        pairs = [(function.turn(prompt="look left 1 degree")["wall"], bare()) for _ in range(41)]
+    ours, floor = zip(*pairs[1:], strict=True)
+    compare("warm reflex / bare", median(ours), median(floor), 1.5)
+
+
+def test_what_a_turn_sends(bot, proxy):
+    bot.ask("Hello")
+    for prompt in ("Hello", "look left 1 degree"):
+        proxy.requests.clear()
+        bot.ask(prompt, session=unique())
+        sent = Counter(operation(request) or "Publish" for request in proxy.requests)
+        print(f"\nAWS calls for {prompt!r}: {sent.total()}, {dict(sent)}")
+    body = bot.model.last
+    print(f"{len(body['tools'])} tools; {len(json.dumps(body)):,} bytes")

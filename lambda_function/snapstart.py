@@ -1,0 +1,44 @@
+"""Does a cold start's work before Lambda takes its snapshot.
+
+Priming reads no secret and opens no connection, so every copy makes its own after the restore.
+"""
+
+import random
+import secrets
+import ssl
+from importlib import import_module
+
+from lambda_function.loading import without_building_models
+from lambda_function.services import clients
+from lambda_function.settings import variable
+
+MODULES = (
+    *("channels.worker", "channels.task_jobs", "channels.sessions", "channels.webhooks"),
+    *("services.serpapi", "tools.building.built"),
+)
+
+
+def register() -> None:
+    from snapshot_restore_py import register_after_restore, register_before_snapshot
+
+    register_before_snapshot(prime)
+    register_after_restore(reseed)
+
+
+def prime() -> None:
+    with without_building_models():
+        for name in MODULES:
+            import_module(f"lambda_function.{name}")
+        from lambda_function.conversation.rehearsal import rehearse
+
+        for service in ("dynamodb", "secretsmanager", "sqs"):
+            clients.aws(service)
+        clients.aws("iot-data", variable("IOT_ENDPOINT"))
+        clients.model_connections()
+        rehearse()
+
+
+def reseed() -> None:
+    """Or every copy of the snapshot would draw the same numbers."""
+    random.seed()
+    ssl.RAND_add(secrets.token_bytes(48), 48.0)

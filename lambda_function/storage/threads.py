@@ -1,0 +1,29 @@
+"""A Slack channel's threads, each a session: which the bot is in, and who has written in which."""
+
+from lambda_function.messages import Incoming
+from lambda_function.services.dynamodb import transact
+from lambda_function.settings import Settings
+from lambda_function.storage.state import Partition
+from lambda_function.text import digest
+
+
+def has_joined(message: Incoming, settings: Settings) -> bool:
+    return Partition.of_session(settings, message.session_id).get("joined") is not None
+
+
+def join(message: Incoming, settings: Settings) -> None:
+    thread, channel = (
+        Partition.of_session(settings, s) for s in (message.session_id, message.chat)
+    )
+    trail = channel.put(_prefix(message) + message.session_id, {})
+    transact([thread.put("joined", {}), trail])
+
+
+def sessions_in_chat(message: Incoming, settings: Settings) -> set[str]:
+    """This session, and the others of its channel in which the same person has written."""
+    trails = Partition.of_session(settings, message.chat).keys(_prefix(message))
+    return {message.session_id, *(key["sk"].removeprefix(_prefix(message)) for key in trails)}
+
+
+def _prefix(message: Incoming) -> str:
+    return f"thread#{digest(message.person)}#"

@@ -1,0 +1,1 @@
+"""Many messages over every channel, while everything that can fail does."""

@@ -1,0 +1,117 @@
+"""Properties of the parsers of events, reflexes and code. The others stand with their features."""
+
+import ast
+import copy
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from lambda_function.channels.line import events as line_events
+from lambda_function.channels.slack import events as slack_events
+from lambda_function.channels.webhooks import MALFORMED
+from lambda_function.conversation.reflex import recognise
+from lambda_function.errors import ToolError
+from lambda_function.services.jobs import Job
+from lambda_function.tools.building.programs import script
+from lambda_function.tools.moves import SIGNS
+from tests.fakes import line, slack
+from tests.support import http_event
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=8),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=4), inner, max_size=2)
+    ),
+    max_leaves=3,
+)
+COMMANDS = [
+    "look right",
+    "look down a little",
+    "右を向いて",
+    "左上を30度向いて",
+    "看左邊",
+    "往下看一點",
+]
+
+
+@st.composite
+def damaged(draw, event):
+    """The event with one value, at any depth, replaced or removed."""
+    event = holder = copy.deepcopy(event)
+    while True:
+        key = draw(
+            st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder)))
+        )
+        if not (isinstance(holder[key], dict | list) and holder[key] and draw(st.integers(0, 4))):
+            break
+        holder = holder[key]
+    if draw(st.integers(0, 3)):
+        holder[key] = draw(VALUES)
+    else:
+        del holder[key]
+    return event
+
+
+@pytest.mark.parametrize(
+    ("parse", "event"),
+    [
+        (slack_events.parse, slack.event(f"<@{slack.BOT}> hi", thread_ts="1.0")),
+        (lambda event: line_events.parse(event, line.BOT), line.event("hi", "U1", "C1")),
+    ],
+    ids=["slack", "line"],
+)
+@settings(max_examples=300)
+@given(data=st.data())
+def test_a_damaged_event_is_refused_ignored_or_a_job_that_can_be_queued(parse, event, data):
+    try:
+        job = parse(data.draw(damaged(event)))
+    except MALFORMED:
+        return
+    if job:
+        assert Job.decode(job.letter().body) == job and isinstance(job.message.text, str)
+        assert job.message.session_id.startswith(f"{job.channel}:")
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(body=damaged({"session_id": "s", "prompt": "/help", "user_id": "u", "premises": {"a": 1}}))
+def test_a_damaged_request_is_answered_or_refused_and_never_our_fault(bot, body):
+    assert bot.send(http_event("POST", "/chat", json.dumps(body))).status in (200, 400)
+
+
+@given(
+    st.lists(
+        st.sampled_from([*COMMANDS, *"look turn 右 上 を 向いて 看 9 度 °".split()])
+        | st.text(max_size=2),
+        max_size=5,
+    )
+)
+def test_any_text_is_no_reflex_or_a_movement_in_range(words):
+    for text in (" ".join(words), "".join(words)):
+        if reflex := recognise(text):
+            assert reflex.direction in SIGNS and 0 < (reflex.degrees or 1) <= 180
+
+
+@given(
+    st.sampled_from(COMMANDS),
+    st.sampled_from(
+        ["don't {}", "{}?", "「{}」", "不要{}", "{}はだめ", "{}嗎", "{0} {0}", "if I say {}"]
+    ),
+)
+def test_a_command_inside_a_negation_question_or_quotation_is_no_reflex(command, frame):
+    assert recognise(command) and not recognise(frame.format(command))
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(
+        st.sampled_from([*"x 1 + ( ) , ; = '猫' # \\ [ ] * :".split(), "\n", "\f", " "]), max_size=8
+    )
+)
+def test_code_that_we_accept_is_still_python_once_its_value_is_kept(pieces):
+    try:
+        program = script("".join(pieces))
+    except ToolError:
+        return
+    assert len(ast.parse(program.parts[-1][1]).body) == len(ast.parse("".join(pieces)).body)

@@ -1,0 +1,48 @@
+"""`kubifuri score`: how well a model chooses tools."""
+
+import os
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from lambda_function.services.secret import load_settings
+from lambda_function.text import cut, to_json
+from workbench.envfile import user_settings
+from workbench.processes import clean_environment
+from workbench.stack import folder
+from workbench.stack.local import local_stack
+from workbench.terminal import out, printable
+
+ABOUT_THE_MODEL = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "MODEL", "LOCAL_MODEL", "TOOL_CALLING")
+
+
+def score() -> None:
+    """Ask the configured model 60 prompts, and count the right first tool calls. No tool runs."""
+    from workbench.model.scoring import marks  # It needs LangChain, which is slow to import.
+
+    values = {name: value for name, value in user_settings().items() if name in ABOUT_THE_MODEL}
+    values["SERPAPI_API_KEY"] = "unused"
+    with (
+        tempfile.TemporaryDirectory() as data,
+        local_stack(Path(data), values, head=False) as stack,
+    ):
+        if stack.model:
+            stack.model.start()
+        environment = clean_environment() | folder.parameters(Path(data))
+        os.environ.clear()  # The agent runs in this process, and must find no real AWS account.
+        os.environ.update(environment)
+        found = []
+        for mark in marks(load_settings()):
+            found.append(mark)
+            tool, arguments = mark.call
+            called = f"{tool} {cut(to_json(arguments), 150)}" if tool else "(no tool)"
+            line = f"{'✓' if mark.right else '✗'} {mark.prompt} → {called}"
+            out.print(printable(line), style="dim" if mark.right else "yellow")
+    out.print(f"\n{'':8}{'reflexes off':>14}{'reflexes on':>14}")
+    for language in [*dict.fromkeys(mark.language for mark in found), "all"]:
+        some = [mark for mark in found if language in (mark.language, "all")]
+        counts = (sum(m.right for m in some), sum(m.right_with_reflexes for m in some))
+        out.print(f"{language:8}" + "".join(f"{count} / {len(some)}".rjust(14) for count in counts))
+    out.print(
+        f"A first call had a median of {median(m.input_tokens for m in found):,.0f} input tokens."
+    )
