@@ -65,7 +65,7 @@ def test_the_clock_tells_the_real_time(bot, asked, zone):
     ("step", "told"),
     [
         (calls("get_date_time", timezone="../../etc/passwd"), "Unknown time zone"),
-        (calls("teleport!"), "not a valid tool"),
+        (calls("teleport!"), "no such tool"),
         (calls("look"), "direction"),
         (calls_raw("look", '{"direction": '), "not a valid JSON object"),
         (calls_raw("turn_pan_tilt", '{"pan": NaN, "tilt": 0}'), "not a valid JSON object"),

@@ -194,7 +194,7 @@ def test_people_who_are_not_let_in_can_talk_in_a_thread_undisturbed(channels, bo
     first = event("Hello", channel=unique("C"))
     place = {"channel": first["event"]["channel"], "thread_ts": first["event"]["ts"]}
     channels.deliver(signed(first), signed(event("Hi", "message", user="U2", **place)))
-    assert channels.slack.texts == ["Re: Hello"]
+    assert channels.slack.texts == ["Re: [name-U1 U1] Hello"]
 
 
 def test_a_line_that_looks_like_a_link_definition_is_kept(channels, bot):

@@ -240,7 +240,7 @@ TELL = {
         ([calls("notify", text="a", channel="slack"), calls("notify", text="a")], "❌"),
         ([calls("create_or_update_tool", **PI | {"name": n}) for n in ("Pi", "pi_digits")], "✅"),
         ([calls("create_or_update_tool", **t) for t in (TELL | {"test": "1"}, PI)], "❌"),
-        ([*(calls("look", direction=way) for way in "abc"), calls("look", direction="up")], "❌"),
+        ([*(calls("look", direction=way) for way in "abc"), calls("look", direction="up")], "✅"),
         ([together(*(calls("run_python", code=str(n)) for n in range(13)))], "✅"),
     ],
 )

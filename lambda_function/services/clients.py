@@ -100,6 +100,7 @@ def _chat_model(name: str, base_url: str, key: str) -> "ChatOpenAI":
         reasoning_effort="none" if REASONING_BLOCKS_TOOLS.search(name) else None,
         http_client=model_connections()[0],
         http_async_client=model_connections()[1],
+        http_socket_options=(),
         max_retries=0,  # The agent retries, inside the turn's deadline.
     )
 
@@ -126,4 +127,5 @@ def model_that_answers(completion: dict[str, Any]) -> "ChatOpenAI":
         use_responses_api=False,
         http_client=httpx2.Client(transport=transport),
         http_async_client=model_connections()[1],
+        http_socket_options=(),
     )
