@@ -32,7 +32,7 @@ test-slow: .venv/installed-dev $(SAM)
 test-all: test test-slow
 
 bench: .venv/installed-dev
-	$(BIN)/pytest benchmarks -q -s --no-header | grep -v '^\.*{"'
+	$(BIN)/pytest benchmarks -q -s --no-header $(if $(ONLY),-k "$(ONLY)")
 
 build: $(SAM)
 	$(SAM) build $(OVERRIDES)
