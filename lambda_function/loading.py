@@ -2,10 +2,14 @@
 
 import gc
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 MANY_MODULES = 50
+
+_deferring = threading.Lock()
 
 
 @contextmanager
@@ -22,16 +26,20 @@ def without_collecting() -> Iterator[None]:
 
 
 @contextmanager
-def without_building_models() -> Iterator[None]:
-    """LangChain's imports define hundreds of pydantic models that no turn uses.
+def importing_the_agent() -> Iterator[None]:
+    """LangChain imports LangSmith, whose hundreds of pydantic models no turn uses.
 
-    With `defer_build`, which they inherit, each is built when it is first used.
+    They inherit `defer_build`, and so are never built. Models that are used must not: building
+    one late is not safe across threads.
     """
     from pydantic import BaseModel
 
-    BaseModel.model_config["defer_build"] = True
-    try:
-        with without_collecting():
-            yield
-    finally:
-        BaseModel.model_config.pop("defer_build", None)
+    with without_collecting():
+        with _deferring:
+            if "langsmith.run_trees" not in sys.modules:
+                BaseModel.model_config["defer_build"] = True
+                try:
+                    import_module("langsmith.run_trees")
+                finally:
+                    del BaseModel.model_config["defer_build"]
+        yield

@@ -8,7 +8,7 @@ import secrets
 import ssl
 from importlib import import_module
 
-from lambda_function.loading import without_building_models
+from lambda_function.loading import importing_the_agent
 from lambda_function.services import clients
 from lambda_function.settings import variable
 
@@ -26,7 +26,7 @@ def register() -> None:
 
 
 def prime() -> None:
-    with without_building_models():
+    with importing_the_agent():
         for name in MODULES:
             import_module(f"lambda_function.{name}")
         from lambda_function.conversation.rehearsal import rehearse

@@ -108,3 +108,18 @@ def test_tools_that_are_not_used_are_not_imported(bot):
     _, last = run([{"session_id": bot.session, "prompt": "hi"}])
     unused = {"pydantic_monty", "serpapi", "jsonschema", "cronsim", "snowballstemmer"}
     assert not unused & set(last["modules"])
+
+
+AT_ONCE = """
+from concurrent.futures import ThreadPoolExecutor
+from lambda_function import handler, telemetry
+telemetry.EphemeralMetrics.flush_metrics = lambda _: None  # Threads would mix their lines.
+events = [{"session_id": f"SESSION-{n}", "prompt": "hi"} for n in range(12)]
+with ThreadPoolExecutor(12) as pool:
+    assert [response["body"] for response in pool.map(handler, events)] == ["Re: hi"] * 12
+"""
+
+
+def test_a_cold_process_takes_many_turns_at_once(bot):
+    run([], AT_ONCE.replace("SESSION", bot.session))
+    assert len(bot.model.requests) == 12

@@ -10,7 +10,7 @@ from lambda_function.channels.reminder_jobs import remind
 from lambda_function.channels.replies import LAST_TRY, TURN_SECONDS, apologise, concerns_us, reply
 from lambda_function.conversation.turns import summarise
 from lambda_function.errors import StorageError
-from lambda_function.loading import without_building_models
+from lambda_function.loading import importing_the_agent
 from lambda_function.services import queue
 from lambda_function.services.jobs import Job
 from lambda_function.storage.erasure import erase_turns
@@ -64,7 +64,7 @@ def _handle(job: Job, tries: int, invocation: Invocation) -> None:
     elif job.kind == "reminder":
         remind(job, tries, invocation)
     elif job.kind == "task":
-        with without_building_models():
+        with importing_the_agent():
             from lambda_function.channels.task_jobs import carry_on
 
         carry_on(job, invocation, TURN_SECONDS, give_up=tries >= LAST_TRY)

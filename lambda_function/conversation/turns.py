@@ -12,7 +12,7 @@ from lambda_function.conversation.transcript import PICTURE, transcript
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BotError, StorageError
 from lambda_function.language import detect
-from lambda_function.loading import without_building_models
+from lambda_function.loading import importing_the_agent
 from lambda_function.messages import Answer, Incoming, Outlet, TurnError
 from lambda_function.phrases import catalogue, say
 from lambda_function.services.robot import RobotError
@@ -106,7 +106,7 @@ def _answer_and_save(turn: Turn) -> Answer:
     reflex_on = settings.reflex == "on" and settings.robot_name and not message.pictures
     if reflex_on and (reflex := recognise(message.text)):
         return _save(turn, history, _by_reflex(turn, reflex))
-    with without_building_models():  # Most of a cold start; reflexes skip it.
+    with importing_the_agent():  # Most of a cold start; reflexes skip it.
         from lambda_function.conversation import agent
 
     reply = settings.redact(well_formed(agent.ask(turn, window, history.window.summary.text)))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import boto3
 from botocore.config import Config
 
-from lambda_function.loading import without_building_models
+from lambda_function.loading import without_collecting
 from lambda_function.settings import Settings, variable
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def chat_model(settings: Settings, name: str) -> "ChatOpenAI":
 
 @lru_cache(maxsize=8)
 def _chat_model(name: str, base_url: str, key: str) -> "ChatOpenAI":
-    with without_building_models():
+    with without_collecting():
         from langchain_openai import ChatOpenAI
         from pydantic import SecretStr
 

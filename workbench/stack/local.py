@@ -19,8 +19,14 @@ from workbench.stack.workshop import LocalWorkshop, has_bubblewrap
 from workbench.terminal import note
 
 LOCAL_MODEL_SECONDS = "600"
-# A small model has a small context, and follows a schema better than a list of tools.
-EMBEDDED_DEFAULTS = {"TOOL_CALLING": "json", "WINDOW_BYTES": "10000", "MAX_TOOLS": "4"}
+# A small model has a small context, follows a schema better than a list of tools, and writes
+# better code outside a JSON string than inside one.
+EMBEDDED_DEFAULTS = {
+    "TOOL_CALLING": "json",
+    "WINDOW_BYTES": "10000",
+    "MAX_TOOLS": "4",
+    "CODE_MODEL": "embedded",
+}
 NOT_FOR_THE_SECRET = (*FROM_THE_STACK, *WORKBENCH_NAMES, "IOT_ENDPOINT")
 
 
