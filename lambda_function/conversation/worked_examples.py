@@ -20,6 +20,14 @@ EXAMPLES: list[Example] = [
         "I turned my head down, but I have no camera to see with.",
     ),
     (
+        "Turn to the left.",
+        "look",
+        {"direction": "left"},
+        "The head is at pan 90, tilt 0, facing left.",
+        "I turned my head to the left.",
+    ),
+    ("What is 612 times 47?", "run_python", {"code": "612 * 47"}, "28764", "It is 28764."),
+    (
         "Who is the mayor of Exampleton?",
         "search",
         {"query": "mayor of Exampleton"},
