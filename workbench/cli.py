@@ -1,5 +1,6 @@
 """The `kubifuri` command."""
 
+import io
 import signal
 import sys
 
@@ -34,6 +35,8 @@ app.add_typer(deployed.robot, name="robot")
 def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(0))  # So that `finally` blocks run.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Where the locale has no Japanese.
     try:
         app(prog_name="kubifuri")
     except (WorkbenchError, BotError, OSError) as error:

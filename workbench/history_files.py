@@ -33,7 +33,9 @@ def parse(raw: bytes, name: str) -> list[Entry]:
         raise WorkbenchError(f"{name} is not UTF-8 or UTF-16. Nothing was imported.") from None
     except json.JSONDecodeError as error:
         place = f"{name}, line {error.lineno}, column {error.colno}"
-        raise WorkbenchError(f"{place}: {error.msg}. Nothing was imported.") from None
+        raise WorkbenchError(
+            f"{place}: not valid JSON ({error.msg}). Nothing was imported."
+        ) from None
     except RecursionError:
         raise WorkbenchError(f"{name} is nested too deeply. Nothing was imported.") from None
     if not entries:
