@@ -12,20 +12,6 @@ Example = tuple[str, str, dict[str, Any], str, str]
 
 EXAMPLES: list[Example] = [
     ("Hello!", "", {}, "", "Hello! How can I help?"),
-    (
-        "Is there anything on the floor?",
-        "look",
-        {"direction": "down"},
-        "The head is at pan 0, tilt 90, facing down.",
-        "I turned my head down, but I have no camera to see with.",
-    ),
-    (
-        "Turn to the left.",
-        "look",
-        {"direction": "left"},
-        "The head is at pan 90, tilt 0, facing left.",
-        "I turned my head to the left.",
-    ),
     ("What is 612 times 47?", "run_python", {"code": "612 * 47"}, "28764", "It is 28764."),
     (
         "Who is the mayor of Exampleton?",
@@ -40,6 +26,21 @@ EXAMPLES: list[Example] = [
         {},
         "It is 09:00 on Saturday, 2000-01-01 in UTC (UTC+0000).",
         "It is 09:00 on Saturday, 2000-01-01.",
+    ),
+    # The head comes late: a small model leans towards the tool that it saw last.
+    (
+        "Turn to the left.",
+        "look",
+        {"direction": "left"},
+        "The head is at pan 90, tilt 0, facing left.",
+        "I turned my head to the left.",
+    ),
+    (
+        "Is there anything on the floor?",
+        "look",
+        {"direction": "down"},
+        "The head is at pan 0, tilt 90, facing down.",
+        "I turned my head down, but I have no camera to see with.",
     ),
     ("I like tea.", "", {}, "", "Tea is a fine choice!"),
 ]
