@@ -57,6 +57,14 @@ def test_an_answered_turn_survives_kill_9_and_no_child_does(bench, fake_model):
     assert not (bench.data / "env.json").exists()
 
 
+def test_the_emulator_lets_go_of_connections_that_were_closed(aws):
+    emulator = psutil.Process(aws.cloud.child.process.pid)
+    before = emulator.num_fds()
+    for _ in range(50):
+        assert requests.get(f"{aws.cloud.url}/_ministack/health").ok
+    eventually(lambda: emulator.num_fds() < before + 10, seconds=5)
+
+
 @pytest.mark.slow
 def test_other_commands_and_processes_share_a_running_stack(bench):
     with bench.serve("--no-head") as (_, client):

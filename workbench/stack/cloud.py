@@ -63,7 +63,7 @@ class Cloud:
         )
 
     def deploy(self, parameters: Mapping[str, str] = {}) -> None:
-        self.child.wait_until(lambda: "Running on" in self.child.output())
+        self.child.wait_until(lambda: "startup complete" in self.child.output())
         formation = self.client("cloudformation")
         formation.create_stack(
             StackName=STACK_NAME,

@@ -1,12 +1,11 @@
 """The child process that stands in for AWS: ministack, with its tables kept on disk."""
 
-import asyncio
+import socket
 import sys
 from pathlib import Path
 from typing import Any
 
-from hypercorn.asyncio import serve
-from hypercorn.config import Config
+import uvicorn
 from ministack import app as ministack
 from ministack.services import scheduler
 
@@ -28,10 +27,17 @@ def main(database: str, descriptor: str) -> None:
     services = ministack.SERVICE_HANDLERS
     services["dynamodb"] = DurableDynamoDB(services["dynamodb"], Path(database))
     scheduler._SCHEDULE_TICK_INTERVAL = 1  # It would look only every ten seconds.
-    config = Config()
-    config.bind = [f"fd://{descriptor}"]
-    config.keep_alive_timeout = 3600
-    asyncio.run(serve(app, config))  # type: ignore[arg-type]
+    # Not ministack's own hypercorn, which holds each closed connection for the keep-alive time,
+    # and so runs out of file descriptors.
+    config = uvicorn.Config(
+        app,
+        access_log=False,
+        date_header=False,  # ministack adds one.
+        timeout_keep_alive=3600,
+        ws="websockets-sansio",
+        ws_ping_interval=None,
+    )
+    uvicorn.Server(config).run([socket.socket(fileno=int(descriptor))])
 
 
 if __name__ == "__main__":
