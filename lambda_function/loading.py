@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
+from lambda_function import lazy_exports
+
 MANY_MODULES = 50
 
 _deferring = threading.Lock()
@@ -36,6 +38,7 @@ def importing_the_agent() -> Iterator[None]:
 
     with without_collecting():
         with _deferring:
+            lazy_exports.install()
             if "langsmith.run_trees" not in sys.modules:
                 BaseModel.model_config["defer_build"] = True
                 try:

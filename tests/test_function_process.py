@@ -104,9 +104,11 @@ def test_a_snapshot_is_primed_with_no_connection_and_a_copy_has_its_own_random_n
     assert last["responses"] == [{"statusCode": 200, "body": "Re: hi"}]
 
 
-def test_tools_that_are_not_used_are_not_imported(bot):
+def test_tools_and_library_names_that_are_not_used_are_not_imported(bot):
     _, last = run([{"session_id": bot.session, "prompt": "hi"}])
     unused = {"pydantic_monty", "serpapi", "jsonschema", "cronsim", "snowballstemmer"}
+    unused |= {"openai.types.batch", "langchain_openai.llms", "langsmith.types.sandbox_response"}
+    unused |= {"langchain.agents.middleware.shell_tool", "openai.types.responses.response"}
     assert not unused & set(last["modules"])
 
 
