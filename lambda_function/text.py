@@ -16,6 +16,12 @@ def well_formed(text: str) -> str:
     return LONE_SURROGATE.sub("\ufffd", text)
 
 
+def without_thinking(text: str) -> str:
+    """Some local servers leave a model's reasoning at the start of its answer."""
+    text = well_formed(text).strip()
+    return text.partition("</think>")[2].strip() if text.startswith("<think>") else text
+
+
 def to_json(value: Any) -> str:
     return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 

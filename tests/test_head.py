@@ -139,9 +139,17 @@ def test_the_reflex_can_be_switched_off(bot):
 def test_an_impossible_angle_moves_nothing_and_the_model_is_told_why(bot):
     moves = bot.moves
     bot.model.script(calls("turn_pan_tilt", pan=180, tilt=0), says("I cannot turn that far."))
-    assert bot.ask("Look behind you") == "I cannot turn that far."
+    assert bot.ask("Look behind you") == "I cannot turn that far.\n\nMy head has not moved."
     assert bot.moves == moves
     assert "less than or equal to 90" in bot.model.last_tool_result
+
+
+def test_a_claim_after_a_call_that_never_reached_the_robot_is_corrected(bot):
+    wrong = calls("look", direction="behind")
+    bot.model.script(wrong, says("向きました！"))
+    assert bot.ask("うしろが気になる").endswith("首は動いていません。")
+    bot.model.script(wrong, calls("turn_pan_tilt", pan=90, tilt=0), says("Nearly."))
+    assert bot.ask("Look behind you") == "Nearly."
 
 
 def test_moves_in_one_step_run_in_the_order_given(bot):

@@ -69,7 +69,7 @@ def test_answers_are_read_forgivingly(bot, text, reply):
 
 def test_a_broken_action_is_sent_back_not_shown(bot):
     bot.model.script(says('{"action": "look", "action_input": {"direc'), says("Sorry."))
-    assert bot.ask("hm") == "Sorry."
+    assert bot.ask("hm") == "Sorry.\n\nMy head has not moved."
     assert "not a valid JSON" in bot.model.last["messages"][-1]["content"]
 
 
@@ -82,6 +82,12 @@ def test_the_server_is_given_a_schema_until_it_refuses_one(bot):
     bot.model.otherwise = lambda body: fails(400) if "response_format" in body else says("Plain.")
     assert [bot.ask("one"), bot.ask("two")] == ["Plain.", "Plain."]
     assert ["response_format" in r.json for r in bot.model.requests] == [True, True, False, False]
+
+
+@pytest.mark.parametrize(("text", "offered"), [("Pan to ３０", True), ("Face the door", False)])
+def test_the_schema_allows_angles_only_when_the_message_has_a_number(bot, text, offered):
+    bot.ask(text)
+    assert ("turn_pan_tilt" in json.dumps(bot.model.last["response_format"])) is offered
 
 
 def test_one_history_serves_both_modes(bot):

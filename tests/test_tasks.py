@@ -6,7 +6,9 @@ from itertools import count
 
 import pytest
 
+from lambda_function.conversation.accounts import step_line
 from lambda_function.conversation.tasks import legs
+from lambda_function.messages import Step
 from lambda_function.storage import approvals
 from lambda_function.tools import effects
 from tests.fakes import line, slack
@@ -173,6 +175,21 @@ def test_a_task_waits_for_an_approval_and_goes_on(channels, bot, site, decision,
     assert bot.inbox()[-1].startswith(mark) and len(site.calls) == writes
 
 
+def test_a_call_that_is_approved_before_its_round_ends_needs_no_second_job(channels, bot, site):
+    def approve(_):
+        [waiting] = bot.http("GET", f"{bot.path()}/overview")["approvals"]
+        return {"said": bot.ask(f"/approve {waiting['code']}")}
+
+    site.pages["/approve"] = approve
+    bot.set(PLUGINS=site.publish(NOTES), ALLOWED_HOSTS=site.host)
+    meanwhile = calls("run_python", code=f"http_get('{site.url}/approve')")
+    bot.model.script(together(calls("demo_add", body={"text": "a"}), meanwhile), completes)
+    bot.ask("/task Note it")
+    channels.work_on(job := channels.receive())
+    channels.delete(job)
+    assert bot.inbox()[-1].startswith("✅") and "demo_add" in bot.inbox()[-1]
+
+
 def test_an_approval_that_never_comes_ends_the_task(channels, bot, site, monkeypatch):
     monkeypatch.setattr(effects, "VALID_SECONDS", -approvals.VALID_SECONDS)
     bot.set(PLUGINS=site.publish(NOTES))
@@ -230,6 +247,8 @@ TELL = {
     "code": "def tell() -> str:\n  return notify('Rain', channel='line')",
     "test": "assert tell()",
 }
+TELL_HERE = TELL | {"code": "def tell() -> str:\n  return notify('Rain')"}
+ON_LINE = {"text": "Rain", "channel": "line"}
 
 
 @pytest.mark.parametrize(
@@ -237,6 +256,9 @@ TELL = {
     [
         ([calls("create_or_update_tool", **TELL)], "❌"),
         ([calls("create_or_update_tool", **TELL), calls("tell")], "✅"),
+        ([calls("create_or_update_tool", **TELL), calls("notify", text="Rain")], "❌"),
+        ([calls("create_or_update_tool", **TELL_HERE), calls("notify", **ON_LINE)], "❌"),
+        ([calls("notify", text="a", channel="mail"), calls("notify", **ON_LINE)], "✅"),
         ([calls("notify", text="a", channel="slack"), calls("notify", text="a")], "❌"),
         ([calls("create_or_update_tool", **PI | {"name": n}) for n in ("Pi", "pi_digits")], "✅"),
         ([calls("create_or_update_tool", **t) for t in (TELL | {"test": "1"}, PI)], "❌"),
@@ -270,3 +292,8 @@ def test_stop_reaches_the_tools_that_code_calls(channels, bot, site):
     bot.set(ALLOWED_HOSTS=site.host)
     bot.model.script(calls("run_python", code=f"for _ in range(4): http_get('{site.url}/stop')"))
     assert "It was stopped" in run(channels) and len(site.requests) == 1
+
+
+def test_a_step_with_an_argument_called_test_is_shown_as_it_was():
+    step = Step("lab_result", {"test": "glucose"}, "5.1", ok=True, ms=0)
+    assert step_line(step, "en") == '- `lab_result {"test":"glucose"}`: `5.1`'

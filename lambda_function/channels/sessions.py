@@ -31,13 +31,11 @@ def read(request: Request, invocation: Invocation) -> Response:
     cursor = request.query.get("cursor") or "0"
     if not re.fullmatch("[0-9]{1,11}", cursor):
         raise BadRequestError("cursor must be the one that the previous page gave.")
-    history, start = _history(request, invocation), int(cursor)
-    if last := request.query.get("last"):
-        if not re.fullmatch("[0-9]{1,11}", last):
-            raise BadRequestError("last must be a number of messages.")
-        window = history.session.window()
-        start = max(start, window.archived + len(window.entries) - int(last))
-    messages, following = history.export(start)
+    last = request.query.get("last") or ""
+    if not re.fullmatch("[0-9]{0,11}", last):
+        raise BadRequestError("last must be a number of messages.")
+    history = _history(request, invocation)
+    messages, following = history.export(int(cursor), int(last) if last else None)
     return respond({"messages": messages, "cursor": None if following is None else str(following)})
 
 

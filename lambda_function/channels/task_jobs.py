@@ -10,7 +10,7 @@ from lambda_function.conversation.tasks.legs import Leg, final_answer
 from lambda_function.phrases import say
 from lambda_function.services.jobs import Job
 from lambda_function.storage.receipts import Receipt
-from lambda_function.storage.tasks import Task, Tasks
+from lambda_function.storage.tasks import Task, Tasks, final_message_id
 
 
 def carry_on(job: Job, invocation: Invocation, seconds: float, *, give_up: bool) -> None:
@@ -22,7 +22,7 @@ def carry_on(job: Job, invocation: Invocation, seconds: float, *, give_up: bool)
         if task.is_active or not store.get():  # Or it was erased meanwhile.
             return
     # By its id alone, as another task may have begun while the chat service was down.
-    receipt = Receipt(settings, replace(job.message, id=f"task:{task_id}"))
+    receipt = Receipt(settings, replace(job.message, id=final_message_id(task_id)))
     answer, sent = receipt.progress()
     if not answer and not sent and task and task.id == task_id:
         answer = final_answer(task, settings)

@@ -39,6 +39,8 @@ def approval_notice(approval: Approval, language: Language) -> str:
 
 def _about_the_head(turn: Turn, reply: str) -> str:
     """A model that is told "the robot did not answer" may still reply "Done!"."""
+    if not turn.moves and turn.unfinished & HEAD_TOOLS:  # No call even reached the robot.
+        return f"{reply}\n\n{say('head_not_moved', turn.language)}"
     failures = [outcome for _, outcome in turn.moves if isinstance(outcome, RobotError)]
     if not failures:
         return reply
@@ -57,7 +59,8 @@ def account_of(turn: Turn, why: str) -> str:
 
 def step_line(step: Step, language: Language) -> str:
     failed = "" if step.ok else f" ({say('step_failed', language)})"
-    arguments = {"name": step.args.get("name")} if "test" in step.args else step.args
+    is_a_build = step.tool == "create_or_update_tool"  # Its code would crowd out its name.
+    arguments = {"name": step.args.get("name")} if is_a_build else step.args
     result = _brief(step.result.partition("\n")[0])
     return f"- {as_code(f'{step.tool} {_brief(to_json(arguments))}')}{failed}: {as_code(result)}"
 

@@ -7,8 +7,7 @@ from typing import Any, cast
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from lambda_function.conversation.model_calls import guarded, without_thinking
-from lambda_function.services import clients
+from lambda_function.conversation.model_calls import complete
 from lambda_function.services.sandbox import MODULES
 from lambda_function.storage.packages import Packages
 from lambda_function.text import cut, fenced
@@ -48,11 +47,7 @@ def _write(turn: Turn, tool: str, plan: dict[str, Any]) -> dict[str, str]:
         sources = [fenced(str(last.args[name])) for name in ("code", "test") if name in last.args]
         brief += ["The last attempt:", *sources, f"It failed. Mend this:\n{last.result}"]
     messages = [SystemMessage(f"{instructions} {_means(turn)}"), HumanMessage("\n\n".join(brief))]
-    model, deadline = clients.chat_model(turn.settings, turn.settings.code_model), turn.deadline
-    answer = guarded(
-        turn, deadline, messages, lambda: model.invoke(messages, timeout=deadline.seconds_left + 1)
-    )
-    blocks = BLOCK.findall(without_thinking(answer.text))
+    blocks = BLOCK.findall(complete(turn, turn.settings.code_model, messages))
     return dict(zip(("code", "test") if is_tool else ("code",), blocks, strict=False))
 
 

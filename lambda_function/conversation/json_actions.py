@@ -136,9 +136,8 @@ def _describe(functions: list[Function]) -> str:
 
 def _response_format(functions: list[Function], turn: Turn) -> dict[str, Any]:
     inputs = {f["name"]: {**f["parameters"], "additionalProperties": False} for f in functions}
-    if not re.search(
-        r"\d", turn.message.text
-    ):  # It would guess at angles, and get the signs wrong.
+    # With no angle to copy, a small model guesses at one, and gets the sign wrong.
+    if not re.search(r"\d", turn.message.text):
         inputs.pop("turn_pan_tilt", None)
     if not turn.task:  # In a task, a small model would take either way out without working.
         inputs[FINAL] = {"type": "string"}

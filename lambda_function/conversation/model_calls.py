@@ -13,8 +13,9 @@ from lambda_function.conversation.transcript import new_call_id, safe_tool_name
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BadRequestError, BotError
 from lambda_function.phrases import say
+from lambda_function.services import clients
 from lambda_function.storage import budgets
-from lambda_function.text import from_json, to_json, well_formed
+from lambda_function.text import from_json, to_json, well_formed, without_thinking
 from lambda_function.tools.turn import Turn
 
 Handler = Callable[[ModelRequest[Turn]], ModelResponse[Any]]
@@ -73,7 +74,7 @@ def _call(request: ModelRequest[Turn], handler: Handler) -> AIMessage:
             raise ConnectionError("the stream was cut")
         return message
 
-    message = guarded(
+    message = _guarded(
         turn, deadline, [*filter(None, [request.system_message]), *request.messages], call
     )
     text = without_thinking(message.text) or str(message.additional_kwargs.get("refusal") or "")
@@ -88,7 +89,15 @@ def model_name(request: ModelRequest[Turn]) -> str:
     return getattr(request.model, "model_name", "")
 
 
-def guarded(
+def complete(turn: Turn, name: str, prompt: Sequence[BaseMessage]) -> str:
+    """A model's words, in a call outside the agent."""
+    model, deadline = clients.chat_model(turn.settings, name), turn.deadline
+    seconds = deadline.seconds_left + 1
+    answer = _guarded(turn, deadline, prompt, lambda: model.invoke(prompt, timeout=seconds))
+    return without_thinking(answer.text)
+
+
+def _guarded(
     turn: Turn, deadline: Deadline, prompt: Sequence[BaseMessage], call: Callable[[], BaseMessage]
 ) -> AIMessage:
     """One call to a model, on the person's budget and inside the deadline."""
@@ -104,11 +113,11 @@ def guarded(
         blind = code == "model_refused" or "image" in str(getattr(error, "body", "")).lower()
         raise ModelError("model_blind" if blind and turn.message.pictures else code) from error
     assert isinstance(message, AIMessage)
-    budget.correct((count_usage(turn, message) or estimate) - estimate)
+    budget.correct((_count_usage(turn, message) or estimate) - estimate)
     return message
 
 
-def count_usage(turn: Turn, message: AIMessage) -> int:
+def _count_usage(turn: Turn, message: AIMessage) -> int:
     """Return the call's tokens, or 0 if the server did not say."""
     turn.usage.model_calls += 1
     if not (usage := message.usage_metadata):
@@ -117,12 +126,6 @@ def count_usage(turn: Turn, message: AIMessage) -> int:
     turn.usage.output_tokens += usage["output_tokens"]
     turn.usage.total_tokens += usage["total_tokens"]
     return usage["total_tokens"]
-
-
-def without_thinking(text: str) -> str:
-    """Some local servers leave a model's reasoning at the start of its answer."""
-    text = well_formed(text).strip()
-    return text.partition("</think>")[2].strip() if text.startswith("<think>") else text
 
 
 def tool_call(name: str, arguments: object) -> ToolCall:

@@ -53,10 +53,9 @@ def forget(turn: Turn, argument: str) -> str:
 
     for session_id in sessions_in_chat(message, turn.settings):
         session = Session(turn.settings, session_id)
-        if message.in_group:
-            erase_turns(session, is_own)
-            erase_copies(session, is_own)  # Of commands, which leave no turn.
-        else:
+        if not message.in_group:
             erase_session(session)
+        elif not erase_turns(session, is_own):
+            erase_copies(session, is_own)  # Of commands, which leave no turn.
     chat.table.delete(chat.key(asked)).apply()
     return say("forgotten", turn.language)

@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
 
-from lambda_function.text import well_formed
+from lambda_function.text import well_formed, without_thinking
 from lambda_function.tools.turn import Turn
 
 ANSWER_SO_FAR = re.compile(
@@ -24,9 +24,7 @@ class Watcher(BaseCallbackHandler):
         if not token or not isinstance(token, str):
             return
         self._written += token
-        turn, text = self._turn, self._written.strip()
-        if text.startswith("<think>"):
-            text = text.partition("</think>")[2].strip()
+        turn, text = self._turn, without_thinking(self._written)
         if turn.settings.tool_calling == "json" and text.startswith(("{", "`")):
             match = ANSWER_SO_FAR.search(text)
             text = json.loads(f'"{match[1]}"', strict=False) if match else ""

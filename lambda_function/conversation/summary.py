@@ -2,9 +2,8 @@
 
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from lambda_function.conversation.model_calls import ModelError, guarded, without_thinking
+from lambda_function.conversation.model_calls import ModelError, complete
 from lambda_function.conversation.prompt import premises_text
-from lambda_function.services import clients
 from lambda_function.storage.entries import ours_of, text_of
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.windows import Summary
@@ -55,9 +54,6 @@ def _rewrite(turn: Turn, summary: str, news: str) -> str:
         SystemMessage(INSTRUCTIONS.format(words=characters // 8) + premises_text(turn)),
         HumanMessage(f"Summary so far:\n{summary or '(none)'}\n\nNew messages:\n{news}"),
     ]
-    model = clients.chat_model(settings, settings.model)
-    seconds = turn.deadline.seconds_left + 1
-    answer = guarded(turn, turn.deadline, messages, lambda: model.invoke(messages, timeout=seconds))
-    if not (text := without_thinking(answer.text)):
+    if not (text := complete(turn, settings.model, messages)):
         raise ModelError("model_no_answer")
     return cut(settings.redact(text), characters)

@@ -10,7 +10,7 @@ from langchain_core.messages import ToolMessage
 from lambda_function.conversation.model_calls import UNREADABLE
 from lambda_function.errors import BotError
 from lambda_function.telemetry import log_failure
-from lambda_function.tools.catalogue import changes_something
+from lambda_function.tools.catalogue import changes_something, name_of_change
 from lambda_function.tools.turn import Turn
 
 
@@ -26,7 +26,7 @@ class RecordSteps(AgentMiddleware[Any, Turn, Any]):
             message = handler(request)
             result, ok = message.text, message.status == "success"
         if changes_something(turn, call["name"]):
-            turn.note_change(call["name"], call["args"], ok=ok)
+            turn.note_change(name_of_change(turn, call["name"], call["args"]), ok=ok)
         step = turn.record(call["name"], call["args"], result, ok=ok, started=started)
         status = "success" if ok else "error"
         return ToolMessage(step.result, tool_call_id=call["id"], name=step.tool, status=status)

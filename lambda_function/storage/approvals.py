@@ -2,12 +2,12 @@
 
 import contextlib
 import time
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from lambda_function.services.dynamodb import ConditionFailedError, Item
+from lambda_function.services.dynamodb import ConditionFailedError
 from lambda_function.settings import Settings
-from lambda_function.storage.state import Partition, days_from_now
+from lambda_function.storage.state import Partition, as_record, days_from_now
 
 VALID_SECONDS = 600
 
@@ -48,10 +48,10 @@ class Approvals:
 
     def get(self, code: str) -> Approval | None:
         item = self._state.get(f"approval#{code}")
-        return _approval(item) if item else None
+        return as_record(Approval, item) if item else None
 
     def waiting(self) -> list[Approval]:
-        found = map(_approval, self._state.items("approval#"))
+        found = (as_record(Approval, item) for item in self._state.items("approval#"))
         return sorted((a for a in found if a.is_waiting), key=lambda a: a.valid_until)
 
     def decide(self, code: str, by: str) -> Approval | None:
@@ -70,7 +70,3 @@ class Approvals:
         except ConditionFailedError:
             return False
         return True
-
-
-def _approval(item: Item) -> Approval:
-    return Approval(**{field.name: item[field.name] for field in fields(Approval)})

@@ -1,13 +1,13 @@
 """The tools that the bot has built, with every version of each. All owners have the same ones."""
 
 import time
-from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, TypeVar
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from lambda_function.errors import ToolError
-from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
+from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
 from lambda_function.settings import Settings
-from lambda_function.storage.state import Partition
+from lambda_function.storage.state import Partition, as_record
 
 MAX_TOOLS = 50
 
@@ -34,24 +34,21 @@ class BuiltTool:
     shared: bool
 
 
-T = TypeVar("T", Version, BuiltTool)
-
-
 class BuiltTools:
     def __init__(self, settings: Settings) -> None:
         self._state = Partition.named(settings, "tools")
 
     def all(self) -> list[BuiltTool]:
-        return [_read(BuiltTool, item) for item in self._state.items("tool#")]
+        return [as_record(BuiltTool, item) for item in self._state.items("tool#")]
 
     def get(self, name: str) -> BuiltTool | None:
         item = self._state.get(f"tool#{name}")
-        return _read(BuiltTool, item) if item else None
+        return as_record(BuiltTool, item) if item else None
 
     def version(self, name: str, number: int) -> Version:
         if not (item := self._state.get(_version_key(name, number))):
             raise ToolError(f"{name} has no version {number}.")
-        return _read(Version, item)
+        return as_record(Version, item)
 
     def keep(self, name: str, version: Version) -> BuiltTool:
         """The same text again, as from a turn that is run twice, makes no new version."""
@@ -96,7 +93,3 @@ def _outline(version: Version) -> dict[str, Any]:
 
 def _version_key(name: str, number: int) -> str:
     return f"version#{name}#{number:06d}"
-
-
-def _read(kind: type[T], item: Item) -> T:
-    return kind(**{field.name: item[field.name] for field in fields(kind)})

@@ -39,8 +39,11 @@ def erase_session(session: Session) -> None:
     raise StorageError("The session is too busy to be erased. Try again.")
 
 
-def erase_turns(session: Session, chosen: Chosen) -> None:
-    """Remove each turn whose first message is `chosen`, by our notes on it, with its answer."""
+def erase_turns(session: Session, chosen: Chosen) -> bool:
+    """Remove each turn whose first message is `chosen`, by our notes on it, with its answer.
+
+    Return whether there was one.
+    """
     tasks = Tasks(session.settings, session.id)
     if (task := tasks.get()) and chosen(
         {"author": task.sender["author"], "message_id": task.sender["channel_id"]}
@@ -48,11 +51,12 @@ def erase_turns(session: Session, chosen: Chosen) -> None:
         tasks.erase()
     firsts = [e for _, batch in session.read() for e in batch if _is_chosen(e, chosen)]
     if not firsts:
-        return
+        return False
     # Copies go first and the turns last, so that a run that is cut short is taken up again.
     erase_copies(session, chosen, {ours_of(entry).get("turn") for entry in firsts})
     for which in (lambda _: False, chosen):
         _rewrite(session, which)
+    return True
 
 
 def erase_copies(session: Session, chosen: Chosen, turns: Collection[object] = ()) -> None:

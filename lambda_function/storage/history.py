@@ -68,9 +68,12 @@ class SessionHistory(DynamoDBChatMessageHistory):
                 log_failure("archiving failed", error)
         return True
 
-    def export(self, start: int) -> tuple[list[Entry], int | None]:
-        """One page of the whole history, and the position of the next."""
-        page, following = self.session.page(start)
+    def export(self, start: int, last: int | None = None) -> tuple[list[Entry], int | None]:
+        """One page of the whole history, or of its `last` entries, and the position of the next."""
+        window = self.session.window()
+        if last is not None:
+            start = max(start, window.archived + len(window.entries) - last)
+        page, following = self.session.page(start, window)
         return messages_to_dict(messages_from_dict(page)), following
 
     def clear(self) -> None:

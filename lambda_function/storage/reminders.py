@@ -2,7 +2,8 @@
 
 import contextlib
 import time
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -13,7 +14,7 @@ from lambda_function.services import scheduler
 from lambda_function.services.dynamodb import ConditionFailedError, Item, transact
 from lambda_function.services.jobs import Job
 from lambda_function.settings import Settings
-from lambda_function.storage.state import Partition
+from lambda_function.storage.state import Partition, as_record
 from lambda_function.text import digest
 
 
@@ -53,7 +54,7 @@ class Reminders:
         self._state = Partition.named(settings, "reminders")
 
     def of(self, person: str) -> list[Reminder]:
-        return sorted(map(_reminder, self._state.items(f"{digest(person)}#")), key=lambda r: r.due)
+        return _soonest_first(self._state.items(f"{digest(person)}#"))
 
     def visible(self, message: Incoming) -> list[Reminder]:
         """A group is shown only what was set in that group."""
@@ -63,7 +64,7 @@ class Reminders:
     def those_from(self, session_id: str) -> list[Reminder]:
         trails = self._trails(session_id).keys("reminder#")
         items = (self._state.get(trail["sk"].removeprefix("reminder#")) for trail in trails)
-        return sorted(map(_reminder, filter(None, items)), key=lambda r: r.due)
+        return _soonest_first(filter(None, items))
 
     def add(self, reminder: Reminder) -> None:
         self._schedule(reminder)  # First: a schedule without its reminder does nothing.
@@ -85,7 +86,7 @@ class Reminders:
         item = self._state.get(sk)
         if not item or (due < item["due"] and due != item["last"]):
             return None
-        reminder = _reminder(item)
+        reminder = as_record(Reminder, item)
         if reminder.cron and due != reminder.last:
             reminder = replace(reminder, due=reminder.after(due), last=due)
             with contextlib.suppress(ToolError):  # That time has had its schedule since the last.
@@ -97,7 +98,7 @@ class Reminders:
     def schedule_all(self) -> None:
         """For a Scheduler that has lost its schedules. What is overdue fires once."""
         for item in self._state.items("0", "g"):
-            self._schedule(_reminder(item))
+            self._schedule(as_record(Reminder, item))
 
     def _schedule(self, reminder: Reminder) -> None:
         """Two times ahead, so that one firing that is lost does not end a repeating one."""
@@ -123,5 +124,5 @@ def occurrences(cron: str, after: datetime, count: int) -> list[datetime]:
         raise ValueError("not a cron expression that ever fires") from error
 
 
-def _reminder(item: Item) -> Reminder:
-    return Reminder(**{field.name: item[field.name] for field in fields(Reminder)})
+def _soonest_first(items: Iterable[Item]) -> list[Reminder]:
+    return sorted((as_record(Reminder, item) for item in items), key=lambda each: each.due)

@@ -183,11 +183,11 @@ class Session:
                 elif mark["first"]:
                     yield position, self.live(self.state.document(mark["of"]) or [entry])
 
-    def page(self, start: int) -> tuple[list[Entry], int | None]:
+    def page(self, start: int, window: Window) -> tuple[list[Entry], int | None]:
         """Some of the log, small enough for one response, and where to go on from."""
         found: list[Entry] = []
         size = 0
-        for position, batch in self.read(start):
+        for position, batch in self.read(start, window):
             size += json_bytes(batch)
             if found and size > EXPORT_PAGE_BYTES:
                 return found, position

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from lambda_function.errors import SettingsError, StorageError
 from lambda_function.services.dynamodb import Item, Table, Write
@@ -16,6 +16,8 @@ FORMAT = 1
 PART_BYTES = 350_000
 DAY_SECONDS = 86_400
 
+T = TypeVar("T")
+
 
 def days_from_now(days: float) -> int:
     return int(time.time() + days * DAY_SECONDS)
@@ -25,6 +27,11 @@ def check_format(version: int) -> None:
     if version > FORMAT:
         message = f"This data has format {version}, from a later Kubifuri. Update this one."
         raise StorageError(message, code="newer_format", status=500)
+
+
+def as_record(kind: type[T], item: Item) -> T:
+    """The dataclass that an item holds, beside its keys and bookkeeping."""
+    return kind(**{name: item[name] for name in kind.__annotations__})
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,10 @@ from lambda_function.storage.state import Partition, days_from_now
 Status = Literal["running", "waiting", "done", "failed", "stopped"]
 
 
+def final_message_id(task_id: str) -> str:
+    return f"task:{task_id}"
+
+
 @dataclass
 class Task:
     id: str
@@ -38,9 +42,8 @@ class Task:
 
     def message(self, name: str = "") -> Incoming:
         """As from its asker. With no `name`, the message that the final one answers."""
-        return Incoming(
-            **self.sender, id=f"task:{self.id}{name}", text=f"/task {self.goal}", redeliverable=True
-        )
+        message_id = final_message_id(self.id) + name
+        return Incoming(**self.sender, id=message_id, text=f"/task {self.goal}", redeliverable=True)
 
 
 class Tasks:

@@ -15,8 +15,9 @@ def join(message: Incoming, settings: Settings) -> None:
     thread, channel = (
         Partition.of_session(settings, s) for s in (message.session_id, message.chat)
     )
-    trail = channel.put(_prefix(message) + message.session_id, {})
-    transact([thread.put("joined", {}), trail])
+    trail = _prefix(message) + message.session_id
+    if not channel.get(trail):
+        transact([thread.put("joined", {}), channel.put(trail, {})])
 
 
 def sessions_in_chat(message: Incoming, settings: Settings) -> set[str]:

@@ -15,7 +15,7 @@ from lambda_function.tools.completion import task_completed
 from lambda_function.tools.extras import most_relevant
 from lambda_function.tools.head import gesture, look, turn_pan_tilt
 from lambda_function.tools.memory import forget, recall, remember
-from lambda_function.tools.notify import notify
+from lambda_function.tools.notify import destination, notify
 from lambda_function.tools.python import create_or_update_tool, run_python
 from lambda_function.tools.reminders import cancel_reminder, list_reminders, set_reminder
 from lambda_function.tools.runtime import Runtime
@@ -44,8 +44,8 @@ STOCKS = [get_stock_price, get_stock_change, get_best_performing]
 OUTSIDE = [search, get_weather, wolfram_alpha, *STOCKS]
 WORKSHOP = [install_package, run_shell]
 ABOUT_TOOLS = [find_tools, run_python, create_or_update_tool, task_completed]
-CHANGING = [remember, forget, set_reminder, cancel_reminder, notify, *HEAD, *WORKSHOP]
-CHANGING += [create_or_update_tool]
+KEEPING = [remember, forget, set_reminder, cancel_reminder, create_or_update_tool]
+CHANGING = [*KEEPING, notify, *HEAD, *WORKSHOP]
 BUILT_IN = {
     each.name: each
     for each in [get_date_time, recall, list_reminders, *OUTSIDE, *ABOUT_TOOLS, *CHANGING]
@@ -102,6 +102,12 @@ def _run(built_tool: BuiltTool, turn: Turn, arguments: dict[str, Any]) -> str:
 def changes_something(turn: Turn, name: str) -> bool:
     extra = extras_for(turn).get(name)
     return not extra.read_only if extra else any(name == each.name for each in CHANGING)
+
+
+def name_of_change(turn: Turn, name: str, args: dict[str, Any]) -> str:
+    """A message that arrives in one place does not make up for one that failed in another."""
+    place = destination(turn, args) if name == notify.name else ""
+    return f"{name} ({place})" if place else name
 
 
 @cache

@@ -1,10 +1,11 @@
 """Sending a message. The model chooses between two people, and never gives an address."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from langchain.tools import tool
 from pydantic import Field
 
+from lambda_function.access import CHANNEL_PREFIXES
 from lambda_function.errors import ToolError
 from lambda_function.phrases import say
 from lambda_function.storage import budgets
@@ -39,6 +40,16 @@ def notify(
     result = once(turn, "push", f"{chat} {text}", send)
     turn.pushed.add(digest(chat, text))
     return result
+
+
+def destination(turn: Turn, args: dict[str, Any]) -> str:
+    """Where a call was aimed, in a word or two. Empty if its arguments name no place."""
+    session_id = turn.message.session_id
+    here = session_id.partition(":")[0] if session_id.startswith(CHANNEL_PREFIXES) else "here"
+    channel = args.get("channel") or here
+    if channel not in ("line", "slack", here):
+        return ""
+    return f"{channel}, owner" if args.get("to") == "owner" else str(channel)
 
 
 def _recipient(turn: Turn, to: str, channel: str | None) -> str:

@@ -51,11 +51,12 @@ class Turn:
     def timezone(self) -> str:
         return self.message.timezone or self.settings.timezone
 
-    def note_change(self, tool: str, args: dict[str, Any], *, ok: bool) -> None:
-        """A message that arrives in one place does not make up for one that failed in another."""
-        place = args.get("channel") if tool == "notify" else None
-        name = f"{tool} ({place})" if place in ("line", "slack") else tool
-        self.unfinished = self.unfinished - {tool, name} if ok else self.unfinished | {name}
+    def note_change(self, name: str, *, ok: bool) -> None:
+        """`name` is a tool's, and may go on to a subject: `notify (line)`."""
+        if ok:
+            self.unfinished -= {name, name.partition(" ")[0]}
+        else:
+            self.unfinished.add(name)
 
     def record(
         self, tool: str, args: dict[str, Any], result: str, *, ok: bool, started: float

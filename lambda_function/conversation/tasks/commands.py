@@ -11,13 +11,17 @@ from lambda_function.tools.turn import Turn
 
 def task(turn: Turn, goal: str) -> str:
     message, store = turn.message, Tasks(turn.settings, turn.message.session_id)
-    language, current = detect(goal, turn.language), store.get()
+    language = detect(goal, turn.language)
     sender = message.sender() | {"language": language, "channel_id": message.channel_id}
-    is_a_repeat = current and current.id == turn.receipt.id
-    if goal and (is_a_repeat or store.start(Task(turn.receipt.id, goal, sender))):
-        store.wake(turn.receipt.id, "start")
+    new = Task(turn.receipt.id, goal, sender)
+    current = store.get()
+    is_a_repeat = current and current.id == new.id
+    if goal and (is_a_repeat or store.start(new)):
+        store.wake(new.id, "start")
         return say("task_started", language)
-    if not (current := store.get()) or not current.is_active:
+    if goal:  # Another has got there first, perhaps only just.
+        current = store.get()
+    if not current or not current.is_active:
         return say("no_task", language)
     store.wake(current.id, turn.receipt.id)  # In case its job was lost.
     waiting = Approvals(turn.settings, message.session_id).waiting()

@@ -44,6 +44,10 @@ class Leg:
     def store(self) -> Tasks:
         return Tasks(self.settings, self.task.sender["session_id"])
 
+    @property
+    def approvals(self) -> Approvals:
+        return Approvals(self.settings, self.task.sender["session_id"])
+
     def run(self) -> None:
         task, spare_seconds = self.task, self.deadline.seconds_left / 2
         if task.held and not self.store.must_stop(task) and not self._hear_decisions():
@@ -55,8 +59,7 @@ class Leg:
                 self._hand_over(task.steps[first_step:])
                 return
             self._play()
-            if task.is_active and task.held:
-                self._hear_decisions()
+            if task.is_active and task.held and not self._hear_decisions():
                 return
 
     def end(self, status: Status, why: str) -> None:
@@ -132,9 +135,10 @@ class Leg:
     def _hear_decisions(self) -> bool:
         """Return whether the task can go on. If not, whatever decides it wakes it."""
         task, language = self.task, self.task.sender["language"]
-        undecided = [approval for approval in self._held() if not approval.outcome]
+        held = self._held()
+        undecided = [approval for approval in held if not approval.outcome]
         if not undecided:
-            self._take_outcomes(self._held())
+            self._take_outcomes(held)
             task.status = "running"
         elif (last_moment := undecided[0].valid_until + OUTCOME_WAIT_SECONDS) < time.time():
             self.end("failed", say("task_unapproved", language))
@@ -147,13 +151,11 @@ class Leg:
         return not undecided
 
     def _held(self) -> list[Approval]:
-        approvals = Approvals(self.settings, self.task.sender["session_id"])
-        return [approval for code in self.task.held if (approval := approvals.get(code))]
+        return [approval for code in self.task.held if (approval := self.approvals.get(code))]
 
     def _drop(self, approval: Approval) -> bool:
         """Return whether it is certain never to run."""
-        approvals = Approvals(self.settings, self.task.sender["session_id"])
-        return bool(approvals.decide(approval.code, self.task.id)) or (
+        return bool(self.approvals.decide(approval.code, self.task.id)) or (
             not approval.decided_by and not approval.is_waiting
         )
 

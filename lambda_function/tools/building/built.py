@@ -35,7 +35,7 @@ def build(turn: Turn, name: str, description: str, code: str, test: str) -> str:
         if not _run(turn, trial, in_workshop=in_workshop).endswith(programs.PASSED):
             raise ToolError("The test ended early.")
     except ToolError as error:
-        raise ToolError(f"{name} was not kept. {programs.as_written(str(error))}") from None
+        raise ToolError(f"{name} was not kept. {error}") from None
     finally:
         turn.held_back = None
     tool = store.keep(name, Version(redact(description), schema, code, test, in_workshop))
@@ -58,7 +58,11 @@ def _run(turn: Turn, program: Program, *, in_workshop: bool) -> str:
     if not in_workshop:
         return host.run(turn, program)
     pins = Packages.read(turn.settings).pins
-    return str(workshop.call(turn.settings, turn.deadline, pins=pins, **asdict(program))["output"])
+    try:
+        report = workshop.call(turn.settings, turn.deadline, pins=pins, **asdict(program))
+    except ToolError as error:
+        raise ToolError(programs.as_written(str(error))) from None
+    return str(report["output"])
 
 
 def _check_name(turn: Turn, name: str, store: BuiltTools) -> None:

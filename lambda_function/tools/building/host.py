@@ -62,11 +62,12 @@ def _call(turn: Turn, function: Extra, /, *positional: Any, **named: Any) -> str
     arguments = _plain(dict(zip(names, positional, strict=False)) | named)
     if turn.task and Tasks(turn.settings, turn.message.session_id).must_stop(turn.task):
         raise RuntimeError("The task has been stopped.")
+    change = catalogue.name_of_change(turn, function.name, arguments)
     held_back = None if function.read_only else turn.held_back
     try:
         checked = extras.checked(function.schema, arguments)
         if held_back is not None:
-            held_back.add(function.name)
+            held_back.add(change)
             return HELD_BACK
         result, ok = function.run(turn, checked), True
     except Exception as error:
@@ -75,7 +76,7 @@ def _call(turn: Turn, function: Extra, /, *positional: Any, **named: Any) -> str
     result = turn.settings.redact(well_formed(result))
     if held_back is None:
         turn.record(function.name, arguments, result, ok=ok, started=started)
-        turn.note_change(function.name, arguments, ok=ok or function.read_only)
+        turn.note_change(change, ok=ok or function.read_only)
     if not ok:
         raise RuntimeError(f"{function.name}: {result}")
     return result
