@@ -6,7 +6,8 @@ from dataclasses import asdict
 from importlib import import_module
 from typing import Any
 
-from lambda_function.channels import api
+from lambda_function.channels.api.chat import direct
+from lambda_function.channels.api.checks import check_token
 from lambda_function.channels.gateway import Event, Request, Response, is_http, respond
 from lambda_function.channels.invocation import Invocation
 from lambda_function.errors import BadRequestError, BotError
@@ -24,15 +25,15 @@ OPEN_ROUTES = {
     "/callback": {"POST": "webhooks.line"},
 }
 TOKEN_ROUTES = {
-    "/chat": {"POST": "api.chat"},
-    "/diagnostics": {"POST": "diagnostics.run"},
-    "/plugins": {"GET": "diagnostics.plugins"},
-    "/robot": {"GET": "head.read", "POST": "head.move"},
-    "/sessions": {"GET": "sessions.index"},
-    "/sessions/.+/messages": {"GET": "sessions.read", "POST": "sessions.append"},
-    "/sessions/.+/inbox": {"GET": "sessions.inbox"},
-    "/sessions/.+/overview": {"GET": "overview.read"},
-    "/sessions/.+": {"DELETE": "sessions.erase"},
+    "/chat": {"POST": "api.chat.chat"},
+    "/diagnostics": {"POST": "api.diagnostics.run"},
+    "/plugins": {"GET": "api.diagnostics.plugins"},
+    "/robot": {"GET": "api.head.read", "POST": "api.head.move"},
+    "/sessions": {"GET": "api.sessions.index"},
+    "/sessions/.+/messages": {"GET": "api.sessions.read", "POST": "api.sessions.append"},
+    "/sessions/.+/inbox": {"GET": "api.sessions.inbox"},
+    "/sessions/.+/overview": {"GET": "api.overview.read"},
+    "/sessions/.+": {"DELETE": "api.sessions.erase"},
 }
 
 
@@ -41,7 +42,7 @@ def handler(event: Event, context: Any = None) -> Response:
     invocation = Invocation(context)
     if isinstance(event, dict) and "Records" in event:
         with without_collecting():
-            from lambda_function.channels.worker import work
+            from lambda_function.channels.worker.records import work
 
         return work(event, invocation)
     over_http = isinstance(event, dict) and is_http(event)
@@ -50,7 +51,7 @@ def handler(event: Event, context: Any = None) -> Response:
             return _route(Request.from_event(event), invocation)
         if not isinstance(event, dict):
             raise BadRequestError("The event must be an object with session_id and prompt.")
-        return api.direct(event, invocation)
+        return direct(event, invocation)
     except Exception as error:
         log_failure("request failed", error, request_id=invocation.request_id)
         failure = (
@@ -70,11 +71,11 @@ def _route(request: Request, invocation: Invocation) -> Response:
         if not re.fullmatch(pattern, request.path, re.DOTALL):
             continue
         if pattern in TOKEN_ROUTES:
-            api.check_token(request, invocation.settings)
+            check_token(request, invocation.settings)
         if request.method not in methods:
             message = f"This route takes {' or '.join(methods)}."
             raise BotError(message, code="method_not_allowed", status=405)
-        module, _, name = methods[request.method].partition(".")
+        module, _, name = methods[request.method].rpartition(".")
         route: Route = getattr(import_module(f"lambda_function.channels.{module}"), name)
         return route(request, invocation)
     raise BotError("There is no such route.", code="not_found", status=404)

@@ -13,7 +13,12 @@ from lambda_function.services import clients
 from lambda_function.settings import variable
 
 MODULES = (
-    *("channels.worker", "channels.task_jobs", "channels.sessions", "channels.webhooks"),
+    *(
+        "channels.worker.records",
+        "channels.worker.tasks",
+        "channels.api.sessions",
+        "channels.webhooks",
+    ),
     *("services.serpapi", "tools.building.built"),
 )
 
@@ -29,7 +34,7 @@ def prime() -> None:
     with importing_the_agent():
         for name in MODULES:
             import_module(f"lambda_function.{name}")
-        from lambda_function.conversation.rehearsal import rehearse
+        from lambda_function.conversation.agent.rehearsal import rehearse
 
         for service in ("dynamodb", "secretsmanager", "sqs"):
             clients.aws(service)

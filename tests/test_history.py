@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import HumanMessage, messages_from_dict
 
-from lambda_function.conversation.prompt import recent_messages
+from lambda_function.conversation.agent.prompt import recent_messages
 from lambda_function.services.dynamodb import encode
 from lambda_function.storage import entries
 from tests.fakes.aws_proxy import aws_error, operation

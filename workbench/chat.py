@@ -13,7 +13,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from lambda_function.conversation.accounts import HEAD_TOOLS
-from lambda_function.conversation.commands import COMMANDS
+from lambda_function.conversation.commands.dispatch import COMMANDS
 from lambda_function.conversation.reflex import recognise
 from lambda_function.text import cut, to_json
 from workbench.client import ApiError

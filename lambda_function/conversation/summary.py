@@ -2,8 +2,8 @@
 
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from lambda_function.conversation.model_calls import ModelError, complete
-from lambda_function.conversation.prompt import premises_text
+from lambda_function.conversation.agent.model_calls import ModelError, complete
+from lambda_function.conversation.agent.prompt import premises_text
 from lambda_function.storage.entries import ours_of, text_of
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.windows import Summary

@@ -5,8 +5,8 @@ import time
 from dataclasses import replace
 
 from lambda_function.access import may_move
-from lambda_function.conversation import commands
 from lambda_function.conversation.accounts import account_of, head_sentence
+from lambda_function.conversation.commands.dispatch import find_command
 from lambda_function.conversation.reflex import Reflex, recognise
 from lambda_function.conversation.transcript import PICTURE, transcript
 from lambda_function.deadline import Deadline
@@ -97,7 +97,7 @@ def _answer_and_save(turn: Turn) -> Answer:
     said = [text_of(e).replace(PICTURE, "") for e in window if e["type"] == "human"]
     said = [text for text in said if not text.startswith("/")]
     turn.language = detect(message.text, detect("".join(said[-1:]), message.language))
-    if command := commands.find(turn):
+    if command := find_command(turn):
         answer = Answer(command(), "command", turn.steps)
         if answer.steps:  # The model should know what became of its call.
             return _save(turn, history, answer)
@@ -107,9 +107,9 @@ def _answer_and_save(turn: Turn) -> Answer:
     if reflex_on and (reflex := recognise(message.text)):
         return _save(turn, history, _by_reflex(turn, reflex))
     with importing_the_agent():  # Most of a cold start; reflexes skip it.
-        from lambda_function.conversation import agent
+        from lambda_function.conversation.agent import loop
 
-    reply = settings.redact(well_formed(agent.ask(turn, window, history.window.summary.text)))
+    reply = settings.redact(well_formed(loop.ask(turn, window, history.window.summary.text)))
     return _save(turn, history, Answer(reply, "model", turn.steps, turn.usage))
 
 

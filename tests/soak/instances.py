@@ -11,8 +11,8 @@ FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
         __name__,
-        "lambda_function.conversation.agent",
-        "lambda_function.channels.worker",
+        "lambda_function.conversation.agent.loop",
+        "lambda_function.channels.worker.records",
         "langchain_openai",
     ]
 )

@@ -17,7 +17,8 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from lambda_function import handler
-from lambda_function.channels import api, gateway
+from lambda_function.channels import gateway
+from lambda_function.channels.api import checks
 from lambda_function.services.secret import load_settings
 from lambda_function.storage.reminders import Reminders
 from workbench.client import STREAM
@@ -78,7 +79,7 @@ async def watch(event: dict[str, Any]) -> AsyncIterator[str]:
 
 
 async def check_token(event: dict[str, Any]) -> None:
-    api.check_token(gateway.Request.from_event(event), await run_in_threadpool(load_settings))
+    checks.check_token(gateway.Request.from_event(event), await run_in_threadpool(load_settings))
 
 
 async def local_state(request: Request) -> Response:

@@ -8,9 +8,9 @@ from typing import Any, cast
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ToolCallRequest
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
-from lambda_function.conversation import agent
-from lambda_function.conversation.model_calls import Handler
-from lambda_function.conversation.prompt import recent_messages, system_prompt
+from lambda_function.conversation.agent import loop
+from lambda_function.conversation.agent.model_calls import Handler
+from lambda_function.conversation.agent.prompt import recent_messages, system_prompt
 from lambda_function.conversation.transcript import step_messages
 from lambda_function.services.sandbox import MODULES
 from lambda_function.storage.sessions import Session
@@ -39,7 +39,7 @@ class Round(AgentMiddleware[Any, Turn, Any]):
             assert isinstance(message, AIMessage)
             if not message.tool_calls:
                 return message
-            calls = to_json(message.tool_calls[: agent.MAX_TOOL_CALLS])
+            calls = to_json(message.tool_calls[: loop.MAX_TOOL_CALLS])
             turn.task.plan = json.loads(turn.settings.redact(calls))
             Tasks(turn.settings, turn.message.session_id).save(turn.task)
         return AIMessage("", tool_calls=turn.task.plan)
@@ -67,7 +67,7 @@ def play(turn: Turn, task: Task) -> str:
     if task.said:
         messages += [AIMessage(task.said), HumanMessage(NUDGE)]
     system = system_prompt(turn, window.summary.text) + RULES
-    return agent.run(turn, system, messages, 1, Round()) or ""
+    return loop.run(turn, system, messages, 1, Round()) or ""
 
 
 def _newest_steps(task: Task, max_bytes: int) -> list[AnyMessage]:

@@ -7,7 +7,7 @@ from typing import Any, cast
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from lambda_function.conversation.model_calls import complete
+from lambda_function.conversation.agent.model_calls import complete
 from lambda_function.services.sandbox import MODULES
 from lambda_function.storage.packages import Packages
 from lambda_function.text import cut, fenced

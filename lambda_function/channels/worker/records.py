@@ -6,8 +6,14 @@ from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from lambda_function.channels.gateway import Event, Response
 from lambda_function.channels.invocation import Invocation
 from lambda_function.channels.messenger import UndeliverableError
-from lambda_function.channels.reminder_jobs import remind
-from lambda_function.channels.replies import LAST_TRY, TURN_SECONDS, apologise, concerns_us, reply
+from lambda_function.channels.worker.reminders import remind
+from lambda_function.channels.worker.replies import (
+    LAST_TRY,
+    TURN_SECONDS,
+    apologise,
+    concerns_us,
+    reply,
+)
 from lambda_function.conversation.turns import summarise
 from lambda_function.errors import StorageError
 from lambda_function.loading import importing_the_agent
@@ -65,7 +71,7 @@ def _handle(job: Job, tries: int, invocation: Invocation) -> None:
         remind(job, tries, invocation)
     elif job.kind == "task":
         with importing_the_agent():
-            from lambda_function.channels.task_jobs import carry_on
+            from lambda_function.channels.worker.tasks import carry_on
 
         carry_on(job, invocation, TURN_SECONDS, give_up=tries >= LAST_TRY)
     elif concerns_us(job, settings):

@@ -7,7 +7,7 @@ from typing import Any, cast
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
 
-from lambda_function.conversation.model_calls import UNREADABLE
+from lambda_function.conversation.agent.model_calls import UNREADABLE
 from lambda_function.errors import BotError
 from lambda_function.telemetry import log_failure
 from lambda_function.tools.catalogue import changes_something, name_of_change

@@ -1,11 +1,10 @@
 """Chat for programs: `POST /chat`, and the direct event `{session_id, prompt}`."""
 
 import contextlib
-import hmac
 from dataclasses import replace
 from typing import Any
 
-from lambda_function.access import CHANNEL_PREFIXES
+from lambda_function.channels.api.checks import check_writable, identifier
 from lambda_function.channels.gateway import Event, Request, Response, respond
 from lambda_function.channels.invocation import SAVING_SECONDS, Invocation
 from lambda_function.deadline import Deadline
@@ -14,24 +13,10 @@ from lambda_function.language import detect
 from lambda_function.loading import without_collecting
 from lambda_function.messages import MAX_PROMPT_CHARACTERS, Answer, Incoming
 from lambda_function.phrases import say
-from lambda_function.settings import Settings
-from lambda_function.text import to_json, well_formed
+from lambda_function.text import to_json
 
 TURN_SECONDS = 25  # API Gateway gives up at 30.
-MAX_ID_BYTES = 256
 MAX_PREMISES_CHARACTERS = 8_000
-
-
-def check_token(request: Request, settings: Settings) -> None:
-    scheme, _, token = request.headers.get("authorization", "").strip().partition(" ")
-    matches = hmac.compare_digest(well_formed(token).strip().encode(), settings.api_token.encode())
-    if not settings.api_token:
-        raise BotError(
-            "No API_TOKEN is set, so the API is closed.", code="unauthorized", status=401
-        )
-    if scheme.lower() != "bearer" or not matches:
-        message = "Send the header Authorization: Bearer <API_TOKEN>, with the right token."
-        raise BotError(message, code="unauthorized", status=401)
 
 
 def chat(request: Request, invocation: Invocation) -> Response:
@@ -43,20 +28,6 @@ def chat(request: Request, invocation: Invocation) -> Response:
 def direct(event: Event, invocation: Invocation) -> Response:
     answer = _answer(event, event.get("idempotency_key"), invocation)
     return {"statusCode": 200, "body": answer.reply}
-
-
-def identifier(value: object, name: str) -> str:
-    if not isinstance(value, str) or not value.strip() or well_formed(value) != value:
-        raise BadRequestError(f"{name} must be a string that is not empty.")
-    if len(value.encode()) > MAX_ID_BYTES:
-        raise BadRequestError(f"{name} is longer than {MAX_ID_BYTES} bytes.")
-    return value
-
-
-def check_writable(session_id: str) -> None:
-    if session_id.startswith(CHANNEL_PREFIXES):
-        message = "Sessions that start with slack: or line: can be read and erased, not written to."
-        raise BotError(message, code="forbidden", status=403)
 
 
 def _answer(fields: dict[str, Any], key: object, invocation: Invocation) -> Answer:

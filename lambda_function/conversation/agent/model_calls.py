@@ -8,7 +8,7 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolCall
 
-from lambda_function.conversation.streaming import watched
+from lambda_function.conversation.agent.streaming import watched
 from lambda_function.conversation.transcript import new_call_id, safe_tool_name
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BadRequestError, BotError

@@ -1,19 +1,18 @@
-"""Slash commands. They work in every channel, and call no model."""
+"""Finds the command that a message names. The smallest ones are here too."""
 
 import unicodedata
 from collections.abc import Callable
 from functools import partial
 
 from lambda_function import access
-from lambda_function.conversation import approving, privacy, tool_keeping
-from lambda_function.conversation.tasks import commands as tasks
+from lambda_function.conversation.commands import approving, privacy, tasks, tool_keeping
 from lambda_function.phrases import say
 from lambda_function.storage import budgets
 from lambda_function.storage.sessions import Session
 from lambda_function.tools.turn import Turn
 
 
-def find(turn: Turn) -> Callable[[], str] | None:
+def find_command(turn: Turn) -> Callable[[], str] | None:
     """What to run in place of a turn: a command, or the refusal of a stranger."""
     # A command that was copied from one of our messages brings its markup along.
     name, *rest = turn.message.text.replace("\u200b", "").strip().split(maxsplit=1) or [""]

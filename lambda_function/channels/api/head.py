@@ -3,7 +3,7 @@
 import uuid
 
 from device.protocol import MAX_DEGREES, PRESENCE_ID
-from lambda_function.channels.api import TURN_SECONDS
+from lambda_function.channels.api.chat import TURN_SECONDS
 from lambda_function.channels.gateway import Request, Response, respond
 from lambda_function.channels.invocation import Invocation
 from lambda_function.errors import BadRequestError, BotError

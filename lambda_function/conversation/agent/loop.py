@@ -17,12 +17,12 @@ from langchain.agents.middleware.tool_call_limit import ToolCallLimitExceededErr
 from langchain_core.messages import AnyMessage
 
 from lambda_function.conversation.accounts import account_of, truthful
-from lambda_function.conversation.code_writing import CodeWriter
-from lambda_function.conversation.json_actions import JsonActions
-from lambda_function.conversation.model_calls import WORTH_A_RETRY, GuardModel, ModelError
-from lambda_function.conversation.prompt import new_message, recent_messages, system_prompt
-from lambda_function.conversation.tool_calls import RecordSteps, explain_failure
-from lambda_function.conversation.toolbox import Toolbox
+from lambda_function.conversation.agent.code_writing import CodeWriter
+from lambda_function.conversation.agent.json_actions import JsonActions
+from lambda_function.conversation.agent.model_calls import WORTH_A_RETRY, GuardModel, ModelError
+from lambda_function.conversation.agent.prompt import new_message, recent_messages, system_prompt
+from lambda_function.conversation.agent.tool_calls import RecordSteps, explain_failure
+from lambda_function.conversation.agent.toolbox import Toolbox
 from lambda_function.errors import UnreachableError
 from lambda_function.services import clients
 from lambda_function.storage.entries import Entry

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from lambda_function.channels.api.sessions import session_id_of
 from lambda_function.channels.gateway import Request, Response, respond
 from lambda_function.channels.invocation import Invocation
-from lambda_function.channels.sessions import session_id_of
 from lambda_function.messages import Incoming
 from lambda_function.settings import Settings
 from lambda_function.storage import budgets

@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from lambda_function.channels.api import check_writable, identifier
+from lambda_function.channels.api.checks import check_writable, identifier
 from lambda_function.channels.gateway import Request, Response, respond
 from lambda_function.channels.invocation import Invocation
 from lambda_function.errors import BadRequestError, TooLargeError

@@ -11,8 +11,13 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import AIMessage, AnyMessage, ChatMessage, SystemMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from lambda_function.conversation.model_calls import Handler, ModelError, model_name, tool_call
-from lambda_function.conversation.worked_examples import worked_examples
+from lambda_function.conversation.agent.model_calls import (
+    Handler,
+    ModelError,
+    model_name,
+    tool_call,
+)
+from lambda_function.conversation.agent.worked_examples import worked_examples
 from lambda_function.tools.completion import refusal
 from lambda_function.tools.turn import Turn
 

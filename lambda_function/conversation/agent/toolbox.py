@@ -11,7 +11,7 @@ from langchain.agents.middleware import (
 )
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
-from lambda_function.conversation.model_calls import Handler
+from lambda_function.conversation.agent.model_calls import Handler
 from lambda_function.errors import ToolError
 from lambda_function.tools import extras
 from lambda_function.tools.catalogue import extras_for, specification, tools_for

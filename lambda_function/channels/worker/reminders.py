@@ -5,7 +5,7 @@ from dataclasses import replace
 from lambda_function.access import is_allowed, is_owner
 from lambda_function.channels.invocation import Invocation
 from lambda_function.channels.messenger import UndeliverableError
-from lambda_function.channels.replies import reply
+from lambda_function.channels.worker.replies import reply
 from lambda_function.messages import Incoming
 from lambda_function.services.jobs import Job
 from lambda_function.settings import Settings

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from device.protocol import PRESENCE_ID
-from lambda_function.channels.api import TURN_SECONDS
+from lambda_function.channels.api.chat import TURN_SECONDS
 from lambda_function.channels.gateway import Request, Response, respond
 from lambda_function.channels.invocation import Invocation
 from lambda_function.deadline import Deadline
@@ -90,14 +90,14 @@ def _tables(settings: Settings, _: Deadline) -> str:
 
 
 def _model(settings: Settings, deadline: Deadline) -> str:
-    from lambda_function.conversation import agent
+    from lambda_function.conversation.agent import loop
     from lambda_function.storage.receipts import Receipt
     from lambda_function.tools.turn import Turn
 
     # Without the fallback, which would hide a fault, and without a head to move.
     settings = replace(settings, fallback_model="", robot_name="", plugins=(), mcp_servers=())
     message = Incoming(session_id="diagnostics", text="Reply with the word OK.")
-    agent.ask(Turn(message, settings, deadline, "en", Receipt(settings, message)), [])
+    loop.ask(Turn(message, settings, deadline, "en", Receipt(settings, message)), [])
     return f"{settings.model} answers, with TOOL_CALLING={settings.tool_calling}."
 
 

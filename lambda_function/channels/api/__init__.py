@@ -1,0 +1,1 @@
+"""The routes that need the API token, and the direct event."""

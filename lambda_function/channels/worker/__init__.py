@@ -1,0 +1,1 @@
+"""The worker: what comes off the queue."""

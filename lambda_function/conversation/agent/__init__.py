@@ -1,0 +1,1 @@
+"""The LangChain agent, its prompt and its middleware."""

@@ -1,0 +1,1 @@
+"""Slash commands. They work in every channel, and call no model."""
