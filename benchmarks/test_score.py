@@ -1,9 +1,25 @@
-"""The embedded model on the 60 prompts."""
+"""The embedded model on the 60 prompts, and its count of an empty turn's tokens."""
 
+from contextlib import closing
+
+from lambda_function.text import to_json
 from tests.commands import Workbench
+from workbench.model.embedded import EmbeddedModel
 
 
 def test_the_embedded_model(tmp_path):
     done = Workbench(tmp_path, {}).run("score", timeout=3_600)
     assert done.returncode == 0, done.stderr
     print(f"\n{done.stdout}")
+
+
+def test_tokens_of_an_empty_turn(bot, tmp_path):
+    bot.ask("Hello")
+    request = bot.model.last
+    with closing(EmbeddedModel("", tmp_path)) as model:
+        model.start()
+        for part in ("messages", "tools"):
+            text = to_json({"content": to_json(request[part])}).encode()
+            tokens = model.post("/tokenize", text).json()["tokens"]
+            assert tokens
+            print(f"\n{len(request[part])} {part}: {len(tokens):,} tokens")

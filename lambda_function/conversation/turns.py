@@ -68,7 +68,8 @@ def keep(message: Incoming, settings: Settings, answer: Answer) -> Answer:
 
 def summarise(message: Incoming, settings: Settings, deadline: Deadline, rounds: int = 1) -> None:
     """Bring the summary nearer to date. What fails is left for a later turn."""
-    from lambda_function.conversation.summary import fold_once
+    with importing_the_agent():
+        from lambda_function.conversation.summary import fold_once
 
     turn = new_turn(message, settings, deadline, Outlet())
     try:

@@ -29,8 +29,12 @@ AWS_CONFIG = Config(
     max_pool_connections=32,
     tcp_keepalive=True,
 )
-# The workshop's work is slow, and must never be started twice.
-WORKSHOP_CONFIG = AWS_CONFIG.merge(Config(read_timeout=130, retries={"total_max_attempts": 1}))
+SERVICE_CONFIGS = {
+    # Our own encoder makes these requests, and the service checks them too.
+    "dynamodb": Config(parameter_validation=False),
+    # The workshop's work is slow, and must never be started twice.
+    "lambda": Config(read_timeout=130, retries={"total_max_attempts": 1}),
+}
 
 _building = threading.Lock()  # Clients are safe to share between threads; sessions are not.
 
@@ -49,7 +53,7 @@ def _session(identity: str) -> boto3.Session:
 
 @cache
 def _aws(identity: str, service: str, endpoint: str) -> Any:
-    config = WORKSHOP_CONFIG if service == "lambda" else AWS_CONFIG
+    config = AWS_CONFIG.merge(SERVICE_CONFIGS.get(service, Config()))
     client = _session(identity).client(service, endpoint_url=endpoint or None, config=config)
     for operation in ("GetItem", "Query"):
         client.meta.events.register(f"before-parse.dynamodb.{operation}", _keep_as_json)

@@ -55,4 +55,6 @@ class Instances:
 
     def close(self):
         while not self._idle.empty():
-            self._idle.get()[0].kill()
+            process, _pipe = self._idle.get()
+            process.kill()
+            process.join()
