@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -44,7 +45,8 @@ class _Finder:
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         homes = _homes(ast.parse(self.get_data(self.path)))
-        if homes is None:
+        # A name that is a submodule's too depends on the order of the imports.
+        if homes is None or homes.keys() & {p.stem for p in Path(self.path).parent.iterdir()}:
             super().exec_module(module)
             return
 

@@ -27,7 +27,7 @@ OPEN_ROUTES = {
 TOKEN_ROUTES = {
     "/chat": {"POST": "api.chat.chat"},
     "/diagnostics": {"POST": "api.diagnostics.run"},
-    "/plugins": {"GET": "api.diagnostics.plugins"},
+    "/plugins": {"GET": "api.plugins.read"},
     "/robot": {"GET": "api.head.read", "POST": "api.head.move"},
     "/sessions": {"GET": "api.sessions.index"},
     "/sessions/.+/messages": {"GET": "api.sessions.read", "POST": "api.sessions.append"},

@@ -4,7 +4,9 @@ import time
 import pytest
 
 from device.protocol import Command, Report, Status, report_topic
+from lambda_function.conversation.accounts import HEAD_TOOLS
 from lambda_function.conversation.reflex import recognise
+from lambda_function.tools.catalogue import HEAD
 from tests.fakes.aws_proxy import aws_error
 from tests.fakes.model import calls, says, together
 from tests.support import eventually, outside_data, unique
@@ -150,6 +152,8 @@ def test_a_claim_after_a_call_that_never_reached_the_robot_is_corrected(bot):
     assert bot.ask("うしろが気になる").endswith("首は動いていません。")
     bot.model.script(wrong, calls("turn_pan_tilt", pan=90, tilt=0), says("Nearly."))
     assert bot.ask("Look behind you") == "Nearly."
+    bot.model.script(calls("look", direction="right"), wrong, says("Both."))
+    assert bot.ask("Right, then behind").endswith("no further than pan -90°, tilt 0°.")
 
 
 def test_moves_in_one_step_run_in_the_order_given(bot):
@@ -247,3 +251,7 @@ def test_a_robot_cannot_choose_the_key_of_its_report(bot):
     assert "extra" not in eventually(
         lambda: bot.dynamodb.get_item(TableName=table, Key=key).get("Item")
     )
+
+
+def test_the_reply_is_checked_for_every_tool_that_moves_the_head():
+    assert {tool.name for tool in HEAD} == HEAD_TOOLS

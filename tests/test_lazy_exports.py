@@ -7,6 +7,10 @@ import pytest
 
 from lambda_function import lazy_exports
 
+WITH_A_SUBMODULES_NAME = [
+    "from .two import B, B as two",
+    "from gathered import two\nfrom .two import B",
+]
 NAMES = """
 import json, sys
 from importlib import import_module
@@ -40,7 +44,7 @@ def test_a_module_is_imported_when_its_name_is_asked_for(package):
     assert gathered.two.B == gathered.B == 2 and not hasattr(gathered, "A")
 
 
-@pytest.mark.parametrize("more", ["from .two import *", "B = A + 1"])
+@pytest.mark.parametrize("more", ["from .two import *", "B = A + 1", *WITH_A_SUBMODULES_NAME])
 def test_a_package_that_does_more_than_gather_is_run_as_it_is(package, more):
     assert vars(package(f"from .one import A\n{more}")).items() >= {"A": 1, "B": 2}.items()
 

@@ -248,6 +248,7 @@ TELL = {
     "test": "assert tell()",
 }
 TELL_HERE = TELL | {"code": "def tell() -> str:\n  return notify('Rain')"}
+TO_OWNER = {"text": "Rain", "to": "owner"}
 ON_LINE = {"text": "Rain", "channel": "line"}
 
 
@@ -258,6 +259,7 @@ ON_LINE = {"text": "Rain", "channel": "line"}
         ([calls("create_or_update_tool", **TELL), calls("tell")], "✅"),
         ([calls("create_or_update_tool", **TELL), calls("notify", text="Rain")], "❌"),
         ([calls("create_or_update_tool", **TELL_HERE), calls("notify", **ON_LINE)], "❌"),
+        ([calls("notify", **TO_OWNER, channel="slack"), calls("notify", **TO_OWNER)], "❌"),
         ([calls("notify", text="a", channel="mail"), calls("notify", **ON_LINE)], "✅"),
         ([calls("notify", text="a", channel="slack"), calls("notify", text="a")], "❌"),
         ([calls("create_or_update_tool", **PI | {"name": n}) for n in ("Pi", "pi_digits")], "✅"),
@@ -297,3 +299,12 @@ def test_stop_reaches_the_tools_that_code_calls(channels, bot, site):
 def test_a_step_with_an_argument_called_test_is_shown_as_it_was():
     step = Step("lab_result", {"test": "glucose"}, "5.1", ok=True, ms=0)
     assert step_line(step, "en") == '- `lab_result {"test":"glucose"}`: `5.1`'
+
+
+def test_a_message_that_reached_the_owner_on_line_is_not_one_on_slack(channels, bot):
+    bot.set(OWNER_IDS=f"line:{channels.user}")
+    bot.model.script(calls("notify", **TO_OWNER, channel="slack"), calls("notify", **TO_OWNER))
+    channels.deliver(slack.signed(slack.event("Tell the owner", channel=unique("D"))))
+    assert (
+        channels.line.texts[-1].endswith("Rain") and "did not succeed" in channels.slack.texts[-1]
+    )

@@ -10,6 +10,7 @@ import requests
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
+from lambda_function.channels.worker.records import LAST_DELIVERY
 from tests.commands import Workbench
 from tests.fakes import line, slack
 from tests.fakes.aws_proxy import aws_error, operation
@@ -194,3 +195,8 @@ def test_when_dynamodb_stays_down_the_last_try_says_so(channels, proxy):
     assert len(channels.deliver(line.signed(line.event("Hello", channels.user)))) == 8
     [apology] = channels.line.texts
     assert "could not use my memory" in apology
+
+
+def test_the_worker_knows_which_delivery_is_the_queues_last(channels):
+    found = channels.sqs.get_queue_attributes(QueueUrl=os.environ["QUEUE"], AttributeNames=["All"])
+    assert int(json.loads(found["Attributes"]["RedrivePolicy"])["maxReceiveCount"]) == LAST_DELIVERY

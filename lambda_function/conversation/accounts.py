@@ -39,15 +39,24 @@ def approval_notice(approval: Approval, language: Language) -> str:
 
 def _about_the_head(turn: Turn, reply: str) -> str:
     """A model that is told "the robot did not answer" may still reply "Done!"."""
-    if not turn.moves and turn.unfinished & HEAD_TOOLS:  # No call even reached the robot.
-        return f"{reply}\n\n{say('head_not_moved', turn.language)}"
     failures = [outcome for _, outcome in turn.moves if isinstance(outcome, RobotError)]
     if not failures:
-        return reply
+        return "\n\n".join(filter(None, [reply, _about_a_refused_call(turn)]))
     sentence = failures[-1].sentence(turn.language)
     if len(failures) == len(turn.moves) and all(step.tool in HEAD_TOOLS for step in turn.steps):
         return sentence
     return reply if sentence in reply else f"{reply}\n\n{sentence}"
+
+
+def _about_a_refused_call(turn: Turn) -> str:
+    """Where the head is, if the last call to move it never reached the robot."""
+    calls = [step for step in turn.steps if step.tool in HEAD_TOOLS]
+    if not calls or calls[-1].ok:
+        return ""
+    reports = [outcome for _, outcome in turn.moves if not isinstance(outcome, RobotError)]
+    if not reports:
+        return say("head_not_moved", turn.language)
+    return say("head_no_further", turn.language, pan=reports[-1].pan, tilt=reports[-1].tilt)
 
 
 def account_of(turn: Turn, why: str) -> str:

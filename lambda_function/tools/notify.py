@@ -44,12 +44,13 @@ def notify(
 
 def destination(turn: Turn, args: dict[str, Any]) -> str:
     """Where a call was aimed, in a word or two. Empty if its arguments name no place."""
-    session_id = turn.message.session_id
-    here = session_id.partition(":")[0] if session_id.startswith(CHANNEL_PREFIXES) else "here"
-    channel = args.get("channel") or here
-    if channel not in ("line", "slack", here):
-        return ""
-    return f"{channel}, owner" if args.get("to") == "owner" else str(channel)
+    to, channel = args.get("to") or "me", args.get("channel")
+    try:
+        chat = _recipient(turn, to, channel)
+    except ToolError:
+        return str(channel) if channel in ("line", "slack") else "owner" * (to == "owner")
+    service = chat.partition(":")[0] if chat.startswith(CHANNEL_PREFIXES) else "here"
+    return f"{service}, owner" if to == "owner" and not turn.is_owner else service
 
 
 def _recipient(turn: Turn, to: str, channel: str | None) -> str:

@@ -1,4 +1,4 @@
-"""Sends the messages, makes the faults, and counts what went wrong."""
+"""Sends the messages, and makes the faults."""
 
 import json
 import os
@@ -8,36 +8,24 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
 
 from device.journal import Journal
-from lambda_function.text import digest
+from lambda_function.messages import Incoming
+from lambda_function.services.secret import load_settings
+from lambda_function.storage.receipts import Receipt
 from tests.fakes import line, slack
 from tests.fakes.aws_proxy import aws_error, operation
 from tests.fakes.model import calls, echo, fails, says
 from tests.fakes.server import HANG_UP, Reply
+from tests.soak.counting import Message, count
 from tests.soak.instances import Instances
 from tests.support import TOKEN, http_event, unique
 from workbench.stack.head import head_folder, start_head
 from workbench.stack.poller import as_event
 
 TURN_SECONDS = 8
-CLAIMS = ("I moved", "Done. My head")
+TRY_AGAIN = ("in_progress", "timeout", "model_rate_limit", "model_unavailable", "storage_failed")
 WRITES = ("PutItem", "UpdateItem", "TransactWriteItems")
-SINS = ("lost", "doubled", "out of order", "unanswered", "falsely done")
-
-
-@dataclass
-class Message:
-    session: str
-    id: str
-    text: str
-    webhook: dict | None = None
-    replies: list = field(default_factory=list)
-    excused: int = 0  # Replies that were sent by a worker which was then killed.
-
-    def move_id(self, ordinal):
-        return digest(f"effect#{digest(self.session, self.id)}#move#{ordinal}")
 
 
 class Soak:
@@ -75,7 +63,8 @@ class Soak:
                 each.result()
         self.proxy.interfere = lambda *_: None
         self.faults["killed workers"] = self.instances.kills
-        return self.count()
+        with closing(Journal(head_folder(self.folder))) as journal:
+            return count(self.chats, bot.export, self.sent_to, journal)
 
     def plan(self, messages, conversations):
         names = [unique(("api", "D", "U")[n % 3]) for n in range(conversations)]
@@ -126,7 +115,7 @@ class Soak:
         while not self.over.is_set():
             with closing(start_head(self.bot.aws.cloud, self.folder, name)):
                 self.over.wait(self.dice.uniform(10, 25))
-            self.faults["robot outages"] += 1
+            self.faults["robot outages"] += not self.over.is_set()
             self.over.wait(self.dice.uniform(1, 5))
 
     def invoke(self, event):
@@ -154,6 +143,7 @@ class Soak:
                 reply = json.loads(response["body"])["reply"]
                 message.replies += [] if reply in message.replies else [reply]
                 return
+            assert not response or json.loads(response["body"])["error"]["code"] in TRY_AGAIN
             time.sleep(1 if response else TURN_SECONDS)
 
     def work(self):
@@ -175,7 +165,9 @@ class Soak:
         if job["kind"] == "message":
             message = next(m for m in self.chats[session] if m.id == job["message"]["id"])
             message.replies += (sent := self.sent_to(session)[before:])
-            message.excused += 0 if response else len(sent)
+            if sent and not response:
+                receipt = Receipt(load_settings(), Incoming(**job["message"]))
+                message.excused += 0 if receipt.progress()[1] else len(sent)
         return response and not response["batchItemFailures"]
 
     def sent_to(self, session):
@@ -188,38 +180,3 @@ class Soak:
             QueueUrl=os.environ["QUEUE"], AttributeNames=["All"]
         )
         return any(int(n) for name, n in found["Attributes"].items() if name.startswith("Approx"))
-
-    # The count.
-
-    def count(self):
-        """The sins, and other figures of the run."""
-        sins, notes = Counter(dict.fromkeys(SINS, 0)), Counter()
-        with closing(Journal(head_folder(self.folder))) as journal:
-            moves = {report.id: report.status for report in journal.latest(10**6)}
-        for session, chat in self.chats.items():
-            stored = [(e["type"], e["data"]["content"]) for e in self.bot.export(session)]
-            asked = [text for kind, text in stored if kind == "human"]
-            answers = [text for kind, text in stored if kind == "ai" and text]
-            sent = [message.text for message in chat]
-            sins["lost"] += (Counter(sent) - Counter(asked)).total()
-            sins["doubled"] += (Counter(asked) - Counter(sent)).total()
-            delivered = [message.replies[0] for message in chat if message.replies]
-            sins["out of order"] += asked != sent or _starts(delivered) != _starts(answers)
-            for message in chat:
-                sins["unanswered"] += not message.replies
-                sins["doubled"] += max(0, len(message.replies) - 1 - message.excused)
-                sins["doubled"] += message.move_id(2) in moves
-                notes["replies doubled in the stated window"] += len(message.replies) > 1
-                reply = "".join(message.replies[:1])
-                claimed = reply.startswith(CLAIMS)
-                sins["falsely done"] += claimed and moves.get(message.move_id(1)) != "done"
-                kind = (
-                    "moves" if claimed else "plain" if reply == f"Re: {message.text}" else "other"
-                )
-                notes[f"{kind} replies"] += 1
-        return sins, notes
-
-
-def _starts(texts):
-    """Enough to tell answers apart, and before any markup that a channel changes."""
-    return [text[:20] for text in texts]

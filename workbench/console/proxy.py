@@ -10,7 +10,8 @@ from starlette.responses import Response
 
 from lambda_function.errors import BotError
 from workbench.client import CONNECT_SECONDS, is_loopback
-from workbench.console.server import HEADERS, application, read_body, serve
+from workbench.console.server import HEADERS, application, read_body
+from workbench.serving import serve
 
 PASSED_ON = ("authorization", "content-type", "idempotency-key")
 

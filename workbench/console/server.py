@@ -1,10 +1,8 @@
 """Serves the console's files, which need no token, and hands every other request on."""
 
-import socket
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-import uvicorn
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -48,11 +46,6 @@ def application(*own: Route, rest: Callable[[Request], Awaitable[Response]]) -> 
         Route("/{path:path}", rest, methods=METHODS),
     ]
     return Starlette(routes=routes, exception_handlers={BotError: _refuse})
-
-
-def serve(app: Starlette, descriptor: str) -> None:
-    config = uvicorn.Config(app, access_log=False, timeout_keep_alive=3600)
-    uvicorn.Server(config).run([socket.socket(fileno=int(descriptor))])
 
 
 async def read_body(request: Request) -> bytes:

@@ -1,14 +1,13 @@
 """The child process that stands in for AWS: ministack, with its tables kept on disk."""
 
-import socket
 import sys
 from pathlib import Path
 from typing import Any
 
-import uvicorn
 from ministack import app as ministack
 from ministack.services import scheduler
 
+from workbench.serving import serve
 from workbench.stack.disk import DurableDynamoDB
 
 BROWSER_HEADERS = {b"origin", b"sec-fetch-site"}
@@ -29,15 +28,7 @@ def main(database: str, descriptor: str) -> None:
     scheduler._SCHEDULE_TICK_INTERVAL = 1  # It would look only every ten seconds.
     # Not ministack's own hypercorn, which holds each closed connection for the keep-alive time,
     # and so runs out of file descriptors.
-    config = uvicorn.Config(
-        app,
-        access_log=False,
-        date_header=False,  # ministack adds one.
-        timeout_keep_alive=3600,
-        ws="websockets-sansio",
-        ws_ping_interval=None,
-    )
-    uvicorn.Server(config).run([socket.socket(fileno=int(descriptor))])
+    serve(app, descriptor, date_header=False, ws="websockets-sansio", ws_ping_interval=None)
 
 
 if __name__ == "__main__":

@@ -19,10 +19,12 @@ from starlette.routing import Route
 from lambda_function import handler
 from lambda_function.channels import gateway
 from lambda_function.channels.api import checks
+from lambda_function.channels.worker.replies import TURN_SECONDS
 from lambda_function.services.secret import load_settings
 from lambda_function.storage.reminders import Reminders
 from workbench.client import STREAM
-from workbench.console.server import application, read_body, serve
+from workbench.console.server import application, read_body
+from workbench.serving import serve
 from workbench.stack.head import head_state
 from workbench.stack.poller import start_polling
 
@@ -93,7 +95,9 @@ def main(data: str, descriptor: str) -> None:
     settings = load_settings()
     Reminders(settings).schedule_all()  # The emulator keeps its schedules in memory.
     start_polling(
-        settings.queue, settings.turn_seconds or 120, lambda event: handler(event, Context())
+        settings.queue,
+        settings.turn_seconds or TURN_SECONDS,
+        lambda event: handler(event, Context()),
     )
     serve(app, descriptor)
 

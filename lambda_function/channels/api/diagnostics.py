@@ -1,23 +1,22 @@
 """`POST /diagnostics`: tries each part from inside the function, under its role."""
 
-import json
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
 
 from device.protocol import PRESENCE_ID
+from lambda_function.channels.api import plugins
 from lambda_function.channels.api.chat import TURN_SECONDS
 from lambda_function.channels.gateway import Request, Response, respond
 from lambda_function.channels.invocation import Invocation
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BotError
+from lambda_function.loading import importing_the_agent
 from lambda_function.messages import Incoming
 from lambda_function.services.dynamodb import Table
 from lambda_function.services.robot import Robot, RobotError
 from lambda_function.settings import Settings
-from lambda_function.text import to_json
 
 MAX_CLOCK_ERROR_SECONDS = 3
 
@@ -43,21 +42,8 @@ def run(request: Request, invocation: Invocation) -> Response:
         return respond({"checks": list(pool.map(attempt, names))})
 
 
-def plugins(_: Request, invocation: Invocation) -> Response:
-    settings = invocation.settings
-    found = _plugin_report(settings, invocation.deadline(TURN_SECONDS))
-    return respond({"plugins": json.loads(settings.redact(to_json(found)))})
-
-
-def _plugin_report(settings: Settings, deadline: Deadline) -> list[dict[str, Any]]:
-    from lambda_function.tools.catalogue import BUILT_IN
-    from lambda_function.tools.plugins.registry import report
-
-    return report(settings, BUILT_IN, deadline)
-
-
 def _plugins(settings: Settings, deadline: Deadline) -> str:
-    if not (found := _plugin_report(settings, deadline)):
+    if not (found := plugins.report(settings, deadline)):
         raise AbsentError("Set PLUGINS or MCP_SERVERS.")
     if problems := [f"{each['source']}: {each['problem']}" for each in found if each["problem"]]:
         raise BotError(" ".join(problems))
@@ -90,7 +76,8 @@ def _tables(settings: Settings, _: Deadline) -> str:
 
 
 def _model(settings: Settings, deadline: Deadline) -> str:
-    from lambda_function.conversation.agent import loop
+    with importing_the_agent():
+        from lambda_function.conversation.agent import loop
     from lambda_function.storage.receipts import Receipt
     from lambda_function.tools.turn import Turn
 
