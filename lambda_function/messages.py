@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
 from lambda_function.deadline import Deadline
@@ -52,6 +52,11 @@ class Step:
     result: str
     ok: bool
     ms: int
+
+
+def is_a_repeat(steps: list[Step]) -> bool:
+    """Whether the last step is the one before it over again, result and all."""
+    return len(steps) > 1 and replace(steps[-1], ms=0) == replace(steps[-2], ms=0)
 
 
 @dataclass

@@ -90,6 +90,35 @@ def test_the_schema_allows_angles_only_when_the_message_has_a_number(bot, text, 
     assert ("turn_pan_tilt" in json.dumps(bot.model.last["response_format"])) is offered
 
 
+def test_after_the_same_look_up_twice_the_schema_allows_only_an_answer(bot):
+    bot.model.script(*(says(action("run_python", code)) for code in "122"), says("Two."))
+    bot.ask("Go")
+    schemas = [r.json["response_format"]["json_schema"]["schema"] for r in bot.model.requests]
+    assert ["run_python" in json.dumps(schema) for schema in schemas] == [True, True, True, False]
+    bot.model.script(*[says(action("gesture", "nod"))] * 2, says("Twice."))
+    bot.ask("Nod twice, then look left")
+    assert "look" in json.dumps(bot.model.last["response_format"])
+
+
+def test_a_new_fact_leaves_the_tools_and_examples_cacheable(bot):
+    bot.model.script(says(action("remember", "name: Mika")), says("Noted."))
+    bot.ask("Keep my name")
+    *fixed, _ = bot.model.requests[0].json["messages"]
+    bot.ask("Who am I?")
+    messages = bot.model.last["messages"]
+    assert messages[: len(fixed)] == fixed and "name: Mika" in messages[len(fixed)]["content"]
+
+
+def test_a_change_of_language_is_pointed_out_and_not_stored(bot):
+    bot.ask("右を向いて")
+    bot.model.script(says("Kubifuri."), says("Fine."))
+    for text in ("Who are you?", "How are you?"):
+        bot.ask(text)
+    asked = [request.json["messages"][-1]["content"] for request in bot.model.requests]
+    assert asked == ["Who are you?\n(Answer in English.)", "How are you?"]
+    assert "Answer in" not in str(bot.contents())
+
+
 def test_one_history_serves_both_modes(bot):
     bot.model.script(says(action("get_date_time", {})), says("Late."))
     bot.ask("Time?")

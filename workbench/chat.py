@@ -32,6 +32,7 @@ Type a message in Japanese, Traditional Chinese or English. Some to try:
 /memory     see what is kept; /forget erases it
 /task GOAL  work on something longer; /stop ends it
 /tools      the tools that the bot has built
+/approve    with its code, make a call that is waiting; /deny drops it
 /usage      today's allowance
 /exit       leave; so does Ctrl-D"""
 PROMPT = "you> "

@@ -55,6 +55,7 @@ def export(
         text = json.dumps(_messages(stack.client, session), ensure_ascii=False, indent=2) + "\n"
     if output:
         output.write_text(text, encoding="utf-8")
+        note(f"Wrote {output}.")
     else:
         sys.stdout.buffer.write(text.encode())
 

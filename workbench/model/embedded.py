@@ -84,7 +84,7 @@ class EmbeddedModel:
 
     def _load(self, name: str) -> None:
         path = model_file(name)
-        note(f"Loading {name}.")
+        note(f"Loading {name}. On a small computer its first answer takes a minute or two.")
         child = self._child = Child("workbench.model.server", path, log=self._log)
         try:
             announcement = re.compile(r"Serving at (http\S+)\n")
@@ -119,7 +119,8 @@ class _Forward(BaseHTTPRequestHandler):
             response = self.server.model.post(self.path, request)
         except (WorkbenchError, requests.RequestException) as error:
             note(str(error), "red")
-            self.send_error(503)
+            with contextlib.suppress(ConnectionError):  # The command may be ending.
+                self.send_error(503)
             return
         # If the turn runs out of time and hangs up, so do we, and the model stops writing.
         with response, contextlib.suppress(ConnectionError, requests.RequestException):

@@ -13,7 +13,7 @@ from langchain_core.messages import ToolMessage
 
 from lambda_function.conversation.agent import loop
 from lambda_function.conversation.agent.model_calls import ModelError
-from lambda_function.conversation.agent.prompt import new_message, system_prompt
+from lambda_function.conversation.agent.prompt import chat_prompt
 from lambda_function.conversation.reflex import recognise
 from lambda_function.conversation.turns import new_turn
 from lambda_function.deadline import Deadline
@@ -59,7 +59,7 @@ def _ask(prompt: str, settings: Settings) -> tuple[Call, int]:
     deadline, noted = Deadline.after(settings.turn_seconds or USUAL_SECONDS), _NoteCalls()
     turn = new_turn(Incoming(session_id="score", text=prompt), settings, deadline, Outlet())
     try:
-        loop.run(turn, system_prompt(turn, ""), [new_message(turn.message)], 1, noted)
+        loop.run(turn, *chat_prompt(turn, [], ""), 1, noted)
     except ModelError as error:
         if error.code not in ("model_no_answer", "timeout"):  # The rest say nothing of the model.
             raise

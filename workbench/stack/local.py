@@ -102,6 +102,7 @@ def _join(data: Path) -> Stack:
     if not (found := folder.running(data)):
         raise WorkbenchError(f"The stack in {data} has just stopped. Try again.")
     url, env = found
+    note(f"Using the stack that another command is running in {data}, with that one's settings.")
     return Stack(Client(url, env["API_TOKEN"]))
 
 

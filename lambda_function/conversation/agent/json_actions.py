@@ -18,6 +18,8 @@ from lambda_function.conversation.agent.model_calls import (
     tool_call,
 )
 from lambda_function.conversation.agent.worked_examples import worked_examples
+from lambda_function.messages import is_a_repeat
+from lambda_function.tools.catalogue import changes_something
 from lambda_function.tools.completion import refusal
 from lambda_function.tools.turn import Turn
 
@@ -49,7 +51,8 @@ class JsonActions(AgentMiddleware[Any, Turn, Any]):
             messages=_as_text([*examples, *request.messages]),
         )
         # In `extra_body`, since the SDK would treat a `response_format` as its own to parse.
-        held = plain.override(model_settings={"extra_body": _response_format(functions, turn)})
+        schema = _response_format(_allowed(functions, turn))
+        held = plain.override(model_settings={"extra_body": schema})
         server = (turn.settings.openai_base_url, model_name(request))
         try:
             response = handler(plain if server in _refuses_schemas else held)
@@ -139,15 +142,23 @@ def _describe(functions: list[Function]) -> str:
     return "\n".join(lines)
 
 
-def _response_format(functions: list[Function], turn: Turn) -> dict[str, Any]:
+def _allowed(functions: list[Function], turn: Turn) -> dict[str, Any]:
+    """The schema of each action that may come next. A small model is kept from its usual slips."""
+    answer = {FINAL: {"type": "string"}}
+    reads_again = is_a_repeat(turn.steps) and not changes_something(turn, turn.steps[-1].tool)
+    if reads_again and not turn.task:  # It would go on until the limit.
+        return answer
     inputs = {f["name"]: {**f["parameters"], "additionalProperties": False} for f in functions}
-    # With no angle to copy, a small model guesses at one, and gets the sign wrong.
-    if not re.search(r"\d", turn.message.text):
+    if not re.search(r"\d", turn.message.text):  # It would guess at angles, and at their signs.
         inputs.pop("turn_pan_tilt", None)
-    if not turn.task:  # In a task, a small model would take either way out without working.
-        inputs[FINAL] = {"type": "string"}
-    elif refusal(turn):
+    if not turn.task:
+        return inputs | answer
+    if refusal(turn):  # In a task, it would take either way out without working.
         del inputs["task_completed"]
+    return inputs
+
+
+def _response_format(inputs: dict[str, Any]) -> dict[str, Any]:
     choices = [
         {
             "type": "object",

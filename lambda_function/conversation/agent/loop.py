@@ -20,7 +20,7 @@ from lambda_function.conversation.accounts import account_of, truthful
 from lambda_function.conversation.agent.code_writing import CodeWriter
 from lambda_function.conversation.agent.json_actions import JsonActions
 from lambda_function.conversation.agent.model_calls import WORTH_A_RETRY, GuardModel, ModelError
-from lambda_function.conversation.agent.prompt import new_message, recent_messages, system_prompt
+from lambda_function.conversation.agent.prompt import chat_prompt
 from lambda_function.conversation.agent.tool_calls import RecordSteps, explain_failure
 from lambda_function.conversation.agent.toolbox import Toolbox
 from lambda_function.errors import UnreachableError
@@ -38,8 +38,7 @@ LEAST_SECONDS_FOR_A_RETRY = 3
 
 def ask(turn: Turn, window: list[Entry], summary: str = "") -> str:
     """The reply to the turn's message. Steps and usage gather on `turn`."""
-    messages = [*recent_messages(window, turn.settings.window_bytes), new_message(turn.message)]
-    reply = run(turn, system_prompt(turn, summary), messages, MAX_MODEL_CALLS)
+    reply = run(turn, *chat_prompt(turn, window, summary), MAX_MODEL_CALLS)
     return account_of(turn, "too_many_steps") if reply is None else truthful(turn, reply)
 
 

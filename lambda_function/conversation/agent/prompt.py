@@ -4,6 +4,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMes
 
 from lambda_function.access import may_move
 from lambda_function.conversation.transcript import safe_tool_name, speaker
+from lambda_function.language import detect
 from lambda_function.messages import Incoming
 from lambda_function.storage.entries import Entry, ours_of, text_of
 from lambda_function.storage.facts import Facts
@@ -20,10 +21,11 @@ RULES = (
 NO_CAMERA = "You have no camera: turning your head shows you nothing."
 NOT_YOURS = "Only your owners may move your head, and this person is not one."
 IN_GROUP = "This is a group chat. Each message starts with its speaker in brackets; yours do not."
+LANGUAGE_NAMES = {"en": "English", "ja": "Japanese", "zh-TW": "Traditional Chinese"}
 NO_HEAD = "No robot is connected now, so you cannot move."
 
 
-def system_prompt(turn: Turn, summary: str) -> str:
+def system_prompt(turn: Turn, notes: str) -> str:
     """It has no clock, and what changes at all comes last, so that servers can cache it."""
     message, settings = turn.message, turn.settings
     rules = [RULES, NO_CAMERA if settings.robot_name else NO_HEAD]
@@ -32,11 +34,36 @@ def system_prompt(turn: Turn, summary: str) -> str:
     if message.in_group:
         rules.append(IN_GROUP)
     text = f"{settings.persona or PERSONA}\n{' '.join(rules)}"
+    return "\n\n".join(filter(None, [text, notes])) + premises_text(turn)
+
+
+def notes_for(turn: Turn, summary: str) -> str:
+    """The summary, and the facts about the person."""
+    parts = []
     if summary:
-        text += f"\n\nNotes on the earlier conversation (`recall` finds more): {to_json(summary)}"
-    if facts := [fact.text for fact in Facts(message, settings).visible()]:
-        text += f"\n\nNotes on {speaker(message) or 'the user'}: {to_json(facts)}"
-    return text + premises_text(turn)
+        parts.append(f"Notes on the earlier conversation (`recall` finds more): {to_json(summary)}")
+    if facts := [fact.text for fact in Facts(turn.message, turn.settings).visible()]:
+        parts.append(f"Notes on {speaker(turn.message) or 'the user'}: {to_json(facts)}")
+    return "\n\n".join(parts)
+
+
+def chat_prompt(turn: Turn, window: list[Entry], summary: str) -> tuple[str, list[AnyMessage]]:
+    """The system prompt and the messages."""
+    notes, earlier = notes_for(turn, summary), recent_messages(window, turn.settings.window_bytes)
+    if turn.settings.tool_calling != "json":
+        return system_prompt(turn, notes), [*earlier, _new_message(turn.message)]
+    # Here the tools and examples follow the system prompt. With the notes in it, each new fact
+    # would have a local model read them all again.
+    noted: list[AnyMessage] = [HumanMessage(notes), AIMessage("Understood.")] if notes else []
+    asked = _new_message(turn.message, _language_hint(turn, earlier))
+    return system_prompt(turn, ""), [*noted, *earlier, asked]
+
+
+def _language_hint(turn: Turn, earlier: list[AnyMessage]) -> str:
+    """A small model goes on in the language of its last answer."""
+    if not earlier or detect(earlier[-1].text, turn.language) == turn.language:
+        return ""
+    return f"\n(Answer in {LANGUAGE_NAMES[turn.language]}.)"
 
 
 def premises_text(turn: Turn) -> str:
@@ -49,8 +76,8 @@ def premises_text(turn: Turn) -> str:
     return turn.settings.redact(well_formed(heading + lines)) if lines else ""
 
 
-def new_message(message: Incoming) -> HumanMessage:
-    text = _signed(message.text, speaker(message))
+def _new_message(message: Incoming, hint: str = "") -> HumanMessage:
+    text = _signed(message.text, speaker(message)) + hint
     if not message.pictures:
         return HumanMessage(text)
     pictures = [{"type": "image_url", "image_url": {"url": url}} for url in message.pictures]

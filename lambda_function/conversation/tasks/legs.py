@@ -5,7 +5,7 @@ import json
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from lambda_function.access import is_owner
 from lambda_function.conversation.accounts import approval_notice, step_line
@@ -13,7 +13,7 @@ from lambda_function.conversation.tasks import rounds
 from lambda_function.conversation.turns import keep, new_turn, report
 from lambda_function.deadline import Deadline
 from lambda_function.errors import BotError, StorageError
-from lambda_function.messages import Answer, Outlet, Step
+from lambda_function.messages import Answer, Outlet, Step, is_a_repeat
 from lambda_function.phrases import catalogue, say
 from lambda_function.settings import Settings
 from lambda_function.storage.approvals import Approval, Approvals
@@ -123,7 +123,7 @@ class Leg:
         task = self.task
         steps = [step for step in turn.steps if step.result != HELD]
         task.rounds, task.plan, task.said, task.held = task.rounds + 1, [], said, list(turn.held)
-        if len(steps) == 1 and steps[0].ok and _untimed(steps) == _untimed(task.steps[-1:]):
+        if len(steps) == 1 and steps[0].ok and is_a_repeat(task.steps + steps):
             task.errors.append(f"{steps[0].tool} was called again, with the same result.")
         task.steps += steps
         task.unfinished, task.pushed = sorted(turn.unfinished), sorted(turn.pushed)
@@ -193,7 +193,3 @@ def _gist(step: Step) -> str:
 
 def _built(steps: list[Step]) -> list[str]:
     return [s.args["name"] for s in reversed(steps) if s.ok and s.tool == "create_or_update_tool"]
-
-
-def _untimed(steps: list[Step]) -> list[Step]:
-    return [replace(step, ms=0) for step in steps]

@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMes
 
 from lambda_function.conversation.agent import loop
 from lambda_function.conversation.agent.model_calls import Handler
-from lambda_function.conversation.agent.prompt import recent_messages, system_prompt
+from lambda_function.conversation.agent.prompt import notes_for, recent_messages, system_prompt
 from lambda_function.conversation.transcript import step_messages
 from lambda_function.services.sandbox import MODULES
 from lambda_function.storage.sessions import Session
@@ -66,7 +66,7 @@ def play(turn: Turn, task: Task) -> str:
     ]
     if task.said:
         messages += [AIMessage(task.said), HumanMessage(NUDGE)]
-    system = system_prompt(turn, window.summary.text) + RULES
+    system = system_prompt(turn, notes_for(turn, window.summary.text)) + RULES
     return loop.run(turn, system, messages, 1, Round()) or ""
 
 
