@@ -202,6 +202,20 @@ def test_silence_is_never_called_done(bot, robot):
     assert bot.ask("look left") == "The robot did not answer, so I cannot say that the head moved."
 
 
+def test_a_wait_that_outlasts_the_turn_does_not_start_again_with_each_retry(
+    bot, proxy, robot, monkeypatch
+):
+    monkeypatch.setattr("lambda_function.services.robot.MOVE_WAIT_SECONDS", 2)
+    bot.set(TURN_SECONDS=1.5)
+    bot.model.otherwise = lambda body: (
+        says("Done!") if body["messages"][-1]["role"] == "tool" else calls("look", direction="up")
+    )
+    results = [bot.chat("The ceiling, please", key="k") for _ in range(6)]
+    assert (results[0].code, results[-1].status) == ((504, "timeout"), 200)
+    assert "did not answer" in results[-1]["reply"]
+    assert sum(request.path.startswith("/topics/") for request in proxy.requests) == 1
+
+
 @pytest.mark.parametrize(
     ("status", "clock_error", "told"),
     [

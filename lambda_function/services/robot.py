@@ -97,10 +97,15 @@ class Robot:
         except (BotoCoreError, ClientError, TimeoutError) as error:
             raise RobotError("robot_unreachable") from error
 
-    def outcome(self, command_id: str, movement: Movement) -> Report:
-        """The robot's `done` report. Anything else, silence included, is a `RobotError`."""
+    def outcome(self, command_id: str, movement: Movement, seconds_ago: float = 0) -> Report:
+        """The robot's `done` report. Anything else, silence included, is a `RobotError`.
+
+        For a command begun `seconds_ago`, only the rest of the wait is left. If it started again
+        with each retry, a turn that is shorter than the wait could never end.
+        """
         seconds = GESTURE_WAIT_SECONDS if movement.kind is Kind.GESTURE else MOVE_WAIT_SECONDS
-        report = self._wait(command_id, seconds, lambda _: True)
+        waited = max(0, seconds_ago - PING_WAIT_SECONDS)  # A ping may have come first.
+        report = self._wait(command_id, seconds - waited, lambda _: True)
         if not report:
             raise RobotError("robot_silent")
         match report.status:

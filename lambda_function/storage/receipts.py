@@ -27,6 +27,7 @@ class Effect:
     is_new: bool
     is_same: bool = True  # A model that is run again may ask for something else.
     outcome: str = ""
+    seconds_ago: float = 0  # When it was begun; 0 if the item does not say.
 
     @property
     def id(self) -> str:
@@ -131,18 +132,24 @@ class Receipt:
         """Record the message's next effect of a kind, before it runs."""
         self._effects[kind] += 1
         sk, fingerprint = f"effect#{self.id}#{kind}#{self._effects[kind]}", digest(request)
+        now = time.time()
         try:
             self._state.put(
                 sk,
-                self._marker(fingerprint=fingerprint),
+                self._marker(fingerprint=fingerprint, begun_at=now),
                 when="attribute_not_exists(#pk) OR #attempt = :attempt OR #expires_at < :now",
                 attempt=self._attempt,
-                now=time.time(),
+                now=now,
             ).apply()
         except ConditionFailedError:
             earlier = self._state.get(sk) or {}
-            same = earlier.get("fingerprint") == fingerprint
-            return Effect(sk, is_new=False, is_same=same, outcome=earlier.get("outcome", ""))
+            return Effect(
+                sk,
+                is_new=False,
+                is_same=earlier.get("fingerprint") == fingerprint,
+                outcome=earlier.get("outcome", ""),
+                seconds_ago=now - earlier.get("begun_at", now),
+            )
         return Effect(sk, is_new=True)
 
     def finish_effect(self, effect: Effect, outcome: str) -> None:

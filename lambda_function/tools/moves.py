@@ -73,7 +73,7 @@ def _carry_out(turn: Turn, movement: Movement) -> Report:
         robot.send(effect.id, movement)
     elif not effect.is_same:
         raise RobotError("robot_other_move")
-    return robot.outcome(effect.id, movement)
+    return robot.outcome(effect.id, movement, effect.seconds_ago)
 
 
 def _facing(pose: Pose) -> str:

@@ -76,12 +76,13 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def _serve(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        length = int(self.headers.get("Content-Length", 0))
+        body = self.rfile.read(length)
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.command, self.path, headers, body)
         fake = self.server.fake
         reply = HANG_UP
-        if not fake.closing.is_set():
+        if len(body) == length and not fake.closing.is_set():  # A killed client sends less.
             fake.requests.append(request)
             reply = fake.answer(request)
         if reply is HANG_UP:
