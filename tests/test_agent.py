@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from lambda_function.conversation.accounts import HEAD_TOOLS
 from tests.fakes import model
 from tests.fakes.model import calls, calls_raw, fails, says, together
 from tests.fakes.server import HANG_UP, Reply
@@ -75,7 +76,9 @@ def test_the_clock_tells_the_real_time(bot, asked, zone):
 def test_a_bad_call_is_explained_to_the_model_and_the_session_goes_on(bot, step, told):
     bot.model.script(step, says("Sorry."))
     result = bot.chat("Go")
-    assert result["reply"].startswith("Sorry.") and not result["steps"][0]["ok"]
+    [call] = result["steps"]
+    about_the_head = "\n\nMy head has not moved." if call["tool"] in HEAD_TOOLS else ""
+    assert (result["reply"], call["ok"]) == (f"Sorry.{about_the_head}", False)
     assert told in bot.model.last_tool_result
     assert bot.ask("Next") == "Re: Next"
 
