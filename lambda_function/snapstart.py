@@ -13,13 +13,12 @@ from lambda_function.services import clients
 from lambda_function.settings import variable
 
 MODULES = (
-    *(
-        "channels.worker.records",
-        "channels.worker.tasks",
-        "channels.api.sessions",
-        "channels.webhooks",
-    ),
-    *("services.serpapi", "tools.building.built"),
+    "channels.worker.records",
+    "channels.worker.tasks",
+    "channels.api.sessions",
+    "channels.webhooks",
+    "services.serpapi",
+    "tools.building.built",
 )
 
 

@@ -3,20 +3,23 @@
 import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import groupby
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from lambda_function.errors import SettingsError, StorageError
 from lambda_function.services.dynamodb import Item, Table, Write
 from lambda_function.settings import Settings
 from lambda_function.text import to_json
 
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
 FORMAT = 1
 PART_BYTES = 350_000
 DAY_SECONDS = 86_400
 
-T = TypeVar("T")
+T = TypeVar("T", bound="DataclassInstance")
 
 
 def days_from_now(days: float) -> int:
@@ -31,7 +34,7 @@ def check_format(version: int) -> None:
 
 def as_record(kind: type[T], item: Item) -> T:
     """The dataclass that an item holds, beside its keys and bookkeeping."""
-    return kind(**{name: item[name] for name in kind.__annotations__})
+    return kind(**{field.name: item[field.name] for field in fields(kind)})
 
 
 @dataclass(frozen=True)

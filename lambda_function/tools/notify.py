@@ -48,7 +48,9 @@ def destination(turn: Turn, args: dict[str, Any]) -> str:
     try:
         chat = _recipient(turn, to, channel)
     except ToolError:
-        return str(channel) if channel in ("line", "slack") else "owner" * (to == "owner")
+        if channel in ("line", "slack"):
+            return str(channel)
+        return "owner" if to == "owner" else ""
     service = chat.partition(":")[0] if chat.startswith(CHANNEL_PREFIXES) else "here"
     return f"{service}, owner" if to == "owner" and not turn.is_owner else service
 
