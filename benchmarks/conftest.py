@@ -1,6 +1,6 @@
 import pytest
 
-from lambda_function.telemetry import logger
+from lambda_function.services.telemetry import logger
 from tests.conftest import *  # noqa: F403  The same stack and fake services.
 
 

@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from device.protocol import Command, ProtocolError
-from lambda_function.errors import BotError
-from lambda_function.tools.building.programs import script
-from lambda_function.tools.plugins import documents
+from lambda_function.core.errors import BotError
+from lambda_function.features.code.programs import script
+from lambda_function.features.plugins import documents
 from tests.fakes import line
 from tests.fakes.server import Reply
 from tests.support import entry, http_event

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from lambda_function.tools.passages import best, passages
+from lambda_function.features.memory.passages import best, passages
 from tests.fakes.model import calls, says
 from tests.support import entry, outside_data, unique
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from contextlib import closing
 
-from lambda_function.text import to_json
+from lambda_function.core.text import to_json
 from tests.commands import Workbench
 from workbench.model.embedded import SECOND_CHOICE, EmbeddedModel
 

@@ -1,13 +1,13 @@
 """Kubifuri's Lambda function."""
 
-from lambda_function.loading import without_collecting
+from lambda_function.coldstart.imports import without_collecting
 
 with without_collecting():
+    from lambda_function.core.settings import variable
     from lambda_function.routing import handler
-    from lambda_function.settings import variable
 
 if variable("AWS_LAMBDA_INITIALIZATION_TYPE") == "snap-start":
-    from lambda_function import snapstart
+    from lambda_function.coldstart import snapstart
 
     snapstart.register()
 

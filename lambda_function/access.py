@@ -1,7 +1,7 @@
 """Who may do what. Code asks these questions; the prompt never does."""
 
-from lambda_function.messages import Incoming
-from lambda_function.settings import Settings
+from lambda_function.core.messages import Incoming
+from lambda_function.core.settings import Settings
 
 CHANNEL_PREFIXES = ("slack:", "line:")
 

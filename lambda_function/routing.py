@@ -8,32 +8,35 @@ from typing import Any
 
 from lambda_function.channels.api.chat import direct
 from lambda_function.channels.api.checks import check_token
-from lambda_function.channels.gateway import Event, Request, Response, is_http, respond
 from lambda_function.channels.invocation import Invocation
-from lambda_function.errors import BadRequestError, BotError
-from lambda_function.loading import without_collecting
-from lambda_function.messages import TurnError
-from lambda_function.phrases import say
-from lambda_function.telemetry import log_failure, measure
+from lambda_function.coldstart.imports import without_collecting
+from lambda_function.core.errors import BadRequestError, BotError
+from lambda_function.core.gateway import Event, Request, Response, is_http, respond
+from lambda_function.core.messages import TurnError
+from lambda_function.core.phrases import say
+from lambda_function.services.telemetry import log_failure, measure
 
 Route = Callable[[Request, Invocation], Response]
 
-# Each is `module.function` under `channels`, and is imported only when it is called.
+# Each is `module.function`, and is imported only when it is called.
 OPEN_ROUTES = {
-    "/health": {"GET": "gateway.health"},
-    "/slack/events": {"POST": "webhooks.slack"},
-    "/callback": {"POST": "webhooks.line"},
+    "/health": {"GET": "core.gateway.health"},
+    "/slack/events": {"POST": "channels.webhooks.slack"},
+    "/callback": {"POST": "channels.webhooks.line"},
 }
 TOKEN_ROUTES = {
-    "/chat": {"POST": "api.chat.chat"},
-    "/diagnostics": {"POST": "api.diagnostics.run"},
-    "/plugins": {"GET": "api.plugins.read"},
-    "/robot": {"GET": "api.head.read", "POST": "api.head.move"},
-    "/sessions": {"GET": "api.sessions.index"},
-    "/sessions/.+/messages": {"GET": "api.sessions.read", "POST": "api.sessions.append"},
-    "/sessions/.+/inbox": {"GET": "api.sessions.inbox"},
-    "/sessions/.+/overview": {"GET": "api.overview.read"},
-    "/sessions/.+": {"DELETE": "api.sessions.erase"},
+    "/chat": {"POST": "channels.api.chat.chat"},
+    "/diagnostics": {"POST": "channels.api.diagnostics.run"},
+    "/plugins": {"GET": "channels.api.plugins.read"},
+    "/robot": {"GET": "features.head.routes.read", "POST": "features.head.routes.move"},
+    "/sessions": {"GET": "channels.api.sessions.index"},
+    "/sessions/.+/messages": {
+        "GET": "channels.api.sessions.read",
+        "POST": "channels.api.sessions.append",
+    },
+    "/sessions/.+/inbox": {"GET": "channels.api.sessions.inbox"},
+    "/sessions/.+/overview": {"GET": "channels.api.overview.read"},
+    "/sessions/.+": {"DELETE": "channels.api.sessions.erase"},
 }
 
 
@@ -42,7 +45,7 @@ def handler(event: Event, context: Any = None) -> Response:
     invocation = Invocation(context)
     if isinstance(event, dict) and "Records" in event:
         with without_collecting():
-            from lambda_function.channels.worker.records import work
+            from lambda_function.delivery.worker import work
 
         return work(event, invocation)
     over_http = isinstance(event, dict) and is_http(event)
@@ -76,7 +79,7 @@ def _route(request: Request, invocation: Invocation) -> Response:
             message = f"This route takes {' or '.join(methods)}."
             raise BotError(message, code="method_not_allowed", status=405)
         module, _, name = methods[request.method].rpartition(".")
-        route: Route = getattr(import_module(f"lambda_function.channels.{module}"), name)
+        route: Route = getattr(import_module(f"lambda_function.{module}"), name)
         return route(request, invocation)
     raise BotError("There is no such route.", code="not_found", status=404)
 

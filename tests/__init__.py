@@ -1,3 +1,3 @@
-from lambda_function import lazy_exports
+from lambda_function.coldstart import lazy_exports
 
 lazy_exports.install()  # Before any test imports the agent, as in the function.

@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 
+from lambda_function.features.code.built_tools import BuiltTools
 from lambda_function.services.secret import load_settings
-from lambda_function.storage.built_tools import BuiltTools
 from tests.channels import Channels
 from tests.commands import Workbench
 from tests.fakes import model, serpapi

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from lambda_function.conversation.accounts import HEAD_TOOLS
+from lambda_function.conversation.outcomes import HEAD_TOOLS
 from tests.fakes import model
 from tests.fakes.model import calls, calls_raw, fails, says, together
 from tests.fakes.server import HANG_UP, Reply

@@ -4,9 +4,9 @@ import ast
 
 import pytest
 
-from lambda_function.errors import ToolError
-from lambda_function.tools.building.programs import parse
-from lambda_function.tools.building.signatures import schema_of
+from lambda_function.core.errors import ToolError
+from lambda_function.features.code.programs import parse
+from lambda_function.features.code.signatures import schema_of
 from tests.fakes.model import calls, relay, says
 from tests.fakes.site import NOTES
 from tests.support import unique

@@ -114,7 +114,8 @@ def test_tools_and_library_names_that_are_not_used_are_not_imported(bot):
 
 AT_ONCE = """
 from concurrent.futures import ThreadPoolExecutor
-from lambda_function import handler, telemetry
+from lambda_function.services import telemetry
+from lambda_function import handler
 telemetry.EphemeralMetrics.flush_metrics = lambda _: None  # Threads would mix their lines.
 events = [{"session_id": f"SESSION-{n}", "prompt": "hi"} for n in range(12)]
 with ThreadPoolExecutor(12) as pool:

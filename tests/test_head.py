@@ -4,8 +4,8 @@ import time
 import pytest
 
 from device.protocol import Command, Report, Status, report_topic
-from lambda_function.conversation.accounts import HEAD_TOOLS
-from lambda_function.conversation.reflex import recognise
+from lambda_function.conversation.outcomes import HEAD_TOOLS
+from lambda_function.features.head.reflex import recognise
 from lambda_function.tools.catalogue import HEAD
 from tests.fakes.aws_proxy import aws_error
 from tests.fakes.model import calls, says, together
@@ -205,7 +205,7 @@ def test_silence_is_never_called_done(bot, robot):
 def test_a_wait_that_outlasts_the_turn_does_not_start_again_with_each_retry(
     bot, proxy, robot, monkeypatch
 ):
-    monkeypatch.setattr("lambda_function.services.robot.MOVE_WAIT_SECONDS", 2)
+    monkeypatch.setattr("lambda_function.features.head.robot.MOVE_WAIT_SECONDS", 2)
     bot.set(TURN_SECONDS=1.5)
     bot.model.otherwise = lambda body: (
         says("Done!") if body["messages"][-1]["role"] == "tool" else calls("look", direction="up")

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lambda_function.conversation.agent.json_actions import parse_action
-from lambda_function.conversation.agent.model_calls import ModelError
+from lambda_function.models.calls import ModelError
+from lambda_function.models.json_actions import parse_action
 from tests.fakes.model import calls, fails, says
 
 

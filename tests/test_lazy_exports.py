@@ -5,7 +5,7 @@ from importlib import import_module
 
 import pytest
 
-from lambda_function import lazy_exports
+from lambda_function.coldstart import lazy_exports
 
 WITH_A_SUBMODULES_NAME = [
     "from .two import B, B as two",
@@ -14,7 +14,7 @@ WITH_A_SUBMODULES_NAME = [
 NAMES = """
 import json, sys
 from importlib import import_module
-from lambda_function import lazy_exports
+from lambda_function.coldstart import lazy_exports
 lazy_exports.install()
 packages = [import_module(name) for name in sorted(lazy_exports.PACKAGES)]
 assert all("__getattr__" in vars(package) for package in packages)

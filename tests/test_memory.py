@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from lambda_function.storage.facts import _topic
+from lambda_function.features.memory.facts import _topic
 from tests.fakes import line, slack
 from tests.fakes.aws_proxy import operation
 from tests.fakes.model import calls, fails, says

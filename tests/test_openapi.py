@@ -13,9 +13,9 @@ from openapi_core import Config, OpenAPI
 from openapi_core.testing import MockRequest
 from werkzeug.datastructures import ImmutableMultiDict
 
-from lambda_function.errors import PluginError, ToolError
-from lambda_function.tools.plugins import documents, openapi
-from lambda_function.tools.plugins.encoding import build
+from lambda_function.core.errors import PluginError, ToolError
+from lambda_function.features.plugins import documents, openapi
+from lambda_function.features.plugins.encoding import build
 from tests.fakes.model import calls, says, together
 from tests.support import outside_data, unique
 

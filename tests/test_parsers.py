@@ -8,14 +8,14 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from lambda_function.channels.line import events as line_events
-from lambda_function.channels.slack import events as slack_events
+from lambda_function.channels.line import channel as line_events
+from lambda_function.channels.slack import channel as slack_events
 from lambda_function.channels.webhooks import MALFORMED
-from lambda_function.conversation.reflex import recognise
-from lambda_function.errors import ToolError
-from lambda_function.services.jobs import Job
-from lambda_function.tools.building.programs import script
-from lambda_function.tools.moves import SIGNS
+from lambda_function.core.errors import ToolError
+from lambda_function.core.jobs import Job
+from lambda_function.features.code.programs import script
+from lambda_function.features.head.moves import SIGNS
+from lambda_function.features.head.reflex import recognise
 from tests.fakes import line, slack
 from tests.support import http_event
 

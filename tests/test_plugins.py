@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from lambda_function.tools.plugins import cache
+from lambda_function.features.plugins import cache
 from tests.fakes.mcp_server import mcp_server
 from tests.fakes.model import calls, says
 from tests.fakes.server import Reply
@@ -114,7 +114,7 @@ def test_a_cold_start_uses_the_stored_copy_and_never_waits_for_a_slow_spec(bot, 
 
 
 def test_a_slow_new_plugin_joins_when_it_has_loaded(bot, site, monkeypatch):
-    monkeypatch.setattr("lambda_function.tools.plugins.registry.FIRST_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("lambda_function.features.plugins.feature.FIRST_WAIT_SECONDS", 0.1)
     bot.set(PLUGINS=site.publish(NOTES))
     spec, ready = site.pages["/demo.json"], threading.Event()
     site.pages["/demo.json"] = lambda _: ready.wait(20) and spec

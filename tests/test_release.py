@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from lambda_function.text import digest
+from lambda_function.core.text import digest
 from tests import surface
 from tests.fakes import line
 from tests.fakes.model import calls, completes, relay

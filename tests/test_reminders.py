@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from lambda_function.errors import ToolError
-from lambda_function.tools.reminders import _first_time
+from lambda_function.core.errors import ToolError
+from lambda_function.features.reminders.feature import _first_time
 from tests.fakes import slack
 from tests.fakes.model import calls, relay, says
 from tests.fakes.server import Reply

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lambda_function.services import sandbox
+from lambda_function.features.code import sandbox
 from tests.fakes import model
 from tests.fakes.model import calls, relay, says
 from tests.fakes.server import Reply

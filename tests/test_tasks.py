@@ -6,9 +6,9 @@ from itertools import count
 
 import pytest
 
-from lambda_function.conversation.accounts import step_line
-from lambda_function.conversation.tasks import legs
-from lambda_function.messages import Step
+from lambda_function.conversation.outcomes import step_line
+from lambda_function.core.messages import Step
+from lambda_function.features.tasks import runner as legs
 from lambda_function.storage import approvals
 from lambda_function.tools import effects
 from tests.fakes import line, slack

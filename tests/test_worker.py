@@ -10,7 +10,7 @@ import requests
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
-from lambda_function.channels.worker.records import LAST_DELIVERY
+from lambda_function.delivery.worker import LAST_DELIVERY
 from tests.commands import Workbench
 from tests.fakes import line, slack
 from tests.fakes.aws_proxy import aws_error, operation

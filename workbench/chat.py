@@ -12,10 +12,10 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from lambda_function.conversation.accounts import HEAD_TOOLS
 from lambda_function.conversation.commands.dispatch import COMMANDS
-from lambda_function.conversation.reflex import recognise
-from lambda_function.text import cut, to_json
+from lambda_function.conversation.outcomes import HEAD_TOOLS
+from lambda_function.core.text import cut, to_json
+from lambda_function.features.head.reflex import recognise
 from workbench.client import ApiError
 from workbench.errors import WorkbenchError
 from workbench.inbox import Listener

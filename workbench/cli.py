@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from lambda_function.errors import BotError
+from lambda_function.core.errors import BotError
 from workbench.commands import checks, deployed, history, score, talk, task
 from workbench.errors import WorkbenchError
 from workbench.terminal import note

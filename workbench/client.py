@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import requests
 
-from lambda_function.text import to_json
+from lambda_function.core.text import to_json
 from workbench.errors import WorkbenchError
 
 CONNECT_SECONDS = 10

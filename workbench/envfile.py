@@ -8,8 +8,8 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
-from lambda_function import settings
-from lambda_function.settings import Settings
+from lambda_function.core import settings
+from lambda_function.core.settings import Settings
 from workbench.errors import WorkbenchError
 from workbench.terminal import note
 

@@ -9,9 +9,9 @@ from typing import Any
 from langchain_core.messages import convert_to_messages, message_to_dict, messages_from_dict
 
 from lambda_function.channels.api.sessions import KINDS, MAX_MESSAGES_AT_ONCE
-from lambda_function.channels.gateway import MAX_BODY_BYTES
+from lambda_function.core.gateway import MAX_BODY_BYTES
+from lambda_function.core.text import MAX_JSON_DEPTH, depth, json_bytes
 from lambda_function.services.dynamodb import decode
-from lambda_function.text import MAX_JSON_DEPTH, depth, json_bytes
 from workbench.errors import WorkbenchError
 
 Entry = dict[str, Any]

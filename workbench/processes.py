@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from lambda_function.settings import ALIASES
+from lambda_function.core.settings import ALIASES
 from workbench.envfile import NAMES
 from workbench.errors import WorkbenchError
 

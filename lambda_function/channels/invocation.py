@@ -4,10 +4,10 @@ import time
 from functools import cached_property
 from typing import Any
 
-from lambda_function.deadline import Deadline
-from lambda_function.messages import Outlet
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.messages import Outlet
+from lambda_function.core.settings import Settings
 from lambda_function.services.secret import load_settings
-from lambda_function.settings import Settings
 
 SAVING_SECONDS = 3
 

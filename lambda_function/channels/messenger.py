@@ -6,10 +6,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
-from lambda_function import forms
-from lambda_function.deadline import Deadline
-from lambda_function.errors import BotError
-from lambda_function.language import Language
+from lambda_function.core import parsers as forms
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import BotError
+from lambda_function.core.language import Language
 from lambda_function.services.http import Reply
 
 COURTESY_SECONDS = 2  # For calls that a turn can do without.

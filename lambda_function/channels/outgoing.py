@@ -6,15 +6,15 @@ from lambda_function.channels.invocation import Invocation
 from lambda_function.channels.line.messenger import LineMessenger
 from lambda_function.channels.messenger import Messenger, Profile
 from lambda_function.channels.slack.messenger import SlackMessenger
-from lambda_function.deadline import Deadline
-from lambda_function.errors import StorageError
-from lambda_function.messages import Answer, Incoming
-from lambda_function.services.jobs import Job
-from lambda_function.settings import Settings
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import StorageError
+from lambda_function.core.jobs import Job
+from lambda_function.core.messages import Answer, Incoming
+from lambda_function.core.settings import Settings
+from lambda_function.core.text import digest
+from lambda_function.services.telemetry import log_failure
+from lambda_function.storage.idempotency import Receipt
 from lambda_function.storage.inbox import Inbox
-from lambda_function.storage.receipts import Receipt
-from lambda_function.telemetry import log_failure
-from lambda_function.text import digest
 
 DELIVERY_SECONDS = 45
 

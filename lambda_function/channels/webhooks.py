@@ -1,14 +1,14 @@
 """The webhook routes: verify, enqueue, answer. They import neither LangChain nor pydantic."""
 
-from lambda_function.channels.gateway import Request, Response, respond
 from lambda_function.channels.invocation import Invocation
-from lambda_function.channels.line import events as line_events
-from lambda_function.channels.slack import events as slack_events
-from lambda_function.errors import BadRequestError
+from lambda_function.channels.line import channel as line_events
+from lambda_function.channels.slack import channel as slack_events
+from lambda_function.core.errors import BadRequestError
+from lambda_function.core.gateway import Request, Response, respond
+from lambda_function.core.jobs import Job
+from lambda_function.core.settings import Settings
 from lambda_function.services import queue
-from lambda_function.services.jobs import Job
-from lambda_function.settings import Settings
-from lambda_function.telemetry import log_failure
+from lambda_function.services.telemetry import log_failure
 
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
 

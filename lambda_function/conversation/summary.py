@@ -2,13 +2,13 @@
 
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from lambda_function.conversation.agent.model_calls import ModelError, complete
 from lambda_function.conversation.agent.prompt import premises_text
+from lambda_function.core.text import cut, cut_middle
+from lambda_function.core.turn import Turn
+from lambda_function.models.calls import ModelError, complete
 from lambda_function.storage.entries import ours_of, text_of
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.windows import Summary
-from lambda_function.text import cut, cut_middle
-from lambda_function.tools.turn import Turn
 
 MAX_CHARACTERS = 2_000
 LONGEST_BACKLOG = 600  # Entries. What is older, after a large import, is left to `recall`.

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
 
-from lambda_function.messages import Answer, Incoming, Step
+from lambda_function.core.messages import Answer, Incoming, Step
+from lambda_function.core.turn import Turn
 from lambda_function.storage.entries import OURS
-from lambda_function.tools.turn import Turn
 
 PICTURE = "[picture]"  # All that the history keeps of one.
 

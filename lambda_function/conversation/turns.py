@@ -5,25 +5,25 @@ import time
 from dataclasses import replace
 
 from lambda_function.access import may_move
-from lambda_function.conversation.accounts import account_of, head_sentence
+from lambda_function.coldstart.imports import importing_the_agent
 from lambda_function.conversation.commands.dispatch import find_command
-from lambda_function.conversation.reflex import Reflex, recognise
+from lambda_function.conversation.outcomes import account_of, head_sentence
 from lambda_function.conversation.transcript import PICTURE, transcript
-from lambda_function.deadline import Deadline
-from lambda_function.errors import BotError, StorageError
-from lambda_function.language import detect
-from lambda_function.loading import importing_the_agent
-from lambda_function.messages import Answer, Incoming, Outlet, TurnError
-from lambda_function.phrases import catalogue, say
-from lambda_function.services.robot import RobotError
-from lambda_function.settings import Settings
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import BotError, StorageError
+from lambda_function.core.language import detect
+from lambda_function.core.messages import Answer, Incoming, Outlet, TurnError
+from lambda_function.core.phrases import catalogue, say
+from lambda_function.core.settings import Settings
+from lambda_function.core.text import well_formed
+from lambda_function.core.turn import Turn
+from lambda_function.features.head.moves import move, towards
+from lambda_function.features.head.reflex import Reflex, recognise
+from lambda_function.features.head.robot import RobotError
+from lambda_function.services.telemetry import log_failure, logger, measure
 from lambda_function.storage.entries import text_of
 from lambda_function.storage.history import SessionHistory
-from lambda_function.storage.receipts import Receipt
-from lambda_function.telemetry import log_failure, logger, measure
-from lambda_function.text import well_formed
-from lambda_function.tools.moves import move, towards
-from lambda_function.tools.turn import Turn
+from lambda_function.storage.idempotency import Receipt
 
 
 def take_turn_once(

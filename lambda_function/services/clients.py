@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import boto3
 from botocore.config import Config
 
-from lambda_function.loading import without_collecting
-from lambda_function.settings import Settings, variable
+from lambda_function.coldstart.imports import without_collecting
+from lambda_function.core.settings import Settings, variable
 
 if TYPE_CHECKING:
     import requests

@@ -9,9 +9,9 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from lambda_function.errors import SettingsError, StorageError
+from lambda_function.core.errors import SettingsError, StorageError
+from lambda_function.core.text import well_formed
 from lambda_function.services import clients
-from lambda_function.text import well_formed
 
 Item = dict[str, Any]
 

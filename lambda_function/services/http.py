@@ -7,8 +7,8 @@ from typing import Any
 
 import requests
 
-from lambda_function.deadline import Deadline
-from lambda_function.errors import ToolError, UnreachableError
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import ToolError, UnreachableError
 from lambda_function.services import clients
 
 MAX_REPLY_BYTES = 5_000_000

@@ -9,7 +9,7 @@ from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.util import connection
 
-from lambda_function.errors import ToolError
+from lambda_function.core.errors import ToolError
 
 # IPv6 addresses that end in an IPv4 one: mapped, compatible and NAT64.
 CARRIERS = [ipaddress.ip_network(net) for net in ("::ffff:0:0/96", "::/96", "64:ff9b::/96")]

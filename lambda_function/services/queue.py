@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from lambda_function.errors import BotError
+from lambda_function.core.errors import BotError
+from lambda_function.core.settings import Settings
 from lambda_function.services import clients
-from lambda_function.settings import Settings
 
 
 @dataclass(frozen=True)

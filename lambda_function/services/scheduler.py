@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from lambda_function.errors import ToolError
+from lambda_function.core.errors import ToolError
+from lambda_function.core.settings import Settings
 from lambda_function.services import clients
 from lambda_function.services.queue import Letter
-from lambda_function.settings import Settings
 
 
 def send_at(settings: Settings, moment: float, letter: Letter) -> None:

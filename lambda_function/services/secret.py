@@ -9,9 +9,9 @@ from aws_lambda_powertools.utilities.parameters.exceptions import (
     TransformParameterError,
 )
 
-from lambda_function.errors import SettingsError
+from lambda_function.core.errors import SettingsError
+from lambda_function.core.settings import Settings, environment, given
 from lambda_function.services import clients
-from lambda_function.settings import Settings, environment, given
 
 CACHE_SECONDS = 60
 

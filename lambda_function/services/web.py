@@ -7,8 +7,8 @@ from urllib.parse import quote, urljoin
 
 from urllib3.util import parse_url
 
-from lambda_function.deadline import Deadline
-from lambda_function.errors import ToolError
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import ToolError
 from lambda_function.services.http import Reply, fetch
 
 MAX_REDIRECTS = 3

@@ -5,8 +5,8 @@ import time
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from lambda_function.core.settings import Settings
 from lambda_function.services.dynamodb import ConditionFailedError
-from lambda_function.settings import Settings
 from lambda_function.storage.state import Partition, as_record, days_from_now
 
 VALID_SECONDS = 600

@@ -6,10 +6,10 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from lambda_function.access import is_owner
-from lambda_function.errors import BotError, StorageError
-from lambda_function.messages import Incoming
+from lambda_function.core.errors import BotError, StorageError
+from lambda_function.core.messages import Incoming
+from lambda_function.core.settings import Settings
 from lambda_function.services.dynamodb import ConditionFailedError
-from lambda_function.settings import Settings
 from lambda_function.storage.state import FORMAT, Partition, days_from_now
 
 DAILY_PUSHES_PER_PERSON = 5

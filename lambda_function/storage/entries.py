@@ -3,7 +3,7 @@
 import uuid
 from typing import Any
 
-from lambda_function.text import cut_middle, depth, json_bytes
+from lambda_function.core.text import cut_middle, depth, json_bytes
 
 Entry = dict[str, Any]
 

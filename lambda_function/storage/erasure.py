@@ -3,14 +3,14 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from lambda_function.errors import StorageError
+from lambda_function.core.errors import StorageError
+from lambda_function.features.memory.facts import forget_those_from
+from lambda_function.features.reminders.store import Reminders
+from lambda_function.features.tasks.store import Tasks
 from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
 from lambda_function.storage.entries import Entry, ours_of
-from lambda_function.storage.facts import forget_those_from
-from lambda_function.storage.reminders import Reminders
 from lambda_function.storage.sessions import ATTEMPTS, Session
 from lambda_function.storage.state import days_from_now
-from lambda_function.storage.tasks import Tasks
 from lambda_function.storage.windows import Window, expiry
 
 Chosen = Callable[[dict[str, Any]], bool]

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 from langchain_core.messages import BaseMessage, messages_from_dict, messages_to_dict
 
-from lambda_function.errors import BotError
+from lambda_function.core.errors import BotError
+from lambda_function.core.settings import Settings
 from lambda_function.services.dynamodb import ConditionFailedError, Write
-from lambda_function.settings import Settings
+from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.entries import EXCERPT, Entry
 from lambda_function.storage.erasure import erase_session
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.state import days_from_now
 from lambda_function.storage.windows import Window
-from lambda_function.telemetry import log_failure
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)  # The package is retired, and pinned.

@@ -3,8 +3,8 @@
 import time
 from typing import Any
 
+from lambda_function.core.settings import Settings
 from lambda_function.services.dynamodb import transact
-from lambda_function.settings import Settings
 from lambda_function.storage.state import Partition, days_from_now
 
 

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from lambda_function.errors import SettingsError, StorageError
+from lambda_function.core.errors import SettingsError, StorageError
+from lambda_function.core.settings import Settings
+from lambda_function.core.text import json_bytes
 from lambda_function.services.dynamodb import (
     ConditionFailedError,
     ItemTooLargeError,
@@ -15,7 +17,6 @@ from lambda_function.services.dynamodb import (
     Write,
     transact,
 )
-from lambda_function.settings import Settings
 from lambda_function.storage import entries
 from lambda_function.storage.entries import EXCERPT, Entry
 from lambda_function.storage.state import FORMAT, Partition
@@ -27,7 +28,6 @@ from lambda_function.storage.windows import (
     is_expired,
     key_name,
 )
-from lambda_function.text import json_bytes
 
 ATTEMPTS = 20
 MOVED_AT_ONCE = 200  # More would pass DynamoDB's 4 KB for an expression.

@@ -7,10 +7,10 @@ from dataclasses import dataclass, fields
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from lambda_function.errors import SettingsError, StorageError
+from lambda_function.core.errors import SettingsError, StorageError
+from lambda_function.core.settings import Settings
+from lambda_function.core.text import to_json
 from lambda_function.services.dynamodb import Item, Table, Write
-from lambda_function.settings import Settings
-from lambda_function.text import to_json
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance

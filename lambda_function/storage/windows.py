@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Self
 
-from lambda_function.errors import SettingsError
+from lambda_function.core.errors import SettingsError
+from lambda_function.core.settings import Settings
 from lambda_function.services.dynamodb import Item, Table
-from lambda_function.settings import Settings
 from lambda_function.storage.entries import Entry
 from lambda_function.storage.state import DAY_SECONDS, FORMAT, check_format
 

@@ -9,21 +9,25 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from lambda_function.access import may_move
-from lambda_function.storage.built_tools import BuiltTool, BuiltTools
-from lambda_function.tools.clock import get_date_time
-from lambda_function.tools.completion import task_completed
+from lambda_function.core.turn import Extra, Turn
+from lambda_function.features.clock.feature import get_date_time
+from lambda_function.features.code.built_tools import BuiltTool, BuiltTools
+from lambda_function.features.code.feature import create_or_update_tool, run_python
+from lambda_function.features.head.feature import gesture, look, turn_pan_tilt
+from lambda_function.features.memory.feature import forget, recall, remember
+from lambda_function.features.notify.feature import destination, notify
+from lambda_function.features.reminders.feature import cancel_reminder, list_reminders, set_reminder
+from lambda_function.features.search.feature import search
+from lambda_function.features.stocks.feature import (
+    get_best_performing,
+    get_stock_change,
+    get_stock_price,
+)
+from lambda_function.features.tasks.feature import task_completed
+from lambda_function.features.weather.feature import get_weather
+from lambda_function.features.wolfram.feature import wolfram_alpha
 from lambda_function.tools.extras import most_relevant
-from lambda_function.tools.head import gesture, look, turn_pan_tilt
-from lambda_function.tools.memory import forget, recall, remember
-from lambda_function.tools.notify import destination, notify
-from lambda_function.tools.python import create_or_update_tool, run_python
-from lambda_function.tools.reminders import cancel_reminder, list_reminders, set_reminder
 from lambda_function.tools.runtime import Runtime
-from lambda_function.tools.search import search
-from lambda_function.tools.stocks import get_best_performing, get_stock_change, get_stock_price
-from lambda_function.tools.turn import Extra, Turn
-from lambda_function.tools.weather import get_weather
-from lambda_function.tools.wolfram import wolfram_alpha
 from lambda_function.tools.workshop import install_package, run_shell
 
 FOUND_AT_ONCE = 8
@@ -86,7 +90,7 @@ def extras_for(turn: Turn) -> dict[str, Extra]:
             if turn.settings.workshop_function or not t.in_workshop
         ]
         if turn.settings.plugins or turn.settings.mcp_servers:
-            from lambda_function.tools.plugins import registry
+            from lambda_function.features.plugins import feature as registry
 
             found += registry.extras(turn, [*BUILT_IN, *(each.name for each in built)])
         turn.extras = {extra.name: extra for extra in found if extra.name not in BUILT_IN}
@@ -94,7 +98,7 @@ def extras_for(turn: Turn) -> dict[str, Extra]:
 
 
 def _run(built_tool: BuiltTool, turn: Turn, arguments: dict[str, Any]) -> str:
-    from lambda_function.tools.building import built
+    from lambda_function.features.code import building as built
 
     return built.call(built_tool, turn, arguments)
 

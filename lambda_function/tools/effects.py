@@ -6,10 +6,10 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from lambda_function.errors import ToolError
+from lambda_function.core.errors import ToolError
+from lambda_function.core.text import cut, digest, to_json, well_formed
+from lambda_function.core.turn import MAX_RESULT_CHARACTERS, Turn
 from lambda_function.storage.approvals import VALID_SECONDS, Approval, Approvals
-from lambda_function.text import cut, digest, to_json, well_formed
-from lambda_function.tools.turn import MAX_RESULT_CHARACTERS, Turn
 
 MAX_SHOWN_CHARACTERS = 8_000
 MAX_HELD = 5

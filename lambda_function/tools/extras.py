@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from lambda_function.errors import ToolError
-from lambda_function.tools.ranking import scores
-from lambda_function.tools.turn import Extra, Turn
+from lambda_function.core.errors import ToolError
+from lambda_function.core.ranking import scores
+from lambda_function.core.turn import Extra, Turn
 
 MAX_FAULTS = 5
 

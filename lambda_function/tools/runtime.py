@@ -3,7 +3,7 @@
 from langchain.tools import ToolRuntime
 from pydantic_core import CoreSchema, core_schema
 
-from lambda_function.tools.turn import Turn
+from lambda_function.core.turn import Turn
 
 
 class Runtime(ToolRuntime[Turn]):

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from langchain.tools import tool
 from pydantic import Field
 
-from lambda_function.errors import ToolError
-from lambda_function.services import workshop
-from lambda_function.storage.packages import Packages
+from lambda_function.core.errors import ToolError
+from lambda_function.core.turn import Turn
+from lambda_function.features.code import workshop
+from lambda_function.features.code.packages import Packages
 from lambda_function.tools.effects import hold
 from lambda_function.tools.runtime import Runtime
-from lambda_function.tools.turn import Turn
 
 # A name, and so never an address, a path or one of pip's options.
 REQUIREMENT = re.compile(

@@ -11,9 +11,9 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-from lambda_function.deadline import Deadline
-from lambda_function.errors import ToolError
-from lambda_function.text import digest
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import ToolError
+from lambda_function.core.text import digest
 from lambda_function.workshop.processes import run
 
 RUNNER = Path(__file__).with_name("runner.py")

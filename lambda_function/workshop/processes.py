@@ -8,9 +8,9 @@ import tempfile
 import threading
 from pathlib import Path
 
-from lambda_function.deadline import Deadline
-from lambda_function.errors import ToolError
-from lambda_function.text import cut_middle
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import ToolError
+from lambda_function.core.text import cut_middle
 
 MAX_OUTPUT_BYTES = 100_000
 SHOWN_OF_A_FAILURE_BYTES = 4_000

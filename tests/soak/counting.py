@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from lambda_function.text import digest
+from lambda_function.core.text import digest
 
 SINS = ("lost", "doubled", "out of order", "unanswered", "falsely done")
 CLAIMS = ("I moved", "Done. My head", "My head is at")

@@ -12,7 +12,7 @@ FORKS.set_forkserver_preload(
     [
         __name__,
         "lambda_function.conversation.agent.loop",
-        "lambda_function.channels.worker.records",
+        "lambda_function.delivery.worker",
         "langchain_openai",
     ]
 )

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from device.journal import Journal
-from lambda_function.messages import Incoming
+from lambda_function.core.messages import Incoming
 from lambda_function.services.secret import load_settings
-from lambda_function.storage.receipts import Receipt
+from lambda_function.storage.idempotency import Receipt
 from tests.fakes import line, slack
 from tests.fakes.aws_proxy import aws_error, operation
 from tests.fakes.model import calls, echo, fails, says

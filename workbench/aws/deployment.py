@@ -10,7 +10,7 @@ from typing import Any
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from lambda_function.settings import Settings, given
+from lambda_function.core.settings import Settings, given
 from workbench.client import Client, is_loopback
 from workbench.envfile import FROM_THE_STACK, WORKBENCH_NAMES
 from workbench.errors import WorkbenchError

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lambda_function.errors import BotError
+from lambda_function.core.errors import BotError
 from workbench import doctor as examination
 from workbench import sam_local
 from workbench.commands.options import DATA, Data, Url, connect

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from lambda_function.core.text import cut, to_json
 from lambda_function.storage.entries import ours_of, text_of
-from lambda_function.text import cut, to_json
 from workbench.client import Client
 from workbench.commands.options import DATA, Data, Url, connect
 from workbench.errors import WorkbenchError

@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+from lambda_function.core.text import cut, to_json
 from lambda_function.services.secret import load_settings
-from lambda_function.text import cut, to_json
 from workbench.envfile import user_settings
 from workbench.processes import clean_environment
 from workbench.stack import folder

@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from lambda_function.errors import BotError
+from lambda_function.core.errors import BotError
 from workbench.client import CONNECT_SECONDS, is_loopback
 from workbench.console.server import HEADERS, application, read_body
 from workbench.serving import serve

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from lambda_function.errors import BotError, TooLargeError
+from lambda_function.core.errors import BotError, TooLargeError
 
 FILES = Path(__file__).with_name("static")
 TYPES = {

@@ -12,13 +12,13 @@ from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
 
 from lambda_function.conversation.agent import loop
-from lambda_function.conversation.agent.model_calls import ModelError
 from lambda_function.conversation.agent.prompt import chat_prompt
-from lambda_function.conversation.reflex import recognise
 from lambda_function.conversation.turns import new_turn
-from lambda_function.deadline import Deadline
-from lambda_function.messages import Incoming, Outlet
-from lambda_function.settings import Settings
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.messages import Incoming, Outlet
+from lambda_function.core.settings import Settings
+from lambda_function.features.head.reflex import recognise
+from lambda_function.models.calls import ModelError
 
 Call = tuple[str, dict[str, Any]]
 

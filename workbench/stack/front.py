@@ -17,11 +17,11 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from lambda_function import handler
-from lambda_function.channels import gateway
 from lambda_function.channels.api import checks
-from lambda_function.channels.worker.replies import TURN_SECONDS
+from lambda_function.core import gateway
+from lambda_function.delivery.replies import TURN_SECONDS
+from lambda_function.features.reminders.store import Reminders
 from lambda_function.services.secret import load_settings
-from lambda_function.storage.reminders import Reminders
 from workbench.client import STREAM
 from workbench.console.server import application, read_body
 from workbench.serving import serve

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from lambda_function.settings import Settings
+from lambda_function.core.settings import Settings
 from workbench.client import Client, is_loopback
 from workbench.envfile import FROM_THE_STACK, WORKBENCH_NAMES
 from workbench.errors import WorkbenchError

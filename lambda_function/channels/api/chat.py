@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from lambda_function.channels.api.checks import check_writable, identifier
-from lambda_function.channels.gateway import Event, Request, Response, respond
 from lambda_function.channels.invocation import SAVING_SECONDS, Invocation
-from lambda_function.deadline import Deadline
-from lambda_function.errors import BadRequestError, BotError, TooLargeError
-from lambda_function.language import detect
-from lambda_function.loading import without_collecting
-from lambda_function.messages import MAX_PROMPT_CHARACTERS, Answer, Incoming
-from lambda_function.phrases import say
-from lambda_function.text import to_json
+from lambda_function.coldstart.imports import without_collecting
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import BadRequestError, BotError, TooLargeError
+from lambda_function.core.gateway import Event, Request, Response, respond
+from lambda_function.core.language import detect
+from lambda_function.core.messages import MAX_PROMPT_CHARACTERS, Answer, Incoming
+from lambda_function.core.phrases import say
+from lambda_function.core.text import to_json
 
 TURN_SECONDS = 25  # API Gateway gives up at 30.
 MAX_PREMISES_CHARACTERS = 8_000

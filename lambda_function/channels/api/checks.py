@@ -3,10 +3,10 @@
 import hmac
 
 from lambda_function.access import CHANNEL_PREFIXES
-from lambda_function.channels.gateway import Request
-from lambda_function.errors import BadRequestError, BotError
-from lambda_function.settings import Settings
-from lambda_function.text import well_formed
+from lambda_function.core.errors import BadRequestError, BotError
+from lambda_function.core.gateway import Request
+from lambda_function.core.settings import Settings
+from lambda_function.core.text import well_formed
 
 MAX_ID_BYTES = 256
 

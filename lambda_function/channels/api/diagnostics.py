@@ -8,15 +8,15 @@ from dataclasses import replace
 from device.protocol import PRESENCE_ID
 from lambda_function.channels.api import plugins
 from lambda_function.channels.api.chat import TURN_SECONDS
-from lambda_function.channels.gateway import Request, Response, respond
 from lambda_function.channels.invocation import Invocation
-from lambda_function.deadline import Deadline
-from lambda_function.errors import BotError
-from lambda_function.loading import importing_the_agent
-from lambda_function.messages import Incoming
+from lambda_function.coldstart.imports import importing_the_agent
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import BotError
+from lambda_function.core.gateway import Request, Response, respond
+from lambda_function.core.messages import Incoming
+from lambda_function.core.settings import Settings
+from lambda_function.features.head.robot import Robot, RobotError
 from lambda_function.services.dynamodb import Table
-from lambda_function.services.robot import Robot, RobotError
-from lambda_function.settings import Settings
 
 MAX_CLOCK_ERROR_SECONDS = 3
 
@@ -57,7 +57,7 @@ def _wolfram(settings: Settings, _: Deadline) -> str:
 
 
 def _workshop(settings: Settings, deadline: Deadline) -> str:
-    from lambda_function.services import workshop
+    from lambda_function.features.code import workshop
 
     if not settings.workshop_function:
         raise AbsentError("Set WORKSHOP=on, with bubblewrap; in AWS, the parameter Workshop.")
@@ -78,8 +78,8 @@ def _tables(settings: Settings, _: Deadline) -> str:
 def _model(settings: Settings, deadline: Deadline) -> str:
     with importing_the_agent():
         from lambda_function.conversation.agent import loop
-    from lambda_function.storage.receipts import Receipt
-    from lambda_function.tools.turn import Turn
+    from lambda_function.core.turn import Turn
+    from lambda_function.storage.idempotency import Receipt
 
     # Without the fallback, which would hide a fault, and without a head to move.
     settings = replace(settings, fallback_model="", robot_name="", plugins=(), mcp_servers=())
@@ -89,7 +89,7 @@ def _model(settings: Settings, deadline: Deadline) -> str:
 
 
 def _search(settings: Settings, deadline: Deadline) -> str:
-    from lambda_function.services.serpapi import searches_left
+    from lambda_function.features.search.serpapi import searches_left
 
     if not settings.serpapi_api_key:
         raise AbsentError("Set SERPAPI_API_KEY.")

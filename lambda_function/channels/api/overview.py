@@ -3,17 +3,17 @@
 from typing import Any
 
 from lambda_function.channels.api.sessions import session_id_of
-from lambda_function.channels.gateway import Request, Response, respond
 from lambda_function.channels.invocation import Invocation
-from lambda_function.messages import Incoming
-from lambda_function.settings import Settings
+from lambda_function.core.gateway import Request, Response, respond
+from lambda_function.core.messages import Incoming
+from lambda_function.core.settings import Settings
+from lambda_function.features.code.built_tools import BuiltTools
+from lambda_function.features.memory.facts import facts_from
+from lambda_function.features.reminders.store import Reminders
+from lambda_function.features.tasks.store import Tasks
 from lambda_function.storage import budgets
 from lambda_function.storage.approvals import Approvals
-from lambda_function.storage.built_tools import BuiltTools
-from lambda_function.storage.facts import facts_from
-from lambda_function.storage.reminders import Reminders
 from lambda_function.storage.sessions import Session
-from lambda_function.storage.tasks import Tasks
 
 # Each feature that can be off: the setting that shows it is on, and the one that a user sets.
 FEATURES = {

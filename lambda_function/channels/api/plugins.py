@@ -4,12 +4,12 @@ import json
 from typing import Any
 
 from lambda_function.channels.api.chat import TURN_SECONDS
-from lambda_function.channels.gateway import Request, Response, respond
 from lambda_function.channels.invocation import Invocation
-from lambda_function.deadline import Deadline
-from lambda_function.loading import importing_the_agent
-from lambda_function.settings import Settings
-from lambda_function.text import to_json
+from lambda_function.coldstart.imports import importing_the_agent
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.gateway import Request, Response, respond
+from lambda_function.core.settings import Settings
+from lambda_function.core.text import to_json
 
 
 def read(_: Request, invocation: Invocation) -> Response:
@@ -20,7 +20,7 @@ def read(_: Request, invocation: Invocation) -> Response:
 
 def report(settings: Settings, deadline: Deadline) -> list[dict[str, Any]]:
     with importing_the_agent():
+        from lambda_function.features.plugins import feature as registry
         from lambda_function.tools.catalogue import BUILT_IN
-        from lambda_function.tools.plugins import registry
 
     return registry.report(settings, BUILT_IN, deadline)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from lambda_function.channels.api.checks import check_writable, identifier
-from lambda_function.channels.gateway import Request, Response, respond
 from lambda_function.channels.invocation import Invocation
-from lambda_function.errors import BadRequestError, TooLargeError
+from lambda_function.core.errors import BadRequestError, TooLargeError
+from lambda_function.core.gateway import Request, Response, respond
+from lambda_function.core.text import to_json
 from lambda_function.storage.inbox import Inbox
 from lambda_function.storage.windows import list_sessions
-from lambda_function.text import to_json
 
 if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage

@@ -14,11 +14,11 @@ from lambda_function.channels.messenger import (
     persist,
 )
 from lambda_function.channels.splitting import split
-from lambda_function.deadline import Deadline
-from lambda_function.errors import BotError
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import BotError
+from lambda_function.core.jobs import Job
+from lambda_function.core.settings import Settings
 from lambda_function.services.http import Reply, fetch
-from lambda_function.services.jobs import Job
-from lambda_function.settings import Settings
 
 MESSAGE_UNITS = 5_000
 MESSAGES_PER_CALL = 5

@@ -15,13 +15,13 @@ from lambda_function.channels.messenger import (
 )
 from lambda_function.channels.slack.mrkdwn import Mrkdwn
 from lambda_function.channels.splitting import split
-from lambda_function.deadline import Deadline
-from lambda_function.errors import BotError
-from lambda_function.language import detect
-from lambda_function.phrases import say
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import BotError
+from lambda_function.core.jobs import Job
+from lambda_function.core.language import detect
+from lambda_function.core.phrases import say
+from lambda_function.core.settings import Settings
 from lambda_function.services.http import Reply, fetch
-from lambda_function.services.jobs import Job
-from lambda_function.settings import Settings
 
 ASKS_FOR_A_COMMAND = re.compile("`/(approve|forget|stop|task|tools)")
 MESSAGE_CHARACTERS = 4_000

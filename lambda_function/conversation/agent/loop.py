@@ -16,18 +16,18 @@ from langchain.agents.middleware.model_call_limit import ModelCallLimitExceededE
 from langchain.agents.middleware.tool_call_limit import ToolCallLimitExceededError
 from langchain_core.messages import AnyMessage
 
-from lambda_function.conversation.accounts import account_of, truthful
-from lambda_function.conversation.agent.code_writing import CodeWriter
-from lambda_function.conversation.agent.json_actions import JsonActions
-from lambda_function.conversation.agent.model_calls import WORTH_A_RETRY, GuardModel, ModelError
 from lambda_function.conversation.agent.prompt import chat_prompt
 from lambda_function.conversation.agent.tool_calls import RecordSteps, explain_failure
 from lambda_function.conversation.agent.toolbox import Toolbox
-from lambda_function.errors import UnreachableError
+from lambda_function.conversation.outcomes import account_of, truthful
+from lambda_function.core.errors import UnreachableError
+from lambda_function.core.turn import Turn
+from lambda_function.features.code.writing import CodeWriter
+from lambda_function.models.calls import WORTH_A_RETRY, GuardModel, ModelError
+from lambda_function.models.json_actions import JsonActions
 from lambda_function.services import clients
 from lambda_function.storage.entries import Entry
 from lambda_function.tools.catalogue import SAFE_TO_RETRY
-from lambda_function.tools.turn import Turn
 
 Layer = AgentMiddleware[Any, Any, Any]
 

@@ -4,12 +4,12 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMes
 
 from lambda_function.access import may_move
 from lambda_function.conversation.transcript import safe_tool_name, speaker
-from lambda_function.language import detect
-from lambda_function.messages import Incoming
+from lambda_function.core.language import detect
+from lambda_function.core.messages import Incoming
+from lambda_function.core.text import cut_middle, json_bytes, to_json, well_formed
+from lambda_function.core.turn import Turn
+from lambda_function.features.memory.facts import Facts
 from lambda_function.storage.entries import Entry, ours_of, text_of
-from lambda_function.storage.facts import Facts
-from lambda_function.text import cut_middle, json_bytes, to_json, well_formed
-from lambda_function.tools.turn import Turn
 
 PERSONA = "You are Kubifuri, a friendly robot with a head that can pan and tilt."
 RULES = (

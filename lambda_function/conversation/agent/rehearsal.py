@@ -4,8 +4,8 @@ from langchain.agents import create_agent
 from langchain_core.messages import HumanMessage
 
 from lambda_function.conversation.transcript import step_messages
-from lambda_function.messages import Step
-from lambda_function.phrases import catalogue
+from lambda_function.core.messages import Step
+from lambda_function.core.phrases import catalogue
 from lambda_function.services import clients
 from lambda_function.tools.catalogue import BUILT_IN, specification
 

@@ -7,11 +7,11 @@ from typing import Any, cast
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
 
-from lambda_function.conversation.agent.model_calls import UNREADABLE
-from lambda_function.errors import BotError
-from lambda_function.telemetry import log_failure
+from lambda_function.core.errors import BotError
+from lambda_function.core.turn import Turn
+from lambda_function.models.calls import UNREADABLE
+from lambda_function.services.telemetry import log_failure
 from lambda_function.tools.catalogue import changes_something, name_of_change
-from lambda_function.tools.turn import Turn
 
 
 class RecordSteps(AgentMiddleware[Any, Turn, Any]):

@@ -11,11 +11,11 @@ from langchain.agents.middleware import (
 )
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
-from lambda_function.conversation.agent.model_calls import Handler
-from lambda_function.errors import ToolError
+from lambda_function.core.errors import ToolError
+from lambda_function.core.turn import Extra, Turn
+from lambda_function.models.calls import Handler
 from lambda_function.tools import extras
 from lambda_function.tools.catalogue import extras_for, specification, tools_for
-from lambda_function.tools.turn import Extra, Turn
 
 
 class Toolbox(AgentMiddleware[Any, Turn, Any]):

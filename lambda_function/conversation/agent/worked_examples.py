@@ -5,7 +5,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
 
 from lambda_function.conversation.transcript import step_messages
-from lambda_function.messages import Step
+from lambda_function.core.messages import Step
 
 # The user's words; the tool, its arguments and its result; the reply.
 Example = tuple[str, str, dict[str, Any], str, str]

@@ -5,11 +5,14 @@ from collections.abc import Callable
 from functools import partial
 
 from lambda_function import access
-from lambda_function.conversation.commands import approving, privacy, tasks, tool_keeping
-from lambda_function.phrases import say
+from lambda_function.conversation import approvals as approving
+from lambda_function.conversation.commands import tasks
+from lambda_function.core.phrases import say
+from lambda_function.core.turn import Turn
+from lambda_function.features.code import commands as tool_keeping
+from lambda_function.features.people import privacy
 from lambda_function.storage import budgets
 from lambda_function.storage.sessions import Session
-from lambda_function.tools.turn import Turn
 
 
 def find_command(turn: Turn) -> Callable[[], str] | None:

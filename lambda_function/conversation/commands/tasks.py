@@ -1,12 +1,12 @@
 """`/task` and `/stop`."""
 
-from lambda_function.conversation.accounts import approval_notice
-from lambda_function.language import detect
-from lambda_function.phrases import say
+from lambda_function.conversation.outcomes import approval_notice
+from lambda_function.core.language import detect
+from lambda_function.core.phrases import say
+from lambda_function.core.text import cut
+from lambda_function.core.turn import Turn
+from lambda_function.features.tasks.store import Task, Tasks
 from lambda_function.storage.approvals import Approvals
-from lambda_function.storage.tasks import Task, Tasks
-from lambda_function.text import cut
-from lambda_function.tools.turn import Turn
 
 
 def task(turn: Turn, goal: str) -> str:

@@ -9,14 +9,14 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ToolCallR
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from lambda_function.conversation.agent import loop
-from lambda_function.conversation.agent.model_calls import Handler
 from lambda_function.conversation.agent.prompt import notes_for, recent_messages, system_prompt
 from lambda_function.conversation.transcript import step_messages
-from lambda_function.services.sandbox import MODULES
+from lambda_function.core.text import cut_middle, json_bytes, to_json
+from lambda_function.core.turn import Turn
+from lambda_function.features.code.sandbox import MODULES
+from lambda_function.features.tasks.store import Task, Tasks
+from lambda_function.models.calls import Handler
 from lambda_function.storage.sessions import Session
-from lambda_function.storage.tasks import Task, Tasks
-from lambda_function.text import cut_middle, json_bytes, to_json
-from lambda_function.tools.turn import Turn
 
 RULES = (
     "\n\nYou are now working on a task alone, step by step, and nobody will answer questions. "

@@ -1,1 +1,0 @@
-"""The worker: what comes off the queue."""

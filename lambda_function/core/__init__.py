@@ -1,0 +1,1 @@
+"""The words that every layer shares. Nothing here talks to the outside."""

@@ -1,0 +1,90 @@
+"""HTTP as Lambda sees it: REST (1.0), HTTP API (2.0) and function-URL events, and the answer."""
+
+import base64
+import hmac
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import parse_qsl
+
+from lambda_function.core.errors import BadRequestError, TooLargeError
+from lambda_function.core.text import from_json, to_json, well_formed
+
+MAX_BODY_BYTES = 1024 * 1024
+
+Event = dict[str, Any]
+Response = dict[str, Any]
+
+
+def is_http(event: Event) -> bool:
+    return "httpMethod" in event or "rawPath" in event
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str
+    headers: dict[str, str]  # Names are in lower case.
+    query: dict[str, str]
+    raw_body: str
+    is_base64: bool
+
+    @classmethod
+    def from_event(cls, event: Event) -> Self:
+        if "rawPath" in event:
+            context = event["requestContext"]
+            method, path = context["http"]["method"], event["rawPath"]
+            if path.startswith(stage := f"/{context.get('stage')}/"):
+                path = path[len(stage) - 1 :]
+        else:
+            method, path = event["httpMethod"], event["path"]
+        query = event.get("queryStringParameters") or parse_qsl(event.get("rawQueryString") or "")
+        return cls(
+            method=method.upper(),
+            path=path.removesuffix("/") or "/",
+            headers={name.lower(): value for name, value in (event.get("headers") or {}).items()},
+            query=dict(query),
+            raw_body=event.get("body") or "",
+            is_base64=bool(event.get("isBase64Encoded")),
+        )
+
+    def body(self) -> bytes:
+        """The bytes as they were sent."""
+        try:
+            if self.is_base64:
+                body = base64.b64decode(self.raw_body, validate=True)
+            else:
+                body = well_formed(self.raw_body).encode()
+        except ValueError:
+            raise BadRequestError("The body is marked as Base64 but is not.") from None
+        if len(body) > MAX_BODY_BYTES:
+            raise TooLargeError(f"The body has {len(body):,} bytes; the limit is 1 MB.")
+        return body
+
+    def header_matches(self, name: str, expected: str) -> bool:
+        """In constant time."""
+        given = well_formed(self.headers.get(name, ""))
+        return hmac.compare_digest(given.encode(), expected.encode())
+
+    def json_object(self) -> dict[str, Any]:
+        value = from_json(self.body(), "The body")
+        if not isinstance(value, dict):
+            raise BadRequestError("The body must be a JSON object.")
+        return value
+
+
+def respond(body: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return {
+        "statusCode": status,
+        "headers": {
+            "Content-Type": "application/json; charset=utf-8",
+            "X-Content-Type-Options": "nosniff",
+            "Cache-Control": "no-store",
+            **(headers or {}),
+        },
+        "body": to_json(body),
+        "isBase64Encoded": False,
+    }
+
+
+def health(*_: object) -> Response:
+    return respond({"status": "ok"})

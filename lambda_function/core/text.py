@@ -1,0 +1,94 @@
+"""Small operations on text that every layer needs."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+from lambda_function.core.errors import BadRequestError
+
+MAX_JSON_DEPTH = 64
+LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def well_formed(text: str) -> str:
+    """Replace halves of emoji, which JSON can carry but UTF-8 cannot."""
+    return LONE_SURROGATE.sub("\ufffd", text)
+
+
+def without_thinking(text: str) -> str:
+    """Some local servers leave a model's reasoning at the start of its answer."""
+    text = well_formed(text).strip()
+    return text.partition("</think>")[2].strip() if text.startswith("<think>") else text
+
+
+def to_json(value: Any) -> str:
+    return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+
+
+def json_bytes(value: Any) -> int:
+    return len(to_json(value).encode())
+
+
+def from_json(raw: bytes | str, what: str) -> Any:
+    """Parse JSON from outside: no NaN, and no nesting deep enough to hurt later code."""
+    try:
+        value = json.loads(raw, parse_constant=_finite, parse_float=_finite)
+    except ValueError as error:
+        raise BadRequestError(f"{what} is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise BadRequestError(f"{what} is nested too deeply.") from None
+    if depth(value) > MAX_JSON_DEPTH:
+        raise BadRequestError(f"{what} is nested too deeply.")
+    return value
+
+
+def depth(value: Any) -> int:
+    levels, layer = 0, [value]
+    while layer := [item for item in layer if isinstance(item, dict | list)]:
+        levels += 1
+        layer = [v for item in layer for v in (item.values() if isinstance(item, dict) else item)]
+    return levels
+
+
+def _finite(literal: str) -> float:
+    number = float(literal)
+    if not abs(number) < float("inf"):
+        raise ValueError(f"{literal[:20]} is not a finite number")
+    return number
+
+
+def digest(*texts: str) -> str:
+    """A short name that is the same for the same texts, and does not give them away."""
+    return hashlib.sha256(ascii(texts).encode()).hexdigest()[:32]
+
+
+def cut(text: str, characters: int) -> str:
+    """At most so many characters, the mark included."""
+    if len(text) <= characters:
+        return text
+    mark = f"… [cut: {len(text):,} characters in all]"
+    return text[: max(0, characters - len(mark))] + mark
+
+
+def fenced(text: str, language: str = "") -> str:
+    """As a Markdown code block that nothing in the text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def as_code(text: str) -> str:
+    """As a Markdown code span that nothing in the text can close."""
+    line = " ".join(text.split()) or "…"
+    ticks = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", line))])
+    return f"`{line}`" if ticks == "`" else f"{ticks} {line} {ticks}"
+
+
+def cut_middle(text: str, max_bytes: int) -> str:
+    """Keep both ends, since a long paste has its question at one of them."""
+    raw = well_formed(text).encode()
+    if len(raw) <= max_bytes:
+        return text
+    half = max(1, max_bytes // 2)
+    start, end = (part.decode(errors="ignore") for part in (raw[:half], raw[-half:]))
+    return f"{start}… [excerpt: {len(text):,} characters in all] …{end}"

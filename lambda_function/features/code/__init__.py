@@ -1,0 +1,1 @@
+"""Code that a model writes, which is checked, run, and kept as tools."""

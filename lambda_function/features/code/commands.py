@@ -1,0 +1,54 @@
+"""`/tools`: list, show, roll back, share and delete what the bot has built."""
+
+from lambda_function.core.errors import ToolError
+from lambda_function.core.phrases import say
+from lambda_function.core.text import as_code, fenced
+from lambda_function.core.turn import Turn
+from lambda_function.features.code.built_tools import BuiltTool, BuiltTools
+
+
+def tools(turn: Turn, argument: str) -> str:
+    store, language = BuiltTools(turn.settings), turn.language
+    known = {tool.name: tool for tool in store.all() if turn.is_owner or tool.shared}
+    if not argument:
+        lines = "\n".join(f"- {_line(tool, turn)}" for tool in known.values())
+        usage = [say("tools_usage", language)] if turn.is_owner and known else []
+        return "\n\n".join([lines or say("no_tools", language), *usage])
+    if not turn.is_owner:
+        return say("owners_only", language)
+    action, *rest = argument.split()
+    action, name, *more = [action, *rest] if rest else ["show", action]
+    if name not in known:
+        return f"{say('no_such_tool', language)} {say('tools_usage', language)}"
+    try:
+        return _act(turn, store, known[name], action.lower(), "".join(more))
+    except ToolError:
+        return say("no_such_tool", language)
+
+
+def _act(turn: Turn, store: BuiltTools, tool: BuiltTool, action: str, number: str) -> str:
+    if number and not (number.isdecimal() and len(number) < 7):
+        action = ""
+    match action:
+        case "show":
+            version = store.version(tool.name, int(number or tool.version))
+            sources = [fenced(source.strip(), "python") for source in (version.code, version.test)]
+            return "\n\n".join([_line(tool, turn), *sources])
+        case "rollback":
+            # A command that is delivered again must not go back a second version.
+            if turn.receipt.begin_effect("rollback", tool.name).is_new:
+                tool = store.use(tool, int(number or tool.version - 1))
+            return _line(tool, turn)
+        case "share" if tool.in_workshop:
+            return say("workshop_not_shared", turn.language)
+        case "share" | "unshare":
+            return _line(store.share(tool, shared=action == "share"), turn)
+        case "delete":
+            store.delete(tool.name)
+            return say("forgotten", turn.language)
+    return say("tools_usage", turn.language)
+
+
+def _line(tool: BuiltTool, turn: Turn) -> str:
+    users = say("tool_shared" if tool.shared else "tool_private", turn.language)
+    return f"`{tool.name}` v{tool.version}/{tool.latest}, {users}: {as_code(tool.description)}"

@@ -1,0 +1,1 @@
+"""The robot's pan/tilt head."""

@@ -1,0 +1,143 @@
+"""Sends a command through IoT Core, and waits for the robot's own account of it."""
+
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from device.protocol import (
+    PRESENCE_ID,
+    Command,
+    Kind,
+    Pose,
+    ProtocolError,
+    Report,
+    Status,
+    command_topic,
+    report_topic,
+)
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import StorageError, ToolError
+from lambda_function.core.language import Language
+from lambda_function.core.phrases import say
+from lambda_function.core.settings import Settings
+from lambda_function.services import clients
+from lambda_function.services.dynamodb import Table
+
+EXPIRY_SECONDS = 4
+# The expiry, and then the longest movement at the lowest speed that a robot can be set to.
+MOVE_WAIT_SECONDS = 9
+GESTURE_WAIT_SECONDS = 11
+PING_WAIT_SECONDS = 1.5
+CLOCK_TOLERANCE_SECONDS = 1
+
+
+class RobotError(ToolError):
+    """The robot did not report `done`. The text is English, for the model."""
+
+    def __init__(self, code: str, **facts: object) -> None:
+        super().__init__(say(code, "en", **facts), code=code)
+        self._facts = facts
+
+    def sentence(self, language: Language) -> str:
+        return say(self.code, language, **self._facts)
+
+
+@dataclass(frozen=True)
+class Movement:
+    kind: Kind
+    angles: Pose = field(default_factory=Pose)
+    gesture: str = ""
+
+
+@dataclass(frozen=True)
+class Robot:
+    settings: Settings
+    deadline: Deadline
+
+    def check_online(self) -> Report:
+        # A dead connection's last will can arrive after the next one's hello, so ask before
+        # believing it.
+        presence = self.report(PRESENCE_ID)
+        if presence and presence.status is Status.ONLINE:
+            return presence
+        return self.ping(presence)
+
+    def ping(self, earlier: Report | None) -> Report:
+        """A report of presence that is newer than the `earlier` one."""
+        self.send(uuid.uuid4().hex, Movement(Kind.PING))
+        presence = self._wait(
+            PRESENCE_ID, PING_WAIT_SECONDS, lambda r: r != earlier and r.status is Status.ONLINE
+        )
+        if not presence:
+            raise RobotError("robot_offline" if self.deadline.seconds_left else "robot_silent")
+        return presence
+
+    def send(self, command_id: str, movement: Movement) -> None:
+        if not self.deadline.seconds_left:
+            raise RobotError("robot_late")
+        now = time.time()
+        command = Command(
+            id=command_id,
+            kind=movement.kind,
+            sent_at=now,
+            expires_at=now + EXPIRY_SECONDS,
+            pan=movement.angles.pan,
+            tilt=movement.angles.tilt,
+            name=movement.gesture,
+        )
+        client = clients.aws("iot-data", self.settings.iot_endpoint)
+        topic = command_topic(self.settings.robot_name)
+        try:
+            self.deadline.capped(EXPIRY_SECONDS).run(
+                lambda: client.publish(topic=topic, qos=1, payload=command.encode())
+            )
+        except (BotoCoreError, ClientError, TimeoutError) as error:
+            raise RobotError("robot_unreachable") from error
+
+    def outcome(self, command_id: str, movement: Movement, seconds_ago: float = 0) -> Report:
+        """The robot's `done` report. Anything else, silence included, is a `RobotError`.
+
+        For a command begun `seconds_ago`, only the rest of the wait is left. If it started again
+        with each retry, a turn that is shorter than the wait could never end.
+        """
+        seconds = GESTURE_WAIT_SECONDS if movement.kind is Kind.GESTURE else MOVE_WAIT_SECONDS
+        waited = max(0, seconds_ago - PING_WAIT_SECONDS)  # A ping may have come first.
+        report = self._wait(command_id, seconds - waited, lambda _: True)
+        if not report:
+            raise RobotError("robot_silent")
+        match report.status:
+            case Status.DONE:
+                return report
+            case Status.INTERRUPTED:
+                raise RobotError("robot_interrupted", pan=report.pan, tilt=report.tilt)
+            case Status.EXPIRED if report.clock < time.time() + CLOCK_TOLERANCE_SECONDS:
+                raise RobotError("robot_late")
+            case Status.EXPIRED | Status.EARLY:
+                raise RobotError("robot_clock")
+        raise RobotError("robot_failed", detail=report.detail or report.status)
+
+    def report(self, report_id: str) -> Report | None:
+        key = {"pk": report_topic(self.settings.robot_name), "sk": report_id}
+        try:
+            item = Table(self.settings.robot_table).get(key)
+            return Report.from_fields({**item, "id": report_id}) if item else None
+        except ProtocolError:
+            return None
+        except StorageError as error:
+            raise RobotError("robot_unreachable") from error
+
+    def _wait(
+        self, report_id: str, seconds: float, fits: Callable[[Report], bool]
+    ) -> Report | None:
+        deadline, pause = self.deadline.capped(seconds), 0.01
+        while True:
+            time.sleep(min(pause, deadline.seconds_left))
+            report = self.report(report_id)
+            if report and fits(report):
+                return report
+            if not deadline.seconds_left:
+                return None
+            pause = min(pause * 1.3, 0.2)

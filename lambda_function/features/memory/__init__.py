@@ -1,0 +1,1 @@
+"""Searching the conversation, and keeping facts about people."""

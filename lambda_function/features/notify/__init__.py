@@ -1,0 +1,1 @@
+"""Sending a separate message to the asker or an owner."""

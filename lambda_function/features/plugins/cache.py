@@ -1,0 +1,98 @@
+"""Keeps plugins in memory and in StateTable, so that no turn waits for a slow one."""
+
+import contextlib
+import threading
+import time
+from dataclasses import asdict, dataclass, replace
+
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import BotError, StorageError
+from lambda_function.core.parsers import Source
+from lambda_function.core.settings import Settings
+from lambda_function.core.text import digest
+from lambda_function.features.plugins.plugin import Plugin
+from lambda_function.services.dynamodb import transact
+from lambda_function.storage.state import Partition, days_from_now
+
+FRESH_SECONDS = 600
+RETRY_SECONDS = 60
+FETCH_SECONDS = 20
+KEPT_DAYS = 30
+LAYOUT = "1"  # In each copy's name. Change it with `Plugin`'s fields, and old copies go unread.
+
+_known: dict[str, Plugin] = {}
+_fetches: dict[str, threading.Thread] = {}
+_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Entry:
+    source: Source
+    is_mcp: bool
+    settings: Settings
+
+    @property
+    def id(self) -> str:
+        """Changes with whatever can change the outcome of a fetch."""
+        source, settings = self.source, self.settings
+        hosts = repr((settings.allowed_hosts, settings.plugin_keys))
+        return digest(LAYOUT, source.location, source.server, str(self.is_mcp), hosts)
+
+
+def entries(settings: Settings) -> list[Entry]:
+    plugins = [Entry(source, False, settings) for source in settings.plugins]
+    return plugins + [Entry(source, True, settings) for source in settings.mcp_servers]
+
+
+def load(wanted: list[Entry], patience: Deadline, *, afresh: bool = False) -> list[Plugin]:
+    """A stale copy is used while it is fetched again. Only what was never seen is waited for."""
+    awaited = []
+    for entry in wanted:
+        if entry.id not in _known and (stored := _stored(entry)):
+            _known.setdefault(entry.id, stored)
+        known = _known.get(entry.id)
+        if afresh or not known or _is_stale(known):
+            fetch = _start_fetch(entry)
+            awaited += [fetch] if afresh or not known else []
+    for fetch in awaited:
+        fetch.join(patience.seconds_left)
+    slow = Plugin(problem="It has not answered yet.")
+    return [_known.setdefault(entry.id, slow) for entry in wanted]
+
+
+def _is_stale(plugin: Plugin) -> bool:
+    return time.time() - plugin.fetched_at > (RETRY_SECONDS if plugin.problem else FRESH_SECONDS)
+
+
+def _start_fetch(entry: Entry) -> threading.Thread:
+    with _lock:
+        if entry.id not in _fetches or not _fetches[entry.id].is_alive():
+            _fetches[entry.id] = threading.Thread(target=_fetch, args=[entry], daemon=True)
+            _fetches[entry.id].start()
+        return _fetches[entry.id]
+
+
+def _fetch(entry: Entry) -> None:
+    from lambda_function.features.plugins.discovery import discover
+
+    try:
+        plugin = discover(entry.source, entry.is_mcp, entry.settings, Deadline.after(FETCH_SECONDS))
+    except BotError as error:  # The last good copy is still the best guess.
+        problem = entry.settings.redact(str(error))[:500]
+        plugin = replace(_known.get(entry.id, Plugin()), problem=problem)
+    _known[entry.id] = plugin = replace(plugin, fetched_at=time.time())
+    if not entry.source.is_file:
+        with contextlib.suppress(StorageError):
+            copies, expiry = _copies(entry), days_from_now(KEPT_DAYS)
+            transact(copies.replace_document(entry.id, asdict(plugin), expires_at=expiry))
+
+
+def _stored(entry: Entry) -> Plugin | None:
+    with contextlib.suppress(StorageError, ValueError):  # ValueError: read while being replaced.
+        if not entry.source.is_file and (fields := _copies(entry).document(entry.id)):
+            return Plugin.from_dict(fields)
+    return None
+
+
+def _copies(entry: Entry) -> Partition:
+    return Partition.named(entry.settings, "plugins")

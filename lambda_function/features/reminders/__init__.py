@@ -1,0 +1,1 @@
+"""Reminders, and routines that run a prompt."""

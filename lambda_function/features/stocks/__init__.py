@@ -1,0 +1,1 @@
+"""Share prices, by Yahoo Finance."""

@@ -1,0 +1,68 @@
+"""Prices from Yahoo Finance's chart endpoint, which is unofficial."""
+
+import re
+import time
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any
+from urllib.parse import quote
+from zoneinfo import ZoneInfo
+
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import ToolError
+from lambda_function.core.settings import Settings
+from lambda_function.services.http import fetch
+
+LONGEST_CLOSURE_DAYS = 14  # Lunar New Year closes Taipei for up to twelve.
+HINT = "Use Yahoo's symbol, such as AAPL, 7203.T or 2330.TW."
+
+
+@dataclass(frozen=True)
+class Chart:
+    symbol: str
+    name: str
+    currency: str
+    decimals: int
+    price: float
+    quoted_at: datetime  # In the exchange's time zone, as are the days.
+    closes: list[tuple[date, float]]  # Oldest first; days without a price are left out.
+
+
+def chart(symbol: str, days: int, settings: Settings, deadline: Deadline) -> Chart:
+    if not re.fullmatch(r"[A-Z0-9^][A-Z0-9.=^&-]{0,19}", symbol):
+        raise ToolError(f"That is not a symbol. {HINT}")
+    now = int(time.time())
+    reach = timedelta(days + 2 * LONGEST_CLOSURE_DAYS)
+    reply = fetch(
+        "GET",
+        f"{settings.stocks_base_url}/v8/finance/chart/{quote(symbol, safe='')}",
+        params={"interval": "1d", "period1": now - int(reach.total_seconds()), "period2": now},
+        headers={"User-Agent": "Mozilla/5.0 (compatible; kubifuri)"},
+        service="Yahoo Finance",
+        deadline=deadline,
+    )
+    if reply.status == 404:
+        raise ToolError(f"Yahoo Finance does not know {symbol}. {HINT}")
+    if reply.status != 200:
+        why = "is limiting our requests" if reply.status == 429 else "is unavailable"
+        raise ToolError(f"Yahoo Finance {why} (HTTP {reply.status}).")
+    try:
+        return _read(reply.json_object()["chart"]["result"][0])
+    except (LookupError, TypeError, ValueError):
+        raise ToolError(f"Yahoo Finance has no prices for {symbol}. {HINT}") from None
+
+
+def _read(result: dict[str, Any]) -> Chart:
+    meta = result["meta"]
+    zone = ZoneInfo(meta.get("exchangeTimezoneName") or "UTC")
+    prices = (result.get("indicators", {}).get("quote") or [{}])[0].get("close") or []
+    bars = zip(result.get("timestamp") or [], prices, strict=False)
+    return Chart(
+        symbol=meta["symbol"],
+        name=meta.get("longName") or meta.get("shortName") or "",
+        currency=meta.get("currency") or "",
+        decimals=int(meta.get("priceHint", 2)),
+        price=float(meta["regularMarketPrice"]),
+        quoted_at=datetime.fromtimestamp(meta["regularMarketTime"], zone),
+        closes=[(datetime.fromtimestamp(at, zone).date(), close) for at, close in bars if close],
+    )

@@ -1,0 +1,1 @@
+"""Tasks, which are a longer loop in the worker with one model call to a step."""

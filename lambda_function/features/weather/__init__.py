@@ -1,0 +1,1 @@
+"""The weather, by Open-Meteo."""

@@ -1,0 +1,1 @@
+"""Wolfram|Alpha, by its LLM API."""

@@ -1,0 +1,191 @@
+"""Tool calls for models that have none: the structured-chat way, one JSON action per step.
+
+Only what goes over the wire changes. The agent and the history see ordinary tool calls.
+"""
+
+import json
+import re
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest
+from langchain_core.messages import AIMessage, AnyMessage, ChatMessage, SystemMessage, ToolMessage
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from lambda_function.conversation.agent.worked_examples import worked_examples
+from lambda_function.core.messages import is_a_repeat
+from lambda_function.core.turn import Turn
+from lambda_function.features.tasks.feature import refusal
+from lambda_function.models.calls import (
+    Handler,
+    ModelError,
+    model_name,
+    tool_call,
+)
+from lambda_function.tools.catalogue import changes_something
+
+Function = dict[str, Any]
+
+FINAL = "Final Answer"
+FINAL_NAMES = {"final answer", "final_answer", "finalanswer", "answer", "reply", "respond"}
+INSTRUCTIONS = f"""
+Reply with one JSON object and nothing else.
+To use a tool: {{"action": "<tool>", "action_input": {{<arguments>}}}}
+To answer the user: {{"action": "{FINAL}", "action_input": "<your answer>"}}
+
+Tools:
+"""
+MAX_OBJECTS_TRIED = 20
+
+_refuses_schemas: set[tuple[str, str]] = set()  # Servers and models, found out by trying.
+
+
+class JsonActions(AgentMiddleware[Any, Turn, Any]):
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
+        turn = request.runtime.context
+        functions = [convert_to_openai_tool(tool)["function"] for tool in request.tools]
+        examples = worked_examples({function["name"] for function in functions})
+        system = "\n".join([request.system_prompt or "", INSTRUCTIONS + _describe(functions)])
+        plain = request.override(
+            tools=[],
+            system_message=SystemMessage(system),
+            messages=_as_text([*examples, *request.messages]),
+        )
+        # In `extra_body`, since the SDK would treat a `response_format` as its own to parse.
+        schema = _response_format(_allowed(functions, turn))
+        held = plain.override(model_settings={"extra_body": schema})
+        server = (turn.settings.openai_base_url, model_name(request))
+        try:
+            response = handler(plain if server in _refuses_schemas else held)
+        except ModelError as error:
+            if error.code != "model_refused" or server in _refuses_schemas:
+                raise
+            response = handler(plain)
+            _refuses_schemas.add(server)
+        return parse_action(response.result[0].text, functions)
+
+
+def parse_action(text: str, functions: list[Function]) -> AIMessage:
+    """Find the action, in a code fence or among chatter too. Text without one is the answer."""
+    known = {function["name"].lower(): function for function in functions}
+    decoder = json.JSONDecoder(strict=False)  # Models put raw line breaks into strings.
+    for start in [match.start() for match in re.finditer("{", text)][:MAX_OBJECTS_TRIED]:
+        try:
+            found, _ = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            continue
+        name = found.get("action") or found.get("tool") or found.get("name")
+        given = [found[key] for key in ("action_input", "args", "arguments") if key in found]
+        if not isinstance(name, str):
+            continue
+        if not given and "action" in found:  # The input stands beside the action.
+            given = [
+                {key: v for key, v in found.items() if key not in ("action", "thought")} or None
+            ]
+        if name.strip().lower() in FINAL_NAMES and given:
+            return _final(given[0])
+        function = known.get(name.strip().lower())
+        if "action_input" in found or (function and given):
+            arguments = _arguments(given[0], function)
+            call = tool_call(function["name"] if function else name, arguments)
+            return AIMessage("", tool_calls=[call])
+    return _salvage(text)
+
+
+def _final(value: object) -> AIMessage:
+    if isinstance(value, dict) and len(value) == 1:
+        [value] = value.values()
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if value is None or not text.strip():
+        raise ModelError("model_no_answer")
+    return AIMessage(text.strip())
+
+
+def _arguments(value: object, function: Function | None) -> object:
+    """A bare value, as in `"action_input": "right"`, is the tool's first argument."""
+    if value in (None, ""):
+        return {}
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return value
+    names = list(function["parameters"]["properties"]) if function else []
+    return {names[0]: value} if names and not isinstance(value, dict) else value
+
+
+def _salvage(text: str) -> AIMessage:
+    """An action that is not valid JSON: cut short, or with bare quotes in its answer."""
+    broken = re.search(r"""\{\s*["']action["']\s*:\s*["']([^"']*)["']""", text)
+    if not broken or "action_input" not in text:
+        return AIMessage(re.sub(r"(?is)^(thought:.*?)?final answer:\s*(?=\S)", "", text))
+    if broken[1].lower() not in FINAL_NAMES:
+        return AIMessage("", tool_calls=[tool_call(broken[1], text)])
+    answer = re.sub(r"""^["']\s*:\s*["']?""", "", text.partition("action_input")[2])
+    answer = answer.rstrip("` \n").removesuffix("}").rstrip().rstrip(",").rstrip("\"'")
+    return _final(answer.replace("\\n", "\n").replace('\\"', '"'))
+
+
+def _describe(functions: list[Function]) -> str:
+    def argument(name: str, schema: dict[str, Any], required: list[str]) -> str:
+        schema = schema.get("anyOf", [schema])[0]
+        kind = "|".join(map(str, schema.get("enum", []))) or schema.get("type", "any")
+        if kind in ("object", "array"):
+            kind = json.dumps(schema, ensure_ascii=False)
+        return f"{name}{'' if name in required else '?'}: {kind}"
+
+    lines = []
+    for function in functions:
+        properties = function["parameters"]["properties"]
+        required = function["parameters"].get("required", [])
+        arguments = ", ".join(argument(name, s, required) for name, s in properties.items())
+        lines.append(f"- {function['name']}({arguments}): {function['description']}")
+    return "\n".join(lines)
+
+
+def _allowed(functions: list[Function], turn: Turn) -> dict[str, Any]:
+    """The schema of each action that may come next. A small model is kept from its usual slips."""
+    answer = {FINAL: {"type": "string"}}
+    reads_again = is_a_repeat(turn.steps) and not changes_something(turn, turn.steps[-1].tool)
+    if reads_again and not turn.task:  # It would go on until the limit.
+        return answer
+    inputs = {f["name"]: {**f["parameters"], "additionalProperties": False} for f in functions}
+    if not re.search(r"\d", turn.message.text):  # It would guess at angles, and at their signs.
+        inputs.pop("turn_pan_tilt", None)
+    if not turn.task:
+        return inputs | answer
+    if refusal(turn):  # In a task, it would take either way out without working.
+        del inputs["task_completed"]
+    return inputs
+
+
+def _response_format(inputs: dict[str, Any]) -> dict[str, Any]:
+    choices = [
+        {
+            "type": "object",
+            "properties": {"action": {"const": name}, "action_input": schema},
+            "required": ["action", "action_input"],
+            "additionalProperties": False,
+        }
+        for name, schema in inputs.items()
+    ]
+    schema = {"name": "action", "schema": {"anyOf": choices}}
+    return {"response_format": {"type": "json_schema", "json_schema": schema}}
+
+
+def _as_text(messages: list[AnyMessage]) -> list[AnyMessage]:
+    def action(name: str, value: object) -> AIMessage:
+        return AIMessage(json.dumps({"action": name, "action_input": value}, ensure_ascii=False))
+
+    calls = {c["id"]: c for m in messages if isinstance(m, AIMessage) for c in m.tool_calls}
+    shown: list[AnyMessage] = []
+    for message in messages:
+        if isinstance(message, ToolMessage):
+            call = calls[message.tool_call_id]
+            shown.append(action(call["name"], call["args"]))
+            # Not a `HumanMessage`, which would count as the start of a turn.
+            shown.append(ChatMessage(content=f"Observation: {message.text}", role="user"))
+        elif not isinstance(message, AIMessage):
+            shown.append(message)
+        elif not message.tool_calls:
+            shown.append(action(FINAL, message.text))
+    return shown

@@ -1,0 +1,45 @@
+"""JSON logs and CloudWatch metrics. Neither ever holds what anybody said."""
+
+import traceback
+from functools import cache
+
+from aws_lambda_powertools import Logger
+from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
+
+from lambda_function.core.errors import BotError
+from lambda_function.core.settings import variable
+
+NAMESPACE = "Kubifuri"
+
+
+def _service() -> str:
+    return variable("STACK_NAME") or "kubifuri"
+
+
+@cache
+def logger() -> Logger:
+    return Logger(service=_service())
+
+
+def measure(*, latency_ms: float | None = None, **counts: int) -> None:
+    metrics = EphemeralMetrics(namespace=NAMESPACE, service=_service())
+    if latency_ms is not None:
+        metrics.add_metric(name="Latency", unit=MetricUnit.Milliseconds, value=latency_ms)
+    for name, count in counts.items():
+        metrics.add_metric(name=name, unit=MetricUnit.Count, value=count)
+    metrics.flush_metrics()
+
+
+def log_failure(event: str, error: BaseException, **facts: object) -> None:
+    """Log an error's kind and place. Its text is left out: it may quote a message or a key."""
+    if isinstance(error, BotError):
+        facts |= {"code": error.code, "status": error.status}
+    if cause := (error.__cause__ if isinstance(error, BotError) else error):
+        frames = traceback.extract_tb(cause.__traceback__)[-8:]
+        facts |= {
+            "cause": type(cause).__name__,
+            "trace": [f"{frame.filename}:{frame.lineno}" for frame in frames],
+        }
+        if isinstance(response := getattr(cause, "response", None), dict):
+            facts["aws_code"] = response.get("Error", {}).get("Code")
+    logger().warning(event, extra=facts)
