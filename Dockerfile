@@ -8,7 +8,7 @@ RUN python -m pip install --no-cache-dir --no-compile --no-deps -r /tmp/requirem
     && python -m compileall -q -f -j 0 --invalidation-mode unchecked-hash \
         "$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')"
 
-COPY device/__init__.py device/protocol.py ${LAMBDA_TASK_ROOT}/device/
+COPY device/__init__.py device/protocol.py device/text.py ${LAMBDA_TASK_ROOT}/device/
 COPY lambda_function ${LAMBDA_TASK_ROOT}/lambda_function
 COPY plugins ${LAMBDA_TASK_ROOT}/plugins
 # Lambda runs the image as an unprivileged user, whatever the umask of the clone was.

@@ -306,6 +306,7 @@ Resources:
               - dynamodb:PutItem
               - dynamodb:UpdateItem
               - dynamodb:DeleteItem
+              - dynamodb:ConditionCheckItem
             Resource: !GetAtt StateTable.Arn
           - Effect: Allow
             Action: dynamodb:GetItem

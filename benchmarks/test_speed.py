@@ -15,8 +15,9 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
 from device.protocol import Command, Kind, command_topic, report_topic
+from lambda_function.app import App
+from lambda_function.features.head import HeadSettings
 from lambda_function.services import clients
-from lambda_function.services.secret import load_settings
 from lambda_function.storage.history import SessionHistory
 from tests.fakes import line
 from tests.fakes.aws_proxy import operation
@@ -131,12 +132,13 @@ def test_warm_turns_at_10000_messages(bot):
 
 
 def test_warm_reflex(bot):
-    settings = load_settings()
+    storage = App().storage
+    settings = storage.settings.of(HeadSettings)
     iot, dynamodb = clients.aws("iot-data", settings.iot_endpoint), clients.aws("dynamodb")
 
     def bare():
         started, now = time.monotonic(), time.time()
-        history = SessionHistory(settings, unique())
+        history = SessionHistory(storage, unique())
         command = Command(
             id=uuid.uuid4().hex, kind=Kind.NUDGE, pan=-1, sent_at=now, expires_at=now + 4
         )

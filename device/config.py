@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from device.errors import DeviceError
 from device.protocol import MAX_DEGREES, NAME_PATTERN
+from device.text import decode
 
 DEFAULT_PORTS = {"mqtts": 8883, "mqtt": 1883, "ws": 80}
 CALIBRATION_FILE = "calibration.json"
@@ -130,8 +131,7 @@ def save_calibration(config: Config) -> Path:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        raw = path.read_bytes()
-        text = raw.decode(json.detect_encoding(raw))
+        text = decode(path.read_bytes())
         return dict(json.loads(text) if path.suffix == ".json" else tomllib.loads(text))
     except FileNotFoundError:
         raise DeviceError(f"{path} is missing. `kubifuri robot add NAME` makes one.") from None

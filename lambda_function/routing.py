@@ -1,93 +1,67 @@
-"""Sends each event to its channel, and turns errors into statuses."""
+"""Sends each event to the part that takes it, and turns errors into statuses."""
 
 import re
-from collections.abc import Callable
-from dataclasses import asdict
-from importlib import import_module
 from typing import Any
 
-from lambda_function.channels.api.chat import direct
-from lambda_function.channels.api.checks import check_token
-from lambda_function.channels.invocation import Invocation
-from lambda_function.coldstart.imports import without_collecting
+from lambda_function.app import App
 from lambda_function.core.errors import BadRequestError, BotError
-from lambda_function.core.gateway import Event, Request, Response, is_http, respond
-from lambda_function.core.messages import TurnError
+from lambda_function.core.gateway import Event, Request, Response, check_token, is_http, respond
 from lambda_function.core.phrases import say
+from lambda_function.core.records import encode
+from lambda_function.core.reply import TurnError
 from lambda_function.services.telemetry import log_failure, measure
-
-Route = Callable[[Request, Invocation], Response]
-
-# Each is `module.function`, and is imported only when it is called.
-OPEN_ROUTES = {
-    "/health": {"GET": "core.gateway.health"},
-    "/slack/events": {"POST": "channels.webhooks.slack"},
-    "/callback": {"POST": "channels.webhooks.line"},
-}
-TOKEN_ROUTES = {
-    "/chat": {"POST": "channels.api.chat.chat"},
-    "/diagnostics": {"POST": "channels.api.diagnostics.run"},
-    "/plugins": {"GET": "channels.api.plugins.read"},
-    "/robot": {"GET": "features.head.routes.read", "POST": "features.head.routes.move"},
-    "/sessions": {"GET": "channels.api.sessions.index"},
-    "/sessions/.+/messages": {
-        "GET": "channels.api.sessions.read",
-        "POST": "channels.api.sessions.append",
-    },
-    "/sessions/.+/inbox": {"GET": "channels.api.sessions.inbox"},
-    "/sessions/.+/overview": {"GET": "channels.api.overview.read"},
-    "/sessions/.+": {"DELETE": "channels.api.sessions.erase"},
-}
 
 
 def handler(event: Event, context: Any = None) -> Response:
-    """The entry point of every function in the stack. Safe to call from several threads."""
-    invocation = Invocation(context)
+    """Answer an event. Every function of the stack starts here, from any number of threads."""
+    app = App(context)
     if isinstance(event, dict) and "Records" in event:
-        with without_collecting():
-            from lambda_function.delivery.worker import work
-
-        return work(event, invocation)
+        return app.work(event)
     over_http = isinstance(event, dict) and is_http(event)
     try:
         if over_http:
-            return _route(Request.from_event(event), invocation)
+            return _route(Request.from_event(event), app)
         if not isinstance(event, dict):
             raise BadRequestError("The event must be an object with session_id and prompt.")
-        return direct(event, invocation)
+        return app.invoke(event)
     except Exception as error:
-        log_failure("request failed", error, request_id=invocation.request_id)
+        log_failure("request failed", error, request_id=getattr(context, "aws_request_id", None))
         failure = (
             error
             if isinstance(error, BotError)
             else BotError(say("internal", "en"), code="internal")
         )
-        if failure.status >= 500 or isinstance(failure, TurnError):
+        if failure.status >= 500 or (isinstance(failure, TurnError) and failure.code != "erased"):
             measure(Errors=1)
         if over_http:
             return _error_response(failure)
         return {"statusCode": failure.status, "body": str(failure)}
 
 
-def _route(request: Request, invocation: Invocation) -> Response:
-    for pattern, methods in (OPEN_ROUTES | TOKEN_ROUTES).items():
-        if not re.fullmatch(pattern, request.path, re.DOTALL):
-            continue
-        if pattern in TOKEN_ROUTES:
-            check_token(request, invocation.settings)
-        if request.method not in methods:
-            message = f"This route takes {' or '.join(methods)}."
-            raise BotError(message, code="method_not_allowed", status=405)
-        module, _, name = methods[request.method].rpartition(".")
-        route: Route = getattr(import_module(f"lambda_function.{module}"), name)
-        return route(request, invocation)
+def _route(request: Request, app: App) -> Response:
+    if request.path == "/health":  # It answers even if the settings cannot be read.
+        _check_method(request, ["GET"])
+        return respond({"status": "ok"})
+    for component in app.components():
+        found = [r for r in component.routes() if re.fullmatch(r.path, request.path, re.DOTALL)]
+        if routes := {route.method: route for route in found if route.path == found[0].path}:
+            if routes.get(request.method, found[0]).needs_token:
+                check_token(request, app.settings.api_token)
+            _check_method(request, list(routes))
+            return routes[request.method].handle(request)
     raise BotError("There is no such route.", code="not_found", status=404)
+
+
+def _check_method(request: Request, methods: list[str]) -> None:
+    if request.method not in methods:
+        message = f"This route takes {' or '.join(methods)}."
+        raise BotError(message, code="method_not_allowed", status=405)
 
 
 def _error_response(error: BotError) -> Response:
     body: dict[str, Any] = {"error": {"code": error.code, "message": str(error)}}
     if isinstance(error, TurnError) and error.steps:
-        body["steps"] = [asdict(step) for step in error.steps]
+        body["steps"] = encode(error.steps)
     return respond(
         body, error.status, {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
     )

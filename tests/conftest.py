@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 
+from lambda_function.app import App
 from lambda_function.features.code.built_tools import BuiltTools
-from lambda_function.services.secret import load_settings
 from tests.channels import Channels
 from tests.commands import Workbench
 from tests.fakes import model, serpapi
@@ -108,6 +108,6 @@ def channels(bot):
 def toolshed(bot):
     """Self-built tools belong to no session, so a test that builds one must clear it away."""
     yield
-    store = BuiltTools(load_settings())
+    store = BuiltTools(App().storage)
     for tool in store.all():
         store.delete(tool.name)

@@ -9,12 +9,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from lambda_function.channels.line import channel as line_events
-from lambda_function.channels.slack import channel as slack_events
-from lambda_function.channels.webhooks import MALFORMED
-from lambda_function.core.errors import ToolError
+from lambda_function.channels.slack import events as slack_events
+from lambda_function.core.errors import MALFORMED, ToolError
 from lambda_function.core.jobs import Job
+from lambda_function.core.records import decode
 from lambda_function.features.code.programs import script
-from lambda_function.features.head.moves import SIGNS
 from lambda_function.features.head.reflex import recognise
 from tests.fakes import line, slack
 from tests.support import http_event
@@ -70,7 +69,7 @@ def test_a_damaged_event_is_refused_ignored_or_a_job_that_can_be_queued(parse, e
     except MALFORMED:
         return
     if job:
-        assert Job.decode(job.letter().body) == job and isinstance(job.message.text, str)
+        assert decode(Job, json.loads(job.to_json())) == job and isinstance(job.message.text, str)
         assert job.message.session_id.startswith(f"{job.channel}:")
 
 
@@ -81,16 +80,14 @@ def test_a_damaged_request_is_answered_or_refused_and_never_our_fault(bot, body)
 
 
 @given(
-    st.lists(
-        st.sampled_from([*COMMANDS, *"look turn 右 上 を 向いて 看 9 度 °".split()])
-        | st.text(max_size=2),
-        max_size=5,
-    )
+    st.sampled_from([("right", "右"), ("left", "左"), ("up", "上"), ("down", "下")]),
+    st.sampled_from(["look {0} {2} degrees", "{1}に{2}度向いて", "向{1}轉{2}度"]),
+    st.sampled_from([0, 1, 180, 181]) | st.integers(0, 400),
 )
-def test_any_text_is_no_reflex_or_a_movement_in_range(words):
-    for text in (" ".join(words), "".join(words)):
-        if reflex := recognise(text):
-            assert reflex.direction in SIGNS and 0 < (reflex.degrees or 1) <= 180
+def test_a_reflex_has_the_direction_and_degrees_that_were_said_or_is_none(way, frame, degrees):
+    reflex = recognise(frame.format(*way, degrees))
+    expected = (way[0], degrees) if 0 < degrees <= 180 else None
+    assert (reflex and (reflex.direction, reflex.degrees)) == expected
 
 
 @given(

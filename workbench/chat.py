@@ -12,8 +12,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from lambda_function.conversation.commands.dispatch import COMMANDS
-from lambda_function.conversation.outcomes import HEAD_TOOLS
+from lambda_function.core import commands
+from lambda_function.core.phrases import catalogue
 from lambda_function.core.text import cut, to_json
 from lambda_function.features.head.reflex import recognise
 from workbench.client import ApiError
@@ -24,6 +24,7 @@ from workbench.terminal import err, note, out, printable
 
 Step = dict[str, Any]
 
+HEAD_TOOLS = {"look", "turn_pan_tilt", "gesture"}  # After these, the pose is shown.
 FIRST_SESSION = "default"
 HELP = """\
 Type a message in Japanese, Traditional Chinese or English. Some to try:
@@ -48,8 +49,8 @@ def send(
 ) -> dict[str, Any]:
     """`on_steps` gets each step once: as it happens, or else at the end."""
     # The function would fetch the model too, by calling it, but on the turn's clock.
-    name, *rest = text.split() or ["/help"]
-    by_command = name in COMMANDS and not (name == "/task" and rest)
+    name, argument = commands.split(text.strip() or "/help")
+    by_command = f"help_{name}" in catalogue() and not (name == "task" and argument)
     by_reflex = stack.settings and stack.settings.reflex == "on" and recognise(text)
     if stack.model and not by_reflex and not by_command:
         stack.model.start()
@@ -83,11 +84,12 @@ def chat(stack: Stack, data: Path, session_id: str) -> bool:
     answered = True
     with closing(Listener(stack.client, session_id, _interject)) as listener:
         for text in _lines():
-            if text in ("/exit", "/quit"):
+            command = commands.plain(text)
+            if command in ("/exit", "/quit"):
                 break
-            if text == "/help":
+            if command == "/help":
                 out.print(HELP)
-            elif text == "/new":
+            elif command == "/new":
                 session_id = listener.session_id = f"chat-{uuid.uuid4().hex[:8]}"
                 (data / "session").write_text(session_id)
                 note(f"Session {session_id}.")

@@ -2,14 +2,14 @@
 
 import difflib
 import io
-import json
 import re
 from pathlib import Path
 
 from dotenv.parser import parse_stream
 
+from device.text import decode
+from lambda_function.app import parse_settings, setting_groups
 from lambda_function.core import settings
-from lambda_function.core.settings import Settings
 from workbench.errors import WorkbenchError
 from workbench.terminal import note
 
@@ -18,7 +18,7 @@ FROM_THE_STACK = (
     *("SESSION_TABLE", "STATE_TABLE", "ROBOT_TABLE", "QUEUE", "QUEUE_ARN", "DEAD_LETTER_QUEUE"),
     *("SCHEDULER_ROLE", "WORKSHOP_FUNCTION", "WORKSHOP_URL"),
 )
-NAMES = (*settings.NAMES, *WORKBENCH_NAMES)
+NAMES = (*settings.names(setting_groups()), *WORKBENCH_NAMES)
 MAY_NAME_A_FILE = ("PERSONA", "PREMISES")
 
 
@@ -29,7 +29,7 @@ def user_settings(path: Path = Path(".env")) -> dict[str, str]:
 
 def checked(values: dict[str, str]) -> dict[str, str]:
     values = {name: values[name].strip() for name in NAMES if values.get(name, "").strip()}
-    Settings.parse(values)
+    parse_settings(values)
     if values.get("WORKSHOP", "off").lower() not in ("on", "off"):
         raise WorkbenchError("WORKSHOP must be on or off.")
     return values | {n: settings.text_or_file(values[n]) for n in MAY_NAME_A_FILE if n in values}
@@ -38,9 +38,8 @@ def checked(values: dict[str, str]) -> dict[str, str]:
 def read(path: Path) -> dict[str, str]:
     if not path.is_file():
         return {}
-    raw = path.read_bytes()
     try:
-        text = raw.decode(json.detect_encoding(raw))
+        text = decode(path.read_bytes())
     except UnicodeError:
         raise WorkbenchError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     values = {}
@@ -52,9 +51,25 @@ def read(path: Path) -> dict[str, str]:
         if not binding.key or binding.value is None or not re.fullmatch(r"[\w.-]+", binding.key):
             # The line is not shown, as it may hold a key.
             raise WorkbenchError(f"{path}, line {line}: write NAME=value, and close any quotes.")
-        values[binding.key] = binding.value
-        _warn_of_a_typo(binding.key, f"{path}, line {line}")
+        place = f"{path}, line {line}"
+        values[binding.key] = _whole_value(binding.key, binding.value, source, place)
+        _warn_of_a_typo(binding.key, place)
     return settings.given(values)
+
+
+def _whole_value(name: str, value: str, source: str, place: str) -> str:
+    """Return a line's value. A `#` after a space starts a comment, but not in "robot #1"."""
+    written = source.partition("=")[2].strip()
+    if name not in NAMES or not value or written == value or written[0] in "'\"":
+        return value
+    is_glued, is_prose = not written.removeprefix(value).lstrip()[1:2].isspace(), " " in value
+    if name == "PERSONA" and is_glued and is_prose:
+        return written
+    if is_glued or (name in MAY_NAME_A_FILE and is_prose):
+        note(
+            f"{place}: {name} ends before the #. If that is no comment, quote the value.", "yellow"
+        )
+    return value
 
 
 def _warn_of_a_typo(name: str, place: str) -> None:

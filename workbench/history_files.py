@@ -8,6 +8,7 @@ from typing import Any
 
 from langchain_core.messages import convert_to_messages, message_to_dict, messages_from_dict
 
+from device import text
 from lambda_function.channels.api.sessions import KINDS, MAX_MESSAGES_AT_ONCE
 from lambda_function.core.gateway import MAX_BODY_BYTES
 from lambda_function.core.text import MAX_JSON_DEPTH, depth, json_bytes
@@ -24,7 +25,7 @@ def parse(raw: bytes, name: str) -> list[Entry]:
     """All of the file's messages, or an error that names the place."""
     entries: list[Entry] = []
     try:
-        for line, value in _values(raw.decode(json.detect_encoding(raw))):
+        for line, value in _values(text.decode(raw)):
             for message in _messages(value):
                 entries.append(
                     _entry(message, f"{name}, message {len(entries) + 1} (from line {line})")
@@ -57,14 +58,14 @@ def batches(entries: list[Entry]) -> Iterator[list[Entry]]:
     yield batch
 
 
-def _values(text: str) -> Iterator[tuple[int, Any]]:
+def _values(source: str) -> Iterator[tuple[int, Any]]:
     """One JSON value, or one after another as in JSON Lines, each with its line."""
     decoder, position, line = json.JSONDecoder(), 0, 1
-    while match := NOT_BLANK.search(text, position):
-        line += text.count("\n", position, match.start())
-        value, position = decoder.raw_decode(text, match.start())
+    while match := NOT_BLANK.search(source, position):
+        line += source.count("\n", position, match.start())
+        value, position = decoder.raw_decode(source, match.start())
         yield line, value
-        line += text.count("\n", match.start(), position)
+        line += source.count("\n", match.start(), position)
 
 
 def _messages(value: Any) -> list[Any]:

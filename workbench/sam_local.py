@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from device.text import decode
 from workbench.client import is_loopback
 from workbench.errors import WorkbenchError
 from workbench.processes import clean_environment
@@ -43,8 +44,10 @@ def invoke_all(sam: str, events: list[Path], stack: Stack, data: Path) -> bool:
 
 def _invoke(sam: str, event: Path, env: dict[str, str], scratch: Path) -> bool:
     note(f"sam local invoke --event {event}")
-    raw = event.read_bytes()
-    text = raw.decode(json.detect_encoding(raw), errors="replace")
+    try:
+        text = decode(event.read_bytes())
+    except UnicodeError:
+        raise WorkbenchError(f"{event} is not UTF-8. Save it as UTF-8.") from None
     command = [sam, "local", "invoke", "ChatFunction", "--event", "-", "--skip-pull-image"]
     command += ["--template", f"{scratch}/template.yaml", "--env-vars", f"{scratch}/env.json"]
     keys = {name: value for name, value in env.items() if re.match("AWS_.*(KEY|REGION)", name)}

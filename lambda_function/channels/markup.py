@@ -19,7 +19,7 @@ def _parser() -> MarkdownIt:
 
 class PlainText:
     def render(self, markdown: str) -> list[str]:
-        """The top-level blocks."""
+        """Return the top-level blocks."""
         blocks = [self._block(node) for node in Node(_parser().parse(markdown)).children]
         return [block for block in blocks if block.strip()] or [self.text(markdown.strip() or "…")]
 
@@ -93,7 +93,7 @@ class PlainText:
 
 
 def _is_literal(node: Node) -> bool:
-    """2*3*4 and __init__ are not emphasis."""
+    """Return whether the marks are no emphasis, as in 2*3*4 and __init__."""
     before = node.previous_sibling
     glued = (
         before is not None and before.type == "text" and re.search(r"[A-Za-z0-9]$", before.content)

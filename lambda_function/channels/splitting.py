@@ -11,12 +11,12 @@ BREAKS = ("\n", "。", ". ", " ")
 
 
 def length(text: str) -> int:
-    """In UTF-16 code units, as LINE counts. Slack's count is never higher."""
+    """Count UTF-16 code units, as LINE does. Slack's count is never higher."""
     return len(text.encode("utf-16-le")) // 2
 
 
 def split(blocks: list[str], limit: int) -> list[str]:
-    """Whole blocks where they fit. A code block that must be cut is fenced anew in each part."""
+    """Pack whole blocks into messages. A code block that must be cut is fenced in each part."""
     messages: list[str] = []
     for block in blocks:
         if messages and length(messages[-1]) + 2 + length(block) <= limit:

@@ -14,9 +14,10 @@ from lambda_function.services import clients
 
 MODULES = (
     "delivery.worker",
-    "features.tasks.jobs",
-    "channels.api.sessions",
-    "channels.webhooks",
+    "conversation.agent.loop",
+    "conversation.erasing",
+    "channels.line.messenger",
+    "channels.slack.messenger",
     "features.search.serpapi",
     "features.code.building",
 )
@@ -33,16 +34,15 @@ def prime() -> None:
     with importing_the_agent():
         for name in MODULES:
             import_module(f"lambda_function.{name}")
-        from lambda_function.conversation.agent.rehearsal import rehearse
+        from lambda_function.coldstart.rehearsal import rehearse
 
         for service in ("dynamodb", "secretsmanager", "sqs"):
             clients.aws(service)
         clients.aws("iot-data", variable("IOT_ENDPOINT"))
-        clients.model_connections()
         rehearse()
 
 
 def reseed() -> None:
-    """Or every copy of the snapshot would draw the same numbers."""
+    """Seed the generators anew, or every copy of the snapshot would draw the same numbers."""
     random.seed()
     ssl.RAND_add(secrets.token_bytes(48), 48.0)

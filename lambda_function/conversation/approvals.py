@@ -1,54 +1,71 @@
-"""`/approve` and `/deny`. Only a person's own message gets here, never a model's or a tool's."""
+"""Keeps a change for an owner's `/approve`. Code shows it to them, whatever the model says."""
 
 import json
 import re
 import time
 import unicodedata
-from typing import Any
+from dataclasses import replace
+from typing import NoReturn
 
+from lambda_function.core.change import Approval, Change
 from lambda_function.core.errors import ToolError
-from lambda_function.core.phrases import say
-from lambda_function.core.text import cut, fenced
-from lambda_function.core.turn import Turn
-from lambda_function.features.tasks.store import Tasks
-from lambda_function.storage.approvals import Approval, Approvals
-from lambda_function.tools.effects import once
+from lambda_function.core.text import digest, to_json
+from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.storage.approvals import Approvals
+from lambda_function.storage.tables import Storage
 
-SHOWN_CHARACTERS = 1_500
-
-
-def decide(turn: Turn, argument: str, *, approve: bool) -> str:
-    store = Approvals(turn.settings, turn.message.session_id)
-    code = unicodedata.normalize("NFKC", argument).strip("` ").upper()
-    approval = store.decide(code, turn.receipt.id) if re.fullmatch(r"\w{6}", code) else None
-    if not approval:
-        waiting = [f"`{each.code}` {each.tool}" for each in store.waiting()]
-        return "\n- ".join([say("no_such_approval", turn.language), *waiting])
-    started = time.monotonic()
-    result, ok = _carry_out(turn, approval) if approve else ("The owner denied it.", False)
-    step = turn.record(approval.tool, json.loads(approval.args), result, ok=ok, started=started)
-    store.finish(code, step.result, ok=ok)
-    if approval.task:
-        Tasks(turn.settings, turn.message.session_id).wake(approval.task, code)
-    if not approve:
-        return say("denied", turn.language)
-    outcome = fenced(cut(step.result, SHOWN_CHARACTERS))
-    return f"{say('approved' if ok else 'approved_but_failed', turn.language)}\n{outcome}"
+VALID_SECONDS = 600
+MAX_SHOWN_CHARACTERS = 8_000
+MAX_WAITING = 5
 
 
-def _carry_out(turn: Turn, approval: Approval) -> tuple[str, bool]:
-    try:
-        call = json.loads(approval.call)
-        return once(turn, "approved", approval.code, lambda _: _make(turn, call)), True
-    except ToolError as error:
-        return str(error), False
+class NeedsApprovalError(ToolError):
+    def __init__(self, approval: Approval) -> None:
+        super().__init__(
+            "Not done yet. The call is being shown to an owner, and only they can approve it. "
+            "Do not call it again."
+        )
+        self.approval = approval
 
 
-def _make(turn: Turn, call: dict[str, Any]) -> str:
-    if call["kind"] == "workshop":
-        from lambda_function.tools import workshop
+def ask(turn: Turn, storage: Storage, tool: Tool, args: Arguments, change: Change) -> NoReturn:
+    message, request = turn.message, to_json(change.request)
+    if not turn.person.is_owner and not message.chat.is_group:
+        raise ToolError("Not done: this needs an owner's approval, and no owner is in this chat.")
+    if storage.settings.redact(change.shown) != change.shown:
+        raise ToolError("Not done: the call holds one of the bot's own keys.")
+    if len(change.shown) > MAX_SHOWN_CHARACTERS:
+        raise ToolError(f"Not done: over {MAX_SHOWN_CHARACTERS:,} characters cannot be approved.")
+    code = digest(turn.id, request)[:6].upper()
+    if len({*turn.tools.waiting, code}) > MAX_WAITING:
+        raise ToolError(f"Not done: {MAX_WAITING} calls are waiting for approval already.")
+    approval = Approval(
+        code=code,
+        tool=tool.name,
+        args=to_json(args),
+        request=request,
+        shown=_visible(change.shown),
+        valid_until=time.time() + VALID_SECONDS,
+        author=turn.person.account,
+        message_id=message.external_id,
+        task=turn.task_id,
+    )
+    Approvals(storage, message.chat.session_id).add(message, approval)
+    raise NeedsApprovalError(approval)
 
-        return workshop.carry_out(turn, call)
-    from lambda_function.features.plugins import calls
 
-    return calls.write(turn, call)
+def as_approved(change: str | Change, approval: Approval) -> Change:
+    """Return the change that a tool asks for now, if it is still the very one that was shown."""
+    if isinstance(change, str) or change.request != json.loads(approval.request):
+        raise ToolError("The tool has changed since this call was shown. Ask for it again.")
+    return replace(change, kind="approved")
+
+
+def _visible(text: str) -> str:
+    """Spell out the characters that could hide a part of the call from the one who approves it."""
+
+    def spell(match: re.Match[str]) -> str:
+        hidden = unicodedata.category(match[0]) in ("Cc", "Cf", "Zl", "Zp")
+        return f"\\u{ord(match[0]):04x}" if hidden else match[0]
+
+    return re.sub(r"[^\n -~]", spell, text.replace("\r\n", "\n"))

@@ -1,147 +1,138 @@
-"""One turn, from a message to a stored answer."""
+"""One turn, from a message to a stored reply: a command, a reflex or the agent, and the save."""
 
-import contextlib
 import time
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from lambda_function.access import may_move
 from lambda_function.coldstart.imports import importing_the_agent
-from lambda_function.conversation.commands.dispatch import find_command
-from lambda_function.conversation.outcomes import account_of, head_sentence
+from lambda_function.conversation.commands import Commands
+from lambda_function.conversation.outcomes import account_of
+from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.conversation.transcript import PICTURE, transcript
+from lambda_function.core import language
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.errors import BotError, StorageError
-from lambda_function.core.language import detect
-from lambda_function.core.messages import Answer, Incoming, Outlet, TurnError
-from lambda_function.core.phrases import catalogue, say
-from lambda_function.core.settings import Settings
+from lambda_function.core.errors import BotError
+from lambda_function.core.feature import Bot
+from lambda_function.core.message import Message
+from lambda_function.core.phrases import catalogue
+from lambda_function.core.reply import Reply, TurnError
 from lambda_function.core.text import well_formed
 from lambda_function.core.turn import Turn
-from lambda_function.features.head.moves import move, towards
-from lambda_function.features.head.reflex import Reflex, recognise
-from lambda_function.features.head.robot import RobotError
-from lambda_function.services.telemetry import log_failure, logger, measure
-from lambda_function.storage.entries import text_of
+from lambda_function.services.dynamodb import Write
+from lambda_function.services.telemetry import log_failure, measure, report_turn
+from lambda_function.storage.entries import Entry, ours_of, text_of
 from lambda_function.storage.history import SessionHistory
-from lambda_function.storage.idempotency import Receipt
+from lambda_function.storage.idempotency import IdempotencyRecord
+from lambda_function.storage.inbox import Inbox
+from lambda_function.storage.tables import Storage
+
+if TYPE_CHECKING:
+    from lambda_function.conversation.agent.loop import Agent
+
+LANGUAGE_MEMORY = 5  # Earlier messages that tell which language a person writes.
 
 
-def take_turn_once(
-    message: Incoming, settings: Settings, deadline: Deadline, outlet: Outlet
-) -> Answer:
-    """For senders that may repeat a message while it is still being answered."""
-    if not message.redeliverable:
-        return take_turn(message, settings, deadline, outlet)
-    receipt = Receipt(settings, _cleaned(message, settings))
-    if earlier := receipt.claim(deadline):
-        return earlier
-    try:
-        return take_turn(message, settings, deadline, outlet)
-    except BotError:
-        with contextlib.suppress(StorageError):  # Then the claim runs out by itself.
-            receipt.release()
-        raise
+@dataclass
+class Draft:
+    """The reply that a turn is saving, for a caller who has stopped waiting for the save."""
+
+    reply: Reply | None = None
 
 
-def take_turn(message: Incoming, settings: Settings, deadline: Deadline, outlet: Outlet) -> Answer:
-    """Answer and store the turn, or raise a `BotError` and store nothing."""
-    turn, started = new_turn(message, settings, deadline, outlet), time.monotonic()
-    try:
-        return _answer_and_save(turn)
-    except Exception as error:
-        failure = error if isinstance(error, BotError) else BotError("", code="internal")
-        if failure.code not in catalogue():
-            raise
-        text = account_of(turn, failure.code)
-        raise TurnError(text, code=failure.code, status=failure.status, steps=turn.steps) from (
-            error.__cause__ or error
-        )
-    finally:
-        report(turn, 1000 * (time.monotonic() - started))
+class Conversation:
+    def __init__(self, bot: Bot, storage: Storage) -> None:
+        self._bot, self._storage, self._settings = bot, storage, bot.settings
+
+    def new_turn(self, message: Message, deadline: Deadline) -> Turn:
+        timezone = message.person.timezone or self._settings.timezone
+        turn_id = IdempotencyRecord(self._storage, message).id
+        turn = Turn(turn_id, message, deadline, _language(message, timezone, []), timezone)
+        turn.sink, turn.tools = self._bot.sink, Toolbox(turn, self._bot.features, self._storage)
+        return turn
+
+    def take_turn(self, turn: Turn) -> Reply:
+        """Answer and store the turn, or raise a `BotError` and store nothing."""
+        started = time.monotonic()
+        try:
+            return self._answer_and_save(turn)
+        except Exception as error:
+            failure = error if isinstance(error, BotError) else BotError("", code="internal")
+            if failure.code not in catalogue():
+                raise
+            text, code, status = account_of(turn, failure.code), failure.code, failure.status
+            raise TurnError(text, code=code, status=status, steps=turn.steps) from (
+                error.__cause__ or error
+            )
+        finally:
+            report_turn(turn, started)
+
+    def keep(self, message: Message, reply: Reply) -> Reply:
+        """Store a reply that no turn made, such as an apology, so that people can refer to it."""
+        history = SessionHistory(self._storage, message.chat.session_id)
+        return self._save(self.new_turn(message, Deadline.after(0)), history, reply)
+
+    def summarise(self, message: Message, deadline: Deadline, rounds: int = 1) -> None:
+        """Bring the summary nearer to date. What fails is left for a later turn."""
+        turn = self.new_turn(message, deadline)
+        try:
+            self.agent(turn).summarise(rounds)
+        except BotError as error:
+            log_failure("summary put off", error)
+        measure(InputTokens=turn.usage.input_tokens, OutputTokens=turn.usage.output_tokens)
+
+    def agent(self, turn: Turn) -> "Agent":
+        with importing_the_agent():  # Most of a cold start; commands and reflexes skip it.
+            from lambda_function.conversation.agent.loop import Agent
+
+        return Agent(turn, self._bot.features, self._storage)
+
+    def _answer_and_save(self, turn: Turn) -> Reply:
+        message, chat = turn.message, turn.message.chat
+        history = SessionHistory(self._storage, chat.session_id)
+        window = history.recent()
+        turn.language = _language(message, turn.timezone, window)
+        if (text := Commands(self._bot, self._storage).answer(turn)) is not None:
+            reply = Reply(text, "command", turn.steps)
+        elif (text := self._reflex(turn)) is not None:
+            reply = Reply(text, "reflex", turn.steps)
+        else:
+            text = self._settings.redact(
+                well_formed(self.agent(turn).answer(window, history.window))
+            )
+            reply = Reply(text, "model", turn.steps, turn.usage)
+        rationed = self._bot.channels[chat.channel].rations_pushes
+        postponed = Inbox(self._storage, chat.session_id).postponed() if rationed else []
+        reply = replace(reply, text="\n\n".join([*(text for text, _ in postponed), reply.text]))
+        removals = [removal for _, removal in postponed]
+        if reply.via != "command" or reply.steps:  # The model should know what became of its call.
+            return self._save(turn, history, reply, removals)
+        IdempotencyRecord(self._storage, message).commit_alone(reply, removals)
+        return reply
+
+    def _reflex(self, turn: Turn) -> str | None:
+        if self._settings.reflex == "off" or turn.message.pictures:
+            return None
+        return next(filter(None, (feature.reflex(turn) for feature in self._bot.features)), None)
+
+    def _save(
+        self, turn: Turn, history: SessionHistory, reply: Reply, more: Sequence[Write] = ()
+    ) -> Reply:
+        turn.state(Draft).reply, record = reply, IdempotencyRecord(self._storage, turn.message)
+        if history.add_turn(transcript(turn, reply), [*record.commit(reply), *more]):
+            # A reflex must stay quick, and a model that has just failed is not asked again.
+            return replace(reply, summary_due=history.summary_due and turn.usage.model_calls > 0)
+        return record.stored_reply() if turn.message.redeliverable else reply
 
 
-def keep(message: Incoming, settings: Settings, answer: Answer) -> Answer:
-    """Store an answer that no turn made, such as an apology, so that people can refer to it."""
-    turn = new_turn(message, settings, Deadline.after(0), Outlet())
-    return _save(turn, SessionHistory(settings, message.session_id), answer)
-
-
-def summarise(message: Incoming, settings: Settings, deadline: Deadline, rounds: int = 1) -> None:
-    """Bring the summary nearer to date. What fails is left for a later turn."""
-    with importing_the_agent():
-        from lambda_function.conversation.summary import fold_once
-
-    turn = new_turn(message, settings, deadline, Outlet())
-    try:
-        for _ in range(rounds):
-            if not fold_once(turn):
-                break
-    except BotError as error:
-        log_failure("summary put off", error)
-    measure(InputTokens=turn.usage.input_tokens, OutputTokens=turn.usage.output_tokens)
-
-
-def _cleaned(message: Incoming, settings: Settings) -> Incoming:
-    return replace(message, text=settings.redact(well_formed(message.text)))
-
-
-def new_turn(message: Incoming, settings: Settings, deadline: Deadline, outlet: Outlet) -> Turn:
-    message = _cleaned(message, settings)
-    language = detect(message.text, message.language)
-    return Turn(message, settings, deadline, language, Receipt(settings, message), outlet)
-
-
-def _answer_and_save(turn: Turn) -> Answer:
-    message, settings = turn.message, turn.settings
-    history = SessionHistory(settings, message.session_id)
-    window = history.recent()
-    said = [text_of(e).replace(PICTURE, "") for e in window if e["type"] == "human"]
-    said = [text for text in said if not text.startswith("/")]
-    turn.language = detect(message.text, detect("".join(said[-1:]), message.language))
-    if command := find_command(turn):
-        answer = Answer(command(), "command", turn.steps)
-        if answer.steps:  # The model should know what became of its call.
-            return _save(turn, history, answer)
-        turn.receipt.commit_alone(answer)
-        return answer
-    reflex_on = settings.reflex == "on" and settings.robot_name and not message.pictures
-    if reflex_on and (reflex := recognise(message.text)):
-        return _save(turn, history, _by_reflex(turn, reflex))
-    with importing_the_agent():  # Most of a cold start; reflexes skip it.
-        from lambda_function.conversation.agent import loop
-
-    reply = settings.redact(well_formed(loop.ask(turn, window, history.window.summary.text)))
-    return _save(turn, history, Answer(reply, "model", turn.steps, turn.usage))
-
-
-def _save(turn: Turn, history: SessionHistory, answer: Answer) -> Answer:
-    if history.add_turn(transcript(turn, answer), turn.receipt.commit(answer)):
-        # A reflex must stay quick, and a model that has just failed is not asked again.
-        return replace(answer, summary_due=history.summary_due and turn.usage.model_calls > 0)
-    return turn.receipt.stored_answer() if turn.message.redeliverable else answer
-
-
-def _by_reflex(turn: Turn, reflex: Reflex) -> Answer:
-    turn.language = reflex.language
-    if not may_move(turn.message, turn.settings):
-        return Answer(say("head_forbidden", turn.language), "reflex")
-    args = {"direction": reflex.direction} | ({"degrees": reflex.degrees} if reflex.degrees else {})
-    started = time.monotonic()
-    try:
-        result, ok = move(turn, towards(reflex.direction, reflex.degrees)), True
-    except RobotError as error:
-        result, ok = str(error), False
-    turn.record("look", args, result, ok=ok, started=started)
-    return Answer(head_sentence(turn), "reflex", turn.steps)
-
-
-def report(turn: Turn, ms: float) -> None:
-    usage, failed = turn.usage, sum(not step.ok for step in turn.steps)
-    facts = {"turn": turn.receipt.id[:12], "ms": round(ms), "steps": len(turn.steps)}
-    logger().info("turn", extra=facts | {"failed_steps": failed} | vars(usage))
-    measure(
-        latency_ms=ms,
-        InputTokens=usage.input_tokens,
-        OutputTokens=usage.output_tokens,
-        ToolErrors=failed,
-    )
+def _language(message: Message, timezone: str, window: list[Entry]) -> language.Language:
+    """Return the message's language. If it leaves that open, the author's last one decides."""
+    if len(possible := language.candidates(message.text)) == 1:
+        return possible[0]
+    asked = [entry for entry in window if entry["type"] == "human"]
+    own = [e for e in asked if ours_of(e).get("author", "") == message.person.account] or asked
+    texts = [text_of(entry).replace(PICTURE, "") for entry in own[-LANGUAGE_MEMORY:]]
+    preferred = [message.person.language, language.of_zone(timezone)]
+    for text in [*texts, message.text]:
+        preferred.insert(0, language.detect(text, *preferred))
+    return preferred[0]

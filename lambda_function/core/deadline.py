@@ -8,6 +8,12 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
+# What a turn has, unless TURN_SECONDS is set.
+REQUEST_SECONDS = 25  # API Gateway gives up at 30.
+JOB_SECONDS = 120
+SAVING_SECONDS = 3  # Kept back from Lambda's own time-out.
+DELIVERY_SECONDS = 45
+
 T = TypeVar("T")
 
 

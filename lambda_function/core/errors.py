@@ -1,5 +1,8 @@
 """Errors whose text is ours: safe to show to a user or a model."""
 
+# What reading a JSON value of the wrong shape raises.
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
+
 
 class BotError(Exception):
     """A failure with a stable `code` for programs and an HTTP `status`."""
@@ -41,5 +44,23 @@ class UnreachableError(ToolError):
     """No connection was made, so trying again is safe and costs no quota."""
 
 
-class PluginError(ToolError):
-    """Why a plugin, or one of its operations, cannot be used."""
+class NotStartedError(ToolError):
+    """A change that certainly did not begin, so a later attempt may make it."""
+
+
+class ErasedError(BotError):
+    """An erase has overtaken the message, so nothing more of it may be written."""
+
+    code = "erased"
+    status = 410
+
+
+class UndeliverableError(BotError):
+    """The chat service said no, and would say it again."""
+
+    code = "undeliverable"
+
+
+class TryLaterError(BotError):
+    code = "delivery_delayed"
+    status = 503

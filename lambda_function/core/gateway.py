@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import parse_qsl
 
-from lambda_function.core.errors import BadRequestError, TooLargeError
+from lambda_function.core.errors import BadRequestError, BotError, TooLargeError
 from lambda_function.core.text import from_json, to_json, well_formed
 
 MAX_BODY_BYTES = 1024 * 1024
@@ -48,7 +48,7 @@ class Request:
         )
 
     def body(self) -> bytes:
-        """The bytes as they were sent."""
+        """Return the bytes as they were sent."""
         try:
             if self.is_base64:
                 body = base64.b64decode(self.raw_body, validate=True)
@@ -61,7 +61,7 @@ class Request:
         return body
 
     def header_matches(self, name: str, expected: str) -> bool:
-        """In constant time."""
+        """Compare a header with what is expected, in constant time."""
         given = well_formed(self.headers.get(name, ""))
         return hmac.compare_digest(given.encode(), expected.encode())
 
@@ -86,5 +86,12 @@ def respond(body: object, status: int = 200, headers: dict[str, str] | None = No
     }
 
 
-def health(*_: object) -> Response:
-    return respond({"status": "ok"})
+def check_token(request: Request, api_token: str) -> None:
+    scheme, _, token = request.headers.get("authorization", "").strip().partition(" ")
+    matches = hmac.compare_digest(well_formed(token).strip().encode(), api_token.encode())
+    if not api_token:
+        message = "No API_TOKEN is set, so the API is closed."
+        raise BotError(message, code="unauthorized", status=401)
+    if scheme.lower() != "bearer" or not matches:
+        message = "Send the header Authorization: Bearer <API_TOKEN>, with the right token."
+        raise BotError(message, code="unauthorized", status=401)

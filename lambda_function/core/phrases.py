@@ -1,15 +1,18 @@
-"""The bot's own sentences, in its three languages. They stand in phrases.toml."""
+"""The bot's own sentences, in its three languages. Any package may have a phrases.toml."""
 
 import tomllib
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from lambda_function.core.language import Language
+
+PACKAGE = Path(__file__).parents[1]
 
 
 @cache
 def catalogue() -> dict[str, dict[str, str]]:
-    return tomllib.loads(files("lambda_function.core").joinpath("phrases.toml").read_text("utf-8"))
+    files = [*PACKAGE.glob("*/phrases.toml"), *PACKAGE.glob("*/*/phrases.toml")]
+    return tomllib.loads("\n".join(file.read_text("utf-8") for file in files))  # No key twice.
 
 
 def say(key: str, language: Language, **values: object) -> str:

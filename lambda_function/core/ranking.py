@@ -23,7 +23,7 @@ FILLER = frozenset(
 
 
 def scores(query: str, texts: Sequence[str], reach: Sequence[float] = ()) -> list[float]:
-    """A word also counts, by the weights in `reach`, for the texts 1, 2, … places away."""
+    """Score each text. A word also counts, by the weights in `reach`, 1, 2, … places away."""
     plain = [_fold(text) for text in texts]
     mean_length = sum(map(len, plain)) / max(1, len(plain)) or 1
     spread = [(0, 1.0), *((side * n, w) for n, w in enumerate(reach, 1) for side in (-1, 1))]
@@ -44,7 +44,7 @@ def scores(query: str, texts: Sequence[str], reach: Sequence[float] = ()) -> lis
 
 
 def _postings(query: str, texts: list[str]) -> list[dict[int, int]]:
-    """For each term of the query, how often each text has it."""
+    """Count how often each text has each term of the query."""
     words = WORD.findall(query)
     stems = dict.fromkeys(map(_stem, [word for word in words if word not in FILLER] or words))
     pieces: dict[str, None] = {}

@@ -1,17 +1,22 @@
-"""Every setting of the function. The only module that reads the environment."""
+"""The general settings, and how any group of settings is declared and read.
+
+This is the only module that reads the environment. Pydantic would do the parsing, but importing it
+would slow the webhook.
+"""
 
 import base64
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, TypeVar
 from urllib.parse import quote
 
-from lambda_function.core import parsers as forms
+from device.text import decode
+from lambda_function.core import parsers
 from lambda_function.core.errors import SettingsError
 
 ALIASES = {
@@ -20,13 +25,24 @@ ALIASES = {
 }
 SHORTEST_SECRET = 8  # A shorter key is a placeholder such as "ollama", and an ordinary word too.
 
+T = TypeVar("T")
+
+
+def setting(default: Any = "", parse: Callable[[str], Any] = str, *, secret: bool = False) -> Any:
+    """Declare a field that is read from the setting of the same name in capitals."""
+    return field(default=default, repr=not secret, metadata={"parse": parse, "secret": secret})
+
+
+def secret() -> Any:
+    """Declare a key, which is struck from all text."""
+    return setting(parse=parsers.key, secret=True)
+
 
 def text_or_file(raw: str) -> str:
     path = os.path.expanduser(raw)
     if os.path.isfile(path):
-        content = Path(path).read_bytes()
         try:
-            return "\n".join(content.decode(json.detect_encoding(content)).strip().splitlines())
+            return "\n".join(decode(Path(path).read_bytes()).strip().splitlines())
         except UnicodeError:
             raise ValueError("names a file that is not UTF-8; save it as UTF-8") from None
     if re.fullmatch(r"\S+\.(txt|md|json)", raw):
@@ -44,108 +60,84 @@ def _premises(raw: str) -> dict[str, Any]:
     return premises
 
 
-def _setting(default: Any = "", parse: Callable[[str], Any] = str, *, secret: bool = False) -> Any:
-    return field(default=default, repr=not secret, metadata={"parse": parse, "secret": secret})
-
-
 @dataclass(frozen=True)
 class Settings:
-    """Each field is the setting of the same name in capitals. Empty means unset."""
+    """The settings that belong to no one feature or channel. `of` gives theirs."""
 
-    openai_api_key: str = _setting(parse=forms.key, secret=True)
-    openai_base_url: str = _setting(parse=forms.url)
-    model: str = _setting("gpt-6-luna")
-    fallback_model: str = _setting()
-    code_model: str = _setting()
-    max_tools: int = _setting(40, forms.whole_number(1, 100))
-    tool_calling: str = _setting("native", forms.choice("native", "json"))
+    persona: str = setting(parse=text_or_file)
+    premises: Mapping[str, Any] | None = setting(None, _premises)
+    timezone: str = setting("Asia/Tokyo", parsers.timezone)
+    reflex: str = setting("on", parsers.choice("on", "off"))
+    turn_seconds: float = setting(0, parsers.seconds)
+    window_bytes: int = setting(48_000, parsers.whole_number(2_000, 200_000))
+    retention_days: int = setting(0, parsers.whole_number(0, 36_500))
+    max_tools: int = setting(40, parsers.whole_number(1, 100))
 
-    persona: str = _setting(parse=text_or_file)
-    premises: Mapping[str, Any] | None = _setting(None, _premises)
-    timezone: str = _setting("Asia/Tokyo", forms.timezone)
-    reflex: str = _setting("on", forms.choice("on", "off"))
-    turn_seconds: float = _setting(0, forms.seconds)
-    window_bytes: int = _setting(48_000, forms.whole_number(2_000, 200_000))
-    retention_days: int = _setting(0, forms.whole_number(0, 36_500))
-    robot_name: str = _setting(parse=forms.robot_name)
-    iot_endpoint: str = _setting(parse=forms.host_or_url)
+    api_token: str = secret()
+    owner_ids: tuple[str, ...] = setting((), parsers.ids)
+    allowed_ids: tuple[str, ...] = setting((), parsers.ids)
+    allowed_hosts: tuple[str, ...] = setting((), parsers.hosts)
+    daily_tokens_per_person: int = setting(200_000, parsers.amount)
+    daily_tokens: int = setting(2_000_000, parsers.amount)
+    owner_daily_tokens: int = setting(20_000_000, parsers.amount)
+    daily_searches: int = setting(20, parsers.amount)
+    owner_daily_searches: int = setting(500, parsers.amount)
 
-    api_token: str = _setting(parse=forms.key, secret=True)
-    owner_ids: tuple[str, ...] = _setting((), forms.ids)
-    allowed_ids: tuple[str, ...] = _setting((), forms.ids)
-    head_access: str = _setting("owners", forms.choice("owners", "everyone"))
-    daily_tokens_per_person: int = _setting(200_000, forms.amount)
-    daily_tokens: int = _setting(2_000_000, forms.amount)
-    owner_daily_tokens: int = _setting(20_000_000, forms.amount)
-    daily_searches: int = _setting(20, forms.amount)
-    owner_daily_searches: int = _setting(500, forms.amount)
+    session_table: str = setting()
+    state_table: str = setting()
+    queue: str = setting()
+    queue_arn: str = setting()
+    scheduler_role: str = setting()
+    dead_letter_queue: str = setting()
 
-    slack_signing_secret: str = _setting(parse=forms.key, secret=True)
-    slack_bot_token: str = _setting(parse=forms.key, secret=True)
-    slack_api_url: str = _setting("https://slack.com/api", forms.url)
-    line_channel_secret: str = _setting(parse=forms.key, secret=True)
-    line_channel_access_token: str = _setting(parse=forms.key, secret=True)
-    line_api_url: str = _setting("https://api.line.me", forms.url)
+    groups: tuple[Any, ...] = ()
 
-    serpapi_api_key: str = _setting(parse=forms.key, secret=True)
-    wolfram_app_id: str = _setting(parse=forms.key, secret=True)
-    plugins: tuple[forms.Source, ...] = _setting((), forms.sources)
-    mcp_servers: tuple[forms.Source, ...] = _setting((), forms.sources)
-    plugin_keys: tuple[tuple[str, str], ...] = _setting((), forms.host_keys, secret=True)
-    allowed_hosts: tuple[str, ...] = _setting((), forms.hosts)
-
-    serpapi_base_url: str = _setting("https://serpapi.com", forms.url)
-    stocks_base_url: str = _setting("https://query2.finance.yahoo.com", forms.url)
-    weather_base_url: str = _setting("https://api.open-meteo.com", forms.url)
-    geocoding_base_url: str = _setting("https://geocoding-api.open-meteo.com", forms.url)
-    wolfram_base_url: str = _setting("https://www.wolframalpha.com", forms.url)
-
-    session_table: str = _setting()
-    state_table: str = _setting()
-    robot_table: str = _setting()
-    queue: str = _setting()
-    queue_arn: str = _setting()
-    scheduler_role: str = _setting()
-    workshop_function: str = _setting()
-    workshop_url: str = _setting(parse=forms.url)
-    dead_letter_queue: str = _setting()
-
-    @classmethod
-    def parse(cls, values: Mapping[str, str]) -> Self:
-        parsed = {}
-        for setting in fields(cls):
-            name = setting.name.upper()
-            if raw := values.get(name, "").strip():
-                try:
-                    parsed[setting.name] = setting.metadata["parse"](raw)
-                except (ValueError, OSError) as error:
-                    raise SettingsError(f"{name} {error}.") from None
-        return cls(**parsed)
+    def of(self, group: type[T]) -> T:
+        return next(each for each in self.groups if isinstance(each, group))
 
     def redact(self, text: str) -> str:
-        for secret, name in self._secrets.items():
-            text = text.replace(secret, f"[{name}]")
+        for form, name in self._secrets.items():
+            text = text.replace(form, f"[{name}]")
         return text
 
     @cached_property
     def _secrets(self) -> dict[str, str]:
         """Each secret's name, by every form in which we send it and a server may echo it."""
-        named = [(n, getattr(self, n.lower())) for n in SECRET_NAMES if n != "PLUGIN_KEYS"]
-        named += [("PLUGIN_KEYS", key) for _, key in self.plugin_keys]
         return {
-            form: name
-            for name, key in named
+            form: each.name.upper()
+            for group in (self, *self.groups)
+            for each in fields(group)
+            if each.metadata.get("secret") and (value := getattr(group, each.name))
+            for key in (value.values() if isinstance(value, dict) else [value])
             if len(key) >= SHORTEST_SECRET
             for form in (key, quote(key, safe=""), base64.b64encode(key.encode()).decode())
         }
 
 
-NAMES = tuple(setting.name.upper() for setting in fields(Settings))
-SECRET_NAMES = tuple(s.name.upper() for s in fields(Settings) if s.metadata["secret"])
+def parse(values: Mapping[str, str], groups: Iterable[type]) -> Settings:
+    """Read the general settings and those of each group. Empty means unset."""
+    parsed = tuple(group(**_parsed(group, values)) for group in groups)
+    return Settings(**_parsed(Settings, values), groups=parsed)
+
+
+def names(groups: Iterable[type]) -> list[str]:
+    return [f.name.upper() for group in (Settings, *groups) for f in fields(group) if f.metadata]
+
+
+def _parsed(group: type, values: Mapping[str, str]) -> dict[str, Any]:
+    parsed = {}
+    for each in fields(group):
+        name = each.name.upper()
+        if each.metadata and (raw := values.get(name, "").strip()):
+            try:
+                parsed[each.name] = each.metadata["parse"](raw)
+            except (ValueError, OSError) as error:
+                raise SettingsError(f"{name} {error}.") from None
+    return parsed
 
 
 def given(values: Mapping[str, Any]) -> dict[str, str]:
-    """The values that are set, as text, under their main names."""
+    """Return the values that are set, as text, under their main names."""
     texts = {
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in values.items()
@@ -159,5 +151,5 @@ def environment() -> dict[str, str]:
 
 
 def variable(name: str) -> str:
-    """One of the few values that are needed before the secret can be read."""
+    """Return one of the few values that are needed before the secret can be read."""
     return os.environ.get(name, "")

@@ -16,12 +16,6 @@ def well_formed(text: str) -> str:
     return LONE_SURROGATE.sub("\ufffd", text)
 
 
-def without_thinking(text: str) -> str:
-    """Some local servers leave a model's reasoning at the start of its answer."""
-    text = well_formed(text).strip()
-    return text.partition("</think>")[2].strip() if text.startswith("<think>") else text
-
-
 def to_json(value: Any) -> str:
     return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
@@ -59,12 +53,12 @@ def _finite(literal: str) -> float:
 
 
 def digest(*texts: str) -> str:
-    """A short name that is the same for the same texts, and does not give them away."""
+    """Return a short name that is the same for the same texts, and does not give them away."""
     return hashlib.sha256(ascii(texts).encode()).hexdigest()[:32]
 
 
 def cut(text: str, characters: int) -> str:
-    """At most so many characters, the mark included."""
+    """Shorten a text to so many characters, including the mark that says so."""
     if len(text) <= characters:
         return text
     mark = f"… [cut: {len(text):,} characters in all]"
@@ -72,20 +66,20 @@ def cut(text: str, characters: int) -> str:
 
 
 def fenced(text: str, language: str = "") -> str:
-    """As a Markdown code block that nothing in the text can close."""
+    """Put text into a Markdown code block that nothing in the text can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"
 
 
 def as_code(text: str) -> str:
-    """As a Markdown code span that nothing in the text can close."""
+    """Put text into a Markdown code span that nothing in the text can close."""
     line = " ".join(text.split()) or "…"
     ticks = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", line))])
     return f"`{line}`" if ticks == "`" else f"{ticks} {line} {ticks}"
 
 
 def cut_middle(text: str, max_bytes: int) -> str:
-    """Keep both ends, since a long paste has its question at one of them."""
+    """Shorten a text in its middle, since a long paste has its question at one end."""
     raw = well_formed(text).encode()
     if len(raw) <= max_bytes:
         return text

@@ -1,87 +1,138 @@
-"""All that a tool may know about the turn it runs in."""
+"""A turn and its tools: all that a feature is handed while it answers a message."""
 
-import json
-import time
+from collections import deque
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeVar
 
-from device.protocol import Report
-from lambda_function import access
+from lambda_function.core.change import Approval, Change
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.language import Language
-from lambda_function.core.messages import Incoming, Outlet, Step, Usage
-from lambda_function.core.settings import Settings
-from lambda_function.core.text import cut, to_json, well_formed
-from lambda_function.features.head.robot import Movement, RobotError
-from lambda_function.features.tasks.store import Task
-from lambda_function.storage.approvals import Approval
-from lambda_function.storage.idempotency import Receipt
+from lambda_function.core.message import Message, Person
+from lambda_function.core.reply import Step, Usage
+
+Arguments = dict[str, Any]
+Caller = Literal["model", "code", "person"]
+# Told of each `{"step": …}` and of the checked `{"text": …}` so far, where the host can stream.
+Sink = Callable[[dict[str, Any]], None]
 
 MAX_RESULT_CHARACTERS = 8_000
+UNREADABLE = "unreadable_arguments"  # The one argument of a call whose JSON was broken.
+
+T = TypeVar("T")
 
 
 @dataclass
 class Turn:
-    message: Incoming
-    settings: Settings
+    id: str  # The same each time that the message is tried.
+    message: Message
     deadline: Deadline
     language: Language
-    receipt: Receipt
-    outlet: Outlet = field(default_factory=Outlet)
+    timezone: str
+    sink: Sink | None = None
     steps: list[Step] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
-    moves: list[tuple[Movement, Report | RobotError]] = field(default_factory=list)
-    held: dict[str, Approval] = field(default_factory=dict)  # By code.
-    pushed: set[str] = field(default_factory=set)  # Digests of what `notify` has sent.
-    unfinished: set[str] = field(default_factory=set)  # Tools whose last try at a change failed.
-    extras: dict[str, "Extra"] | None = None  # Once they have been looked up.
-    found: list[str] = field(default_factory=list)  # Extras that the model has asked to see.
-    task: Task | None = None  # As it stood before this round, if the turn is one of its rounds.
-    result: str | None = None  # What `task_completed` has accepted.
-    host_calls: int = 0  # Calls to tools from sandboxed code.
-    nesting: int = 0  # Sandboxes that are running inside each other.
-    held_back: set[str] | None = None  # While a new tool's test runs: the effects that it tried.
+    task_id: str = ""  # With `earlier_steps`, set if the turn is one of a task's.
+    earlier_steps: list[Step] = field(default_factory=list)
+    tools: "Tools" = field(init=False)
+    _state: dict[type, Any] = field(default_factory=dict)
 
     @property
-    def is_owner(self) -> bool:
-        return access.is_owner(self.message, self.settings)
+    def person(self) -> Person:
+        return self.message.person
 
-    @property
-    def timezone(self) -> str:
-        return self.message.timezone or self.settings.timezone
+    def state(self, kind: type[T]) -> T:
+        """Return a feature's own object for this turn, which is made on first use."""
+        if kind not in self._state:
+            self._state[kind] = kind()
+        found: T = self._state[kind]
+        return found
 
-    def note_change(self, name: str, *, ok: bool) -> None:
-        """`name` is a tool's, and may go on to a subject: `notify (line)`."""
-        if ok:
-            self.unfinished -= {name, name.partition(" ")[0]}
-        else:
-            self.unfinished.add(name)
 
-    def record(
-        self, tool: str, args: dict[str, Any], result: str, *, ok: bool, started: float
-    ) -> Step:
-        """Keep a step in the form in which it may be shown and stored."""
-        redact = self.settings.redact
-        step = Step(
-            tool=tool,
-            args=json.loads(redact(to_json(args))),
-            result=cut(redact(well_formed(result)), MAX_RESULT_CHARACTERS),
-            ok=ok,
-            ms=round(1000 * (time.monotonic() - started)),
-        )
-        self.steps.append(step)
-        if self.outlet.watch:
-            self.outlet.watch({"step": asdict(step)})
-        return step
+@dataclass
+class Supervision:
+    """How a task steers the code that it runs. It is found with `Turn.state`."""
+
+    interruption: Callable[[], str] = str  # Gives the reason, if code may call no more tools.
+    replay: deque[Step] = field(default_factory=deque)  # What code that is run again has done.
 
 
 @dataclass(frozen=True)
-class Extra:
-    """A tool that is known only at run time. `run` gets arguments that fit `schema`."""
+class Example:
+    """A worked example for a small model. With no `reply`, it is a task's."""
 
-    name: str
-    description: str
-    schema: dict[str, Any]
-    run: Callable[[Turn, dict[str, Any]], str]
-    read_only: bool
+    prompt: str
+    steps: list[Step]
+    reply: str = ""
+
+
+@dataclass
+class Tool:
+    """Something that a model, a reflex or code can call. Its traits are all the policy there is.
+
+    `run` takes the turn and the arguments. Its name is the tool's, its docstring the description
+    and its signature the schema, unless those are given.
+    """
+
+    run: Callable[..., str | Change]
+    name: str = ""
+    description: str = ""
+    schema: dict[str, Any] | None = None
+
+    # Who may call it.
+    enabled: bool = True
+    owners_only: bool = False
+    unattended: bool = True  # A routine may.
+    for_code: bool = True  # Sandboxed code may.
+    for_model: bool = True
+
+    # What it does.
+    changes: bool = False  # So a failure is reported, and a new tool's test holds it back.
+    needs_approval: bool = False
+    may_retry: bool = False  # If its server could not be reached.
+    runs_code: bool = False  # It calls other tools.
+    is_work: bool = True  # It counts towards a task.
+    proves: tuple[str, ...] = ()  # The kinds of claim that its success makes true.
+    is_added: bool = False  # A plugin's, or self-built. There may be more than a model is shown.
+
+    # Seldom needed.
+    explains_failure: bool = False  # Its feature words the failure, in `Feature.correct`.
+    target: Callable[[Turn, Arguments], str] | None = None  # Success at one mends no other.
+    prepare: Callable[[Turn, Arguments], Arguments] | None = None  # Rewrites a model's arguments.
+    is_sensible: Callable[[Turn], bool] | None = None  # If not, a small model is kept from it.
+    examples: tuple[Example, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.name = self.name or self.run.__name__
+        self.description = self.description or " ".join((self.run.__doc__ or "").split())
+
+    def is_for(self, message: Message) -> bool:
+        may = message.person.is_owner or not self.owners_only
+        return self.enabled and may and (self.unattended or not message.scheduled)
+
+    def change_name(self, turn: Turn, args: Arguments) -> str:
+        """Name what a call tries to change, such as `notify (line)`."""
+        target = self.target(turn, args) if self.target else ""
+        return f"{self.name} ({target})" if target else self.name
+
+
+class Tools(Protocol):
+    """The one way to a turn's tools. `conversation.toolbox` has the implementation."""
+
+    waiting: dict[str, Approval]  # By code.
+    failed_changes: set[str]  # By `Tool.change_name`, where the last try failed.
+    is_in_doubt: bool  # Whether a change was begun and then failed, so that it may have been made.
+    wanted: list[str]  # Added tools to show to the model before others.
+
+    def all(self) -> dict[str, Tool]:
+        """Return every tool by its name, whoever may call it."""
+
+    def allowed(self, caller: Caller) -> dict[str, Tool]: ...
+
+    def reload(self) -> None:
+        """Look the added tools up again."""
+
+    def execute(self, name: str, args: Arguments, caller: Caller, *, dry_run: bool = False) -> Step:
+        """Call a tool. A `dry_run` changes nothing and leaves no step."""
+
+    def make_once(self, change: Change) -> str: ...

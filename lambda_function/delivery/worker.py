@@ -1,78 +1,82 @@
 """Takes each job off the queue, and decides what becomes of one that fails."""
 
+import contextlib
+import json
+
 from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, process_partial_response
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
-from lambda_function.channels.invocation import Invocation
-from lambda_function.channels.messenger import UndeliverableError
-from lambda_function.coldstart.imports import importing_the_agent
-from lambda_function.conversation.turns import summarise
-from lambda_function.core.errors import StorageError
+from lambda_function.conversation.turns import Conversation
+from lambda_function.core.deadline import JOB_SECONDS
+from lambda_function.core.errors import ErasedError, StorageError, UndeliverableError
+from lambda_function.core.feature import Bot
 from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
-from lambda_function.delivery.replies import (
-    LAST_TRY,
-    TURN_SECONDS,
-    apologise,
-    concerns_us,
-    reply,
-)
-from lambda_function.features.reminders.firing import remind
-from lambda_function.services import queue
+from lambda_function.core.message import Attempt, Erasure, Message
+from lambda_function.core.records import decode
+from lambda_function.delivery.replies import Replies
+from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure, measure
-from lambda_function.storage.erasure import erase_turns
-from lambda_function.storage.sessions import Session
+from lambda_function.storage.tables import Storage
 
 LAST_DELIVERY = 8  # The queue's maxReceiveCount.
 SUMMARY_ROUNDS = 5
 
 
-def work(event: Event, invocation: Invocation) -> Response:
-    processor = SqsFifoPartialProcessor()
-    processor.raise_on_entire_batch_failure = False  # Lambda would log the exceptions' texts.
-    return dict(
-        process_partial_response(event, lambda record: _work(record, invocation), processor)
-    )
+class Worker:
+    def __init__(self, bot: Bot, storage: Storage) -> None:
+        self._bot, self._queue = bot, Queue(bot.settings)
+        self._conversation, self._replies = Conversation(bot, storage), Replies(bot, storage)
 
+    def work(self, event: Event) -> Response:
+        processor = SqsFifoPartialProcessor()
+        processor.raise_on_entire_batch_failure = False  # Lambda would log the exceptions' texts.
+        return dict(process_partial_response(event, self._work_on, processor))
 
-def _work(record: SQSRecord, invocation: Invocation) -> None:
-    settings, tries = invocation.settings, int(record.attributes.approximate_receive_count)
-    try:
-        _handle(_decode(record.body), tries, invocation)
-    except UndeliverableError as error:
-        log_failure("undeliverable", error, reason=str(error))
-        measure(Errors=1)
-        group = record.attributes.message_group_id or "unknown"  # So that a redrive keeps order.
-        letter = queue.Letter(record.body, group=group, id=record.message_id)
-        queue.send(settings, [letter], dead=True)
-    except Exception as error:
-        log_failure("delivery put off", error, tries=tries)
-        if isinstance(error, StorageError) and tries == LAST_DELIVERY:
-            apologise(_decode(record.body), invocation)
-        queue.retry_in(settings, record.receipt_handle, min(2 ** (tries - 1), 60))
-        raise
+    def _work_on(self, record: SQSRecord) -> None:
+        attempt = Attempt(int(record.attributes.approximate_receive_count))
+        if sent_ms := record.attributes.get("SentTimestamp"):
+            attempt.received_at = int(sent_ms) / 1000
+        try:
+            with contextlib.suppress(ErasedError):  # Nothing is left to do.
+                self._handle(self._job(record.body), attempt)
+        except UndeliverableError as error:
+            log_failure("undeliverable", error, reason=str(error))
+            measure(Errors=1)
+            group = record.attributes.message_group_id or "unknown"  # So a redrive keeps order.
+            self._queue.set_aside(record.body, group, record.message_id)
+        except Exception as error:
+            log_failure("delivery put off", error, tries=attempt.number)
+            if isinstance(error, StorageError) and attempt.number == LAST_DELIVERY:
+                job = self._job(record.body)
+                self._replies.apologise(job, self._message(job, attempt))
+            self._queue.retry_in(record.receipt_handle, min(2 ** (attempt.number - 1), 60))
+            raise
 
+    def _job(self, body: str) -> Job:
+        try:
+            job = decode(Job, json.loads(body))
+        except (ValueError, TypeError, AttributeError, StorageError):
+            raise UndeliverableError("The queued message is no job of this release.") from None
+        if job.channel not in self._bot.channels:
+            raise UndeliverableError("The job is for a channel that this release lacks.")
+        return job
 
-def _decode(body: str) -> Job:
-    try:
-        return Job.decode(body)
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise UndeliverableError("The queued message is not a job.") from None
+    def _message(self, job: Job, attempt: Attempt) -> Message:
+        sent, channel = job.message, self._bot.channels[job.channel]
+        return channel.message(sent, sent.text, attempt, id=sent.id)
 
-
-def _handle(job: Job, tries: int, invocation: Invocation) -> None:
-    settings, message = invocation.settings, job.message
-    if job.kind == "summary":
-        summarise(message, settings, invocation.deadline(TURN_SECONDS), SUMMARY_ROUNDS)
-    elif job.kind == "retraction":
-        session = Session(settings, message.session_id)
-        erase_turns(session, lambda notes: notes.get("message_id") == message.channel_id)
-    elif job.kind == "reminder":
-        remind(job, tries, invocation)
-    elif job.kind == "task":
-        with importing_the_agent():
-            from lambda_function.features.tasks.jobs import carry_on
-
-        carry_on(job, invocation, TURN_SECONDS, give_up=tries >= LAST_TRY)
-    elif concerns_us(job, settings):
-        reply(job, tries, invocation)
+    def _handle(self, job: Job, attempt: Attempt) -> None:
+        bot, message = self._bot, self._message(job, attempt)
+        of_features = {kind: run for each in bot.features for kind, run in each.jobs().items()}
+        if job.kind in ("message", "aside", "notice"):
+            if bot.channels[job.channel].admit(job, message):
+                self._replies.reply(job, message)
+        elif job.kind == "summary":
+            self._conversation.summarise(message, bot.deadline(JOB_SECONDS), SUMMARY_ROUNDS)
+        elif job.kind == "retraction":
+            bot.erase(Erasure(message.chat.session_id, message_id=message.external_id), attempt)
+        elif job.kind in of_features:
+            of_features[job.kind](job, attempt)
+        else:
+            raise UndeliverableError("The job is of a kind that this release lacks.")

@@ -9,19 +9,13 @@ from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import AIMessage, AnyMessage, ChatMessage, SystemMessage, ToolMessage
-from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from lambda_function.conversation.agent.worked_examples import worked_examples
-from lambda_function.core.messages import is_a_repeat
+from lambda_function.core.reply import is_a_repeat
 from lambda_function.core.turn import Turn
-from lambda_function.features.tasks.feature import refusal
-from lambda_function.models.calls import (
-    Handler,
-    ModelError,
-    model_name,
-    tool_call,
-)
-from lambda_function.tools.catalogue import changes_something
+from lambda_function.models.calls import Handler, model_name
+from lambda_function.models.errors import ModelError
+from lambda_function.models.examples import worked_examples
+from lambda_function.models.messages import tool_call
 
 Function = dict[str, Any]
 
@@ -40,10 +34,14 @@ _refuses_schemas: set[tuple[str, str]] = set()  # Servers and models, found out 
 
 
 class JsonActions(AgentMiddleware[Any, Turn, Any]):
+    def __init__(self, base_url: str) -> None:
+        self._base_url = base_url
+
     def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
         turn = request.runtime.context
-        functions = [convert_to_openai_tool(tool)["function"] for tool in request.tools]
-        examples = worked_examples({function["name"] for function in functions})
+        functions = [tool["function"] for tool in request.tools if isinstance(tool, dict)]
+        tools = turn.tools.allowed("model").values()
+        examples = worked_examples(tools, in_a_task=bool(turn.task_id))
         system = "\n".join([request.system_prompt or "", INSTRUCTIONS + _describe(functions)])
         plain = request.override(
             tools=[],
@@ -52,10 +50,10 @@ class JsonActions(AgentMiddleware[Any, Turn, Any]):
         )
         # In `extra_body`, since the SDK would treat a `response_format` as its own to parse.
         schema = _response_format(_allowed(functions, turn))
-        held = plain.override(model_settings={"extra_body": schema})
-        server = (turn.settings.openai_base_url, model_name(request))
+        bound = plain.override(model_settings={"extra_body": schema})
+        server = (self._base_url, model_name(request))
         try:
-            response = handler(plain if server in _refuses_schemas else held)
+            response = handler(plain if server in _refuses_schemas else bound)
         except ModelError as error:
             if error.code != "model_refused" or server in _refuses_schemas:
                 raise
@@ -101,7 +99,7 @@ def _final(value: object) -> AIMessage:
 
 
 def _arguments(value: object, function: Function | None) -> object:
-    """A bare value, as in `"action_input": "right"`, is the tool's first argument."""
+    """Return a call's arguments. A bare value, as in `"action_input": "right"`, is the first."""
     if value in (None, ""):
         return {}
     if isinstance(value, str) and value.lstrip().startswith("{"):
@@ -114,7 +112,7 @@ def _arguments(value: object, function: Function | None) -> object:
 
 
 def _salvage(text: str) -> AIMessage:
-    """An action that is not valid JSON: cut short, or with bare quotes in its answer."""
+    """Read an action that is not valid JSON: cut short, or with bare quotes in its answer."""
     broken = re.search(r"""\{\s*["']action["']\s*:\s*["']([^"']*)["']""", text)
     if not broken or "action_input" not in text:
         return AIMessage(re.sub(r"(?is)^(thought:.*?)?final answer:\s*(?=\S)", "", text))
@@ -143,19 +141,17 @@ def _describe(functions: list[Function]) -> str:
 
 
 def _allowed(functions: list[Function], turn: Turn) -> dict[str, Any]:
-    """The schema of each action that may come next. A small model is kept from its usual slips."""
-    answer = {FINAL: {"type": "string"}}
-    reads_again = is_a_repeat(turn.steps) and not changes_something(turn, turn.steps[-1].tool)
-    if reads_again and not turn.task:  # It would go on until the limit.
-        return answer
-    inputs = {f["name"]: {**f["parameters"], "additionalProperties": False} for f in functions}
-    if not re.search(r"\d", turn.message.text):  # It would guess at angles, and at their signs.
-        inputs.pop("turn_pan_tilt", None)
-    if not turn.task:
-        return inputs | answer
-    if refusal(turn):  # In a task, it would take either way out without working.
-        del inputs["task_completed"]
-    return inputs
+    """Return the schema of each action that may come next, keeping a small model from its slips."""
+    answer, tools = {FINAL: {"type": "string"}}, turn.tools.all()
+    last = tools.get(turn.steps[-1].tool) if is_a_repeat(turn.steps) else None
+    if is_a_repeat(turn.steps) and not (last and last.changes) and not turn.task_id:
+        return answer  # It would go on reading the same until the limit.
+    inputs = {
+        function["name"]: {**function["parameters"], "additionalProperties": False}
+        for function in functions
+        if not (is_sensible := tools[function["name"]].is_sensible) or is_sensible(turn)
+    }
+    return inputs if turn.task_id else inputs | answer  # It would end a task without working.
 
 
 def _response_format(inputs: dict[str, Any]) -> dict[str, Any]:

@@ -39,6 +39,7 @@ class Write:
 
     kind: str
     request: dict[str, Any]
+    refusal: Exception | None = None  # Raised if its condition fails in a transaction.
 
     def apply(self) -> Item:
         return decode_item(_call(f"{self.kind.lower()}_item", self.request).get("Attributes", {}))
@@ -58,7 +59,7 @@ class Table:
     def query(
         self, pk: str, first: str, last: str = "", *, keys_only: bool = False
     ) -> Iterator[Item]:
-        """The items whose `sk` is from `first` to `last`, or else starts with `first`."""
+        """Yield the items whose `sk` is from `first` to `last`, or else starts with `first`."""
         if last:
             where = _where(
                 "#pk = :pk AND #sk BETWEEN :first AND :last", first=first, last=last, pk=pk
@@ -76,7 +77,7 @@ class Table:
             request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
 
     def scan(self, attributes: list[str], after: Item | None) -> tuple[list[Item], Item | None]:
-        """One page of the whole table, and the key to go on after."""
+        """Return one page of the whole table, and the key to go on after."""
         names = {f"#a{index}": name for index, name in enumerate(attributes)}
         request: Item = {
             "ProjectionExpression": ", ".join(names),
@@ -100,6 +101,13 @@ class Table:
         request = _expressions({"ConditionExpression": when}, values)
         return Write("Delete", {"TableName": self.name, "Key": encode_item(key), **request})
 
+    def check(self, key: Item, when: str, refusal: Exception, **values: Any) -> Write:
+        """Return a condition for a transaction, on an item that it does not write."""
+        request = {"TableName": self.name, "Key": encode_item(key)}
+        return Write(
+            "ConditionCheck", request | _expressions({"ConditionExpression": when}, values), refusal
+        )
+
     def delete_all(self, keys: list[Item]) -> None:
         for start in range(0, len(keys), 100):
             transact([self.delete(key) for key in keys[start : start + 100]])
@@ -111,7 +119,14 @@ class Table:
 
 def transact(writes: list[Write]) -> None:
     """Apply all of the writes or none."""
-    _call("transact_write_items", {"TransactItems": [{w.kind: w.request} for w in writes]})
+    try:
+        _call("transact_write_items", {"TransactItems": [{w.kind: w.request} for w in writes]})
+    except ConditionFailedError as error:
+        reasons = getattr(error.__cause__, "response", {}).get("CancellationReasons", [])
+        for write, reason in zip(writes, reasons, strict=False):
+            if write.refusal and reason.get("Code") == "ConditionalCheckFailed":
+                raise write.refusal from None
+        raise
 
 
 def _where(condition: str, **values: Any) -> dict[str, Any]:
@@ -164,7 +179,7 @@ def encode_item(item: Item) -> dict[str, Any]:
 
 
 def encode(value: Any) -> dict[str, Any]:
-    """Unlike boto3's serializer this takes floats, and `decode` gives no `Decimal`."""
+    """Type a value for DynamoDB. boto3's serializer refuses floats, and reads back `Decimal`s."""
     match value:
         case str():
             return {"S": well_formed(value)}

@@ -30,7 +30,7 @@ class Reply:
             return self.body.decode(errors="replace")
 
     def json_object(self) -> dict[str, Any]:
-        """The body if it is a JSON object, and otherwise an empty one."""
+        """Return the body if it is a JSON object, and otherwise an empty one."""
         try:
             value = json.loads(self.body)
         except (ValueError, RecursionError):

@@ -1,42 +1,77 @@
-"""The FIFO queue between the webhooks and the worker."""
+"""The FIFO queue to the worker, now or, by EventBridge Scheduler, at a later time."""
 
 import contextlib
-from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from lambda_function.core.errors import BotError
+from lambda_function.core.errors import BotError, ToolError
+from lambda_function.core.jobs import Job
 from lambda_function.core.settings import Settings
+from lambda_function.core.text import digest
 from lambda_function.services import clients
 
 
-@dataclass(frozen=True)
-class Letter:
-    """Letters of one `group` arrive in order. SQS drops a repeat of an `id` for five minutes."""
+class Queue:
+    """A session's jobs arrive in order. Those sent `apart` have an order of their own, so that no
+    reply waits for them."""
 
-    body: str
-    group: str
-    id: str
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
 
+    def send(self, job: Job, *, apart: bool = False) -> None:
+        self._send(self._settings.queue, job.to_json(), _group(job, apart), _id(job))
 
-def send(settings: Settings, letters: list[Letter], *, dead: bool = False) -> None:
-    try:
-        for letter in letters:
-            clients.aws("sqs").send_message(
-                QueueUrl=settings.dead_letter_queue if dead else settings.queue,
-                MessageBody=settings.redact(letter.body),
-                MessageGroupId=letter.group,
-                MessageDeduplicationId=letter.id,
+    def send_at(self, moment: float, job: Job, *, apart: bool = False) -> None:
+        """Schedule a job. This is safe to repeat, and is never undone: the job finds no work."""
+        when = datetime.fromtimestamp(moment, UTC)
+        try:
+            clients.aws("scheduler").create_schedule(
+                Name=f"kubifuri-{_id(job)}",
+                ScheduleExpression=f"at({when:%Y-%m-%dT%H:%M:%S})",
+                FlexibleTimeWindow={"Mode": "OFF"},
+                ActionAfterCompletion="DELETE",
+                Target={
+                    "Arn": self._settings.queue_arn,
+                    "RoleArn": self._settings.scheduler_role,
+                    "Input": job.to_json(),
+                    "SqsParameters": {"MessageGroupId": _group(job, apart)},
+                },
             )
-    except (BotoCoreError, ClientError) as error:
-        raise BotError(
-            "The message could not be queued.", code="queue_failed", status=503
-        ) from error
+        except (BotoCoreError, ClientError) as error:
+            if getattr(error, "response", {}).get("Error", {}).get("Code") != "ConflictException":
+                raise ToolError("EventBridge Scheduler could not be used.") from error
+
+    def set_aside(self, body: str, group: str, message_id: str) -> None:
+        """Put a message into the dead-letter queue."""
+        self._send(self._settings.dead_letter_queue, body, group, message_id)
+
+    def retry_in(self, receipt_handle: str, seconds: int) -> None:
+        """Have a message delivered again soon, since it holds up its group while it waits."""
+        with contextlib.suppress(BotoCoreError, ClientError):
+            clients.aws("sqs").change_message_visibility(
+                QueueUrl=self._settings.queue,
+                ReceiptHandle=receipt_handle,
+                VisibilityTimeout=seconds,
+            )
+
+    def _send(self, url: str, body: str, group: str, message_id: str) -> None:
+        try:
+            clients.aws("sqs").send_message(
+                QueueUrl=url,
+                MessageBody=self._settings.redact(body),
+                MessageGroupId=group,
+                MessageDeduplicationId=message_id,
+            )
+        except (BotoCoreError, ClientError) as error:
+            message = "The message could not be queued."
+            raise BotError(message, code="queue_failed", status=503) from error
 
 
-def retry_in(settings: Settings, receipt_handle: str, seconds: int) -> None:
-    """A waiting letter holds up its whole group, so do not leave it for the visibility time-out."""
-    with contextlib.suppress(BotoCoreError, ClientError):
-        clients.aws("sqs").change_message_visibility(
-            QueueUrl=settings.queue, ReceiptHandle=receipt_handle, VisibilityTimeout=seconds
-        )
+def _group(job: Job, apart: bool) -> str:
+    return digest(job.message.session_id, *[job.kind] * apart)
+
+
+def _id(job: Job) -> str:
+    """Name a job for SQS, which drops a repeat. An aside must not crowd out the same mention."""
+    return digest(job.message.session_id, job.message.id, job.kind)

@@ -1,4 +1,4 @@
-"""The settings in force: the stack's secret, overridden by the environment."""
+"""The settings' values: the stack's secret, overridden by the environment."""
 
 from functools import cache
 from typing import Any
@@ -10,17 +10,17 @@ from aws_lambda_powertools.utilities.parameters.exceptions import (
 )
 
 from lambda_function.core.errors import SettingsError
-from lambda_function.core.settings import Settings, environment, given
+from lambda_function.core.settings import environment, given
 from lambda_function.services import clients
 
 CACHE_SECONDS = 60
 
 
-def load_settings() -> Settings:
+def setting_values() -> dict[str, str]:
     values = environment()
     if secret_id := values.get("SECRET_ID"):
         values = given(_read(secret_id)) | values
-    return Settings.parse(values)
+    return values
 
 
 def _read(secret_id: str) -> dict[str, Any]:

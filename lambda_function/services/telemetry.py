@@ -1,13 +1,19 @@
 """JSON logs and CloudWatch metrics. Neither ever holds what anybody said."""
 
+import time
 import traceback
 from functools import cache
+from typing import TYPE_CHECKING
 
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from lambda_function.core.errors import BotError
+from lambda_function.core.records import encode
 from lambda_function.core.settings import variable
+
+if TYPE_CHECKING:
+    from lambda_function.core.turn import Turn
 
 NAMESPACE = "Kubifuri"
 
@@ -28,6 +34,15 @@ def measure(*, latency_ms: float | None = None, **counts: int) -> None:
     for name, count in counts.items():
         metrics.add_metric(name=name, unit=MetricUnit.Count, value=count)
     metrics.flush_metrics()
+
+
+def report_turn(turn: "Turn", started: float) -> None:
+    ms, usage = 1000 * (time.monotonic() - started), turn.usage
+    failed = sum(not step.ok for step in turn.steps)
+    facts = {"turn": turn.id[:12], "ms": round(ms), "steps": len(turn.steps)}
+    logger().info("turn", extra=facts | {"failed_steps": failed} | encode(usage))
+    tokens = {"InputTokens": usage.input_tokens, "OutputTokens": usage.output_tokens}
+    measure(latency_ms=ms, ToolErrors=failed, **tokens)
 
 
 def log_failure(event: str, error: BaseException, **facts: object) -> None:

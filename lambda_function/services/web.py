@@ -17,7 +17,7 @@ REDIRECTS = (301, 302, 303, 307, 308)
 
 @dataclass(frozen=True)
 class Request:
-    """It holds no key, so it may be shown and stored."""
+    """A request without its key, so that it may be shown and stored."""
 
     method: str
     url: str
@@ -47,7 +47,7 @@ class KeyPlace:
 
 
 def host_of(url: str) -> str:
-    """`host:port`, as the library that connects reads it."""
+    """Return `host:port`, as the library that connects reads it."""
     try:
         parts = parse_url(url)
     except ValueError:
@@ -58,14 +58,14 @@ def host_of(url: str) -> str:
 
 
 def is_listed(url: str, hosts: Iterable[str]) -> bool:
-    """A host that is listed without a port stands for all of its ports."""
+    """Return whether a URL's host is listed. One without a port stands for all of its ports."""
     host = host_of(url)
     return not {host, host.rpartition(":")[0]}.isdisjoint(hosts)
 
 
 @dataclass(frozen=True)
 class Web:
-    """The hosts that are `allowed` may be private. With `only_allowed`, no other is reached."""
+    """Sends requests. Only `allowed` hosts may be private; `only_allowed` bars all others."""
 
     allowed: tuple[str, ...]
     key: str = field(default="", repr=False)
@@ -73,7 +73,7 @@ class Web:
     only_allowed: bool = False
 
     def send(self, request: Request, deadline: Deadline) -> Reply:
-        """The key goes to the first host alone. Only a GET follows redirects."""
+        """Send a request. The key goes to the first host alone, and only a GET is redirected."""
         home = host_of(request.url)
         for _ in range(MAX_REDIRECTS + 1):
             at_home = host_of(request.url) == home

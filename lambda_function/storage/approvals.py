@@ -2,60 +2,39 @@
 
 import contextlib
 import time
-from dataclasses import asdict, dataclass
 from typing import Any
 
-from lambda_function.core.settings import Settings
+from lambda_function.core.change import Approval
+from lambda_function.core.message import Message
+from lambda_function.core.records import encode
 from lambda_function.services.dynamodb import ConditionFailedError
-from lambda_function.storage.state import Partition, as_record, days_from_now
-
-VALID_SECONDS = 600
-
-
-@dataclass(frozen=True)
-class Approval:
-    code: str
-    tool: str
-    args: str  # As JSON.
-    call: str  # As JSON: all that is needed to make the call, but for a key.
-    shown: str
-    valid_until: float
-    author: str = ""  # With `message_id`, of the message that asked for it: for erasing.
-    message_id: str = ""
-    task: str = ""  # The task that waits for it.
-    decided_by: str = ""  # The id of the message that approved or denied it.
-    outcome: str = ""
-    ok: bool = False
-
-    @property
-    def is_waiting(self) -> bool:
-        return not self.decided_by and self.valid_until > time.time()
+from lambda_function.storage.partitions import days_from_now
+from lambda_function.storage.tables import Storage
 
 
 class Approvals:
-    def __init__(self, settings: Settings, session_id: str) -> None:
-        self._state = Partition.of_session(settings, session_id)
+    def __init__(self, storage: Storage, session_id: str) -> None:
+        self._storage, self._state = storage, storage.of_session(session_id)
 
-    def add(self, approval: Approval) -> None:
-        item = asdict(approval) | {"expires_at": days_from_now(1)}
-        with contextlib.suppress(ConditionFailedError):  # An earlier run's, already decided.
-            self._state.put(
-                f"approval#{approval.code}",
-                item,
-                when="attribute_not_exists(#pk) OR #decided_by = :nobody",
-                nobody="",
-            ).apply()
+    def add(self, message: Message, approval: Approval) -> None:
+        write = self._state.put(
+            f"approval#{approval.code}",
+            encode(approval) | {"expires_at": days_from_now(1)},
+            when="attribute_not_exists(#pk) OR #decided_by = :nobody",
+            nobody="",
+        )
+        with contextlib.suppress(ConditionFailedError):  # An earlier attempt's, already decided.
+            self._storage.write(message, [write])
 
     def get(self, code: str) -> Approval | None:
-        item = self._state.get(f"approval#{code}")
-        return as_record(Approval, item) if item else None
+        return self._state.record(Approval, f"approval#{code}")
 
     def waiting(self) -> list[Approval]:
-        found = (as_record(Approval, item) for item in self._state.items("approval#"))
+        found = self._state.records(Approval, "approval#")
         return sorted((a for a in found if a.is_waiting), key=lambda a: a.valid_until)
 
     def decide(self, code: str, by: str) -> Approval | None:
-        """Give the call to one message, for good. None if it is not waiting."""
+        """Give the call to one message, for good. Return None if it is not waiting."""
         when = "#decided_by = :by OR (#decided_by = :nobody AND #valid_until > :now)"
         taken = self._set(code, "#decided_by = :by", when, by=by, nobody="", now=time.time())
         return self.get(code) if taken else None

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from lambda_function.access import is_owner
 from lambda_function.core.errors import BotError, StorageError
-from lambda_function.core.messages import Incoming
-from lambda_function.core.settings import Settings
+from lambda_function.core.message import Person
+from lambda_function.core.records import FORMAT
 from lambda_function.services.dynamodb import ConditionFailedError
-from lambda_function.storage.state import FORMAT, Partition, days_from_now
+from lambda_function.storage.partitions import Partition, days_from_now
+from lambda_function.storage.tables import Storage
 
 DAILY_PUSHES_PER_PERSON = 5
 DAILY_PUSHES = 20
@@ -66,32 +66,29 @@ class Budget:
                 counter.add(amount)
 
 
-def tokens(message: Incoming, settings: Settings) -> Budget:
-    if is_owner(message, settings):
-        return Budget([_counter(settings, "owners", "tokens", settings.owner_daily_tokens)])
-    return Budget(
-        [
-            _counter(settings, message.person, "tokens", settings.daily_tokens_per_person),
-            _counter(settings, "members", "tokens", settings.daily_tokens),
-        ]
-    )
+class Budgets:
+    def __init__(self, storage: Storage) -> None:
+        self._storage, self._limits = storage, storage.settings
 
+    def tokens(self, person: Person) -> Budget:
+        if person.is_owner:
+            return Budget([self._counter("owners", "tokens", self._limits.owner_daily_tokens)])
+        own = self._counter(person.id, "tokens", self._limits.daily_tokens_per_person)
+        return Budget([own, self._counter("members", "tokens", self._limits.daily_tokens)])
 
-def searches(message: Incoming, settings: Settings) -> Budget:
-    if is_owner(message, settings):
-        return Budget([_counter(settings, "owners", "searches", settings.owner_daily_searches)])
-    return Budget([_counter(settings, "members", "searches", settings.daily_searches)])
+    def searches(self, person: Person) -> Budget:
+        if person.is_owner:
+            return Budget([self._counter("owners", "searches", self._limits.owner_daily_searches)])
+        return Budget([self._counter("members", "searches", self._limits.daily_searches)])
 
+    def pushes(self, person: Person) -> Budget:
+        if person.is_owner:
+            return Budget([self._counter("owners", "pushes", OWNER_DAILY_PUSHES)])
+        own = self._counter(person.id, "pushes", DAILY_PUSHES_PER_PERSON)
+        today = self._counter("members", "pushes", DAILY_PUSHES)
+        month = Counter(today.partition, today.sk.rpartition("-")[0], MONTHLY_PUSHES, kept_days=33)
+        return Budget([own, today, month])
 
-def pushes(message: Incoming, settings: Settings) -> Budget:
-    if is_owner(message, settings):
-        return Budget([_counter(settings, "owners", "pushes", OWNER_DAILY_PUSHES)])
-    own = _counter(settings, message.person, "pushes", DAILY_PUSHES_PER_PERSON)
-    today = _counter(settings, "members", "pushes", DAILY_PUSHES)
-    month = Counter(today.partition, today.sk.rpartition("-")[0], MONTHLY_PUSHES, kept_days=33)
-    return Budget([own, today, month])
-
-
-def _counter(settings: Settings, who: str, what: str, limit: int) -> Counter:
-    today = datetime.now(ZoneInfo(settings.timezone)).date()
-    return Counter(Partition.named(settings, f"budget#{who}"), f"{what}#{today}", limit)
+    def _counter(self, who: str, what: str, limit: int) -> Counter:
+        today = datetime.now(ZoneInfo(self._limits.timezone)).date()
+        return Counter(self._storage.partition(f"budget#{who}"), f"{what}#{today}", limit)

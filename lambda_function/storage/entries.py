@@ -34,12 +34,12 @@ def ours_of(entry: Entry) -> dict[str, Any]:
 
 
 def fit_window(entries: list[Entry]) -> bool:
-    """Whether a batch can go into the session's item as it is."""
+    """Return whether a batch can go into the session's item as it is."""
     return json_bytes(entries) <= LARGE_BYTES and depth(entries) <= MAX_DEPTH and _storable(entries)
 
 
 def _storable(value: Any) -> bool:
-    """JSON allows empty keys, and numbers, that DynamoDB refuses."""
+    """Return whether DynamoDB takes a value. It refuses empty keys, and some numbers."""
     if isinstance(value, dict):
         return all(key and _storable(item) for key, item in value.items())
     if isinstance(value, list):
@@ -48,7 +48,7 @@ def _storable(value: Any) -> bool:
 
 
 def excerpt(entries: list[Entry]) -> tuple[str, list[Entry]]:
-    """A name for a large batch, and the short form that stands for it in the window."""
+    """Return a name for a large batch, and the short form that stands for it in the window."""
     name = f"large#{uuid.uuid4().hex}"
     tail = entries[-EXCERPT_MESSAGES:]
     if tail[0]["type"] != "human":  # A turn is shown, and erased, by the message that began it.
@@ -88,7 +88,7 @@ def _is_small(value: Any) -> bool:
 
 
 def overflow(window: list[Entry], max_bytes: int, *, force: bool = False) -> int:
-    """How many of the oldest entries should move to the archive.
+    """Count the oldest entries that should move to the archive.
 
     A full window is halved rather than nibbled at, so that the start of the prompt stays the same
     for many turns, and providers can cache it.

@@ -1,29 +1,25 @@
-"""Takes text out of storage: a whole session, or some of its turns. Safe to run again."""
+"""Takes text out of a session: all of it, or some of its turns. Safe to run again."""
 
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from lambda_function.core.errors import StorageError
-from lambda_function.features.memory.facts import forget_those_from
-from lambda_function.features.reminders.store import Reminders
-from lambda_function.features.tasks.store import Tasks
+from lambda_function.core.message import Erasure
 from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
 from lambda_function.storage.entries import Entry, ours_of
-from lambda_function.storage.sessions import ATTEMPTS, Session
-from lambda_function.storage.state import days_from_now
-from lambda_function.storage.windows import Window, expiry
+from lambda_function.storage.partitions import days_from_now
+from lambda_function.storage.sessions import Session
+from lambda_function.storage.tables import ATTEMPTS
+from lambda_function.storage.windows import Window
 
 Chosen = Callable[[dict[str, Any]], bool]
 
 # `turn#` records stay. They hold no text, and they stop an erased message from coming back.
-COPIES = ("answer#", "effect#", "approval#", "inbox#")
+COPIES = ("answer#", "effect#", "approval#", "inbox#", "postponed#")
 REMOVED = "(removed)"
 
 
 def erase_session(session: Session) -> None:
-    Tasks(session.settings, session.id).erase()
-    forget_those_from(session)
-    Reminders(session.settings).remove_those_from(session.id)
     for _ in range(ATTEMPTS):
         revision = (session.table.get(session.key) or {}).get("KubifuriRevision", 0)
         keys = [
@@ -39,35 +35,29 @@ def erase_session(session: Session) -> None:
     raise StorageError("The session is too busy to be erased. Try again.")
 
 
-def erase_turns(session: Session, chosen: Chosen) -> bool:
-    """Remove each turn whose first message is `chosen`, by our notes on it, with its answer.
+def erase_turns(session: Session, erasure: Erasure, quoting: Collection[str]) -> None:
+    """Remove each turn that the erasure covers, and the results of the tools `quoting` others."""
 
-    Return whether there was one.
-    """
-    tasks = Tasks(session.settings, session.id)
-    if (task := tasks.get()) and chosen(
-        {"author": task.sender["author"], "message_id": task.sender["channel_id"]}
-    ):
-        tasks.erase()
+    def chosen(notes: dict[str, Any]) -> bool:
+        return erasure.covers(notes.get("author", ""), notes.get("message_id", ""))
+
     firsts = [e for _, batch in session.read() for e in batch if _is_chosen(e, chosen)]
-    if not firsts:
-        return False
     # Copies go first and the turns last, so that a run that is cut short is taken up again.
-    erase_copies(session, chosen, {ours_of(entry).get("turn") for entry in firsts})
-    for which in (lambda _: False, chosen):
-        _rewrite(session, which)
-    return True
+    _erase_copies(session, chosen, {ours_of(entry).get("turn") for entry in firsts})
+    for which in (lambda _: False, chosen) if firsts else ():
+        _rewrite(session, which, quoting)
 
 
-def erase_copies(session: Session, chosen: Chosen, turns: Collection[object] = ()) -> None:
-    """Any stored answer may quote what is erased. Others keep only what is still to be done."""
+def _erase_copies(session: Session, chosen: Chosen, turns: Collection[object]) -> None:
+    """Remove the stored replies, as any may quote what is erased. Those yet to be sent stay."""
     state = session.state
     unsent = {item["sk"].partition("#")[2] for item in state.items("turn#") if not item.get("sent")}
-    keys = [state.key(item["sk"]) for item in state.items("approval#") if chosen(item)]
+    waiting = [*state.items("approval#"), *state.items("postponed#")]
+    keys = [state.key(item["sk"]) for item in waiting if chosen(item)]
     gone = set()
     for name, answer in list(state.documents("answer#")):
-        receipt = name.partition("#")[2]
-        if receipt not in unsent or receipt[:12] in turns:
+        turn_id = name.partition("#")[2]
+        if turn_id not in unsent or turn_id[:12] in turns:
             gone.add(name)
         elif answer["steps"]:
             bare = answer | {"steps": []}
@@ -79,22 +69,22 @@ def erase_copies(session: Session, chosen: Chosen, turns: Collection[object] = (
             state.put(effect["sk"], effect | {"outcome": ""}).apply()
 
 
-def _rewrite(session: Session, chosen: Chosen) -> None:
+def _rewrite(session: Session, chosen: Chosen, quoting: Collection[str]) -> None:
     def edit_window(window: Window) -> list[Write]:
-        kept = [entry for entry in _without(window.entries, chosen) if entry]
+        kept = [entry for entry in _without(window.entries, chosen, quoting) if entry]
         return [session.edit(window, window.summary, kept)] if kept != window.entries else []
 
     # The window before the pages: a page that is made after this is made from clean entries.
     _retrying(session, edit_window)
     for prefix in ("large#", "page#"):
         for name, batch in list(session.state.documents(prefix)):
-            if (kept := _without(batch, chosen)) != batch:
+            if (kept := _without(batch, chosen, quoting)) != batch:
                 _replace(session, name, batch, kept)
 
 
 def _replace(session: Session, name: str, old: list[Entry | None], new: list[Entry | None]) -> None:
     written_at = max(entry.get("at", 0) for entry in old if entry)
-    writes = session.state.replace_document(name, new, **expiry(session.settings, written_at))
+    writes = session.state.replace_document(name, new, **session.storage.expiry(written_at))
     if new.count(None) == old.count(None):
         transact(writes)
     else:  # The summary may tell of what has gone. It is written again from what is left.
@@ -118,14 +108,16 @@ def _is_chosen(entry: Entry, chosen: Chosen) -> bool:
     return entry["type"] == "human" and chosen(ours_of(entry))
 
 
-def _without(batch: Sequence[Entry | None], chosen: Chosen) -> list[Entry | None]:
-    """None keeps a removed entry's place. What `recall` found goes too, as it quotes others."""
+def _without(
+    batch: Sequence[Entry | None], chosen: Chosen, quoting: Collection[str]
+) -> list[Entry | None]:
+    """Put None in each removed entry's place. Results that quote the history go too."""
     kept: list[Entry | None] = []
     removing = False
     for entry in batch:
         if entry and entry["type"] == "human":
             removing = _is_chosen(entry, chosen)
-        if entry and entry["type"] == "tool" and entry["data"].get("name") == "recall":
+        if entry and entry["type"] == "tool" and entry["data"].get("name") in quoting:
             entry = entry | {"data": entry["data"] | {"content": REMOVED}}
         kept.append(None if removing else entry)
     return kept

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from langchain_core.messages import BaseMessage, messages_from_dict, messages_to_dict
 
 from lambda_function.core.errors import BotError
-from lambda_function.core.settings import Settings
 from lambda_function.services.dynamodb import ConditionFailedError, Write
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.entries import EXCERPT, Entry
 from lambda_function.storage.erasure import erase_session
+from lambda_function.storage.partitions import days_from_now
 from lambda_function.storage.sessions import Session
-from lambda_function.storage.state import days_from_now
+from lambda_function.storage.tables import Storage
 from lambda_function.storage.windows import Window
 
 with warnings.catch_warnings():
@@ -22,11 +22,11 @@ with warnings.catch_warnings():
 
 
 class SessionHistory(DynamoDBChatMessageHistory):
-    """`messages` is the recent window; `export` reaches all the way back."""
+    """A session's history. `messages` is the recent window; `export` reaches all the way back."""
 
-    def __init__(self, settings: Settings, session_id: str) -> None:
+    def __init__(self, storage: Storage, session_id: str) -> None:
         # The stock constructor is not called: it would build a boto3 resource for every turn.
-        self.session = Session(settings, session_id)
+        self.session = Session(storage, session_id)
         self.session_id = session_id
         self.key = self.session.key
         self.window = Window()  # As `recent` last read it.
@@ -44,19 +44,19 @@ class SessionHistory(DynamoDBChatMessageHistory):
         self.window = self.session.window()
         return self.session.live(self.window.entries)
 
-    def add_messages(self, messages: Sequence[BaseMessage]) -> None:
+    def add_messages(self, messages: Sequence[BaseMessage], checks: Sequence[Write] = ()) -> None:
         once = self.session.state.put(
             f"turn#{uuid.uuid4().hex}",
             {"done": True, "expires_at": days_from_now(1)},
             when="attribute_not_exists(#done)",
         )
         self.recent()
-        self.add_turn(messages, [once])
+        self.add_turn(messages, [once, *checks])
 
-    def add_turn(self, messages: Sequence[BaseMessage], receipt: Sequence[Write]) -> bool:
-        """Append in one piece with the receipt. Return False if that was already there."""
+    def add_turn(self, messages: Sequence[BaseMessage], record: Sequence[Write]) -> bool:
+        """Append in one piece with the idempotency record. Return False if that was there."""
         try:
-            added = self.session.append([_entry(message) for message in messages], receipt)
+            added = self.session.append([_entry(message) for message in messages], record)
         except ConditionFailedError:
             return False
         full = self.session.surplus(self.window.entries + added) > 0
@@ -69,19 +69,19 @@ class SessionHistory(DynamoDBChatMessageHistory):
         return True
 
     def export(self, start: int, last: int | None = None) -> tuple[list[Entry], int | None]:
-        """One page of the whole history, or of its `last` entries, and the position of the next."""
-        window = self.session.window()
-        if last is not None:
-            start = max(start, window.archived + len(window.entries) - last)
+        """Return a page of the history, or of its `last` messages, and where the next begins."""
+        window, skipped = self.session.window(), 0
+        if last is not None and not start:
+            start, skipped = self.session.start_of_last(last, window)
         page, following = self.session.page(start, window)
-        return messages_to_dict(messages_from_dict(page)), following
+        return messages_to_dict(messages_from_dict(page[skipped:])), following
 
     def clear(self) -> None:
         erase_session(self.session)
 
 
 def _entry(message: BaseMessage) -> Entry:
-    """Defaults are left out, as every write pays for the whole item and reading restores them."""
+    """Return a message as it is stored. Defaults are left out, as each write pays for them."""
     data = message.model_dump(exclude_defaults=True)
     data.get("additional_kwargs", {}).pop(EXCERPT, None)  # Only we may say what is an excerpt.
     return {"type": message.type, "data": data}

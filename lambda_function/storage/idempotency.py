@@ -4,46 +4,33 @@ import contextlib
 import time
 import uuid
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
 
+from lambda_function.core.change import Effect
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.errors import BotError, StorageError
-from lambda_function.core.messages import Answer, Incoming
-from lambda_function.core.settings import Settings
+from lambda_function.core.errors import BotError, ErasedError, StorageError
+from lambda_function.core.message import Message
+from lambda_function.core.records import FORMAT, decode, encode
+from lambda_function.core.reply import Reply
 from lambda_function.core.text import digest
 from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
-from lambda_function.storage.state import FORMAT, Partition, days_from_now
+from lambda_function.storage.partitions import REDELIVERY_DAYS, days_from_now
+from lambda_function.storage.tables import Storage
 
-KEPT_DAYS = 15  # A dead-letter queue can hand a message back for 14.
 LEASE_MARGIN_SECONDS = 5
 POLL_SECONDS = 0.25
 
 
-@dataclass(frozen=True)
-class Effect:
-    """If not new, an earlier run began it: report that, and do not repeat it."""
-
-    sk: str
-    is_new: bool
-    is_same: bool = True  # A model that is run again may ask for something else.
-    outcome: str = ""
-    seconds_ago: float = 0  # When it was begun; 0 if the item does not say.
-
-    @property
-    def id(self) -> str:
-        return digest(self.sk)
-
-
-class Receipt:
-    def __init__(self, settings: Settings, message: Incoming) -> None:
-        self.id = digest(message.session_id, message.id)
-        self._message = message
-        self._text_days = min(KEPT_DAYS, settings.retention_days or KEPT_DAYS)
-        self._state = Partition.of_session(settings, message.session_id)
+class IdempotencyRecord:
+    def __init__(self, storage: Storage, message: Message) -> None:
+        self.id = digest(message.chat.session_id, message.id)
+        self._storage, self._message = storage, message
+        self._text_days = min(REDELIVERY_DAYS, storage.settings.retention_days or REDELIVERY_DAYS)
+        self._state = storage.of_session(message.chat.session_id)
         self._attempt = uuid.uuid4().hex  # Tells boto3's retry of our write from another run's.
         self._effects: Counter[str] = Counter()
 
-    def claim(self, deadline: Deadline) -> Answer | None:
+    def claim(self, deadline: Deadline) -> Reply | None:
         """Take the message for this run, or return the answer that another run gave it."""
         fingerprint = digest(self._message.text)
         while True:
@@ -66,7 +53,7 @@ class Receipt:
                 message = "This Idempotency-Key was already used with another prompt."
                 raise BotError(message, code="key_reused", status=422)
             if marker.get("done"):
-                return self.stored_answer()
+                return self.stored_reply()
             if deadline.seconds_left < POLL_SECONDS:
                 message = "A request with this Idempotency-Key is still running. Try again."
                 raise BotError(message, code="in_progress", status=409)
@@ -82,34 +69,41 @@ class Receipt:
             attempt=self._attempt,
         ).apply()
 
-    def commit(self, answer: Answer) -> list[Write]:
-        """The writes that go with the turn. They fail if the message was already answered."""
+    def commit(self, reply: Reply) -> list[Write]:
+        """Return the writes that go with the turn. They fail if it was answered, or erased."""
         marker = self._marker(done=True, fingerprint=digest(self._message.text))
         writes = [
             self._state.put(f"turn#{self.id}", marker, when="attribute_not_exists(#done)"),
         ]
         if self._message.redeliverable:
             writes += self._state.put_document(
-                f"answer#{self.id}", answer.to_dict(), expires_at=days_from_now(self._text_days)
+                f"answer#{self.id}", encode(reply), expires_at=days_from_now(self._text_days)
             )
-        return writes
+        return writes + self._storage.fence.checks(self._message)
 
-    def commit_alone(self, answer: Answer) -> None:
-        """For an answer that does not go into the history."""
+    def commit_alone(self, reply: Reply, together_with: Sequence[Write] = ()) -> None:
+        """Record a reply that does not go into the history."""
         if self._message.redeliverable:
             with contextlib.suppress(ConditionFailedError):
-                transact(self.commit(answer))
+                transact([*self.commit(reply), *together_with])
 
-    def progress(self) -> tuple[Answer | None, int]:
-        """An earlier run's answer, and how many of its parts were sent.
+    def close(self) -> None:
+        """Record that the message is finished with no reply, because it has been erased."""
+        self._state.put(f"turn#{self.id}", self._marker(done=True)).apply()
 
-        Parts without an answer mean that nothing is left to do: it has been erased.
+    def is_done(self) -> bool:
+        return bool((self._state.get(f"turn#{self.id}") or {}).get("done"))
+
+    def progress(self) -> tuple[Reply | None, int]:
+        """Return an earlier attempt's reply, and how many of its parts were sent.
+
+        Parts without a reply mean that nothing is left to do: it has been erased.
         """
         marker = self._state.get(f"turn#{self.id}") or {}
         if not marker.get("done"):
             return None, 0
         stored = self._state.document(f"answer#{self.id}")
-        return (Answer.from_dict(stored), marker.get("sent", 0)) if stored else (None, 1)
+        return (decode(Reply, stored), marker.get("sent", 0)) if stored else (None, 1)
 
     def record_sent(self, parts: int) -> None:
         self._state.table.update(
@@ -118,15 +112,14 @@ class Receipt:
             parts=parts,
             done=True,
             format=FORMAT,
-            expiry=days_from_now(KEPT_DAYS),
+            expiry=days_from_now(REDELIVERY_DAYS),
         ).apply()
 
-    def stored_answer(self) -> Answer:
+    def stored_reply(self) -> Reply:
         stored = self._state.document(f"answer#{self.id}")
         if stored is None:
-            message = "This message was answered, and the answer has since been erased."
-            raise BotError(message, code="erased", status=410)
-        return Answer.from_dict(stored)
+            raise ErasedError("This message, or its answer, has since been erased.")
+        return decode(Reply, stored)
 
     def begin_effect(self, kind: str, request: str) -> Effect:
         """Record the message's next effect of a kind, before it runs."""
@@ -134,13 +127,14 @@ class Receipt:
         sk, fingerprint = f"effect#{self.id}#{kind}#{self._effects[kind]}", digest(request)
         now = time.time()
         try:
-            self._state.put(
+            write = self._state.put(
                 sk,
                 self._marker(fingerprint=fingerprint, begun_at=now),
                 when="attribute_not_exists(#pk) OR #attempt = :attempt OR #expires_at < :now",
                 attempt=self._attempt,
                 now=now,
-            ).apply()
+            )
+            self._storage.write(self._message, [write])
         except ConditionFailedError:
             earlier = self._state.get(sk) or {}
             return Effect(
@@ -153,19 +147,24 @@ class Receipt:
         return Effect(sk, is_new=True)
 
     def finish_effect(self, effect: Effect, outcome: str) -> None:
-        with contextlib.suppress(StorageError):  # Then a later run says that it does not know.
-            self._state.table.update(
-                self._state.key(effect.sk),
-                "SET #outcome = :outcome, #expires_at = :expiry",
-                when="attribute_exists(#pk)",
-                outcome=outcome,
-                expiry=days_from_now(self._text_days),
-            ).apply()
+        write = self._state.table.update(
+            self._state.key(effect.key),
+            "SET #outcome = :outcome, #expires_at = :expiry",
+            when="attribute_exists(#pk)",
+            outcome=outcome,
+            expiry=days_from_now(self._text_days),
+        )
+        with contextlib.suppress(BotError):  # Then a later attempt says that it does not know.
+            self._storage.write(self._message, [write])
 
     def cancel_effect(self, effect: Effect) -> None:
-        """It certainly did not run, so a later run may try."""
+        """Drop the record of a change that certainly did not begin, so that it can be retried."""
         with contextlib.suppress(StorageError):
-            self._state.table.delete(self._state.key(effect.sk)).apply()
+            self._state.delete(effect.key).apply()
 
     def _marker(self, **attributes: object) -> Item:
-        return {"attempt": self._attempt, "expires_at": days_from_now(KEPT_DAYS), **attributes}
+        return {
+            "attempt": self._attempt,
+            "expires_at": days_from_now(REDELIVERY_DAYS),
+            **attributes,
+        }

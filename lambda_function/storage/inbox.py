@@ -1,22 +1,50 @@
-"""What the bot said unasked in an API session, which has no chat service to push to."""
+"""What the bot said unasked, where it could not be pushed."""
 
 import time
+from dataclasses import dataclass
 from typing import Any
 
-from lambda_function.core.settings import Settings
-from lambda_function.services.dynamodb import transact
-from lambda_function.storage.state import Partition, days_from_now
+from lambda_function.core.message import Message
+from lambda_function.core.records import Record, encode
+from lambda_function.services.dynamodb import Write
+from lambda_function.storage.partitions import days_from_now
+from lambda_function.storage.tables import Storage
+
+POSTPONED_DAYS = 30
+
+
+@dataclass(frozen=True)
+class Postponed(Record):
+    key: str
+    text: str
+    author: str = ""  # With `message_id`, of the message that caused it: for erasing.
+    message_id: str = ""
 
 
 class Inbox:
-    def __init__(self, settings: Settings, session_id: str) -> None:
-        self._state = Partition.of_session(settings, session_id)
+    """A second message with the same key takes the place of the first."""
 
-    def add(self, key: str, text: str) -> None:
-        """A second message with the same key takes the place of the first."""
-        message = {"id": key, "time": time.time(), "text": text}
-        transact(self._state.put_document(f"inbox#{key}", message, expires_at=days_from_now(1)))
+    def __init__(self, storage: Storage, session_id: str) -> None:
+        self._storage, self._state = storage, storage.of_session(session_id)
+
+    def add(self, cause: Message, key: str, text: str) -> None:
+        """Keep a message for an API session's client to collect."""
+        item = {"id": key, "time": time.time(), "text": text}
+        writes = self._state.put_document(f"inbox#{key}", item, expires_at=days_from_now(1))
+        self._storage.write(cause, writes)
 
     def after(self, moment: float) -> list[dict[str, Any]]:
         found = [message for _, message in self._state.documents("inbox#")]
         return sorted((m for m in found if m["time"] > moment), key=lambda m: m["time"])
+
+    def postpone(self, cause: Message, key: str, text: str) -> None:
+        """Keep a message to go with the next reply, which costs no push."""
+        item = encode(Postponed(key, text, cause.person.account, cause.external_id))
+        days = min(POSTPONED_DAYS, self._storage.settings.retention_days or POSTPONED_DAYS)
+        write = self._state.put(f"postponed#{key}", item | {"expires_at": days_from_now(days)})
+        self._storage.write(cause, [write])
+
+    def postponed(self) -> list[tuple[str, Write]]:
+        """Return the text of each, with the write that removes it."""
+        found = self._state.records(Postponed, "postponed#")
+        return [(each.text, self._state.delete(f"postponed#{each.key}")) for each in found]

@@ -4,11 +4,10 @@ import contextlib
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from lambda_function.core.errors import SettingsError, StorageError
-from lambda_function.core.settings import Settings
+from lambda_function.core.records import FORMAT, encode
 from lambda_function.core.text import json_bytes
 from lambda_function.services.dynamodb import (
     ConditionFailedError,
@@ -19,30 +18,28 @@ from lambda_function.services.dynamodb import (
 )
 from lambda_function.storage import entries
 from lambda_function.storage.entries import EXCERPT, Entry
-from lambda_function.storage.state import FORMAT, Partition
+from lambda_function.storage.tables import ATTEMPTS, Storage
 from lambda_function.storage.windows import (
     Summary,
     Window,
-    expiry,
     has_lapsed,
-    is_expired,
     key_name,
 )
 
-ATTEMPTS = 20
 MOVED_AT_ONCE = 200  # More would pass DynamoDB's 4 KB for an expression.
 EXPORT_PAGE_BYTES = 500_000
 
 
 class Session:
-    def __init__(self, settings: Settings, session_id: str) -> None:
+    def __init__(self, storage: Storage, session_id: str) -> None:
+        settings = storage.settings
         if not settings.session_table:
             raise SettingsError("SESSION_TABLE is not set.")
         self.id = session_id
-        self.settings = settings
+        self.storage, self.settings = storage, settings
         self.table = Table(settings.session_table)
         self.key = {key_name(self.table): session_id}
-        self.state = Partition.of_session(settings, session_id)
+        self.state = storage.of_session(session_id)
 
     def window(self) -> Window:
         item = self.table.get(self.key)
@@ -51,13 +48,13 @@ class Session:
             with contextlib.suppress(ConditionFailedError):
                 self.table.delete(self.key, when="#expireAt <= :now", now=time.time()).apply()
             item = self.table.get(self.key)
-        return Window.from_item(item, self.settings) if item else Window()
+        return Window.from_item(item, self.storage) if item else Window()
 
     def live(self, batch: Sequence[Entry | None]) -> list[Entry]:
-        return [e for e in batch if e and not is_expired(e.get("at"), self.settings)]
+        return [e for e in batch if e and not self.storage.is_expired(e.get("at"))]
 
     def change(self, sets: str, more: str = "", *, when: str = "", **values: Any) -> Write:
-        """An update of the item, with the bookkeeping that every one needs."""
+        """Return an update of the item, with the bookkeeping that every one needs."""
         return self.table.update(
             self.key,
             f"SET {sets}, #KubifuriEpoch = if_not_exists(#KubifuriEpoch, :epoch),"
@@ -71,7 +68,7 @@ class Session:
 
         One of those writes must fail if it is repeated, since boto3 retries.
         """
-        writes, lifetime, now = list(together_with), expiry(self.settings), {"at": int(time.time())}
+        writes, lifetime, now = list(together_with), self.storage.expiry(), {"at": int(time.time())}
         batch = [entry | now for entry in batch]
         if not entries.fit_window(batch):
             name, short = entries.excerpt(batch)
@@ -95,8 +92,8 @@ class Session:
         raise StorageError("The session stayed too full to take another message.")
 
     def surplus(self, window: list[Entry], *, force: bool = False) -> int:
-        """How many of the oldest entries are due for the archive. Expired ones die there."""
-        expired = [n for n, e in enumerate(window, 1) if is_expired(e.get("at"), self.settings)]
+        """Count the oldest entries that are due for the archive. Expired ones die there."""
+        expired = [n for n, e in enumerate(window, 1) if self.storage.is_expired(e.get("at"))]
         return max([entries.overflow(window, self.settings.window_bytes, force=force), *expired])
 
     def archive(self, *, force: bool = False) -> None:
@@ -124,26 +121,26 @@ class Session:
                 self.edit(window, Summary(start=window.archived, end=window.archived)).apply()
 
     def edit(self, window: Window, summary: Summary, history: list[Entry] | None = None) -> Write:
-        """A write that takes something away. It fails if the item changed since it was read."""
+        """Return a write that takes something away, and fails if the item has changed."""
         when, values = window.unchanged("epoch", "revision")
         return self.change(
             "#KubifuriEdits = :edits, #KubifuriSummary = :summary, #History = :history",
             when=when,
             edits=window.edits + 1,
-            summary=asdict(summary),
+            summary=encode(summary),
             history=window.entries if history is None else history,
             **values,
         )
 
     def keep_summary(self, window: Window, summary: Summary) -> None:
-        """Unless something was erased while it was being written, or a later one is there."""
+        """Store a summary, unless something was erased meanwhile, or a later one is there."""
         when, values = window.unchanged("epoch", "edits")
         if window.summary.text:
             when += " AND #KubifuriSummary.#end < :end"
         write = self.change(
             "#KubifuriSummary = :summary",
             when=when,
-            summary=asdict(summary),
+            summary=encode(summary),
             end=summary.end,
             **values,
         )
@@ -168,13 +165,13 @@ class Session:
             epoch=epoch,
             **values,
         )
-        lifetime = expiry(self.settings, moved[-1].get("at", 0))
+        lifetime = self.storage.expiry(moved[-1].get("at", 0))
         transact([trim, *self.state.put_document(_page_name(epoch, end), moved, **lifetime)])
 
     def read(
         self, start: int = 0, window: Window | None = None
     ) -> Iterator[tuple[int, list[Entry]]]:
-        """The log from a position on: each position with the whole messages that it stands for."""
+        """Yield each position from `start` on, with the whole messages that it stands for."""
         for position, stored in self._stored(window or self.window(), start):
             for entry in self.live([stored]):
                 mark = entries.extras_of(entry).get(EXCERPT)
@@ -184,7 +181,7 @@ class Session:
                     yield position, self.live(self.state.document(mark["of"]) or [entry])
 
     def page(self, start: int, window: Window) -> tuple[list[Entry], int | None]:
-        """Some of the log, small enough for one response, and where to go on from."""
+        """Return some of the log, small enough for one response, and where to go on from."""
         found: list[Entry] = []
         size = 0
         for position, batch in self.read(start, window):
@@ -193,6 +190,23 @@ class Session:
                 return found, position
             found += batch
         return found, None
+
+    def start_of_last(self, count: int, window: Window) -> tuple[int, int]:
+        """Return the position of the `count`th message from the end, and how many to skip there.
+
+        A position may stand for many messages, or for none, so they have to be read to be counted.
+        """
+        end, reach = window.archived + len(window.entries), count
+        while count:
+            wanted, start = count, max(0, end - reach)
+            sizes = [(position, len(batch)) for position, batch in self.read(start, window)]
+            for position, size in reversed(sizes):
+                if (wanted := wanted - size) <= 0:
+                    return position, -wanted
+            if not start:
+                return 0, 0
+            reach *= 2
+        return end, 0
 
     def _stored(self, window: Window, start: int) -> Iterator[tuple[int, Entry | None]]:
         if start < window.archived:

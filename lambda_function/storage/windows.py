@@ -6,15 +6,16 @@ from functools import cache
 from typing import Self
 
 from lambda_function.core.errors import SettingsError
+from lambda_function.core.records import FORMAT, Record, check_format, decode
 from lambda_function.core.settings import Settings
 from lambda_function.services.dynamodb import Item, Table
 from lambda_function.storage.entries import Entry
-from lambda_function.storage.state import DAY_SECONDS, FORMAT, check_format
+from lambda_function.storage.tables import Storage
 
 
 @dataclass(frozen=True)
-class Summary:
-    """Covers the positions from `start` to `end`. `oldest` is the time of the first of them."""
+class Summary(Record):
+    """A summary of the positions from `start` to `end`. `oldest` is the time of the first."""
 
     text: str = ""
     start: int = 0
@@ -27,7 +28,7 @@ class Summary:
 
 @dataclass(frozen=True)
 class Window:
-    """`archived` entries came before these."""
+    """A session's newest entries. `archived` others came before them."""
 
     entries: list[Entry] = field(default_factory=list)
     archived: int = 0
@@ -37,26 +38,26 @@ class Window:
     edits: int = 0  # Counts removals, so that text which was read before one is not written back.
 
     @classmethod
-    def from_item(cls, item: Item, settings: Settings) -> Self:
+    def from_item(cls, item: Item, storage: Storage) -> Self:
         check_format(item.get("KubifuriFormat", FORMAT))
         history = item.get("History")
         if not isinstance(history, list) or not all(map(_is_entry, history)):
             raise SettingsError(
-                f"The session's item in {settings.session_table} has no History as LangChain "
-                "writes it."
+                f"The session's item in {storage.settings.session_table} has no History as "
+                "LangChain writes it."
             )
-        summary = Summary(**item.get("KubifuriSummary", {}))
+        summary = decode(Summary, item.get("KubifuriSummary", {}))
         return cls(
             history,
             item.get("KubifuriArchived", 0),
-            summary.forgotten() if is_expired(summary.oldest, settings) else summary,
+            summary.forgotten() if storage.is_expired(summary.oldest) else summary,
             item.get("KubifuriEpoch", ""),
             item.get("KubifuriRevision", 0),
             item.get("KubifuriEdits", 0),
         )
 
     def unchanged(self, *names: str) -> tuple[str, Item]:
-        """A condition, with its values, that the named counters are as they were read."""
+        """Return a condition, with its values, that the named counters are as they were read."""
         values = {f"was_{name}": getattr(self, name) for name in names}
         clauses = [
             f"#Kubifuri{name.capitalize()} = :was_{name}"
@@ -65,17 +66,6 @@ class Window:
             for name in names
         ]
         return " AND ".join(["attribute_exists(#History)", *clauses]), values
-
-
-def is_expired(written_at: int | None, settings: Settings) -> bool:
-    days = settings.retention_days
-    return bool(days and written_at and written_at + days * DAY_SECONDS <= time.time())
-
-
-def expiry(settings: Settings, written_at: float = 0) -> Item:
-    """The attribute that makes DynamoDB remove an item of StateTable, if anything is to expire."""
-    days = settings.retention_days
-    return {"expires_at": int((written_at or time.time()) + days * DAY_SECONDS)} if days else {}
 
 
 @cache
@@ -92,7 +82,7 @@ def key_name(table: Table) -> str:
 
 
 def list_sessions(settings: Settings, after: str) -> tuple[list[str], str | None]:
-    """Some session ids, in no order, and the one to go on after."""
+    """Return some session ids, in no order, and the one to go on after."""
     table = Table(settings.session_table)
     name = key_name(table)
     items, last = table.scan([name, "expireAt"], {name: after} if after else None)

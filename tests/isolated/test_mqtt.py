@@ -13,7 +13,7 @@ import pytest
 from device.protocol import Kind, Status
 from tests.isolated.mosquitto import Broker, Device, make_certificates
 from tests.support import eventually
-from tests.test_robot import command
+from tests.device.test_robot import command
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from device.journal import Journal
-from lambda_function.core.messages import Incoming
-from lambda_function.services.secret import load_settings
-from lambda_function.storage.idempotency import Receipt
+from lambda_function.app import App
+from lambda_function.core.jobs import Envelope
+from lambda_function.core.records import decode
+from lambda_function.storage.idempotency import IdempotencyRecord
 from tests.fakes import line, slack
 from tests.fakes.aws_proxy import aws_error, operation
 from tests.fakes.model import calls, echo, fails, says
@@ -95,7 +96,7 @@ class Soak:
         if self.strikes("cut replies", 0.02):
             return Reply(iter([b'{"choices": [{"mess']), headers={"Content-Length": "500"})
         last = body["messages"][-1]
-        if last["role"] == "tool":
+        if last["role"] == "tool" or "I moved" in last["content"]:
             return says("I moved")
         if last["content"].startswith("move"):
             return calls("look", direction=last["content"].split()[1], degrees=5)
@@ -166,8 +167,11 @@ class Soak:
             message = next(m for m in self.chats[session] if m.id == job["message"]["id"])
             message.replies += (sent := self.sent_to(session)[before:])
             if sent and not response:
-                receipt = Receipt(load_settings(), Incoming(**job["message"]))
-                message.excused += 0 if receipt.progress()[1] else len(sent)
+                app, sender = App(), decode(Envelope, job["message"])
+                same = app.channels[job["channel"]].message(sender, "", app.attempt, id=sender.id)
+                message.excused += (
+                    0 if IdempotencyRecord(app.storage, same).progress()[1] else len(sent)
+                )
         return response and not response["batchItemFailures"]
 
     def sent_to(self, session):

@@ -10,7 +10,9 @@ from typing import Any
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from lambda_function.core.settings import Settings, given
+from lambda_function.app import parse_settings
+from lambda_function.core.settings import given
+from lambda_function.features.plugins import PluginSettings
 from workbench.client import Client, is_loopback
 from workbench.envfile import FROM_THE_STACK, WORKBENCH_NAMES
 from workbench.errors import WorkbenchError
@@ -65,7 +67,7 @@ def pushable(values: dict[str, str]) -> dict[str, str]:
                 f"{name} points at this computer, which Lambda cannot reach. Nothing was pushed. "
                 "Keep the settings for AWS in a file of their own, and give it with --file."
             )
-    settings = Settings.parse(values)
+    settings = parse_settings(values).of(PluginSettings)
     for source in (*settings.plugins, *settings.mcp_servers):
         place = source.location.removeprefix("./")
         if is_loopback(place) or (source.is_file and not place.startswith("plugins/")):

@@ -6,7 +6,6 @@ from pathlib import Path
 from statistics import median
 
 from lambda_function.core.text import cut, to_json
-from lambda_function.services.secret import load_settings
 from workbench.envfile import user_settings
 from workbench.processes import clean_environment
 from workbench.stack import folder
@@ -32,7 +31,7 @@ def score() -> None:
         os.environ.clear()  # The agent runs in this process, and must find no real AWS account.
         os.environ.update(environment)
         found = []
-        for mark in marks(load_settings()):
+        for mark in marks():
             found.append(mark)
             tool, arguments = mark.call
             called = f"{tool} {cut(to_json(arguments), 150)}" if tool else "(no tool)"

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from lambda_function.features.search import SearchSettings
+from lambda_function.models import ModelSettings
 from workbench import chat as terminal_chat
 from workbench.client import ApiError
 from workbench.commands.options import DATA, Data, NoHead, SessionId, Url, connect
@@ -73,6 +75,8 @@ def serve(
 def _describe(stack: Stack) -> str:
     if not (settings := stack.settings):
         return f"Kubifuri, on the stack at {stack.client.url}."
-    model = "embedded, fetched when first needed" if stack.model else settings.model
-    search = "on" if settings.serpapi_api_key else "off (set SERPAPI_API_KEY)"
+    model = (
+        "embedded, fetched when first needed" if stack.model else settings.of(ModelSettings).model
+    )
+    search = "on" if settings.of(SearchSettings).serpapi_api_key else "off (set SERPAPI_API_KEY)"
     return f"Kubifuri, on this computer. Model: {model}. Search: {search}."

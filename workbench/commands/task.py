@@ -25,8 +25,8 @@ def task(
         raise WorkbenchError("Give the task a goal.")
     with connect(url, data, head=not no_head, shared=True) as stack:
         client, session = stack.client, session or chat.current_session(data)
-        inbox, before = Reader(client, session, 0), client.overview(session)["task"]
-        inbox.news()
+        (inbox := Reader(client, session, 0)).news()  # First, so that no final message is missed.
+        before = client.overview(session)["task"]
         if before and before["status"] in ACTIVE:
             if not stack.settings:
                 raise WorkbenchError(f"{session} has a task already. End it with /stop.")

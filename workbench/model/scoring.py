@@ -3,27 +3,20 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
-from langchain_core.messages import ToolMessage
-
-from lambda_function.conversation.agent import loop
-from lambda_function.conversation.agent.prompt import chat_prompt
-from lambda_function.conversation.turns import new_turn
-from lambda_function.core.deadline import Deadline
-from lambda_function.core.messages import Incoming, Outlet
-from lambda_function.core.settings import Settings
+from lambda_function.app import API, App
+from lambda_function.core.deadline import JOB_SECONDS
+from lambda_function.core.message import Sender
 from lambda_function.features.head.reflex import recognise
-from lambda_function.models.calls import ModelError
+from lambda_function.models.errors import ModelError
 
 Call = tuple[str, dict[str, Any]]
 
 PROMPTS = Path(__file__).with_name("prompts.toml")
-USUAL_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -36,35 +29,27 @@ class Mark:
     input_tokens: int
 
 
-class _NoteCalls(AgentMiddleware[Any, Any, Any]):
-    def __init__(self) -> None:
-        self.calls: list[Call] = []
-
-    def wrap_tool_call(self, request: ToolCallRequest, _: Callable[[ToolCallRequest], Any]) -> Any:
-        self.calls.append((request.tool_call["name"], request.tool_call["args"]))
-        return ToolMessage("", tool_call_id=request.tool_call["id"])
-
-
-def marks(settings: Settings) -> Iterator[Mark]:
+def marks() -> Iterator[Mark]:
     for language, cases in tomllib.loads(PROMPTS.read_text("utf-8")).items():
         for case in cases:
             prompt = case.pop("prompt")
-            call, tokens = _ask(prompt, settings)
+            call, tokens = _ask(prompt)
             reflex = recognise(prompt)
             first = ("look", vars(reflex)) if reflex else call
             yield Mark(language, prompt, call, _fits(call, case), _fits(first, case), tokens)
 
 
-def _ask(prompt: str, settings: Settings) -> tuple[Call, int]:
-    deadline, noted = Deadline.after(settings.turn_seconds or USUAL_SECONDS), _NoteCalls()
-    turn = new_turn(Incoming(session_id="score", text=prompt), settings, deadline, Outlet())
+def _ask(prompt: str) -> tuple[Call, int]:
+    app = App()
+    message = app.channels[API].message(Sender(session_id="score"), prompt, app.attempt)
+    turn = app.new_turn(message, app.deadline(JOB_SECONDS))
     try:
-        loop.run(turn, *chat_prompt(turn, [], ""), 1, noted)
+        calls = app.propose(turn).calls
     except ModelError as error:
         if error.code not in ("model_no_answer", "timeout"):  # The rest say nothing of the model.
             raise
-        noted.calls.append((f"({error.code})", {}))
-    return [*noted.calls, ("", {})][0], turn.usage.input_tokens
+        calls = [(f"({error.code})", {})]
+    return [*calls, ("", {})][0], turn.usage.input_tokens
 
 
 def _fits(call: Call, case: dict[str, str]) -> bool:

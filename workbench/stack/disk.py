@@ -32,6 +32,7 @@ def open_database(path: Path) -> sqlite3.Connection:
             PRAGMA secure_delete = ON;
             CREATE TABLE IF NOT EXISTS items (
                 source TEXT, key TEXT, item TEXT NOT NULL, PRIMARY KEY (source, key));
+            CREATE TABLE IF NOT EXISTS jobs (kind TEXT, name TEXT, job TEXT NOT NULL);
             PRAGMA user_version = {FORMAT};
         """)
     except sqlite3.DatabaseError as error:

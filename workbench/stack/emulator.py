@@ -1,4 +1,4 @@
-"""The child process that stands in for AWS: ministack, with its tables kept on disk."""
+"""The child process that stands in for AWS: ministack, with its tables and jobs kept on disk."""
 
 import sys
 from pathlib import Path
@@ -9,6 +9,7 @@ from ministack.services import scheduler
 
 from workbench.serving import serve
 from workbench.stack.disk import DurableDynamoDB
+from workbench.stack.durable_jobs import DurableJobs
 
 BROWSER_HEADERS = {b"origin", b"sec-fetch-site"}
 
@@ -25,6 +26,8 @@ async def app(scope: dict[str, Any], receive: Any, send: Any) -> None:
 def main(database: str, descriptor: str) -> None:
     services = ministack.SERVICE_HANDLERS
     services["dynamodb"] = DurableDynamoDB(services["dynamodb"], Path(database))
+    jobs = DurableJobs(Path(database))
+    services.update({name: jobs.wrap(services[name]) for name in ("sqs", "scheduler")})
     scheduler._SCHEDULE_TICK_INTERVAL = 1  # It would look only every ten seconds.
     # Not ministack's own hypercorn, which holds each closed connection for the keep-alive time,
     # and so runs out of file descriptors.

@@ -17,14 +17,14 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from lambda_function import handler
-from lambda_function.channels.api import checks
+from lambda_function.app import App
 from lambda_function.core import gateway
-from lambda_function.delivery.replies import TURN_SECONDS
+from lambda_function.core.deadline import JOB_SECONDS
 from lambda_function.features.reminders.store import Reminders
-from lambda_function.services.secret import load_settings
 from workbench.client import STREAM
 from workbench.console.server import application, read_body
 from workbench.serving import serve
+from workbench.stack.folder import ENV_FILE
 from workbench.stack.head import head_state
 from workbench.stack.poller import start_polling
 
@@ -81,7 +81,8 @@ async def watch(event: dict[str, Any]) -> AsyncIterator[str]:
 
 
 async def check_token(event: dict[str, Any]) -> None:
-    checks.check_token(gateway.Request.from_event(event), await run_in_threadpool(load_settings))
+    token = await run_in_threadpool(lambda: App().settings.api_token)
+    gateway.check_token(gateway.Request.from_event(event), token)
 
 
 async def local_state(request: Request) -> Response:
@@ -92,12 +93,13 @@ async def local_state(request: Request) -> Response:
 def main(data: str, descriptor: str) -> None:
     app = application(Route("/local/state", local_state), rest=invoke)
     app.state.data = Path(data)
-    settings = load_settings()
-    Reminders(settings).schedule_all()  # The emulator keeps its schedules in memory.
+    bot = App()
+    Reminders(bot, bot.storage).schedule_all()  # An older data folder has no schedules.
     start_polling(
-        settings.queue,
-        settings.turn_seconds or TURN_SECONDS,
+        bot.settings.queue,
+        bot.settings.turn_seconds or JOB_SECONDS,
         lambda event: handler(event, Context()),
+        is_ready=(Path(data) / ENV_FILE).exists,  # Or a job that was kept could miss the robot.
     )
     serve(app, descriptor)
 

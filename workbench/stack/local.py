@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from lambda_function.app import parse_settings
 from lambda_function.core.settings import Settings
 from workbench.client import Client, is_loopback
 from workbench.envfile import FROM_THE_STACK, WORKBENCH_NAMES
@@ -84,7 +85,7 @@ def local_stack(
         folder.write_private(data / folder.ENV_FILE, json.dumps({"Parameters": env}, indent=2))
         if shared:
             folder.write_private(data / folder.URL_FILE, url)
-        yield Stack(Client(url, values["API_TOKEN"]), Settings.parse(values), model)
+        yield Stack(Client(url, values["API_TOKEN"]), parse_settings(values), model)
 
 
 def _workshop(values: dict[str, str], data: Path, parts: ExitStack) -> dict[str, str]:

@@ -12,7 +12,9 @@ WORKERS = 8
 MARGIN_SECONDS = 90
 
 
-def start_polling(queue_url: str, turn_seconds: float, invoke: Callable[[Any], Any]) -> None:
+def start_polling(
+    queue_url: str, turn_seconds: float, invoke: Callable[[Any], Any], is_ready: Callable[[], bool]
+) -> None:
     free = threading.Semaphore(WORKERS)
     sqs = clients.aws("sqs")
 
@@ -24,6 +26,8 @@ def start_polling(queue_url: str, turn_seconds: float, invoke: Callable[[Any], A
             free.release()
 
     def poll() -> None:
+        while not is_ready():
+            time.sleep(0.05)
         while free.acquire():
             try:
                 found = sqs.receive_message(

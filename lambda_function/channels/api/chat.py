@@ -4,69 +4,108 @@ import contextlib
 from dataclasses import replace
 from typing import Any
 
-from lambda_function.channels.api.checks import check_writable, identifier
-from lambda_function.channels.invocation import SAVING_SECONDS, Invocation
-from lambda_function.coldstart.imports import without_collecting
-from lambda_function.core.deadline import Deadline
-from lambda_function.core.errors import BadRequestError, BotError, TooLargeError
+from lambda_function.channels.api.ids import check_writable, identifier
+from lambda_function.conversation.outcomes import account_of
+from lambda_function.conversation.turns import Conversation, Draft
+from lambda_function.core.channel import Channel
+from lambda_function.core.deadline import REQUEST_SECONDS, Deadline
+from lambda_function.core.errors import BadRequestError, BotError, StorageError, TooLargeError
+from lambda_function.core.feature import Bot
 from lambda_function.core.gateway import Event, Request, Response, respond
-from lambda_function.core.language import detect
-from lambda_function.core.messages import MAX_PROMPT_CHARACTERS, Answer, Incoming
-from lambda_function.core.phrases import say
+from lambda_function.core.message import Message, Sender
+from lambda_function.core.records import encode
+from lambda_function.core.reply import Reply, TurnError
 from lambda_function.core.text import to_json
+from lambda_function.core.turn import Turn
+from lambda_function.storage.idempotency import IdempotencyRecord
+from lambda_function.storage.tables import Storage
 
-TURN_SECONDS = 25  # API Gateway gives up at 30.
+MAX_PROMPT_CHARACTERS = 40_000
 MAX_PREMISES_CHARACTERS = 8_000
+# Both come after the turn's deadline, and together stay within `SAVING_SECONDS`.
+SAVE_SECONDS = 1.7
+GIVE_UP_SECONDS = 1
 
 
-def chat(request: Request, invocation: Invocation) -> Response:
-    fields = request.json_object()
-    answer = _answer(fields, request.headers.get("idempotency-key"), invocation)
-    return respond({"session_id": fields["session_id"], **answer.to_dict()})
+class Chat:
+    def __init__(self, bot: Bot, storage: Storage, channel: Channel) -> None:
+        self._bot, self._storage, self._channel = bot, storage, channel
+        self._conversation = Conversation(bot, storage)
 
+    def post(self, request: Request) -> Response:
+        fields = request.json_object()
+        reply = self._answer(self._message(fields, request.headers.get("idempotency-key")))
+        return respond({"session_id": fields["session_id"], **encode(reply)})
 
-def direct(event: Event, invocation: Invocation) -> Response:
-    answer = _answer(event, event.get("idempotency_key"), invocation)
-    return {"statusCode": 200, "body": answer.reply}
+    def direct(self, event: Event) -> Response:
+        reply = self._answer(self._message(event, event.get("idempotency_key")))
+        return {"statusCode": 200, "body": reply.text}
 
-
-def _answer(fields: dict[str, Any], key: object, invocation: Invocation) -> Answer:
-    message = _incoming(fields, key)
-    with without_collecting():
-        from lambda_function.conversation.turns import summarise, take_turn_once
-
-    settings, deadline = invocation.settings, invocation.deadline(TURN_SECONDS)
-    try:  # The turn keeps its own deadline. This one is for a call to AWS that stalls.
-        last_moment = Deadline(deadline.ends_at + SAVING_SECONDS - 0.3)
-        answer = last_moment.run(
-            lambda: take_turn_once(message, settings, deadline, invocation.outlet)
+    def _answer(self, message: Message) -> Reply:
+        deadline, record = (
+            self._bot.deadline(REQUEST_SECONDS),
+            IdempotencyRecord(self._storage, message),
         )
-    except TimeoutError:
-        raise BotError(say("timeout", detect(message.text)), code="timeout", status=504) from None
-    if answer.summary_due:
-        half = deadline.capped(deadline.seconds_left / 2)
-        with contextlib.suppress(TimeoutError):
-            half.run(lambda: summarise(message, settings, half))
-    return answer
+        turn = self._conversation.new_turn(message, deadline)
+        try:  # The turn keeps its own deadline. This one is for a call to AWS that stalls.
+            reply = Deadline(deadline.ends_at + SAVE_SECONDS).run(lambda: self._once(turn, record))
+        except TimeoutError:
+            return self._give_up(turn, record)
+        if reply.summary_due:
+            half = deadline.capped(deadline.seconds_left / 2)
+            with contextlib.suppress(TimeoutError):
+                half.run(lambda: self._conversation.summarise(message, half))
+        return reply
 
+    def _once(self, turn: Turn, record: IdempotencyRecord) -> Reply:
+        """Answer a message once, even if it is sent again meanwhile."""
+        if not turn.message.redeliverable:
+            return self._conversation.take_turn(turn)
+        if earlier := record.claim(turn.deadline):
+            return earlier
+        try:
+            return self._conversation.take_turn(turn)
+        except BotError as error:
+            with contextlib.suppress(StorageError):  # Then the claim runs out by itself.
+                record.close() if error.code == "erased" else record.release()
+            raise
 
-def _incoming(fields: dict[str, Any], key: object) -> Incoming:
-    session_id = identifier(fields.get("session_id"), "session_id")
-    check_writable(session_id)
-    prompt, user_id = fields.get("prompt"), fields.get("user_id")
-    if not isinstance(prompt, str) or not prompt.strip():
-        raise BadRequestError("prompt must be a string that is not empty.")
-    if len(prompt) > MAX_PROMPT_CHARACTERS:
-        raise TooLargeError(
-            f"prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT_CHARACTERS:,}."
+    def _give_up(self, turn: Turn, record: IdempotencyRecord) -> Reply:
+        """Stop a stuck turn, so that its 504 is true, or find that it has just been saved."""
+
+        def stop() -> Reply | None:
+            self._storage.fence.abandon(turn.message)
+            if record.is_done():
+                return turn.state(Draft).reply
+            record.release()
+            return None
+
+        turn.message.attempt.is_abandoned = True
+        with contextlib.suppress(TimeoutError, BotError):
+            if saved := Deadline.after(GIVE_UP_SECONDS).run(stop):
+                return saved
+        raise TurnError(
+            account_of(turn, "timeout"), code="timeout", status=504, steps=[*turn.steps]
         )
-    author = "" if user_id is None else f"api:{identifier(user_id, 'user_id')}"
-    premises = {} if fields.get("premises") is None else fields["premises"]
-    if not isinstance(premises, dict):
-        raise BadRequestError('premises must be an object such as {"age": "80"}.')
-    if len(to_json(premises)) > MAX_PREMISES_CHARACTERS:
-        raise TooLargeError(f"premises are longer than {MAX_PREMISES_CHARACTERS:,} characters.")
-    message = Incoming(session_id=session_id, text=prompt, author=author, premises=premises)
-    if key is None:
-        return message
-    return replace(message, id=identifier(key, "Idempotency-Key"), redeliverable=True)
+
+    def _message(self, fields: dict[str, Any], key: object) -> Message:
+        session_id = identifier(fields.get("session_id"), "session_id")
+        check_writable(self._bot, session_id)
+        prompt, user_id = fields.get("prompt"), fields.get("user_id")
+        if not isinstance(prompt, str) or not prompt.strip():
+            raise BadRequestError("prompt must be a string that is not empty.")
+        if len(prompt) > MAX_PROMPT_CHARACTERS:
+            raise TooLargeError(
+                f"prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT_CHARACTERS:,}."
+            )
+        account = "" if user_id is None else f"api:{identifier(user_id, 'user_id')}"
+        premises = {} if fields.get("premises") is None else fields["premises"]
+        if not isinstance(premises, dict):
+            raise BadRequestError('premises must be an object such as {"age": "80"}.')
+        if len(to_json(premises)) > MAX_PREMISES_CHARACTERS:
+            raise TooLargeError(f"premises are longer than {MAX_PREMISES_CHARACTERS:,} characters.")
+        sender = Sender(session_id=session_id, account=account)
+        message = self._channel.message(sender, prompt, self._bot.attempt, premises=premises)
+        if key is None:
+            return replace(message, redeliverable=False)
+        return replace(message, id=identifier(key, "Idempotency-Key"))

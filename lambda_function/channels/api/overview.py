@@ -2,76 +2,42 @@
 
 from typing import Any
 
-from lambda_function.channels.api.sessions import session_id_of
-from lambda_function.channels.invocation import Invocation
+from lambda_function.channels.api.ids import session_id_of
+from lambda_function.core.feature import Bot
 from lambda_function.core.gateway import Request, Response, respond
-from lambda_function.core.messages import Incoming
-from lambda_function.core.settings import Settings
-from lambda_function.features.code.built_tools import BuiltTools
-from lambda_function.features.memory.facts import facts_from
-from lambda_function.features.reminders.store import Reminders
-from lambda_function.features.tasks.store import Tasks
-from lambda_function.storage import budgets
+from lambda_function.core.message import Person
+from lambda_function.core.records import pick
 from lambda_function.storage.approvals import Approvals
+from lambda_function.storage.budgets import Budgets
 from lambda_function.storage.sessions import Session
-
-# Each feature that can be off: the setting that shows it is on, and the one that a user sets.
-FEATURES = {
-    "search": ("serpapi_api_key", "SERPAPI_API_KEY"),
-    "robot": ("robot_name", "ROBOT_NAME"),
-    "slack": ("slack_bot_token", "SLACK_BOT_TOKEN"),
-    "line": ("line_channel_access_token", "LINE_CHANNEL_ACCESS_TOKEN"),
-    "wolfram": ("wolfram_app_id", "WOLFRAM_APP_ID"),
-    "plugins": ("plugins", "PLUGINS"),
-    "mcp": ("mcp_servers", "MCP_SERVERS"),
-    "workshop": ("workshop_function", "WORKSHOP"),
-}
+from lambda_function.storage.tables import Storage
 
 
-def read(request: Request, invocation: Invocation) -> Response:
-    settings, session_id = invocation.settings, session_id_of(request)
-    session, task = Session(settings, session_id), Tasks(settings, session_id).get()
-    approvals = Approvals(settings, session_id).waiting()
-    reminders = Reminders(settings).those_from(session_id)
-    return respond(
-        {
-            "summary": session.window().summary.text,
-            "facts": facts_from(session),
-            "approvals": [
-                _pick(each, "code", "tool", "shown", "valid_until") for each in approvals
-            ],
-            "reminders": [
-                _pick(each, "id", "text", "routine", "due", "timezone", "cron")
-                for each in reminders
-            ],
-            "task": task and _pick(task, "id", "goal", "status", "reply"),
-            "tools": _tools(settings),
-            "usage": _usage(settings),
+class Overview:
+    def __init__(self, bot: Bot, storage: Storage) -> None:
+        self._bot, self._storage = bot, storage
+
+    def read(self, request: Request) -> Response:
+        bot, session_id = self._bot, session_id_of(request)
+        waiting = Approvals(self._storage, session_id).waiting()
+        found = {
+            "summary": Session(self._storage, session_id).window().summary.text,
+            "approvals": [pick(each, "code", "tool", "shown", "valid_until") for each in waiting],
+            "usage": self._usage(),
             "features": [
-                {"name": name, "on": bool(getattr(settings, field)), "setting": setting}
-                for name, (field, setting) in FEATURES.items()
+                {"name": name, "on": is_on, "setting": setting}
+                for component in (*bot.features, *bot.channels.values())
+                for name, setting, is_on in component.switches()
             ],
         }
-    )
+        for feature in bot.features:
+            found |= feature.overview(session_id)
+        return respond(found)
 
-
-def _tools(settings: Settings) -> list[dict[str, Any]]:
-    store = BuiltTools(settings)
-    return [
-        _pick(tool, "name", "description", "version", "shared")
-        | _pick(store.version(tool.name, tool.version), "code", "test")
-        for tool in store.all()
-    ]
-
-
-def _usage(settings: Settings) -> dict[str, Any]:
-    owner = Incoming(session_id="", text="")
-    return {
-        name: {"used": counter.used(), "limit": counter.limit}
-        for name, budget in (("tokens", budgets.tokens), ("searches", budgets.searches))
-        for counter in budget(owner, settings).counters
-    }
-
-
-def _pick(record: Any, *names: str) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in names}
+    def _usage(self) -> dict[str, Any]:
+        budgets, owner = Budgets(self._storage), Person(id="", role="owner")
+        return {
+            name: {"used": counter.used(), "limit": counter.limit}
+            for name, budget in (("tokens", budgets.tokens), ("searches", budgets.searches))
+            for counter in budget(owner).counters
+        }

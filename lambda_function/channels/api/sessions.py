@@ -2,86 +2,77 @@
 
 import json
 import re
-from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
+from typing import Any
 
-from lambda_function.channels.api.checks import check_writable, identifier
-from lambda_function.channels.invocation import Invocation
+from langchain_core.messages import BaseMessage, messages_from_dict
+
+from lambda_function.channels.api.ids import check_writable, session_id_of
+from lambda_function.core.channel import Channel
 from lambda_function.core.errors import BadRequestError, TooLargeError
+from lambda_function.core.feature import Bot
 from lambda_function.core.gateway import Request, Response, respond
+from lambda_function.core.message import Erasure, Sender
 from lambda_function.core.text import to_json
+from lambda_function.storage.history import SessionHistory
 from lambda_function.storage.inbox import Inbox
+from lambda_function.storage.tables import Storage
 from lambda_function.storage.windows import list_sessions
-
-if TYPE_CHECKING:
-    from langchain_core.messages import BaseMessage
-
-    from lambda_function.storage.history import SessionHistory
 
 MAX_MESSAGES_AT_ONCE = 5_000
 KINDS = ("human", "ai", "system", "tool", "function", "chat")
 
 
-def index(request: Request, invocation: Invocation) -> Response:
-    ids, following = list_sessions(invocation.settings, request.query.get("cursor", ""))
-    return respond({"sessions": ids, "cursor": following})
+class Sessions:
+    def __init__(self, bot: Bot, storage: Storage, channel: Channel) -> None:
+        self._bot, self._storage, self._channel = bot, storage, channel
+
+    def index(self, request: Request) -> Response:
+        ids, following = list_sessions(self._bot.settings, request.query.get("cursor", ""))
+        return respond({"sessions": ids, "cursor": following})
+
+    def read(self, request: Request) -> Response:
+        cursor = request.query.get("cursor") or "0"
+        if not re.fullmatch("[0-9]{1,11}", cursor):
+            raise BadRequestError("cursor must be the one that the previous page gave.")
+        last = request.query.get("last") or ""
+        if not re.fullmatch("[0-9]{0,11}", last):
+            raise BadRequestError("last must be a number of messages.")
+        history = SessionHistory(self._storage, session_id_of(request))
+        messages, following = history.export(int(cursor), int(last) if last else None)
+        return respond(
+            {"messages": messages, "cursor": None if following is None else str(following)}
+        )
+
+    def append(self, request: Request) -> Response:
+        check_writable(self._bot, session_id := session_id_of(request))
+        entries = request.json_object().get("messages")
+        if not isinstance(entries, list):
+            raise BadRequestError(
+                "messages must be a list, as LangChain's messages_to_dict writes it."
+            )
+        if len(entries) > MAX_MESSAGES_AT_ONCE:
+            raise TooLargeError(f"Send at most {MAX_MESSAGES_AT_ONCE:,} messages at once.")
+        entries = json.loads(self._bot.settings.redact(to_json(entries)))
+        if messages := [_message(entry, place) for place, entry in enumerate(entries)]:
+            cause = self._channel.message(Sender(session_id=session_id), "", self._bot.attempt)
+            checks = self._storage.fence.checks(cause)
+            SessionHistory(self._storage, session_id).add_messages(messages, checks)
+        return respond({"session_id": session_id, "appended": len(messages)})
+
+    def erase(self, request: Request) -> Response:
+        self._bot.erase(Erasure(session_id := session_id_of(request)), self._bot.attempt)
+        return respond({"session_id": session_id, "erased": True})
+
+    def inbox(self, request: Request) -> Response:
+        after = request.query.get("after") or "0"
+        if not re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", after):
+            raise BadRequestError("after must be the time of a message, in seconds.")
+        return respond(
+            {"messages": Inbox(self._storage, session_id_of(request)).after(float(after))}
+        )
 
 
-def read(request: Request, invocation: Invocation) -> Response:
-    cursor = request.query.get("cursor") or "0"
-    if not re.fullmatch("[0-9]{1,11}", cursor):
-        raise BadRequestError("cursor must be the one that the previous page gave.")
-    last = request.query.get("last") or ""
-    if not re.fullmatch("[0-9]{0,11}", last):
-        raise BadRequestError("last must be a number of messages.")
-    history = _history(request, invocation)
-    messages, following = history.export(int(cursor), int(last) if last else None)
-    return respond({"messages": messages, "cursor": None if following is None else str(following)})
-
-
-def append(request: Request, invocation: Invocation) -> Response:
-    check_writable(session_id_of(request))
-    entries = request.json_object().get("messages")
-    if not isinstance(entries, list):
-        raise BadRequestError("messages must be a list, as LangChain's messages_to_dict writes it.")
-    if len(entries) > MAX_MESSAGES_AT_ONCE:
-        raise TooLargeError(f"Send at most {MAX_MESSAGES_AT_ONCE:,} messages at once.")
-    entries = json.loads(invocation.settings.redact(to_json(entries)))
-    messages = [_message(entry, place) for place, entry in enumerate(entries)]
-    if messages:
-        _history(request, invocation).add_messages(messages)
-    return respond({"session_id": session_id_of(request), "appended": len(messages)})
-
-
-def erase(request: Request, invocation: Invocation) -> Response:
-    _history(request, invocation).clear()
-    return respond({"session_id": session_id_of(request), "erased": True})
-
-
-def inbox(request: Request, invocation: Invocation) -> Response:
-    after = request.query.get("after") or "0"
-    if not re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", after):
-        raise BadRequestError("after must be the time of a message, in seconds.")
-    messages = Inbox(invocation.settings, session_id_of(request)).after(float(after))
-    return respond({"messages": messages})
-
-
-def session_id_of(request: Request) -> str:
-    # An HTTP API decodes the path before we see it, which garbles ids with % ? or # in them.
-    path = request.path.removeprefix("/sessions/")
-    in_path = unquote(path if request.method == "DELETE" else path.rpartition("/")[0])
-    return identifier(request.query.get("session_id", in_path), "session_id")
-
-
-def _history(request: Request, invocation: Invocation) -> "SessionHistory":
-    from lambda_function.storage.history import SessionHistory
-
-    return SessionHistory(invocation.settings, session_id_of(request))
-
-
-def _message(entry: Any, place: int) -> "BaseMessage":
-    from langchain_core.messages import messages_from_dict
-
+def _message(entry: Any, place: int) -> BaseMessage:
     try:
         if entry["type"] not in KINDS:
             raise ValueError

@@ -6,18 +6,14 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
+from lambda_function.channels.calling import COURTESY_SECONDS, persist
+from lambda_function.channels.line import LineSettings
 from lambda_function.channels.markup import PlainText
-from lambda_function.channels.messenger import (
-    COURTESY_SECONDS,
-    Profile,
-    UndeliverableError,
-    persist,
-)
 from lambda_function.channels.splitting import split
+from lambda_function.core.channel import Messenger, Profile
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.errors import BotError
-from lambda_function.core.jobs import Job
-from lambda_function.core.settings import Settings
+from lambda_function.core.errors import BotError, UndeliverableError
+from lambda_function.core.message import Message
 from lambda_function.services.http import Reply, fetch
 
 MESSAGE_UNITS = 5_000
@@ -25,7 +21,7 @@ MESSAGES_PER_CALL = 5
 
 
 def call(
-    settings: Settings, path: str, deadline: Deadline, body: Any = None, key: str = ""
+    settings: LineSettings, path: str, deadline: Deadline, body: Any = None, key: str = ""
 ) -> Reply:
     base = settings.line_api_url
     if "/content" in path:
@@ -37,23 +33,23 @@ def call(
     return fetch(method, url, service="LINE", deadline=deadline, headers=headers, json=body)
 
 
-class LineMessenger:
-    def __init__(self, job: Job, settings: Settings) -> None:
-        self._job, self._settings = job, settings
-        self._to = job.address["to"]
+class LineMessenger(Messenger):
+    def __init__(self, settings: LineSettings, message: Message, address: dict[str, str]) -> None:
+        self._settings, self._message, self._address = settings, message, address
+        self._to = address["to"]
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        if not self._job.message.in_group:  # LINE has the animation only in one-to-one chats.
+        if not self._message.chat.is_group:  # LINE has the animation only in one-to-one chats.
             self._courtesy("chat/loading/start", {"chatId": self._to, "loadingSeconds": 60})
         yield
 
     def profile(self) -> Profile:
-        user = quote(self._job.message.author.removeprefix("line:"), safe="")
+        user = quote(self._message.person.account.removeprefix("line:"), safe="")
         if not user:
             return Profile()
         path = f"profile/{user}"
-        if self._job.message.in_group:
+        if self._message.chat.is_group:
             kind = "room" if self._to.startswith("R") else "group"
             path = f"{kind}/{quote(self._to, safe='')}/member/{user}"
         found = self._courtesy(path)
@@ -75,7 +71,7 @@ class LineMessenger:
             return persist(lambda: call(self._settings, path, deadline, body, key), deadline)
 
         # A reply is free, and pushes are rationed.
-        token = self._job.address.get("reply_token") if first else ""
+        token = self._address.get("reply_token") if first else ""
         reply = post("message/reply", {"replyToken": token}) if token else None
         if reply is None or b"Invalid reply token" in reply.body:
             reply = post("message/push", {"to": self._to}, key)

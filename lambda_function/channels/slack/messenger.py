@@ -6,21 +6,16 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from lambda_function.channels.messenger import (
-    COURTESY_SECONDS,
-    Profile,
-    TryLaterError,
-    UndeliverableError,
-    persist,
-)
+from lambda_function.channels.calling import COURTESY_SECONDS, persist
+from lambda_function.channels.slack import SlackSettings
 from lambda_function.channels.slack.mrkdwn import Mrkdwn
 from lambda_function.channels.splitting import split
+from lambda_function.core.channel import Messenger, Profile
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.errors import BotError
-from lambda_function.core.jobs import Job
+from lambda_function.core.errors import BotError, TryLaterError, UndeliverableError
 from lambda_function.core.language import detect
+from lambda_function.core.message import Message
 from lambda_function.core.phrases import say
-from lambda_function.core.settings import Settings
 from lambda_function.services.http import Reply, fetch
 
 ASKS_FOR_A_COMMAND = re.compile("`/(approve|forget|stop|task|tools)")
@@ -35,21 +30,21 @@ PASSING_ERRORS = (
 )
 
 
-def call(settings: Settings, method: str, deadline: Deadline, **request: Any) -> Reply:
+def call(settings: SlackSettings, method: str, deadline: Deadline, **request: Any) -> Reply:
     url = f"{settings.slack_api_url}/{method}"
     return fetch(
         "POST", url, service="Slack", deadline=deadline, headers=_auth(settings), **request
     )
 
 
-def _auth(settings: Settings) -> dict[str, str]:
+def _auth(settings: SlackSettings) -> dict[str, str]:
     return {"Authorization": f"Bearer {settings.slack_bot_token}"}
 
 
-class SlackMessenger:
-    def __init__(self, job: Job, settings: Settings) -> None:
-        self._job, self._settings = job, settings
-        self._channel, self._thread = job.address["channel"], job.address["thread_ts"]
+class SlackMessenger(Messenger):
+    def __init__(self, settings: SlackSettings, message: Message, address: dict[str, str]) -> None:
+        self._settings, self._message, self._address = settings, message, address
+        self._channel, self._thread = address["channel"], address["thread_ts"]
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -58,10 +53,10 @@ class SlackMessenger:
             self._courtesy("assistant.threads.setStatus", status | {"status": "is thinking…"})
             yield
             return
-        if "ts" not in self._job.address:  # Nothing was asked just now.
+        if "ts" not in self._address:  # Nothing was asked just now.
             yield
             return
-        reaction = {"channel": self._channel, "timestamp": self._job.address["ts"], "name": "eyes"}
+        reaction = {"channel": self._channel, "timestamp": self._address["ts"], "name": "eyes"}
         self._courtesy("reactions.add", reaction)
         try:
             yield
@@ -69,7 +64,10 @@ class SlackMessenger:
             self._courtesy("reactions.remove", reaction)
 
     def profile(self) -> Profile:
-        wanted = {"user": self._job.message.author.removeprefix("slack:"), "include_locale": "true"}
+        wanted = {
+            "user": self._message.person.account.removeprefix("slack:"),
+            "include_locale": "true",
+        }
         user = self._courtesy("users.info", wanted).get("user") or {}
         name = (user.get("profile") or {}).get("display_name") or user.get("real_name")
         return Profile.of(name, user.get("locale"), user.get("tz"))

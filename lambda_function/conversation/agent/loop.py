@@ -1,99 +1,123 @@
 """Builds the LangChain agent for one invocation, and runs it."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
     AgentMiddleware,
     ModelCallLimitMiddleware,
-    ModelFallbackMiddleware,
-    ModelRetryMiddleware,
+    ModelRequest,
     ToolCallLimitMiddleware,
-    ToolErrorMiddleware,
-    ToolRetryMiddleware,
 )
 from langchain.agents.middleware.model_call_limit import ModelCallLimitExceededError
 from langchain.agents.middleware.tool_call_limit import ToolCallLimitExceededError
-from langchain_core.messages import AnyMessage
+from langchain_core.messages import AIMessage, AnyMessage
 
-from lambda_function.conversation.agent.prompt import chat_prompt
-from lambda_function.conversation.agent.tool_calls import RecordSteps, explain_failure
-from lambda_function.conversation.agent.toolbox import Toolbox
+from lambda_function.conversation.agent.prompt import Prompts
+from lambda_function.conversation.agent.summary import fold_once
+from lambda_function.conversation.agent.tool_use import SendBackFalseClaims, UseTools
+from lambda_function.conversation.claims import ClaimCheck
 from lambda_function.conversation.outcomes import account_of, truthful
-from lambda_function.core.errors import UnreachableError
+from lambda_function.core.feature import Brief, Feature, Proposal
 from lambda_function.core.turn import Turn
-from lambda_function.features.code.writing import CodeWriter
-from lambda_function.models.calls import WORTH_A_RETRY, GuardModel, ModelError
-from lambda_function.models.json_actions import JsonActions
-from lambda_function.services import clients
+from lambda_function.models import ModelSettings
+from lambda_function.models.calls import Handler, Models
+from lambda_function.models.middleware import Layer, model_for_agent
+from lambda_function.storage.budgets import Budgets
 from lambda_function.storage.entries import Entry
-from lambda_function.tools.catalogue import SAFE_TO_RETRY
-
-Layer = AgentMiddleware[Any, Any, Any]
+from lambda_function.storage.sessions import Session
+from lambda_function.storage.tables import Storage
+from lambda_function.storage.windows import Window
 
 MAX_MODEL_CALLS = 8
 MAX_TOOL_CALLS = 12
-LEAST_SECONDS_FOR_A_RETRY = 3
 
 
-def ask(turn: Turn, window: list[Entry], summary: str = "") -> str:
-    """The reply to the turn's message. Steps and usage gather on `turn`."""
-    reply = run(turn, *chat_prompt(turn, window, summary), MAX_MODEL_CALLS)
-    return account_of(turn, "too_many_steps") if reply is None else truthful(turn, reply)
+class Agent:
+    """Steps and usage gather on the turn."""
 
+    def __init__(self, turn: Turn, features: Sequence[Feature], storage: Storage) -> None:
+        self._turn, self._features, self._storage = turn, features, storage
+        self._settings = storage.settings
+        self._models = Models(self._settings.of(ModelSettings), Budgets(storage))
+        self._prompts = Prompts(turn, features, self._settings)
 
-def run(
-    turn: Turn, system: str, messages: list[AnyMessage], model_calls: int, *outer: Layer
-) -> str | None:
-    """The model's answer in words, or None if it was still calling tools at the limit."""
-    settings = turn.settings
-    if not settings.openai_api_key and not settings.openai_base_url:
-        raise ModelError("model_not_configured")
-    agent = create_agent(
-        clients.chat_model(settings, settings.model),
-        tools=[],  # `Toolbox` brings them, for less, and those that are built during the turn.
-        system_prompt=system,
-        middleware=[*outer, *_middleware(turn, model_calls)],
-        context_schema=Turn,
-    )
-    try:
-        # One tool at a time, so that "right, then left" ends on the left.
-        state = agent.invoke({"messages": [*messages]}, {"max_concurrency": 1}, context=turn)
-    except (ModelCallLimitExceededError, ToolCallLimitExceededError):
-        return None
-    return str(state["messages"][-1].text)
+    def answer(self, entries: list[Entry], window: Window) -> str:
+        """Return the checked reply to the turn's message."""
+        turn = self._turn
+        check = ClaimCheck(turn, entries, has_more=window.archived > window.summary.start)
 
+        def show(draft: str) -> None:
+            # After a failed change, a feature may overrule the whole reply.
+            if turn.sink and not turn.tools.failed_changes and (text := check.safe_start(draft)):
+                turn.sink({"text": self._settings.redact(text)})
 
-def _middleware(turn: Turn, model_calls: int) -> list[Layer]:
-    """The outermost comes first."""
+        layers: list[Layer] = [
+            ModelCallLimitMiddleware(run_limit=MAX_MODEL_CALLS, exit_behavior="error"),
+            ToolCallLimitMiddleware(run_limit=MAX_TOOL_CALLS, exit_behavior="error"),
+            SendBackFalseClaims(check),
+        ]
+        prompt = self._prompts.for_chat(entries, window.summary.text)
+        try:
+            reply = self._run(*prompt, layers, show if turn.sink else None)
+        except (ModelCallLimitExceededError, ToolCallLimitExceededError):
+            return account_of(turn, "too_many_steps")
+        return truthful(turn, self._features, check.corrected(reply))
 
-    def worth_a_retry(error: Exception) -> bool:
-        in_time = turn.deadline.seconds_left > LEAST_SECONDS_FOR_A_RETRY
-        return in_time and isinstance(error, ModelError) and error.code in WORTH_A_RETRY
+    def propose(self, brief: Brief | None = None, *, with_fallback: bool = True) -> Proposal:
+        """Ask the model once, about a task or else about the message alone, and run no tool."""
+        if not with_fallback:
+            self._models.settings = replace(self._models.settings, fallback_model="")
+        if brief:
+            session = self._session()
+            window = session.window()
+            prompt = self._prompts.for_task(
+                brief, session.live(window.entries), window.summary.text
+            )
+        else:
+            prompt = self._prompts.for_chat([], "")
+        stop = _StopAtCalls()
+        words = self._run(*prompt, [stop], None)
+        return Proposal(words, stop.calls[:MAX_TOOL_CALLS])
 
-    settings = turn.settings
-    layers: list[Layer] = [
-        ModelCallLimitMiddleware(run_limit=model_calls, exit_behavior="error"),
-        ToolCallLimitMiddleware(run_limit=MAX_TOOL_CALLS, exit_behavior="error"),
-        *([CodeWriter()] if settings.code_model else []),
-        RecordSteps(),
-        ToolErrorMiddleware(explain_failure),
-        ToolRetryMiddleware(
-            tools=SAFE_TO_RETRY,
-            retry_on=(UnreachableError,),
-            max_retries=1,
-            initial_delay=0.1,
-            on_failure="error",
-        ),
-        Toolbox(),
-    ]
-    if settings.fallback_model:
-        layers.append(
-            ModelFallbackMiddleware(clients.chat_model(settings, settings.fallback_model))
+    def summarise(self, rounds: int) -> None:
+        for _ in range(rounds):
+            if not fold_once(self._turn, self._session(), self._models, self._prompts.premises()):
+                break
+
+    def _session(self) -> Session:
+        return Session(self._storage, self._turn.message.chat.session_id)
+
+    def _run(
+        self,
+        system: str,
+        messages: list[AnyMessage],
+        outer: list[Layer],
+        show: Callable[[str], None] | None,
+    ) -> str:
+        model, inner = model_for_agent(self._models, self._turn, show)
+        agent = create_agent(
+            model,
+            tools=[],  # `UseTools` brings them, for less, and those that are built during the turn.
+            system_prompt=system,
+            middleware=[*outer, UseTools(self._turn, self._settings.max_tools), *inner],
+            context_schema=Turn,
         )
-    layers.append(
-        ModelRetryMiddleware(retry_on=worth_a_retry, initial_delay=0.5, on_failure="error")
-    )
-    if settings.tool_calling == "json":
-        layers.append(JsonActions())
-    return [*layers, GuardModel()]
+        # One tool at a time, so that "right, then left" ends on the left.
+        state = agent.invoke({"messages": [*messages]}, {"max_concurrency": 1}, context=self._turn)
+        return str(state["messages"][-1].text)
+
+
+class _StopAtCalls(AgentMiddleware[Any, Turn, Any]):
+    """Takes the tool calls out of the model's answer, so that the agent ends there."""
+
+    def __init__(self) -> None:
+        self.calls: list[tuple[str, dict[str, Any]]] = []
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
+        [answer] = handler(request).result
+        assert isinstance(answer, AIMessage)
+        self.calls = [(call["name"], call["args"]) for call in answer.tool_calls]
+        return AIMessage("" if self.calls else answer.text)

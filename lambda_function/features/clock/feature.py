@@ -1,23 +1,27 @@
 """The date and time. They are a tool, so that the system prompt never changes."""
 
-from datetime import datetime
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from lambda_function.core.clock import now_in
+from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.reply import Step
+from lambda_function.core.turn import Example, Tool, Turn
+from lambda_function.storage.tables import Storage
 
-from langchain.tools import tool
-
-from lambda_function.core.errors import ToolError
-from lambda_function.tools.runtime import Runtime
-
-
-@tool
-def get_date_time(runtime: Runtime, timezone: str | None = None) -> str:
-    """Get the current time, date and weekday. Give an IANA timezone only for another place."""
-    now = now_in(timezone or runtime.context.timezone)
-    return f"It is {now:%H:%M} on {now:%A, %Y-%m-%d} in {now.tzinfo} (UTC{now:%z})."
+EXAMPLE = Example(
+    "What day is it today?",
+    [Step("get_date_time", {}, "It is 09:00 on Saturday, 2000-01-01 in UTC (UTC+0000).", ok=True)],
+    "It is 09:00 on Saturday, 2000-01-01.",
+)
 
 
-def now_in(timezone: str) -> datetime:
-    try:
-        return datetime.now(ZoneInfo(timezone))
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ToolError("Unknown time zone. Use an IANA name such as Europe/Paris.") from None
+class Clock(Feature):
+    def tools(self, turn: Turn) -> list[Tool]:
+        return [Tool(self.get_date_time, examples=(EXAMPLE,))]
+
+    def get_date_time(self, turn: Turn, timezone: str | None = None) -> str:
+        """Get the current time, date and weekday. Give an IANA timezone only for another place."""
+        now = now_in(timezone or turn.timezone)
+        return f"It is {now:%H:%M} on {now:%A, %Y-%m-%d} in {now.tzinfo} (UTC{now:%z})."
+
+
+def build(bot: Bot, storage: Storage) -> Feature:
+    return Clock()

@@ -1,19 +1,21 @@
 """The tools that the bot has built, with every version of each. All owners have the same ones."""
 
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lambda_function.core.errors import ToolError
-from lambda_function.core.settings import Settings
-from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
-from lambda_function.storage.state import Partition, as_record
+from lambda_function.core.message import Message
+from lambda_function.core.records import Record, encode
+from lambda_function.services.dynamodb import ConditionFailedError, Write
+from lambda_function.storage.partitions import Partition
+from lambda_function.storage.tables import Storage
 
 MAX_TOOLS = 50
 
 
 @dataclass(frozen=True)
-class Version:
+class Version(Record):
     description: str
     schema: str  # As JSON.
     code: str
@@ -22,8 +24,8 @@ class Version:
 
 
 @dataclass(frozen=True)
-class BuiltTool:
-    """What each turn reads, and so without the code."""
+class BuiltTool(Record):
+    """A tool as each turn reads it, and so without its code."""
 
     name: str
     description: str
@@ -35,32 +37,40 @@ class BuiltTool:
 
 
 class BuiltTools:
-    def __init__(self, settings: Settings) -> None:
-        self._state = Partition.named(settings, "tools")
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
 
     def all(self) -> list[BuiltTool]:
-        return [as_record(BuiltTool, item) for item in self._state.items("tool#")]
+        return self._state.records(BuiltTool, "tool#")
 
     def get(self, name: str) -> BuiltTool | None:
-        item = self._state.get(f"tool#{name}")
-        return as_record(BuiltTool, item) if item else None
+        return self._state.record(BuiltTool, f"tool#{name}")
 
     def version(self, name: str, number: int) -> Version:
-        if not (item := self._state.get(_version_key(name, number))):
+        if not (version := self._state.record(Version, _version_key(name, number))):
             raise ToolError(f"{name} has no version {number}.")
-        return as_record(Version, item)
+        return version
 
-    def keep(self, name: str, version: Version) -> BuiltTool:
-        """The same text again, as from a turn that is run twice, makes no new version."""
-        old = self.get(name)
-        if old and self.version(name, old.version) == version:
-            return old
-        if not old and len(self._state.keys("tool#")) >= MAX_TOOLS:
-            raise ToolError(f"{MAX_TOOLS} tools are kept already. An owner must delete one first.")
-        number, shared = (old.latest + 1, old.shared) if old else (1, False)
-        tool = BuiltTool(name, **_outline(version), version=number, latest=number, shared=shared)
-        item = asdict(version) | {"at": int(time.time())}
-        self._write(tool, old, self._state.put(_version_key(name, number), item))
+    def keep(self, message: Message, name: str, version: Version) -> BuiltTool:
+        """Store a new version. The same text again, as from a repeated turn, makes none."""
+        tool = BuiltTool(name, **_outline(version), version=0, latest=0, shared=False)
+
+        def plan() -> list[Write]:
+            nonlocal tool
+            old = self.get(name)
+            if old and self.version(name, old.version) == version:
+                tool = old
+                return []
+            if not old and len(self._state.keys("tool#")) >= MAX_TOOLS:
+                raise ToolError(
+                    f"{MAX_TOOLS} tools are kept already. An owner must delete one first."
+                )
+            number = old.latest + 1 if old else 1
+            tool = replace(old or tool, **_outline(version), version=number, latest=number)
+            item = encode(version) | {"at": int(time.time())}
+            return [self._put(tool, old), self._state.put(_version_key(name, number), item)]
+
+        self._storage.write_in_turn(message, (self._state, "tools"), plan)
         return tool
 
     def use(self, tool: BuiltTool, number: int) -> BuiltTool:
@@ -76,13 +86,19 @@ class BuiltTools:
         keys = [self._state.key(f"tool#{name}"), *self._state.keys(f"version#{name}#")]
         self._state.table.delete_all(keys)
 
-    def _write(self, tool: BuiltTool, old: BuiltTool | None, *more: Write) -> None:
+    @property
+    def _state(self) -> Partition:
+        return self._storage.partition("tools")
+
+    def _put(self, tool: BuiltTool, old: BuiltTool | None) -> Write:
         when = "#latest = :latest" if old else "attribute_not_exists(#pk)"
-        head = self._state.put(
-            f"tool#{tool.name}", asdict(tool), when=when, latest=old and old.latest
+        return self._state.put(
+            f"tool#{tool.name}", encode(tool), when=when, latest=old and old.latest
         )
+
+    def _write(self, tool: BuiltTool, old: BuiltTool) -> None:
         try:
-            transact([head, *more])
+            self._put(tool, old).apply()
         except ConditionFailedError:
             raise ToolError(f"{tool.name} has just been changed elsewhere. Try again.") from None
 

@@ -1,5 +1,6 @@
 """`/tools`: list, show, roll back, share and delete what the bot has built."""
 
+from lambda_function.core.change import Change
 from lambda_function.core.errors import ToolError
 from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code, fenced
@@ -7,21 +8,21 @@ from lambda_function.core.turn import Turn
 from lambda_function.features.code.built_tools import BuiltTool, BuiltTools
 
 
-def tools(turn: Turn, argument: str) -> str:
-    store, language = BuiltTools(turn.settings), turn.language
-    known = {tool.name: tool for tool in store.all() if turn.is_owner or tool.shared}
+def tools(store: BuiltTools, turn: Turn, argument: str) -> str:
+    language = turn.language
+    known = {tool.name: tool for tool in store.all() if turn.person.is_owner or tool.shared}
     if not argument:
         lines = "\n".join(f"- {_line(tool, turn)}" for tool in known.values())
-        usage = [say("tools_usage", language)] if turn.is_owner and known else []
+        usage = [say("tools_usage", language)] if turn.person.is_owner and known else []
         return "\n\n".join([lines or say("no_tools", language), *usage])
-    if not turn.is_owner:
+    if not turn.person.is_owner:
         return say("owners_only", language)
     action, *rest = argument.split()
     action, name, *more = [action, *rest] if rest else ["show", action]
     if name not in known:
         return f"{say('no_such_tool', language)} {say('tools_usage', language)}"
     try:
-        return _act(turn, store, known[name], action.lower(), "".join(more))
+        return _act(turn, store, known[name], action, "".join(more))
     except ToolError:
         return say("no_such_tool", language)
 
@@ -36,9 +37,9 @@ def _act(turn: Turn, store: BuiltTools, tool: BuiltTool, action: str, number: st
             return "\n\n".join([_line(tool, turn), *sources])
         case "rollback":
             # A command that is delivered again must not go back a second version.
-            if turn.receipt.begin_effect("rollback", tool.name).is_new:
-                tool = store.use(tool, int(number or tool.version - 1))
-            return _line(tool, turn)
+            wanted = int(number or tool.version - 1)
+            change = Change("rollback", tool.name, lambda _: _line(store.use(tool, wanted), turn))
+            return turn.tools.make_once(change)
         case "share" if tool.in_workshop:
             return say("workshop_not_shared", turn.language)
         case "share" | "unshare":

@@ -1,33 +1,170 @@
-"""Running Python, and keeping it as a tool."""
+"""Running Python, keeping it as a tool, and the workshop's packages and shell."""
 
-from typing import Annotated
+import json
+import re
+from collections.abc import Collection
+from functools import partial
+from typing import Annotated, Any
 
-from langchain.tools import tool
 from pydantic import Field
 
-from lambda_function.tools.runtime import Runtime
+from lambda_function.core.change import Change
+from lambda_function.core.commands import Command
+from lambda_function.core.component import Check, SwitchedOffError
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import ToolError
+from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.records import pick
+from lambda_function.core.reply import Step
+from lambda_function.core.turn import Arguments, Example, Tool, Turn
+from lambda_function.features.code import CodeSettings, commands, host, programs
+from lambda_function.features.code.building import Builder
+from lambda_function.features.code.built_tools import BuiltTools
+from lambda_function.features.code.sandbox import MODULES
+from lambda_function.features.code.workshop import Workshop
+from lambda_function.storage.tables import Storage
+
+# A name, and so never an address, a path or one of pip's options.
+REQUIREMENT = r"(?a)[A-Za-z0-9][\w.-]{0,99}(\[[\w,-]{1,50}\])?(==\d[\w.+!]{0,40})?"
+ARCHIVE = r"(?i)\.(whl|zip|tar|t?gz|t?bz2?|t?xz|t?lz|lzma)(\[|$)"
+FOR_A_PLANNER = " In place of Python, say in plain words what it must do: a programmer writes it."
+IN_A_TASK = (
+    "For a job that may come again, build a tool with create_or_update_tool and then call it; "
+    "for a one-off, use run_python. Code has no keys, files or network, and may import only "
+    f"{MODULES}."
+)
+EXAMPLE = Example(
+    "What is 612 times 47?",
+    [Step("run_python", {"code": "612 * 47"}, "28764", True)],
+    "It is 28764.",
+)
 
 
-@tool
-def run_python(code: str, runtime: Runtime) -> str:
-    """Run Python for exact sums and text work. You get what it prints, and its last expression."""
-    from lambda_function.features.code import host, programs
+class Code(Feature):
+    def __init__(self, settings: CodeSettings, storage: Storage) -> None:
+        self._settings, self._storage, self._hosts = (
+            settings,
+            storage,
+            storage.settings.allowed_hosts,
+        )
+        self._store, self._workshop = BuiltTools(storage), Workshop(settings, storage)
+        self._builder = Builder(self._store, self._workshop, storage.settings)
 
-    turn = runtime.context
-    result = host.run(turn, programs.script(programs.tidy(code)), with_tools=turn.is_owner)
-    return result or "It ran, and printed nothing."
+    def tools(self, turn: Turn) -> list[Tool]:
+        for_owners = partial(Tool, owners_only=True, unattended=False, for_code=False, changes=True)
+        in_workshop = partial(for_owners, enabled=self._workshop.is_on, needs_approval=True)
+        written = [
+            Tool(self.run_python, for_code=False, runs_code=True, examples=(EXAMPLE,)),
+            for_owners(self.create_or_update_tool, target=self._builder.target),
+        ]
+        for tool in written if self._settings.code_model else []:
+            tool.description += FOR_A_PLANNER
+            tool.prepare = partial(self._write, tool.name)
+        return [
+            *written,
+            in_workshop(self.install_package),
+            in_workshop(self.run_shell),
+            Tool(self.http_get, enabled=bool(self._hosts), for_model=False, proves=("look_up",)),
+        ]
+
+    def added_tools(self, turn: Turn, taken: Collection[str]) -> list[Tool]:
+        return [
+            Tool(
+                partial(self._builder.call, built),
+                built.name,
+                built.description,
+                json.loads(built.schema),
+                enabled=self._workshop.is_on or not built.in_workshop,
+                owners_only=built.in_workshop or not built.shared,
+                # The sandbox changes things only through other tools, which answer for that.
+                changes=built.in_workshop,
+                runs_code=not built.in_workshop,
+                is_added=True,
+            )
+            for built in self._store.all()
+        ]
+
+    def run_python(self, turn: Turn, code: str) -> str:
+        """Run Python for exact sums and text work. You get what it prints, and its last
+        expression."""
+        program = programs.script(programs.tidy(code))
+        return (
+            host.run(turn, program, with_tools=turn.person.is_owner)
+            or "It ran, and printed nothing."
+        )
+
+    def create_or_update_tool(
+        self,
+        turn: Turn,
+        name: str,
+        description: Annotated[str, Field(min_length=1, max_length=500)],
+        code: str,
+        test: str,
+    ) -> str:
+        """Build a lasting tool. code: a typed Python function of that name; it may call your other
+        tools as functions that return text. test: Python that calls it and asserts."""
+        return self._builder.build(turn, name, description, code, test)
+
+    def install_package(self, turn: Turn, name: str) -> Change:
+        """Install a wheel, as name or name==version, for tools that you build to import."""
+        if not re.fullmatch(REQUIREMENT, name) or re.search(ARCHIVE, name):
+            raise ToolError("Give a package's name, or name==version.")
+        return self._order(turn, f"pip install {name}", install=name)
+
+    def run_shell(self, turn: Turn, command: Annotated[str, Field(min_length=1)]) -> Change:
+        """Run a shell command in the workshop, a scratch machine with none of the user's files."""
+        if "\0" in command:
+            raise ToolError("A command cannot hold a null character.")
+        return self._order(turn, f"$ {command}", command=command)
+
+    def http_get(self, turn: Turn, url: str) -> str:
+        """Get the text at a URL on one of ALLOWED_HOSTS."""
+        from lambda_function.services.web import Request, Web
+
+        reply = Web(self._hosts, only_allowed=True).send(Request("GET", url), turn.deadline)
+        if reply.status >= 300:
+            raise ToolError(f"HTTP {reply.status}: {reply.text[:500]}")
+        return reply.text
+
+    def instructions(self, turn: Turn) -> list[str]:
+        return [IN_A_TASK] if turn.task_id else []
+
+    def commands(self) -> list[Command]:
+        return [Command("tools", partial(commands.tools, self._store))]
+
+    def overview(self, session_id: str) -> dict[str, Any]:
+        tools = [
+            pick(tool, "name", "description", "version", "shared")
+            | pick(self._store.version(tool.name, tool.version), "code", "test")
+            for tool in self._store.all()
+        ]
+        return {"tools": tools}
+
+    def checks(self) -> dict[str, Check]:
+        return {"workshop": self._check}
+
+    def switches(self) -> list[tuple[str, str, bool]]:
+        return [("workshop", "WORKSHOP", self._workshop.is_on)]
+
+    def _check(self, deadline: Deadline) -> str:
+        if not self._workshop.is_on:
+            raise SwitchedOffError(
+                "Set WORKSHOP=on, with bubblewrap; in AWS, the parameter Workshop."
+            )
+        return f"It runs {self._workshop.call(deadline, pins=[], command='python3 -V')['output']}."
+
+    def _order(self, turn: Turn, shown: str, **order: str) -> Change:
+        def make(_: object) -> str:
+            return self._workshop.run(turn.deadline, **order) or "It ran, and printed nothing."
+
+        return Change("workshop", {"kind": "workshop", **order}, make, shown)
+
+    def _write(self, tool: str, turn: Turn, plan: Arguments) -> Arguments:
+        from lambda_function.features.code.writing import write  # It needs the model's client.
+
+        modules = self._workshop.packages().modules if self._workshop.is_on else []
+        return plan | write(turn, self._storage, tool, plan, modules)
 
 
-@tool
-def create_or_update_tool(
-    name: str,
-    description: Annotated[str, Field(min_length=1, max_length=500)],
-    code: str,
-    test: str,
-    runtime: Runtime,
-) -> str:
-    """Build a lasting tool. code: a typed Python function of that name; it may call your other
-    tools as functions that return text. test: Python that calls it and asserts."""
-    from lambda_function.features.code.building import build
-
-    return build(runtime.context, name, description, code, test)
+def build(bot: Bot, storage: Storage) -> Feature:
+    return Code(bot.settings.of(CodeSettings), storage)

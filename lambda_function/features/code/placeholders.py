@@ -1,4 +1,4 @@
-"""Code with a made-up key cannot work, and a model will still report that it did."""
+"""Refuses code with a made-up key: it cannot work, and a model will report that it did."""
 
 import ast
 import re

@@ -31,7 +31,7 @@ _value = {passed!r}
 
 
 def tidy(source: str) -> str:
-    """Without the fence that models put around code, and with plain line ends."""
+    """Remove the fence that models put around code, and make its line ends plain."""
     source = re.sub(r"\r\n?", "\n", source)
     if fenced := re.fullmatch(r"\s*```\w*\n(.*?)```\s*", source, re.DOTALL):
         source = fenced[1]
@@ -65,7 +65,7 @@ def imports(tree: ast.Module) -> set[str]:
 
 
 def script(code: str) -> Program:
-    """The sandbox's modules need no import, which small models forget."""
+    """Make the program for `run_python`. It needs no imports, which small models forget."""
     tree = parse(code, "code")
     modules = sorted(_mentions(tree).intersection(MODULES.split(", ")))
     places = [(n.lineno, n.col_offset) for n in tree.body[-1:] if isinstance(n, ast.Expr)]
@@ -78,7 +78,7 @@ def call(name: str, code: str, arguments: dict[str, Any]) -> Program:
 
 
 def trial(name: str, code: str, test: str) -> Program:
-    """It fails unless the test really calls the tool, and an assert really holds."""
+    """Make a program that fails unless the test really calls the tool, and an assert holds."""
     tree = parse(test, "test")
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
     if name in imports(tree) or any(function.name == name for function in functions):
@@ -105,7 +105,7 @@ def trial(name: str, code: str, test: str) -> Program:
 
 
 def as_written(error: str) -> str:
-    """An error's quoted lines, without what we put into them."""
+    """Return an error's quoted lines without what we put into them."""
     return error.replace("; _held()", "").replace("_value = ", "")
 
 

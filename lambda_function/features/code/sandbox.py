@@ -52,7 +52,7 @@ class _Output:
 
 
 def run(program: Program, functions: Mapping[str, Callable[..., str]], deadline: Deadline) -> str:
-    """What it printed, and then its value. `functions` are its only way out."""
+    """Return what a program printed, and then its value. `functions` are its only way out."""
     import pydantic_monty as monty
 
     if not deadline.seconds_left:

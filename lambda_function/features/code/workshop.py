@@ -1,36 +1,68 @@
-"""Calls the workshop function, which has real CPython and nothing else."""
+"""Calls the workshop function, which has real CPython, and remembers what is installed there."""
 
 import json
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
-from lambda_function.core.settings import Settings
+from lambda_function.core.records import Record, encode
+from lambda_function.features.code import CodeSettings
 from lambda_function.services import clients
+from lambda_function.services.dynamodb import ConditionFailedError
+from lambda_function.storage.tables import Storage
 
 LONGEST_SECONDS = 110
 
 
-def call(settings: Settings, deadline: Deadline, **order: Any) -> dict[str, Any]:
-    """The workshop's report, if it succeeded."""
-    if not settings.workshop_function:
-        raise ToolError("This needs the workshop, which is switched off.")
-    deadline = deadline.capped(LONGEST_SECONDS)
-    payload = json.dumps(order | {"seconds": deadline.seconds_left - 1})
+@dataclass(frozen=True)
+class Packages(Record):
+    pins: list[str] = field(default_factory=list)
+    modules: list[str] = field(default_factory=list)
 
-    def invoke() -> Any:
-        client = clients.aws("lambda", settings.workshop_url)
-        response = client.invoke(FunctionName=settings.workshop_function, Payload=payload)
-        return json.loads(response["Payload"].read())
 
-    try:
-        report = deadline.run(invoke)
-    except (BotoCoreError, ClientError, TimeoutError, ValueError) as error:
-        raise ToolError("The workshop did not answer, so the outcome is not known.") from error
-    if not isinstance(report, dict) or not isinstance(report.get("output"), str):
-        raise ToolError("The workshop crashed, so the outcome is not known.")
-    if not report.get("ok"):
-        raise ToolError(report["output"])
-    return report
+class Workshop:
+    def __init__(self, settings: CodeSettings, storage: Storage) -> None:
+        self._settings, self._storage = settings, storage
+        self.is_on = bool(settings.workshop_function)
+
+    def packages(self) -> Packages:
+        return self._storage.partition("workshop").record(Packages, "packages") or Packages()
+
+    def run(self, deadline: Deadline, **order: Any) -> str:
+        """Carry out an order beside the installed packages, and return its output."""
+        known = self.packages()
+        report = self.call(deadline, pins=known.pins, **order)
+        if "install" in order:
+            self._keep(replace(known, pins=report["pins"], modules=report["modules"]), known)
+        return str(report["output"])
+
+    def call(self, deadline: Deadline, **order: Any) -> dict[str, Any]:
+        """Return the workshop's report, if it succeeded."""
+        deadline = deadline.capped(LONGEST_SECONDS)
+        payload = json.dumps(order | {"seconds": deadline.seconds_left - 1})
+
+        def invoke() -> Any:
+            client = clients.aws("lambda", self._settings.workshop_url)
+            response = client.invoke(FunctionName=self._settings.workshop_function, Payload=payload)
+            return json.loads(response["Payload"].read())
+
+        try:
+            report = deadline.run(invoke)
+        except (BotoCoreError, ClientError, TimeoutError, ValueError) as error:
+            raise ToolError("The workshop did not answer, so the outcome is not known.") from error
+        if not isinstance(report, dict) or not isinstance(report.get("output"), str):
+            raise ToolError("The workshop crashed, so the outcome is not known.")
+        if not report.get("ok"):
+            raise ToolError(report["output"])
+        return report
+
+    def _keep(self, new: Packages, old: Packages) -> None:
+        when = "attribute_not_exists(#pk) OR #pins = :old OR #pins = :new"
+        state = self._storage.partition("workshop")
+        try:
+            state.put("packages", encode(new), when=when, old=old.pins, new=new.pins).apply()
+        except ConditionFailedError:
+            raise ToolError("Another package was installed meanwhile. Try again.") from None

@@ -1,1 +1,24 @@
 """The robot's pan/tilt head."""
+
+from dataclasses import dataclass
+
+from device.protocol import NAME_PATTERN
+from lambda_function.core import parsers
+from lambda_function.core.settings import setting
+
+
+def _robot_name(raw: str) -> str:
+    if not NAME_PATTERN.fullmatch(raw):
+        raise ValueError("must be 1 to 64 letters, digits, - or _")
+    return raw
+
+
+@dataclass(frozen=True)
+class HeadSettings:
+    robot_name: str = setting(parse=_robot_name)
+    head_access: str = setting("owners", parsers.choice("owners", "everyone"))
+    iot_endpoint: str = setting(parse=parsers.host_or_url)
+    robot_table: str = setting()
+
+
+SETTINGS = HeadSettings

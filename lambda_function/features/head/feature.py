@@ -1,32 +1,116 @@
-"""The head. A tool's signature is its schema, and its docstring its prompt."""
+"""The head's tools and its reflex. A tool's signature is its schema, its docstring its prompt."""
 
+import re
+from functools import partial
 from typing import Annotated, Literal
 
-from langchain.tools import tool
 from pydantic import Field
 
 from device.protocol import MAX_DEGREES, Kind, Pose
-from lambda_function.features.head.moves import Direction, move, towards
-from lambda_function.features.head.robot import Movement
-from lambda_function.tools.runtime import Runtime
+from lambda_function.core.change import Change, Effect
+from lambda_function.core.component import Check, Route
+from lambda_function.core.errors import ToolError
+from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.phrases import say
+from lambda_function.core.turn import Tool, Turn
+from lambda_function.features.head import HeadSettings, wording
+from lambda_function.features.head.moves import Direction, Movement, Moves, RobotError, towards
+from lambda_function.features.head.reflex import recognise
+from lambda_function.features.head.robot import Robot
+from lambda_function.features.head.routes import HeadRoutes
+from lambda_function.storage.tables import Storage
 
 Angle = Annotated[float, Field(ge=-MAX_DEGREES, le=MAX_DEGREES)]
 Distance = Annotated[float, Field(ge=0, le=2 * MAX_DEGREES)]
 
 
-@tool
-def look(direction: Direction, runtime: Runtime, degrees: Distance | None = None) -> str:
-    """Turn your head fully in a direction, or with degrees only that far (a little is 20)."""
-    return move(runtime.context, towards(direction, degrees))
+class Head(Feature):
+    def __init__(self, settings: HeadSettings, routes: HeadRoutes) -> None:
+        self._settings, self._routes, self._is_on = settings, routes, bool(settings.robot_name)
+
+    def tools(self, turn: Turn) -> list[Tool]:
+        head_tool = partial(
+            Tool,
+            enabled=self._is_on,
+            owners_only=self._settings.head_access == "owners",
+            changes=True,
+            proves=("move",),
+            explains_failure=True,
+        )
+        return [
+            head_tool(self.look, examples=wording.EXAMPLES),
+            # With no number in the message, a small model guesses at angles, and at their signs.
+            head_tool(
+                self.turn_pan_tilt, is_sensible=lambda t: bool(re.search(r"\d", t.message.text))
+            ),
+            head_tool(self.gesture),
+        ]
+
+    def look(self, turn: Turn, direction: Direction, degrees: Distance | None = None) -> Change:
+        """Turn your head fully in a direction, or with degrees only that far (a little is 20)."""
+        return self._move(turn, towards(direction, degrees))
+
+    def turn_pan_tilt(self, turn: Turn, pan: Angle, tilt: Angle) -> Change:
+        """Point your head at exact angles. Pan: -90 is right, 90 left. Tilt: -90 is up, 90 down."""
+        return self._move(turn, Movement(Kind.MOVE, Pose(pan, tilt)))
+
+    def gesture(self, turn: Turn, name: Literal["nod", "shake", "look_around"]) -> Change:
+        """Nod, shake your head or look around, and return to where you were."""
+        return self._move(turn, Movement(Kind.GESTURE, gesture=name))
+
+    def reflex(self, turn: Turn) -> str | None:
+        if not self._is_on or not (reflex := recognise(turn.message.text)):
+            return None
+        turn.language = reflex.language
+        if not self._may_move(turn):
+            return say("head_forbidden", turn.language)
+        degrees = {"degrees": reflex.degrees} if reflex.degrees else {}
+        turn.tools.execute("look", {"direction": reflex.direction, **degrees}, "person")
+        return wording.last_outcome(turn.state(Moves), turn.language)
+
+    def instructions(self, turn: Turn) -> list[str]:
+        if not self._is_on:
+            return [wording.NO_HEAD]
+        return (
+            [wording.NO_CAMERA] if self._may_move(turn) else [wording.NO_CAMERA, wording.NOT_YOURS]
+        )
+
+    def correct(self, turn: Turn, reply: str) -> str:
+        return wording.corrected(turn, {tool.name for tool in self.tools(turn)}, reply)
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("GET", "/robot", self._routes.read),
+            Route("POST", "/robot", self._routes.move),
+        ]
+
+    def checks(self) -> dict[str, Check]:
+        return {"robot": self._routes.check}
+
+    def switches(self) -> list[tuple[str, str, bool]]:
+        return [("robot", "ROBOT_NAME", self._is_on)]
+
+    def _may_move(self, turn: Turn) -> bool:
+        return self.tools(turn)[0].is_for(turn.message)
+
+    def _move(self, turn: Turn, movement: Movement) -> Change:
+        moves = turn.state(Moves)
+        if moves.would_repeat(movement):
+            raise ToolError("You already asked for this movement, so it was not made again.")
+        moves.append((movement, RobotError("robot_unreachable")))  # Until more is known.
+
+        def make(effect: Effect) -> str:
+            try:
+                report = Robot(self._settings, turn.deadline).move(effect, movement)
+            except RobotError as error:
+                moves[-1] = (movement, error)
+                raise
+            moves[-1] = (movement, report)
+            return wording.result(movement, report)
+
+        return Change("move", repr(movement), make, resumes=True)
 
 
-@tool
-def turn_pan_tilt(pan: Angle, tilt: Angle, runtime: Runtime) -> str:
-    """Point your head at exact angles. Pan: -90 is right, 90 left. Tilt: -90 is up, 90 down."""
-    return move(runtime.context, Movement(Kind.MOVE, Pose(pan, tilt)))
-
-
-@tool
-def gesture(name: Literal["nod", "shake", "look_around"], runtime: Runtime) -> str:
-    """Nod, shake your head or look around, and return to where you were."""
-    return move(runtime.context, Movement(Kind.GESTURE, gesture=name))
+def build(bot: Bot, storage: Storage) -> Feature:
+    settings = bot.settings.of(HeadSettings)
+    return Head(settings, HeadRoutes(settings, bot))

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -11,22 +11,22 @@ from device.protocol import (
     PRESENCE_ID,
     Command,
     Kind,
-    Pose,
     ProtocolError,
     Report,
     Status,
     command_topic,
     report_topic,
 )
+from lambda_function.core.change import Effect
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.errors import StorageError, ToolError
-from lambda_function.core.language import Language
-from lambda_function.core.phrases import say
-from lambda_function.core.settings import Settings
+from lambda_function.core.errors import NotStartedError, StorageError
+from lambda_function.features.head import HeadSettings
+from lambda_function.features.head.moves import Movement, RobotError
 from lambda_function.services import clients
 from lambda_function.services.dynamodb import Table
 
 EXPIRY_SECONDS = 4
+LATE_SECONDS = 0.5  # A command expires with its turn, or the head could move after a 504.
 # The expiry, and then the longest movement at the lowest speed that a robot can be set to.
 MOVE_WAIT_SECONDS = 9
 GESTURE_WAIT_SECONDS = 11
@@ -34,40 +34,37 @@ PING_WAIT_SECONDS = 1.5
 CLOCK_TOLERANCE_SECONDS = 1
 
 
-class RobotError(ToolError):
-    """The robot did not report `done`. The text is English, for the model."""
-
-    def __init__(self, code: str, **facts: object) -> None:
-        super().__init__(say(code, "en", **facts), code=code)
-        self._facts = facts
-
-    def sentence(self, language: Language) -> str:
-        return say(self.code, language, **self._facts)
-
-
-@dataclass(frozen=True)
-class Movement:
-    kind: Kind
-    angles: Pose = field(default_factory=Pose)
-    gesture: str = ""
+class _NotSentError(RobotError, NotStartedError):
+    pass
 
 
 @dataclass(frozen=True)
 class Robot:
-    settings: Settings
+    settings: HeadSettings
     deadline: Deadline
 
-    def check_online(self) -> Report:
-        # A dead connection's last will can arrive after the next one's hello, so ask before
-        # believing it.
-        presence = self.report(PRESENCE_ID)
-        if presence and presence.status is Status.ONLINE:
-            return presence
-        return self.ping(presence)
+    def move(self, effect: Effect, movement: Movement) -> Report:
+        """Send a movement, unless an earlier attempt has, and return the robot's `done` report."""
+        if effect.is_new:
+            try:
+                # A dead connection's last will can arrive after the next one's hello, so ask
+                # before believing it.
+                if (
+                    not (presence := self._report(PRESENCE_ID))
+                    or presence.status is not Status.ONLINE
+                ):
+                    self.ping()
+            except RobotError as error:
+                raise _NotSentError(error.code) from error
+            self._send(effect.id, movement)
+        elif not effect.is_same:
+            raise RobotError("robot_other_move")
+        return self._outcome(effect.id, movement, effect.seconds_ago)
 
-    def ping(self, earlier: Report | None) -> Report:
-        """A report of presence that is newer than the `earlier` one."""
-        self.send(uuid.uuid4().hex, Movement(Kind.PING))
+    def ping(self) -> Report:
+        """Return a fresh report of presence."""
+        earlier = self._report(PRESENCE_ID)
+        self._send(uuid.uuid4().hex, Movement(Kind.PING))
         presence = self._wait(
             PRESENCE_ID, PING_WAIT_SECONDS, lambda r: r != earlier and r.status is Status.ONLINE
         )
@@ -75,7 +72,7 @@ class Robot:
             raise RobotError("robot_offline" if self.deadline.seconds_left else "robot_silent")
         return presence
 
-    def send(self, command_id: str, movement: Movement) -> None:
+    def _send(self, command_id: str, movement: Movement) -> None:
         if not self.deadline.seconds_left:
             raise RobotError("robot_late")
         now = time.time()
@@ -83,7 +80,7 @@ class Robot:
             id=command_id,
             kind=movement.kind,
             sent_at=now,
-            expires_at=now + EXPIRY_SECONDS,
+            expires_at=now + min(EXPIRY_SECONDS, self.deadline.seconds_left + LATE_SECONDS),
             pan=movement.angles.pan,
             tilt=movement.angles.tilt,
             name=movement.gesture,
@@ -97,8 +94,8 @@ class Robot:
         except (BotoCoreError, ClientError, TimeoutError) as error:
             raise RobotError("robot_unreachable") from error
 
-    def outcome(self, command_id: str, movement: Movement, seconds_ago: float = 0) -> Report:
-        """The robot's `done` report. Anything else, silence included, is a `RobotError`.
+    def _outcome(self, command_id: str, movement: Movement, seconds_ago: float) -> Report:
+        """Wait for the robot's `done` report. Anything else, silence included, is a `RobotError`.
 
         For a command begun `seconds_ago`, only the rest of the wait is left. If it started again
         with each retry, a turn that is shorter than the wait could never end.
@@ -119,7 +116,7 @@ class Robot:
                 raise RobotError("robot_clock")
         raise RobotError("robot_failed", detail=report.detail or report.status)
 
-    def report(self, report_id: str) -> Report | None:
+    def _report(self, report_id: str) -> Report | None:
         key = {"pk": report_topic(self.settings.robot_name), "sk": report_id}
         try:
             item = Table(self.settings.robot_table).get(key)
@@ -135,7 +132,7 @@ class Robot:
         deadline, pause = self.deadline.capped(seconds), 0.01
         while True:
             time.sleep(min(pause, deadline.seconds_left))
-            report = self.report(report_id)
+            report = self._report(report_id)
             if report and fits(report):
                 return report
             if not deadline.seconds_left:

@@ -1,41 +1,75 @@
 """Searching the conversation, and keeping facts about the person."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from langchain.tools import tool
 from pydantic import Field
 
-from lambda_function.core.turn import MAX_RESULT_CHARACTERS
+from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.message import Erasure, Person
+from lambda_function.core.phrases import say
+from lambda_function.core.text import to_json
+from lambda_function.core.turn import MAX_RESULT_CHARACTERS, Tool, Turn
 from lambda_function.features.memory.facts import MAX_CHARACTERS, Facts
 from lambda_function.features.memory.passages import best, passages
 from lambda_function.storage.sessions import Session
-from lambda_function.tools.runtime import Runtime
+from lambda_function.storage.tables import Storage
 
 Sentence = Annotated[str, Field(min_length=1, max_length=MAX_CHARACTERS)]
 
 
-@tool
-def recall(query: str, runtime: Runtime) -> str:
-    """Search all of this conversation, old parts too. Use the words that were probably said."""
-    turn = runtime.context
-    log = Session(turn.settings, turn.message.session_id).read()
-    said = passages([entry for _, batch in log for entry in batch], turn.settings.timezone)
-    # A small model could not take in more than it has room for.
-    room = min(MAX_RESULT_CHARACTERS, turn.settings.window_bytes // 4)
-    return best(query, said, room) or "Nothing like that was said. Try other words."
+class Memory(Feature):
+    quoting_tools = ("recall",)
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage, self._facts = storage, Facts(storage)
+
+    def tools(self, turn: Turn) -> list[Tool]:
+        return [
+            Tool(self.recall, proves=("look_up",)),
+            Tool(self.remember, changes=True, proves=("remember", "forget")),
+            Tool(self.forget, changes=True, proves=("forget",)),
+        ]
+
+    def recall(self, turn: Turn, query: str) -> str:
+        """Search all of this conversation, old parts too. Use the words that were probably said."""
+        settings, log = (
+            self._storage.settings,
+            Session(self._storage, turn.message.chat.session_id).read(),
+        )
+        said = passages([entry for _, batch in log for entry in batch], settings.timezone)
+        # A small model could not take in more than it has room for.
+        room = min(MAX_RESULT_CHARACTERS, settings.window_bytes // 4)
+        return best(query, said, room) or "Nothing like that was said. Try other words."
+
+    def remember(self, turn: Turn, fact: Sentence, replaces: str | None = None) -> str:
+        """Keep a lasting fact about the user as "topic: value". replaces: a fact that it ends."""
+        text = self._storage.settings.redact(" ".join(fact.split()))
+        replaced, has_twin = self._facts.remember(turn.message, text, replaces or "")
+        notes = [f'It replaces "{old}".' for old in replaced]
+        notes += ["Another with this label stays; forget that if it is no longer true."] * has_twin
+        return " ".join(["Remembered.", *notes])
+
+    def forget(self, turn: Turn, fact: Sentence) -> str:
+        """Drop a fact that you keep about the user."""
+        return f'Forgot "{self._facts.forget(turn.message, fact)}".'
+
+    def notes(self, turn: Turn) -> str:
+        facts = [fact.text for fact in self._facts.visible(turn.message)]
+        return f"Notes on {turn.message.speaker or 'the user'}: {to_json(facts)}" if facts else ""
+
+    def kept_about(self, turn: Turn) -> str:
+        facts = "".join(f"\n- {fact.text}" for fact in self._facts.visible(turn.message))
+        return say("memory_facts" if facts else "memory_no_facts", turn.language) + facts
+
+    def overview(self, session_id: str) -> dict[str, Any]:
+        return {"facts": [fact.text for fact in self._facts.of_session(session_id)]}
+
+    def erase(self, erasure: Erasure) -> None:
+        self._facts.erase(erasure)
+
+    def erase_person(self, person: Person) -> None:
+        self._facts.erase_person(person)
 
 
-@tool
-def remember(fact: Sentence, runtime: Runtime, replaces: str | None = None) -> str:
-    """Keep a lasting fact about the user as "topic: value". It replaces one of the same topic."""
-    turn = runtime.context
-    text = turn.settings.redact(" ".join(fact.split()))
-    replaced = Facts(turn.message, turn.settings).remember(text, replaces or "")
-    return " ".join(["Remembered.", *(f'It replaces "{old.text}".' for old in replaced)])
-
-
-@tool
-def forget(fact: Sentence, runtime: Runtime) -> str:
-    """Drop a fact that you keep about the user."""
-    turn = runtime.context
-    return f'Forgot "{Facts(turn.message, turn.settings).forget(fact).text}".'
+def build(bot: Bot, storage: Storage) -> Feature:
+    return Memory(storage)

@@ -23,7 +23,7 @@ class Passage:
 
 
 def passages(entries: list[Entry], timezone: str) -> list[Passage]:
-    """What people and the bot said, with long messages in pieces. Tool results are left out."""
+    """Return what people and the bot said, with long messages in pieces, and no tool results."""
     found = []
     for entry in entries:
         if entry["type"] not in ("human", "ai", "chat"):
@@ -41,7 +41,7 @@ def passages(entries: list[Entry], timezone: str) -> list[Passage]:
 
 
 def best(query: str, everything: list[Passage], characters: int) -> str:
-    """The best passages that fit, in the order in which they were said, under their dates."""
+    """Return the best passages that fit, in their order, under their dates."""
     labelled = [f"{passage.text} {_label(passage)}" for passage in everything]
     ranked = sorted(
         enumerate(scores(query, labelled, REACH)), key=lambda pair: (-pair[1], -pair[0])
@@ -68,7 +68,7 @@ def best(query: str, everything: list[Passage], characters: int) -> str:
 
 
 def _label(passage: Passage) -> str:
-    """So that a query can name a speaker or a month."""
+    """Return the words by which a query can name its speaker or its month."""
     speaker = "" if passage.speaker in ("you", "user") else passage.speaker
     return f"{speaker} {_spoken(passage.day)}"
 

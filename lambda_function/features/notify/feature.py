@@ -1,69 +1,98 @@
 """Sending a message. The model chooses between two people, and never gives an address."""
 
-from typing import Annotated, Any, Literal
+import copy
+from typing import Annotated, Literal
 
-from langchain.tools import tool
 from pydantic import Field
 
-from lambda_function.access import CHANNEL_PREFIXES
+from lambda_function.core.change import Change, Effect
+from lambda_function.core.channel import Channel
 from lambda_function.core.errors import ToolError
+from lambda_function.core.feature import Bot, Feature
 from lambda_function.core.phrases import say
-from lambda_function.core.text import digest
-from lambda_function.core.turn import Turn
-from lambda_function.storage import budgets
-from lambda_function.tools.effects import once
-from lambda_function.tools.runtime import Runtime
+from lambda_function.core.schemas import schema_of
+from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.storage.budgets import Budgets
+from lambda_function.storage.tables import Storage
 
 
-@tool
-def notify(
-    text: Annotated[str, Field(min_length=1, max_length=4_000)],
-    runtime: Runtime,
-    to: Literal["me", "owner"] = "me",
-    channel: Literal["line", "slack"] | None = None,
-) -> str:
-    """Send a separate message now, to the user ("me") or the bot's owner, on LINE or Slack."""
-    turn = runtime.context
-    chat, push = _recipient(turn, to, channel), turn.outlet.push
-    assert push
-    if to == "owner" and not turn.is_owner:
-        who = f"{turn.message.author_name} {turn.message.author}".strip()
-        text = f"{say('message_from', turn.language, who=who)}\n\n{text}"
-    if digest(chat, text) in turn.pushed:
-        return "This message has been sent already."
+class Notify(Feature):
+    def __init__(self, bot: Bot, budgets: Budgets) -> None:
+        self._bot, self._budgets = bot, budgets
 
-    def send(key: str) -> str:
-        budgets.pushes(turn.message, turn.settings).reserve(1)
-        push(chat, turn.settings.redact(text), key, turn.deadline)
-        return "Sent."
+    def tools(self, turn: Turn) -> list[Tool]:
+        channels = [each for each in self._bot.channels.values() if each.has_accounts]
+        schema = copy.deepcopy(schema_of(Tool(self.notify)))
+        schema["properties"]["channel"]["anyOf"][0]["enum"] = sorted(c.name for c in channels)
+        tool = Tool(
+            self.notify,
+            schema=schema,
+            enabled=any(each.is_on for each in channels),
+            unattended=False,  # A routine's answer is sent anyway.
+            changes=True,
+            proves=("send",),
+            target=self._target,
+        )
+        return [tool]
 
-    result = once(turn, "push", f"{chat} {text}", send)
-    turn.pushed.add(digest(chat, text))
-    return result
+    def notify(
+        self,
+        turn: Turn,
+        text: Annotated[str, Field(min_length=1, max_length=4_000)],
+        to: Literal["me", "owner"] = "me",
+        channel: str | None = None,
+    ) -> str | Change:
+        """Send a separate message now, to the user ("me") or the bot's owner, on LINE or Slack."""
+        way, recipient = self._recipient(turn, to, channel)
+        text = self._bot.settings.redact(text)
+        sent = [s.args for s in (*turn.earlier_steps, *turn.steps) if s.ok and s.tool == "notify"]
+        here = self._target(turn, {"to": to, "channel": channel})
+        if any(args["text"] == text and self._target(turn, args) == here for args in sent):
+            return "This message has been sent already."
+        if to == "owner" and not turn.person.is_owner:
+            who = f"{turn.person.name} {turn.person.account}".strip()
+            text = f"{say('message_from', turn.language, who=who)}\n\n{text}"
+
+        def send(effect: Effect) -> str:
+            self._budgets.pushes(turn.person).reserve(1)
+            way.push(turn.message, recipient, text, effect.id, turn.deadline)
+            return "Sent."
+
+        return Change("push", f"{recipient} {text}", send)
+
+    def _target(self, turn: Turn, args: Arguments) -> str:
+        """Say where a call was aimed, in a word or two. It is empty if no place was named."""
+        to, name = args.get("to") or "me", args.get("channel")
+        try:
+            way, _ = self._recipient(turn, to, name)
+        except ToolError:
+            if isinstance(name, str) and name in self._bot.channels:
+                return name
+            return "owner" if to == "owner" else ""
+        is_elsewhere = to == "owner" and not turn.person.is_owner
+        return f"{way.name}, owner" if is_elsewhere else way.name
+
+    def _recipient(self, turn: Turn, to: str, name: str | None) -> tuple[Channel, str]:
+        chat, person = turn.message.chat, turn.person
+        if to == "me" and name in (None, chat.channel):
+            return self._bot.channels[chat.channel], chat.session_id
+        if to == "me" and not person.is_owner:
+            raise ToolError("This person can be sent a message only in this chat.")
+        owners = [
+            (self._bot.channel_of(each), each)
+            for each in dict.fromkeys(self._bot.settings.owner_ids)
+        ]
+        reachable = [(way, each) for way, each in owners if way.is_on and name in (None, way.name)]
+        if not reachable:
+            raise ToolError("Not sent: that channel is not set up, or OWNER_IDS has no id on it.")
+        # A caller of the API says which owner it is by giving that id as its `user_id`.
+        if own := [pair for pair in reachable if person.account in (pair[1], f"api:{pair[1]}")]:
+            return own[0]
+        # With two ids on any one channel there are several owners, and no telling whose is whose.
+        if to == "me" and len({way.name for way, _ in owners}) < len(owners):
+            raise ToolError(f"Not sent: of several owners, it is not known who this is on {name}.")
+        return reachable[0]
 
 
-def destination(turn: Turn, args: dict[str, Any]) -> str:
-    """Where a call was aimed, in a word or two. Empty if its arguments name no place."""
-    to, channel = args.get("to") or "me", args.get("channel")
-    try:
-        chat = _recipient(turn, to, channel)
-    except ToolError:
-        if channel in ("line", "slack"):
-            return str(channel)
-        return "owner" if to == "owner" else ""
-    service = chat.partition(":")[0] if chat.startswith(CHANNEL_PREFIXES) else "here"
-    return f"{service}, owner" if to == "owner" and not turn.is_owner else service
-
-
-def _recipient(turn: Turn, to: str, channel: str | None) -> str:
-    settings, here = turn.settings, turn.message.session_id
-    if to == "me" and (not channel or here.startswith(f"{channel}:")):
-        return here
-    if to == "me" and not turn.is_owner:
-        raise ToolError("This person can be sent a message only in this chat.")
-    tokens = {"line": settings.line_channel_access_token, "slack": settings.slack_bot_token}
-    ready = tuple(f"{name}:" for name in tokens if tokens[name] and channel in (None, name))
-    owners = [owner for owner in settings.owner_ids if owner.startswith(ready)]
-    if not owners:
-        raise ToolError("Not sent: that channel is not set up, or OWNER_IDS has no id on it.")
-    return turn.message.author if turn.message.author in owners else owners[0]
+def build(bot: Bot, storage: Storage) -> Feature:
+    return Notify(bot, Budgets(storage))

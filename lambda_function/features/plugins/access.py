@@ -1,14 +1,15 @@
 """Which hosts a plugin may reach, and which of them get a key."""
 
-from lambda_function.core.parsers import Source
 from lambda_function.core.settings import Settings
+from lambda_function.features.plugins import PluginSettings, Source
 from lambda_function.services.web import KeyPlace, Web, host_of, is_listed
 
 
 def web_for(source: Source, url: str, settings: Settings, key_place: KeyPlace | None = None) -> Web:
-    """A fetched document can name any server, so only a host in the owner's entry gets its key."""
+    """Return the way to a URL. A document can name any server, so only the entry's get a key."""
     own = [host_of(named) for named in (source.location, source.server) if "://" in named]
-    keys = [key for host, key in settings.plugin_keys if is_listed(url, [host])]
+    known = settings.of(PluginSettings).plugin_keys or {}
+    keys = [key for host, key in known.items() if is_listed(url, [host])]
     key = keys[0] if keys and (source.is_file or host_of(url) in own) else ""
     return Web((*own, *settings.allowed_hosts), key, key_place or KeyPlace())
 

@@ -3,22 +3,23 @@
 import contextlib
 import threading
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, StorageError
-from lambda_function.core.parsers import Source
+from lambda_function.core.records import decode, encode
 from lambda_function.core.settings import Settings
 from lambda_function.core.text import digest
+from lambda_function.features.plugins import PluginSettings, Source
 from lambda_function.features.plugins.plugin import Plugin
 from lambda_function.services.dynamodb import transact
-from lambda_function.storage.state import Partition, days_from_now
+from lambda_function.storage.partitions import Partition, days_from_now
+from lambda_function.storage.tables import Storage
 
 FRESH_SECONDS = 600
 RETRY_SECONDS = 60
 FETCH_SECONDS = 20
 KEPT_DAYS = 30
-LAYOUT = "1"  # In each copy's name. Change it with `Plugin`'s fields, and old copies go unread.
 
 _known: dict[str, Plugin] = {}
 _fetches: dict[str, threading.Thread] = {}
@@ -29,23 +30,28 @@ _lock = threading.Lock()
 class Entry:
     source: Source
     is_mcp: bool
-    settings: Settings
+    storage: Storage
+
+    @property
+    def settings(self) -> Settings:
+        return self.storage.settings
 
     @property
     def id(self) -> str:
-        """Changes with whatever can change the outcome of a fetch."""
+        """A name that changes with whatever can change the outcome of a fetch."""
         source, settings = self.source, self.settings
-        hosts = repr((settings.allowed_hosts, settings.plugin_keys))
-        return digest(LAYOUT, source.location, source.server, str(self.is_mcp), hosts)
+        hosts = repr((settings.allowed_hosts, settings.of(PluginSettings).plugin_keys))
+        return digest(source.location, source.server, str(self.is_mcp), hosts)
 
 
-def entries(settings: Settings) -> list[Entry]:
-    plugins = [Entry(source, False, settings) for source in settings.plugins]
-    return plugins + [Entry(source, True, settings) for source in settings.mcp_servers]
+def entries(storage: Storage) -> list[Entry]:
+    settings = storage.settings.of(PluginSettings)
+    plugins = [Entry(source, False, storage) for source in settings.plugins]
+    return plugins + [Entry(source, True, storage) for source in settings.mcp_servers]
 
 
 def load(wanted: list[Entry], patience: Deadline, *, afresh: bool = False) -> list[Plugin]:
-    """A stale copy is used while it is fetched again. Only what was never seen is waited for."""
+    """Return each plugin. A stale copy is used while it is fetched; a new one is waited for."""
     awaited = []
     for entry in wanted:
         if entry.id not in _known and (stored := _stored(entry)):
@@ -84,15 +90,15 @@ def _fetch(entry: Entry) -> None:
     if not entry.source.is_file:
         with contextlib.suppress(StorageError):
             copies, expiry = _copies(entry), days_from_now(KEPT_DAYS)
-            transact(copies.replace_document(entry.id, asdict(plugin), expires_at=expiry))
+            transact(copies.replace_document(entry.id, encode(plugin), expires_at=expiry))
 
 
 def _stored(entry: Entry) -> Plugin | None:
     with contextlib.suppress(StorageError, ValueError):  # ValueError: read while being replaced.
         if not entry.source.is_file and (fields := _copies(entry).document(entry.id)):
-            return Plugin.from_dict(fields)
+            return decode(Plugin, fields)
     return None
 
 
 def _copies(entry: Entry) -> Partition:
-    return Partition.named(entry.settings, "plugins")
+    return entry.storage.partition("plugins")

@@ -7,13 +7,12 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.errors import PluginError
-from lambda_function.core.parsers import Source
+from lambda_function.core.errors import MALFORMED
 from lambda_function.core.settings import Settings
-from lambda_function.features.plugins import documents, openapi
+from lambda_function.features.plugins import Source, documents, openapi
 from lambda_function.features.plugins.access import web_for
 from lambda_function.features.plugins.mcp import McpSession
-from lambda_function.features.plugins.plugin import Operation, Plugin
+from lambda_function.features.plugins.plugin import Operation, Plugin, PluginError
 from lambda_function.features.plugins.schemas import Schemas
 from lambda_function.services.web import KeyPlace, Request
 
@@ -23,7 +22,7 @@ MANIFEST = "/.well-known/ai-plugin.json"
 def discover(source: Source, is_mcp: bool, settings: Settings, deadline: Deadline) -> Plugin:
     try:
         return (_mcp if is_mcp else _openapi)(source, settings, deadline)
-    except openapi.MALFORMED:
+    except MALFORMED:
         raise PluginError("What it sent is not in the form that its standard has.") from None
 
 

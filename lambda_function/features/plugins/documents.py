@@ -6,8 +6,10 @@ from typing import Any
 
 import yaml
 
-from lambda_function.core.errors import BadRequestError, PluginError
+from device.text import decode
+from lambda_function.core.errors import BadRequestError
 from lambda_function.core.text import MAX_JSON_DEPTH, from_json
+from lambda_function.features.plugins.plugin import PluginError
 
 MAX_BYTES = 5_000_000
 MAX_EXPANDED = 10_000_000  # Characters, once aliases are written out.
@@ -15,7 +17,7 @@ NODE_CHARACTERS = 10
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """OpenAPI's YAML has only JSON's types: `no`, `12:30` and `2024-01-01` are strings."""
+    """Reads only JSON's types, as OpenAPI asks: `no`, `12:30` and `2024-01-01` are strings."""
 
 
 _Loader.yaml_implicit_resolvers = {}
@@ -33,7 +35,7 @@ def parse(raw: bytes) -> dict[str, Any]:
     if len(raw) > MAX_BYTES:
         raise PluginError("It is larger than 5 MB.")
     try:
-        text = raw.decode(json.detect_encoding(raw))
+        text = decode(raw)
         document = from_json(text, "It") if text.lstrip().startswith("{") else _from_yaml(text)
     except UnicodeError:
         raise PluginError("It is not UTF-8 text. Save it as UTF-8.") from None
@@ -55,7 +57,7 @@ def _from_yaml(text: str) -> Any:
 
 
 def _check_size(text: str) -> None:
-    """From the events alone: building a document that is too deep would crash the C parser."""
+    """Check the size from the events alone, as building too deep a document crashes the parser."""
     total, sizes = 0, {}
     opened: list[tuple[str | None, int]] = []
     for event in yaml.parse(text, _Loader):

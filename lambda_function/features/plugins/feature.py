@@ -1,100 +1,66 @@
-"""Gives each operation of each plugin its name as a tool."""
+"""Offers each plugin's operations as tools, and reports on what loaded."""
 
-import re
+import json
 from collections.abc import Collection
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
-from lambda_function.core.deadline import Deadline
-from lambda_function.core.settings import Settings
-from lambda_function.core.turn import Extra, Turn
-from lambda_function.features.plugins import cache, calls
-from lambda_function.features.plugins.access import advice_on_key, web_for
-from lambda_function.features.plugins.plugin import Operation, Plugin
-
-FIRST_WAIT_SECONDS = 3
-MAX_NAME = 64
-
-
-@dataclass(frozen=True)
-class Loaded:
-    entry: cache.Entry
-    plugin: Plugin
-    tools: dict[str, Operation]
+from lambda_function.core.component import Check, Route, SwitchedOffError
+from lambda_function.core.deadline import REQUEST_SECONDS, Deadline
+from lambda_function.core.errors import BotError
+from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.gateway import Request, Response, respond
+from lambda_function.core.message import Sender
+from lambda_function.core.text import to_json
+from lambda_function.core.turn import Tool, Turn
+from lambda_function.features.plugins import PluginSettings
+from lambda_function.storage.tables import Storage
 
 
-def extras(turn: Turn, taken: Collection[str]) -> list[Extra]:
-    if not turn.is_owner and not any(e.source.share for e in cache.entries(turn.settings)):
-        return []
-    patience = turn.deadline.capped(min(FIRST_WAIT_SECONDS, turn.deadline.seconds_left / 4))
-    return [
-        Extra(
-            name,
-            operation.description,
-            operation.schema,
-            partial(calls.run, loaded.entry.source, operation, name),
-            operation.read_only,
-        )
-        for loaded in _load(turn.settings, taken, patience)
-        if turn.is_owner or loaded.entry.source.share
-        for name, operation in loaded.tools.items()
-    ]
+class Plugins(Feature):
+    def __init__(self, settings: PluginSettings, bot: Bot, storage: Storage) -> None:
+        self._settings, self._bot, self._storage = settings, bot, storage
+
+    def added_tools(self, turn: Turn, taken: Collection[str]) -> list[Tool]:
+        sources = (*self._settings.plugins, *self._settings.mcp_servers)
+        if not any(turn.person.is_owner or source.share for source in sources):
+            return []
+        from lambda_function.features.plugins import registry  # Most bots have no plugin.
+
+        return registry.tools(self._storage, taken, turn.deadline)
+
+    def routes(self) -> list[Route]:
+        return [Route("GET", "/plugins", self._read)]
+
+    def checks(self) -> dict[str, Check]:
+        return {"plugins": self._check}
+
+    def switches(self) -> list[tuple[str, str, bool]]:
+        return [
+            ("plugins", "PLUGINS", bool(self._settings.plugins)),
+            ("mcp", "MCP_SERVERS", bool(self._settings.mcp_servers)),
+        ]
+
+    def _read(self, _: Request) -> Response:
+        found = self._report(self._bot.deadline(REQUEST_SECONDS))
+        return respond({"plugins": json.loads(self._bot.settings.redact(to_json(found)))})
+
+    def _check(self, deadline: Deadline) -> str:
+        if not (found := self._report(deadline)):
+            raise SwitchedOffError("Set PLUGINS or MCP_SERVERS.")
+        if problems := [
+            f"{each['source']}: {each['problem']}" for each in found if each["problem"]
+        ]:
+            raise BotError(" ".join(problems))
+        return f"{sum(len(each['tools']) for each in found)} tools. `kubifuri plugins` lists them."
+
+    def _report(self, deadline: Deadline) -> list[dict[str, Any]]:
+        from lambda_function.features.plugins import registry
+
+        bot, nobody = self._bot, Sender(session_id="")
+        turn = bot.new_turn(bot.channel_of("").message(nobody, "", bot.attempt), deadline)
+        taken = [tool.name for feature in bot.features for tool in feature.tools(turn)]
+        return registry.report(self._storage, taken, deadline)
 
 
-def report(settings: Settings, taken: Collection[str], deadline: Deadline) -> list[dict[str, Any]]:
-    """Fetch each again, and say what loaded and why the rest did not."""
-    return [_describe(loaded) for loaded in _load(settings, taken, deadline, afresh=True)]
-
-
-def _load(
-    settings: Settings, taken: Collection[str], patience: Deadline, *, afresh: bool = False
-) -> list[Loaded]:
-    entries, used, found = cache.entries(settings), {name.lower() for name in taken}, []
-    for entry, plugin in zip(entries, cache.load(entries, patience, afresh=afresh), strict=True):
-        prefix, tools = _word(plugin.name).lower()[:20].strip("_") or "plugin", {}
-        for operation in plugin.operations:
-            stem = f"{prefix}_{_word(operation.id)}"[:MAX_NAME]
-            name = stem = f"_{stem}"[:MAX_NAME] if stem[0].isdigit() else stem  # For Python code.
-            number = 1
-            while name.lower() in used:
-                number += 1
-                name = f"{stem[: MAX_NAME - 5]}_{number}"
-            used.add(name.lower())
-            tools[name] = operation
-        found.append(Loaded(entry, plugin, tools))
-    return found
-
-
-def _word(text: str) -> str:
-    return re.sub("[^A-Za-z0-9]+", "_", text).strip("_")
-
-
-def _describe(loaded: Loaded) -> dict[str, Any]:
-    source, plugin = loaded.entry.source, loaded.plugin
-
-    def when(name: str, operation: Operation) -> str:
-        trusted = "trusted" if calls.is_trusted(source, operation, name) else "approval"
-        return "read" if operation.read_only else trusted
-
-    keyless = {
-        advice_on_key(source, operation.server)
-        for operation in plugin.operations
-        if operation.key_place and not web_for(source, operation.server, loaded.entry.settings).key
-    }
-    known = {"*", *loaded.tools, *(operation.id for operation in plugin.operations)}
-    unknown = [f"trust={name} names no operation." for name in source.trust if name not in known]
-    url = urlsplit(source.location)
-    nothing = "" if plugin.operations else "It has no operation that can be called."
-    return {
-        "source": url._replace(query="").geturl(),
-        "name": plugin.name,
-        "shared": source.share,
-        "problem": plugin.problem or nothing,
-        "tools": [
-            {"name": name, "description": operation.description, "runs": when(name, operation)}
-            for name, operation in loaded.tools.items()
-        ],
-        "notes": [*sorted(keyless), *unknown, *(f"Left out: {why}" for why in plugin.left_out)],
-    }
+def build(bot: Bot, storage: Storage) -> Feature:
+    return Plugins(bot.settings.of(PluginSettings), bot, storage)

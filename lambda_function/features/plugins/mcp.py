@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.errors import BotError, PluginError
+from lambda_function.core.errors import BotError
 from lambda_function.core.text import from_json, to_json
+from lambda_function.features.plugins.plugin import PluginError
 from lambda_function.services.http import Reply
 from lambda_function.services.web import Request, Web
 

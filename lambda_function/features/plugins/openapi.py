@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from lambda_function.core.errors import PluginError, ToolError
-from lambda_function.features.plugins.plugin import Operation, Parameter, Plugin
+from lambda_function.core.errors import MALFORMED, ToolError
+from lambda_function.features.plugins.plugin import Operation, Parameter, Plugin, PluginError
 from lambda_function.features.plugins.schemas import Schema, Schemas
 from lambda_function.services.web import KeyPlace, host_of
 
 Node = dict[str, Any]
 
 MAX_OPERATIONS = 1_000
-MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 METHODS = ("get", "head", "post", "put", "patch", "delete")
 FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 MEDIA_TYPES = (r"application/([\w.+-]+\+)?json", FORM, MULTIPART, r"text/[\w.+-]+|application/xml")
@@ -27,7 +26,7 @@ STYLES_OF_2 = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDel
 
 
 def read(document: Node, url: str, server: str = "") -> Plugin:
-    """`url` is where the document came from, if not from a file. `server` overrides its own."""
+    """Read a document. `url` is where it came from, if not a file. `server` overrides its own."""
     if not document.keys() & {"openapi", "swagger"}:
         raise PluginError("It is neither a plugin manifest nor an OpenAPI document.")
     reader, operations, left_out = _Reader(document, url, server), [], []
@@ -154,7 +153,7 @@ class _Reader:
         return re.split("[?#]", address)[0].rstrip("/")
 
     def _key_place(self, node: Node) -> KeyPlace | None:
-        """Of the first way to sign in that takes one fixed key."""
+        """Return where the key goes, for the first way to sign in that takes one fixed key."""
         document = self._document
         known = (document.get("components") or {}).get("securitySchemes")
         known = known or document.get("securityDefinitions") or {}

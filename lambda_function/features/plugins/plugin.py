@@ -1,9 +1,14 @@
 """A plugin as it is cached: all that is needed to offer and call it, and no key."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
+from lambda_function.core.errors import ToolError
 from lambda_function.services.web import KeyPlace
+
+
+class PluginError(ToolError):
+    """Why a plugin, or one of its operations, cannot be used."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +22,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Operation:
-    """An MCP tool has no method, and needs only the first four fields."""
+    """One thing that a plugin can do. An MCP tool needs only the first four fields."""
 
     id: str
     description: str
@@ -30,12 +35,6 @@ class Operation:
     media_type: str = ""
     key_place: KeyPlace | None = None  # If the document asks for a key.
 
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self:
-        parameters = [Parameter(**parameter) for parameter in fields["parameters"]]
-        key_place = fields["key_place"] and KeyPlace(**fields["key_place"])
-        return replace(cls(**fields), parameters=parameters, key_place=key_place)
-
 
 @dataclass(frozen=True)
 class Plugin:
@@ -44,8 +43,3 @@ class Plugin:
     left_out: list[str] = field(default_factory=list)  # Operations, each with the reason.
     problem: str = ""  # Why the last fetch failed.
     fetched_at: float = 0
-
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self:
-        operations = list(map(Operation.from_dict, fields["operations"]))
-        return replace(cls(**fields), operations=operations)

@@ -86,7 +86,7 @@ class Schemas:
 
 
 def _own_keywords(node: dict[str, Any]) -> Schema:
-    """Only keywords that we know, and only with values of the right kind."""
+    """Return the keywords that we know, where their values are of the right kind."""
     schema: Schema = {}
     named = node.get("type") or ("object" if "properties" in node else None)
     types = [name for name in _listed(named) or [named] if name in TYPES]

@@ -1,75 +1,111 @@
 """Setting, listing and cancelling reminders and routines."""
 
-import re
-import unicodedata
-from datetime import UTC, datetime, time, timedelta
-from itertools import pairwise
-from typing import Annotated
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
+from typing import Annotated, Any
 
-from langchain.tools import tool
 from pydantic import Field
 
+from lambda_function.core.change import Change
+from lambda_function.core.clock import now_in
 from lambda_function.core.errors import ToolError
+from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.jobs import Job
+from lambda_function.core.message import Attempt, Erasure, Person
+from lambda_function.core.phrases import say
+from lambda_function.core.records import pick
 from lambda_function.core.text import digest
-from lambda_function.features.clock.feature import now_in
-from lambda_function.features.reminders.store import Reminder, Reminders, occurrences
-from lambda_function.tools.effects import once
-from lambda_function.tools.runtime import Runtime
+from lambda_function.core.turn import Tool, Turn
+from lambda_function.features.reminders.firing import fire
+from lambda_function.features.reminders.store import Reminder, Reminders
+from lambda_function.features.reminders.times import first_time
+from lambda_function.storage.tables import Storage
 
 # For an owner, and for a member: each firing is a push, and LINE rations those.
 MOST = {True: 50, False: 5}
 LEAST_GAP = {True: timedelta(minutes=5), False: timedelta(hours=12)}
-UNIT_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
-DELAY = re.compile(
-    r"(?:in |\+)?(\d{1,6}(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hour|d|day|w|week)s?"
-)
-FORMS = '"2030-01-31 07:00", "07:00", "in 10 minutes", or to repeat, cron such as "0 7 * * *"'
 
 
-@tool
-def set_reminder(
-    text: Annotated[str, Field(min_length=1, max_length=1_000)],
-    when: str,
-    runtime: Runtime,
-    routine: bool = False,
-    timezone: str | None = None,
-) -> str:
-    """Send text to this chat later; with routine, run it as a prompt then and send the answer.
-    when: "2030-01-31 07:00", "07:00", "in 10 minutes", or cron to repeat ("0 7 * * *")."""
-    turn = runtime.context
-    zone = timezone or turn.timezone
-    due, cron = _first_time(when, now_in(zone), LEAST_GAP[turn.is_owner])
-    text, store = turn.settings.redact(text), Reminders(turn.settings)
-    sender = turn.message.sender() | {"language": turn.language}
-    name = digest(turn.receipt.id, text, when)[:6]
-    reminder = Reminder(name, text, routine, int(due.timestamp()), cron, zone, sender)
-    if len({r.id for r in store.of(turn.message.person)} | {name}) > MOST[turn.is_owner]:
-        raise ToolError(f"This person has {MOST[turn.is_owner]} reminders. Cancel one first.")
+class Reminding(Feature):
+    def __init__(self, bot: Bot, storage: Storage) -> None:
+        self._bot, self._storage, self._store = bot, storage, Reminders(bot, storage)
 
-    def add(_: str) -> str:
-        store.add(reminder)
-        return f"Set. {_describe(reminder)}"
+    def tools(self, turn: Turn) -> list[Tool]:
+        # A routine that set routines would multiply.
+        tool = partial(Tool, enabled=bool(self._bot.settings.scheduler_role), unattended=False)
+        return [
+            tool(self.set_reminder, changes=True, proves=("set_reminder", "have_reminder")),
+            tool(self.list_reminders, proves=("have_reminder",)),
+            tool(self.cancel_reminder, changes=True, proves=("cancel_reminder", "have_reminder")),
+        ]
 
-    return once(turn, "reminder", name, add)
+    def set_reminder(
+        self,
+        turn: Turn,
+        text: Annotated[str, Field(min_length=1, max_length=1_000)],
+        when: str,
+        routine: bool = False,
+        timezone: str | None = None,
+    ) -> Change:
+        """Send text to this chat later; with routine, run it as a prompt then and send the answer.
+        when: "2030-01-31 07:00", "07:00", "in 10 minutes", or cron to repeat ("0 7 * * *")."""
+        message, zone, is_owner = turn.message, timezone or turn.timezone, turn.person.is_owner
+        due, cron = first_time(when, now_in(zone), LEAST_GAP[is_owner])
+        text = self._bot.settings.redact(text)
+        reminder = Reminder(
+            id=digest(turn.id, text, when)[:6],
+            text=text,
+            routine=routine,
+            due=int(due.timestamp()),
+            cron=cron,
+            timezone=zone,
+            sender=message.sender(turn.language),
+            channel=message.chat.channel,
+        )
+
+        def add(_: object) -> str:
+            self._store.add(message, reminder, MOST[is_owner])
+            return f"Set. {_describe(reminder)}"
+
+        return Change("reminder", reminder.id, add)
+
+    def list_reminders(self, turn: Turn) -> str:
+        """List the user's reminders and routines."""
+        return "\n".join(map(_describe, self._store.visible(turn.message))) or "None."
+
+    def cancel_reminder(self, turn: Turn, id: str) -> str:
+        """Cancel a reminder or routine by its id."""
+        known = self._store.visible(turn.message)
+        if not (found := [r for r in known if id.strip().lower() == r.id or id == r.text][:1]):
+            raise ToolError("\n".join(["The user has no such reminder.", *map(_describe, known)]))
+        self._store.remove(found, self._storage.fence.checks(turn.message))
+        return f"Cancelled. {_describe(found[0])}"
+
+    def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
+        return {"reminder": partial(fire, self._bot, self._storage)}
+
+    def kept_about(self, turn: Turn) -> str:
+        visible = self._store.visible(turn.message)
+        lines = "".join(f"\n- {r.next_time:%Y-%m-%d %H:%M}: {r.text}" for r in visible)
+        return lines and say("memory_reminders", turn.language) + lines
+
+    def overview(self, session_id: str) -> dict[str, Any]:
+        shown = ("id", "text", "routine", "due", "timezone", "cron")
+        return {"reminders": [pick(each, *shown) for each in self._store.of_session(session_id)]}
+
+    def erase(self, erasure: Erasure) -> None:
+        found = self._store.of_session(erasure.session_id)
+        self._store.remove(
+            [r for r in found if erasure.covers(r.sender.account, r.sender.message_id)]
+        )
+
+    def erase_person(self, person: Person) -> None:
+        self._store.remove(self._store.of_person(person.id))
 
 
-@tool
-def list_reminders(runtime: Runtime) -> str:
-    """List the user's reminders and routines."""
-    turn = runtime.context
-    return "\n".join(map(_describe, Reminders(turn.settings).visible(turn.message))) or "None."
-
-
-@tool
-def cancel_reminder(id: str, runtime: Runtime) -> str:
-    """Cancel a reminder or routine by its id."""
-    turn = runtime.context
-    store = Reminders(turn.settings)
-    known = store.visible(turn.message)
-    if not (found := [r for r in known if id.strip().lower() == r.id or id == r.text][:1]):
-        raise ToolError("\n".join(["The user has no such reminder.", *map(_describe, known)]))
-    store.remove(found)
-    return f"Cancelled. {_describe(found[0])}"
+def build(bot: Bot, storage: Storage) -> Feature:
+    return Reminding(bot, storage)
 
 
 def _describe(reminder: Reminder) -> str:
@@ -77,33 +113,3 @@ def _describe(reminder: Reminder) -> str:
     repeat = f", repeating by cron {reminder.cron}" if reminder.cron else ""
     when = f"{reminder.next_time:%a %Y-%m-%d %H:%M} in {reminder.timezone}{repeat}"
     return f"id {reminder.id}, {kind}, {when}: {reminder.text}"
-
-
-def _first_time(when: str, now: datetime, least_gap: timedelta) -> tuple[datetime, str]:
-    """When it is first due, and its cron expression if it repeats."""
-    when = " ".join(unicodedata.normalize("NFKC", when).split())
-    try:
-        if len(when.split()) == 5:
-            times = [moment.astimezone(UTC) for moment in occurrences(when, now, 12)]
-            if min(later - earlier for earlier, later in pairwise(times)) < least_gap:
-                minutes = least_gap // timedelta(minutes=1)
-                raise ToolError(f"This person's repeats must be at least {minutes} minutes apart.")
-            return times[0], when
-        due = _moment(when, now)
-    except (ValueError, OverflowError):
-        raise ToolError(f"Write when as {FORMS}.") from None
-    if not now.timestamp() < due.timestamp() < now.timestamp() + 10 * 366 * 86_400:
-        raise ToolError(f"That is past, or over ten years away. It is now {now:%Y-%m-%d %H:%M}.")
-    return due, ""
-
-
-def _moment(when: str, now: datetime) -> datetime:
-    if delay := DELAY.fullmatch(when.lower()):
-        return now.astimezone(UTC) + timedelta(seconds=float(delay[1]) * UNIT_SECONDS[delay[2][0]])
-    if clock := re.fullmatch(r"(\d{1,2}):(\d\d)", when):
-        due = datetime.combine(now.date(), time(int(clock[1]), int(clock[2])), now.tzinfo)
-        return due if due > now else due + timedelta(days=1)
-    if ":" not in when:
-        raise ValueError("no time of day")
-    due = datetime.fromisoformat(when)
-    return due if due.tzinfo else due.replace(tzinfo=now.tzinfo)

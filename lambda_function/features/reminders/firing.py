@@ -2,41 +2,58 @@
 
 from dataclasses import replace
 
-from lambda_function.access import is_allowed, is_owner
-from lambda_function.channels.invocation import Invocation
-from lambda_function.channels.messenger import UndeliverableError
+from lambda_function.core.errors import UndeliverableError
+from lambda_function.core.feature import Bot
 from lambda_function.core.jobs import Job
-from lambda_function.core.messages import Incoming
-from lambda_function.core.settings import Settings
-from lambda_function.delivery.replies import reply
-from lambda_function.features.reminders.store import Reminders
-from lambda_function.services.telemetry import log_failure
-from lambda_function.storage import budgets
+from lambda_function.core.message import Attempt, Message
+from lambda_function.core.phrases import say
+from lambda_function.core.reply import Reply
+from lambda_function.core.text import as_code
+from lambda_function.features.reminders.store import Reminder, Reminders
+from lambda_function.storage.budgets import BudgetError, Budgets
+from lambda_function.storage.inbox import Inbox
+from lambda_function.storage.tables import Storage
 
 
-def remind(job: Job, tries: int, invocation: Invocation) -> None:
-    settings = invocation.settings
-    reminders, due = Reminders(settings), int(job.address["due"])
-    if not (reminder := reminders.fire(job.address["reminder"], due)):
+def fire(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None:
+    store, due, channel = (
+        Reminders(bot, storage),
+        int(job.address["due"]),
+        bot.channels[job.channel],
+    )
+    if not (reminder := store.fire(job.address["reminder"], due)):
         return
-    message = reminder.message(due)
-    allowed, kind = is_allowed(message, settings), "message" if reminder.routine else job.kind
-    finished = [reminder] if not allowed or not reminder.cron else []
+    message = channel.message(
+        reminder.sender, reminder.text, attempt, id=f"{reminder.id}@{due}", scheduled=True
+    )
+    is_let_in = message.person.role != "stranger"
+    finished = [reminder] if not is_let_in or not reminder.cron else []
+    # Members' reminders must not use up the pushes that LINE allows the owners.
+    is_counted = channel.rations_pushes and not message.person.is_owner and attempt.number == 1
     try:
-        if allowed and (tries > 1 or _may_push(job, message, settings)):
-            reply(replace(job, kind=kind, message=message), tries, invocation)
+        if is_let_in and (not is_counted or _reserve_a_push(storage, reminder, message)):
+            _send(bot, job, reminder, message)
     except UndeliverableError:
-        reminders.remove(finished)
+        store.remove(finished)
         raise
-    reminders.remove(finished)
+    store.remove(finished)
 
 
-def _may_push(job: Job, message: Incoming, settings: Settings) -> bool:
-    """Members' reminders must not use up the pushes that LINE allows the owners."""
+def _send(bot: Bot, job: Job, reminder: Reminder, message: Message) -> None:
+    if reminder.routine:
+        bot.reply(job, message)
+    else:
+        came_due = replace(message, parts=(say("reminder_due", message.person.language),))
+        bot.announce(job, came_due, Reply(f"⏰ {reminder.text}"))
+
+
+def _reserve_a_push(storage: Storage, reminder: Reminder, message: Message) -> bool:
+    """Return whether there is one left. If not, the reminder goes with the chat's next reply."""
     try:
-        if job.channel == "line" and not is_owner(message, settings):
-            budgets.pushes(message, settings).reserve(1)
-    except budgets.BudgetError as error:
-        log_failure("reminder skipped", error)
+        Budgets(storage).pushes(message.person).reserve(1)
+    except BudgetError:
+        key = "routine_skipped" if reminder.routine else "reminder_postponed"
+        text = say(key, message.person.language, text=as_code(reminder.text))
+        Inbox(storage, message.chat.session_id).postpone(message, reminder.id, text)
         return False
     return True

@@ -1,47 +1,44 @@
-"""Reminders and routines, and the schedule of each one's next time."""
+"""Reminders and routines as they are stored, and the schedule of each one's next time."""
 
 import contextlib
 import time
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
 from zoneinfo import ZoneInfo
 
-from lambda_function.core.errors import ToolError
-from lambda_function.core.jobs import Job
-from lambda_function.core.messages import Incoming
-from lambda_function.core.settings import Settings
+from lambda_function.core.errors import NotStartedError, ToolError
+from lambda_function.core.feature import Bot
+from lambda_function.core.message import Message, Sender
+from lambda_function.core.records import Record, encode
 from lambda_function.core.text import digest
-from lambda_function.services import scheduler
-from lambda_function.services.dynamodb import ConditionFailedError, Item, transact
-from lambda_function.storage.state import Partition, as_record
+from lambda_function.features.reminders.times import occurrences
+from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
+from lambda_function.services.queue import Queue
+from lambda_function.storage.partitions import Partition
+from lambda_function.storage.tables import Storage
 
 
-@dataclass(frozen=True)
-class Reminder:
+@dataclass(frozen=True, kw_only=True)
+class Reminder(Record):
     id: str
     text: str
     routine: bool  # Whether the text is a prompt to run, rather than words to send.
     due: int
     cron: str  # Empty if it fires once.
     timezone: str
-    sender: dict[str, Any]
+    sender: Sender
     last: int = 0  # When it was last due, so that a second delivery of that can finish it.
-
-    def message(self, due: int) -> Incoming:
-        return Incoming(
-            **self.sender, id=f"{self.id}@{due}", text=self.text, redeliverable=True, scheduled=True
-        )
+    channel: str = ""  # If empty, the session's id tells.
 
     def after(self, due: int) -> int:
-        """A repeating one's next time, not counting those that are past."""
+        """Return a repeating one's next time, not counting those that are past."""
         moment = datetime.fromtimestamp(max(due, time.time()), ZoneInfo(self.timezone))
         return int(occurrences(self.cron, moment, 1)[0].timestamp())
 
     @property
     def sk(self) -> str:
-        return f"{digest(self.message(0).person)}#{self.id}"
+        return f"{digest(self.sender.person_id)}#{self.id}"
 
     @property
     def next_time(self) -> datetime:
@@ -49,80 +46,76 @@ class Reminder:
 
 
 class Reminders:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._state = Partition.named(settings, "reminders")
+    def __init__(self, bot: Bot, storage: Storage) -> None:
+        self._bot, self._storage = bot, storage
 
-    def of(self, person: str) -> list[Reminder]:
-        return _soonest_first(self._state.items(f"{digest(person)}#"))
+    def of_person(self, person_id: str) -> list[Reminder]:
+        return _soonest_first(self._state.records(Reminder, f"{digest(person_id)}#"))
 
-    def visible(self, message: Incoming) -> list[Reminder]:
-        """A group is shown only what was set in that group."""
-        own = self.of(message.person)
-        return [r for r in own if not message.in_group or r.message(0).chat == message.chat]
+    def visible(self, message: Message) -> list[Reminder]:
+        """Return the author's reminders, and in a group only those that were set there."""
+        chat, room_of = message.chat, self._bot.channels[message.chat.channel].room
+        own = self.of_person(message.person.id)
+        return [each for each in own if not chat.is_group or room_of(each.sender) == chat.room]
 
-    def those_from(self, session_id: str) -> list[Reminder]:
-        trails = self._trails(session_id).keys("reminder#")
-        items = (self._state.get(trail["sk"].removeprefix("reminder#")) for trail in trails)
-        return _soonest_first(filter(None, items))
+    def of_session(self, session_id: str) -> list[Reminder]:
+        trails = self._storage.of_session(session_id).keys("reminder#")
+        found = (self._state.record(Reminder, t["sk"].removeprefix("reminder#")) for t in trails)
+        return _soonest_first(filter(None, found))
 
-    def add(self, reminder: Reminder) -> None:
-        self._schedule(reminder)  # First: a schedule without its reminder does nothing.
-        session = self._trails(reminder.sender["session_id"])
-        trail = session.put(f"reminder#{reminder.sk}", {})
-        transact([self._state.put(reminder.sk, asdict(reminder)), trail])
+    def add(self, message: Message, reminder: Reminder, most: int) -> None:
+        def plan() -> list[Write]:
+            if len({each.id for each in self.of_person(message.person.id)} | {reminder.id}) > most:
+                raise NotStartedError(f"This person has {most} reminders. Cancel one first.")
+            self._schedule(reminder)  # First: a schedule without its reminder does nothing.
+            trail = self._trails(reminder).put(f"reminder#{reminder.sk}", {})
+            return [self._state.put(reminder.sk, encode(reminder)), trail]
 
-    def remove(self, reminders: list[Reminder]) -> None:
-        trails = [self._trails(r.sender["session_id"]).key(f"reminder#{r.sk}") for r in reminders]
-        self._state.table.delete_all([*(self._state.key(r.sk) for r in reminders), *trails])
+        lock = self._storage.of_person(message.person.id), "reminders"
+        self._storage.write_in_turn(message, lock, plan, personal=True)
 
-    def remove_those_from(self, session_id: str) -> None:
-        trails = self._trails(session_id).keys("reminder#")
-        keys = [self._state.key(trail["sk"].removeprefix("reminder#")) for trail in trails]
-        self._state.table.delete_all([*keys, *trails])
+    def remove(self, reminders: list[Reminder], checks: Sequence[Write] = ()) -> None:
+        for each in reminders:
+            trail = self._trails(each).delete(f"reminder#{each.sk}")
+            transact([self._state.delete(each.sk), trail, *checks])
 
     def fire(self, sk: str, due: int) -> Reminder | None:
-        """The reminder, if it is still wanted at that time, with its next time arranged."""
-        item = self._state.get(sk)
-        if not item or (due < item["due"] and due != item["last"]):
+        """Return the reminder, if it is still wanted at that time, and arrange its next time."""
+        reminder = self._state.record(Reminder, sk)
+        if not reminder or (due < reminder.due and due != reminder.last):
             return None
-        reminder = as_record(Reminder, item)
         if reminder.cron and due != reminder.last:
             reminder = replace(reminder, due=reminder.after(due), last=due)
             with contextlib.suppress(ToolError):  # That time has had its schedule since the last.
                 self._schedule(reminder)
             with contextlib.suppress(ConditionFailedError):  # It has just been cancelled.
-                self._state.put(sk, asdict(reminder), when="attribute_exists(#pk)").apply()
+                self._state.put(sk, encode(reminder), when="attribute_exists(#pk)").apply()
         return reminder
 
     def schedule_all(self) -> None:
-        """For a Scheduler that has lost its schedules. What is overdue fires once."""
-        for item in self._state.items("0", "g"):
-            self._schedule(as_record(Reminder, item))
+        """Give a Scheduler that lacks them all their schedules. What is overdue fires once."""
+        for reminder in self._state.records(Reminder, "0", "g"):
+            if reminder.channel in ("", *self._bot.channels):
+                self._schedule(reminder)
+
+    @property
+    def _state(self) -> Partition:
+        return self._storage.partition("reminders")
+
+    def _trails(self, reminder: Reminder) -> Partition:
+        return self._storage.of_session(reminder.sender.session_id)
 
     def _schedule(self, reminder: Reminder) -> None:
-        """Two times ahead, so that one firing that is lost does not end a repeating one."""
-        session_id = reminder.sender["session_id"]
+        """Schedule two times ahead, so that one lost firing does not end a repeating one."""
+        session_id = reminder.sender.session_id
+        channel = self._bot.channels.get(reminder.channel) or self._bot.channel_of(session_id)
         for due in [reminder.due, *([reminder.after(reminder.due)] if reminder.cron else [])]:
             # Without its text or its author, so that erasing need not reach into the Scheduler.
-            bare = Incoming(session_id=session_id, id=f"{reminder.id}@{due}", text="")
-            job = Job.unprompted("reminder", bare, reminder=reminder.sk, due=str(due))
-            scheduler.send_at(self._settings, due, job.letter())
-
-    def _trails(self, session_id: str) -> Partition:
-        return Partition.of_session(self._settings, session_id)
+            job = channel.job(
+                "reminder", session_id, f"{reminder.id}@{due}", reminder=reminder.sk, due=str(due)
+            )
+            Queue(self._bot.settings).send_at(due, job)
 
 
-def occurrences(cron: str, after: datetime, count: int) -> list[datetime]:
-    """The next times of a five-field cron expression, in the zone of `after`."""
-    from cronsim import CronSim, CronSimError
-
-    try:
-        times = CronSim(cron, after)
-        return [next(times) for _ in range(count)]
-    except (CronSimError, StopIteration) as error:
-        raise ValueError("not a cron expression that ever fires") from error
-
-
-def _soonest_first(items: Iterable[Item]) -> list[Reminder]:
-    return sorted((as_record(Reminder, item) for item in items), key=lambda each: each.due)
+def _soonest_first(reminders: Iterable[Reminder]) -> list[Reminder]:
+    return sorted(reminders, key=lambda each: each.due)

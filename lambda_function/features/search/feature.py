@@ -1,72 +1,74 @@
-"""Web search, boiled down to what a model can cite."""
+"""The `search` tool."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from langchain.tools import tool
 from pydantic import Field
 
-from lambda_function.core.errors import ToolError
-from lambda_function.core.text import cut
-from lambda_function.storage import budgets
-from lambda_function.tools.runtime import Runtime
+from lambda_function.core.component import Check, SwitchedOffError
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import BotError
+from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.reply import Step
+from lambda_function.core.turn import Example, Tool, Turn
+from lambda_function.features.search import SearchSettings, results
+from lambda_function.storage.budgets import Budgets
+from lambda_function.storage.tables import Storage
 
-RESULTS = 5
-LIST_ITEMS = 8
-# Layout, pictures, links back into the search engine, and hour-by-hour tables.
-NOISE = (
-    *("thumbnail", "image", "icon", "logo", "serpapi", "_link", "stick", "kgmid", "position"),
-    *("about_", "highlighted", "people_also", "_forecast", "hourly", "chart", "extensions"),
+EXAMPLE = Example(
+    "Who is the mayor of Exampleton?",
+    [
+        Step(
+            "search",
+            {"query": "mayor of Exampleton"},
+            "[1] Town hall\nhttps://example.org/mayor\nThe mayor of Exampleton is A. Sample.",
+            ok=True,
+        )
+    ],
+    "The mayor of Exampleton is A. Sample. https://example.org/mayor",
 )
 
 
-@tool
-def search(query: Annotated[str, Field(min_length=1)], runtime: Runtime) -> str:
-    """Search the web for news, people and facts. Write the query in the user's language."""
-    from lambda_function.features.search import serpapi
-
-    turn = runtime.context
-    budgets.searches(turn.message, turn.settings).reserve(1)
-    return digest(serpapi.search(query, turn.language, turn.settings, turn.deadline))
-
-
-def digest(document: dict[str, Any]) -> str:
-    """Google's own answer first: a snippet under it may be days old."""
-    boxes = _objects(document.get("answer_box")) or _objects(document.get("answer_box_list"))
-    panels = [
-        *(("Answer", box) for box in boxes[:2]),
-        *(("Sports", box) for box in _objects(document.get("sports_results"))),
-        *(("About", box) for box in _objects(document.get("knowledge_graph"))),
-    ]
-    sections = [f"{title}: {text}" for title, panel in panels if (text := _flatten(panel))]
-    pages = _objects(document.get("top_stories"))[:3]
-    pages += _objects(document.get("organic_results"))[:RESULTS]
-    for number, page in enumerate(pages, start=1):
-        lines = (str(page[name]) for name in ("title", "link", "date", "snippet") if page.get(name))
-        sections.append(f"[{number}] " + "\n".join(lines))
-    if sections:
-        return "\n\n".join(sections)
-    if any(part.get("status") == "Error" for part in _objects(document.get("search_metadata"))):
-        raise ToolError("The search failed: SerpAPI could not get Google's results.")
-    return "The search found no results. Try other words."
-
-
-def _objects(part: Any) -> list[dict[str, Any]]:
-    return [item for item in (part if isinstance(part, list) else [part]) if isinstance(item, dict)]
-
-
-def _flatten(value: Any, depth: int = 0) -> str:
-    """Each kind of box has fields of its own, so keep whatever is not known to be noise."""
-    if depth > 3 or value is None:
-        return ""
-    if isinstance(value, list):
-        items = (_flatten(item, depth + 1) for item in value[:LIST_ITEMS])
-        return cut(" | ".join(filter(None, items)), 800)
-    if isinstance(value, dict):
-        fields = (
-            f"{name}: {text}"
-            for name, item in value.items()
-            if not any(noise in name for noise in NOISE) and (text := _flatten(item, depth + 1))
+class Search(Feature):
+    def __init__(self, settings: SearchSettings, budgets: Budgets) -> None:
+        self._settings, self._budgets, self._is_on = (
+            settings,
+            budgets,
+            bool(settings.serpapi_api_key),
         )
-        return ("; " if depth == 0 else ", ").join(fields)
-    text = str(value)
-    return "" if text.startswith(("data:", "https://www.google.com/search")) else text
+
+    def tools(self, turn: Turn) -> list[Tool]:
+        return [
+            Tool(
+                self.search,
+                enabled=self._is_on,
+                may_retry=True,
+                proves=("look_up",),
+                examples=(EXAMPLE,),
+            )
+        ]
+
+    def search(self, turn: Turn, query: Annotated[str, Field(min_length=1)]) -> str:
+        """Search the web for news, people and facts. Write the query in the user's language."""
+        from lambda_function.features.search import serpapi
+
+        self._budgets.searches(turn.person).reserve(1)
+        return results.as_text(serpapi.search(query, turn.language, self._settings, turn.deadline))
+
+    def checks(self) -> dict[str, Check]:
+        return {"search": self._check}
+
+    def switches(self) -> list[tuple[str, str, bool]]:
+        return [("search", "SERPAPI_API_KEY", self._is_on)]
+
+    def _check(self, deadline: Deadline) -> str:
+        from lambda_function.features.search import serpapi
+
+        if not self._is_on:
+            raise SwitchedOffError("Set SERPAPI_API_KEY.")
+        if not (left := serpapi.searches_left(self._settings, deadline)):
+            raise BotError("No searches are left. Wait for next month, or change the SerpAPI plan.")
+        return f"{left:,} searches are left."
+
+
+def build(bot: Bot, storage: Storage) -> Feature:
+    return Search(bot.settings.of(SearchSettings), Budgets(storage))

@@ -7,7 +7,7 @@ from serpapi import GoogleSearch
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
 from lambda_function.core.language import Language
-from lambda_function.core.settings import Settings
+from lambda_function.features.search import SearchSettings
 from lambda_function.services.http import fetch
 
 LOCALES: dict[Language, dict[str, str]] = {
@@ -24,7 +24,7 @@ FAILURES = {
 
 
 def search(
-    query: str, language: Language, settings: Settings, deadline: Deadline
+    query: str, language: Language, settings: SearchSettings, deadline: Deadline
 ) -> dict[str, Any]:
     """Return SerpAPI's document, in which every part is optional."""
     client = GoogleSearch(
@@ -36,8 +36,8 @@ def search(
     return _get(url, parameters, deadline)
 
 
-def searches_left(settings: Settings, deadline: Deadline) -> int:
-    """Asking costs no search."""
+def searches_left(settings: SearchSettings, deadline: Deadline) -> int:
+    """Return how many searches the account has left. Asking costs none."""
     url = f"{settings.serpapi_base_url}/account.json"
     account = _get(url, {"api_key": settings.serpapi_api_key}, deadline)
     return int(account.get("total_searches_left", 0))

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
-from lambda_function.core.settings import Settings
+from lambda_function.features.stocks import StockSettings
 from lambda_function.services.http import fetch
 
 LONGEST_CLOSURE_DAYS = 14  # Lunar New Year closes Taipei for up to twelve.
@@ -28,7 +28,7 @@ class Chart:
     closes: list[tuple[date, float]]  # Oldest first; days without a price are left out.
 
 
-def chart(symbol: str, days: int, settings: Settings, deadline: Deadline) -> Chart:
+def chart(symbol: str, days: int, settings: StockSettings, deadline: Deadline) -> Chart:
     if not re.fullmatch(r"[A-Z0-9^][A-Z0-9.=^&-]{0,19}", symbol):
         raise ToolError(f"That is not a symbol. {HINT}")
     now = int(time.time())

@@ -1,33 +1,132 @@
-"""The only way for a task to end as done."""
+"""`/task` and `/stop`, and the only way for a task to end as done."""
 
-from typing import Annotated
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
 
-from langchain.tools import tool
 from pydantic import Field
 
+from lambda_function.core import language
+from lambda_function.core.change import Approval
+from lambda_function.core.commands import Command
 from lambda_function.core.errors import ToolError
-from lambda_function.core.turn import Turn
-from lambda_function.tools.runtime import Runtime
+from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.jobs import Job
+from lambda_function.core.message import Attempt, Erasure
+from lambda_function.core.phrases import say
+from lambda_function.core.records import pick
+from lambda_function.core.reply import Step
+from lambda_function.core.text import cut
+from lambda_function.core.turn import Example, Tool, Turn
+from lambda_function.features.tasks.jobs import carry_on
+from lambda_function.features.tasks.store import Task, Tasks, wake
+from lambda_function.features.tasks.turns import Completion
+from lambda_function.storage.approvals import Approvals
+from lambda_function.storage.tables import Storage
 
-NOT_WORK = ("task_completed", "find_tools")
+EXAMPLES = tuple(
+    Example(
+        f"Task: {goal}",
+        [
+            Step("run_python", {"code": code}, out, True),
+            Step("task_completed", {"result": result}, "Accepted.", True),
+        ],
+    )
+    for goal, code, out, result in [
+        (
+            "Add up the cubes of 1 to 9.",
+            "print(sum(n ** 3 for n in range(1, 10)))",
+            "2025",
+            "The sum is 2025.",
+        ),
+        ("Write the word lamp backwards.", "print('lamp'[::-1])", "pmal", "It is pmal."),
+    ]
+)
 
 
-@tool
-def task_completed(result: Annotated[str, Field(min_length=1)], runtime: Runtime) -> str:
-    """End the task, with its result for the user in their language."""
-    turn = runtime.context
-    if why := refusal(turn):
-        raise ToolError(f"Refused: {why}")
-    turn.result = result
-    return "Accepted."
+class Tasking(Feature):
+    def __init__(self, bot: Bot, storage: Storage) -> None:
+        self._bot, self._storage = bot, storage
+
+    def tools(self, turn: Turn) -> list[Tool]:
+        tool = Tool(
+            self.task_completed,
+            enabled=bool(turn.task_id),
+            for_code=False,
+            is_work=False,
+            is_sensible=lambda turn: not _refusal(turn),
+            examples=EXAMPLES,
+        )
+        return [tool]
+
+    def task_completed(self, turn: Turn, result: Annotated[str, Field(min_length=1)]) -> str:
+        """End the task, with its result for the user in their language."""
+        if why := _refusal(turn):
+            raise ToolError(f"Refused: {why}")
+        turn.state(Completion).result = result
+        return "Accepted."
+
+    def commands(self) -> list[Command]:
+        return [
+            Command("task", self._start, owners_only=True, takes_text=True),
+            Command("stop", self._stop, owners_only=True),
+        ]
+
+    def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
+        return {"task": partial(carry_on, self._bot, self._storage)}
+
+    def decided(self, turn: Turn, approval: Approval) -> None:
+        if approval.task:
+            wake(self._bot, turn.message.chat, approval.task, approval.code)
+
+    def overview(self, session_id: str) -> dict[str, Any]:
+        task = Tasks(self._storage, session_id).get()
+        return {"task": task and pick(task, "id", "goal", "status", "reply")}
+
+    def erase(self, erasure: Erasure) -> None:
+        store = Tasks(self._storage, erasure.session_id)
+        if erasure.is_whole or (
+            (task := store.get()) and erasure.covers(task.sender.account, task.sender.message_id)
+        ):
+            store.erase()
+
+    def _start(self, turn: Turn, goal: str) -> str:
+        chat, store = turn.message.chat, Tasks(self._storage, turn.message.chat.session_id)
+        tongue = language.detect(goal, turn.language, language.of_zone(turn.timezone))
+        new, current = Task(turn.id, goal, turn.message.sender(tongue)), store.get()
+        is_a_repeat = current and current.id == new.id
+        if goal and (is_a_repeat or store.start(turn.message, new)):
+            wake(self._bot, chat, new.id, "start")
+            return say("task_started", tongue)
+        if goal:  # Another has got there first, perhaps only just.
+            current = store.get()
+        if not current or not current.is_active:
+            return say("no_task", tongue)
+        wake(self._bot, chat, current.id, turn.id)  # In case its job was lost.
+        waiting = Approvals(self._storage, chat.session_id).waiting()
+        notices = [each.notice(tongue) for each in waiting if each.task == current.id]
+        busy = say("task_busy", tongue, goal=cut(current.goal, 200), steps=len(current.steps))
+        return "\n\n".join([*notices, busy])
+
+    def _stop(self, turn: Turn, _: str) -> str:
+        store = Tasks(self._storage, turn.message.chat.session_id)
+        if not (current := store.get()) or not current.is_active:
+            return say("no_task", turn.language)
+        store.ask_to_stop(current)
+        wake(self._bot, turn.message.chat, current.id, turn.id)
+        return say("task_stopping", turn.language)
 
 
-def refusal(turn: Turn) -> str:
-    """Why the turn's task cannot be called done now, if it cannot."""
-    assert turn.task
-    work = [step for step in [*turn.task.steps, *turn.steps] if step.tool not in NOT_WORK]
+def build(bot: Bot, storage: Storage) -> Feature:
+    return Tasking(bot, storage)
+
+
+def _refusal(turn: Turn) -> str:
+    """Say why the turn's task cannot be called done now, if it cannot."""
+    idle = {name for name, tool in turn.tools.all().items() if not tool.is_work}
+    work = [step for step in [*turn.earlier_steps, *turn.steps] if step.tool not in idle]
     if not any(step.ok for step in work):
         return "nothing has run successfully yet. Do the work with tools first."
-    if failed := turn.unfinished | (set() if work[-1].ok else {work[-1].tool}):
+    if failed := turn.tools.failed_changes | (set() if work[-1].ok else {work[-1].tool}):
         return f"{', '.join(sorted(failed))} has not really succeeded yet."
     return "you had not seen the last result. Call this again, on its own." if turn.steps else ""

@@ -1,74 +1,80 @@
-"""A session's task: saved after every round, so that any worker can carry it on."""
+"""A session's task: saved after every step, so that any worker can carry it on."""
 
 import contextlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from lambda_function.core.jobs import Job
-from lambda_function.core.messages import Incoming, Step, Usage
-from lambda_function.core.settings import Settings
-from lambda_function.services import queue, scheduler
+from lambda_function.core.feature import Bot
+from lambda_function.core.message import Chat, Message, Sender
+from lambda_function.core.records import Record, decode, encode, stored_as, unknown_fields
+from lambda_function.core.reply import Step, Usage
 from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
-from lambda_function.storage.state import Partition, days_from_now
+from lambda_function.services.queue import Queue
+from lambda_function.storage.partitions import days_from_now
+from lambda_function.storage.tables import Storage
 
 Status = Literal["running", "waiting", "done", "failed", "stopped"]
 
 
-def final_message_id(task_id: str) -> str:
-    return f"task:{task_id}"
+@dataclass(frozen=True)
+class Paused(Record):
+    """Code that stopped at a call which needs approval. `done` ends with that call."""
+
+    tool: str
+    args: dict[str, Any]
+    approval: str
+    done: list[Step]
 
 
 @dataclass
 class Task:
     id: str
     goal: str
-    sender: dict[str, Any]  # Fields of `Incoming`.
+    sender: Sender
     status: Status = "running"
-    legs: int = 0  # Invocations that have worked on it.
-    rounds: int = 0
+    invocations: int = stored_as("legs", default=0)
+    turns: int = stored_as("rounds", default=0)  # Each is one call to the model, with its tools.
     steps: list[Step] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
-    unfinished: list[str] = field(default_factory=list)
-    pushed: list[str] = field(default_factory=list)
+    failed_changes: list[str] = stored_as("unfinished", default_factory=list)
     errors: list[str] = field(default_factory=list)
-    plan: list[Any] = field(default_factory=list)  # The tool calls of a round that has begun.
-    said: str = ""  # The model's words in the last round, if it called no tool.
-    held: list[str] = field(default_factory=list)  # The codes of approvals that it waits for.
+    plan: list[Any] = field(default_factory=list)  # The tool calls of a turn that has begun.
+    said: str = ""  # The model's words in the last turn, if it called no tool.
+    waiting_for: list[str] = stored_as("held", default_factory=list)  # Codes of approvals.
     reply: str = ""  # The final message.
+    # In a document of its own, since commit 631c68c refuses a task with a field that it lacks.
+    paused: list[Paused] = stored_as(None, default_factory=list)
+    unknown: dict[str, Any] = unknown_fields()
 
     @property
     def is_active(self) -> bool:
         return self.status in ("running", "waiting")
 
-    def message(self, name: str = "") -> Incoming:
-        """As from its asker. With no `name`, the message that the final one answers."""
-        message_id = final_message_id(self.id) + name
-        return Incoming(**self.sender, id=message_id, text=f"/task {self.goal}", redeliverable=True)
-
 
 class Tasks:
-    """`task` says which task is the session's, and whether to stop. The rest is a document."""
+    """Stores a task in documents. The item `task` says which is current, and whether to stop."""
 
-    def __init__(self, settings: Settings, session_id: str) -> None:
-        self._settings, self._session_id = settings, session_id
-        self._state = Partition.of_session(settings, session_id)
+    def __init__(self, storage: Storage, session_id: str) -> None:
+        self._storage, self._state = storage, storage.of_session(session_id)
 
     def get(self) -> Task | None:
         if not (stored := self._state.document("task")):
             return None
-        parts = {"steps": [Step(**s) for s in stored["steps"]], "usage": Usage(**stored["usage"])}
-        return Task(**stored | parts)
+        task = decode(Task, stored)
+        task.paused = [
+            decode(Paused, each) for each in self._state.document(f"task-{task.id}") or []
+        ]
+        return task
 
-    def start(self, task: Task) -> bool:
-        """Return False if another is active."""
+    def start(self, message: Message, task: Task) -> bool:
+        """Make it the session's task. Return False if another is active."""
         head = {"id": task.id, "active": True, "stop": False, "expires_at": days_from_now(1)}
         when = "attribute_not_exists(#pk) OR #active = :no OR #expires_at < :now"
-        return self._write(
-            task, self._state.put("task", head, when=when, no=False, now=days_from_now(0))
-        )
+        write = self._state.put("task", head, when=when, no=False, now=days_from_now(0))
+        return self._write(task, write, *self._storage.fence.checks(message))
 
     def save(self, task: Task) -> bool:
-        """Return False if it has been erased."""
+        """Store its progress. Return False if it has been erased."""
         head = self._state.table.update(
             self._state.key("task"),
             "SET #active = :active, #expires_at = :expiry",
@@ -90,22 +96,30 @@ class Tasks:
         head = self._state.get("task")
         return not head or head["id"] != task.id or bool(head["stop"])
 
-    def wake(self, task_id: str, reason: str, at: float = 0) -> None:
-        """Have a worker look at the task, now or later. One look too many does no harm."""
-        bare = Incoming(session_id=self._session_id, id=f"{task_id}:{reason}", text="")
-        letter = Job.unprompted("task", bare, task=task_id).letter()
-        if at:
-            scheduler.send_at(self._settings, at, letter)
-        else:
-            queue.send(self._settings, [letter])
-
     def erase(self) -> None:
+        self._state.delete("task").apply()  # First, so that no save can add a part meanwhile.
         self._state.table.delete_all(self._state.keys("task"))
 
-    def _write(self, task: Task, head: Write) -> bool:
-        parts = self._state.replace_document("task", asdict(task), expires_at=days_from_now(1))
+    def _write(self, task: Task, *writes: Write) -> bool:
+        documents, expiry = {"task": task, f"task-{task.id}": task.paused}, days_from_now(1)
+        parts = [
+            part
+            for name, value in documents.items()
+            for part in self._state.replace_document(name, encode(value), expires_at=expiry)
+        ]
         try:
-            transact([head, *parts])
+            transact([*writes, *parts])
         except ConditionFailedError:
             return False
         return True
+
+
+def wake(bot: Bot, chat: Chat, task_id: str, reason: str, at: float = 0) -> None:
+    """Have a worker look at the task, now or later. One look too many does no harm."""
+    job = bot.channels[chat.channel].job(
+        "task", chat.session_id, f"{task_id}:{reason}", task=task_id
+    )
+    if at:
+        Queue(bot.settings).send_at(at, job, apart=True)
+    else:
+        Queue(bot.settings).send(job, apart=True)

@@ -3,11 +3,13 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from langchain.tools import tool
 from pydantic import Field
 
 from lambda_function.core.errors import ToolError
-from lambda_function.tools.runtime import Runtime
+from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.turn import Tool, Turn
+from lambda_function.features.weather import WeatherSettings
+from lambda_function.storage.tables import Storage
 
 CREDIT = "Weather data by Open-Meteo.com (https://open-meteo.com), CC BY 4.0, non-commercial use."
 SKIES = {  # WMO's codes.
@@ -52,20 +54,29 @@ WORDING = {
 }
 
 
-@tool
-def get_weather(
-    place: Annotated[str, Field(min_length=1, max_length=100)], runtime: Runtime
-) -> str:
-    """Get a city's weather, now and for the coming week."""
-    from lambda_function.features.weather import open_meteo
+class Weather(Feature):
+    def __init__(self, settings: WeatherSettings) -> None:
+        self._settings = settings
 
-    turn = runtime.context
-    found = open_meteo.locate(place, turn.language, turn.settings, turn.deadline)
-    names = dict.fromkeys(filter(None, (found.get(f) for f in ("name", "admin1", "country"))))
-    lines = _lines(open_meteo.forecast(found, turn.settings, turn.deadline))
-    if not lines:
-        raise ToolError("Open-Meteo sent no forecast.")
-    return "\n".join([f"{', '.join(names)} (local time)", *lines, CREDIT])
+    def tools(self, turn: Turn) -> list[Tool]:
+        return [Tool(self.get_weather, may_retry=True, proves=("look_up",))]
+
+    def get_weather(
+        self, turn: Turn, place: Annotated[str, Field(min_length=1, max_length=100)]
+    ) -> str:
+        """Get a city's weather, now and for the coming week."""
+        from lambda_function.features.weather import open_meteo
+
+        found = open_meteo.locate(place, turn.language, self._settings, turn.deadline)
+        names = dict.fromkeys(filter(None, (found.get(f) for f in ("name", "admin1", "country"))))
+        lines = _lines(open_meteo.forecast(found, self._settings, turn.deadline))
+        if not lines:
+            raise ToolError("Open-Meteo sent no forecast.")
+        return "\n".join([f"{', '.join(names)} (local time)", *lines, CREDIT])
+
+
+def build(bot: Bot, storage: Storage) -> Feature:
+    return Weather(bot.settings.of(WeatherSettings))
 
 
 def _lines(forecast: dict[str, Any]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
 from lambda_function.core.language import HAN, KANA, Language
-from lambda_function.core.settings import Settings
+from lambda_function.features.weather import WeatherSettings
 from lambda_function.services.http import fetch
 
 CITY_POPULATION = 100_000
@@ -19,9 +19,9 @@ FORECAST = {
 
 
 def locate(
-    place: str, language: Language, settings: Settings, deadline: Deadline
+    place: str, language: Language, settings: WeatherSettings, deadline: Deadline
 ) -> dict[str, Any]:
-    """The best match for "Paris" or "Paris, Texas"."""
+    """Return the best match for "Paris" or "Paris, Texas"."""
     name, _, region = (part.strip() for part in re.sub("[、，]", ",", place).partition(","))
     found: list[dict[str, Any]] = []
     for spelling, tongue in _spellings(name, language):
@@ -37,14 +37,16 @@ def locate(
     return max(found, key=lambda result: result.get("population", 0))
 
 
-def forecast(place: dict[str, Any], settings: Settings, deadline: Deadline) -> dict[str, Any]:
+def forecast(
+    place: dict[str, Any], settings: WeatherSettings, deadline: Deadline
+) -> dict[str, Any]:
     query = {"latitude": place["latitude"], "longitude": place["longitude"], **FORECAST}
     return _get(f"{settings.weather_base_url}/v1/forecast", query, deadline)
 
 
 def _spellings(name: str, language: Language) -> list[tuple[str, str]]:
-    """Only one language's names are searched at a time, and two characters must match exactly."""
-    if not HAN.search(name) and not KANA.search(name):
+    """List the spellings to try. A search is in one language, and two characters match exactly."""
+    if not re.search(f"{HAN}|{KANA}", name):
         return [(name, "en")]
     stem = re.sub("(?<=..)[市都府県縣]$", "", name)
     japanese = [(stem + ending, "ja") for ending in ("", "市", "都", "府", "県")]

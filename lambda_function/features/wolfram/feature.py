@@ -1,34 +1,63 @@
-"""Wolfram|Alpha, by its LLM API."""
+"""The `wolfram_alpha` tool."""
 
 from typing import Annotated
 
-from langchain.tools import tool
 from pydantic import Field
 
+from lambda_function.core.component import Check, SwitchedOffError
+from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
-from lambda_function.storage import budgets
-from lambda_function.tools.runtime import Runtime
+from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.turn import Tool, Turn
+from lambda_function.features.wolfram import WolframSettings
+from lambda_function.storage.budgets import Budgets
+from lambda_function.storage.tables import Storage
 
 
-@tool
-def wolfram_alpha(query: Annotated[str, Field(min_length=1)], runtime: Runtime) -> str:
-    """Ask Wolfram|Alpha about mathematics, science, units or data. Write the query in English."""
-    from lambda_function.services.http import fetch
+class Wolfram(Feature):
+    def __init__(self, settings: WolframSettings, budgets: Budgets) -> None:
+        self._settings, self._budgets, self._is_on = (
+            settings,
+            budgets,
+            bool(settings.wolfram_app_id),
+        )
 
-    turn = runtime.context
-    budgets.searches(turn.message, turn.settings).reserve(1)  # Its free quota is small too.
-    reply = fetch(
-        "GET",
-        f"{turn.settings.wolfram_base_url}/api/v1/llm-api",
-        params={"input": query},
-        headers={"Authorization": f"Bearer {turn.settings.wolfram_app_id}"},
-        service="Wolfram|Alpha",
-        deadline=turn.deadline,
-    )
-    if reply.status == 200:
-        return reply.text
-    if reply.status == 501:  # The body may suggest other queries.
-        raise ToolError(f"Wolfram|Alpha did not understand the query. {reply.text[:1000]}")
-    if reply.status in (401, 403):
-        raise ToolError("Wolfram|Alpha refused the AppID; the owner must check WOLFRAM_APP_ID.")
-    raise ToolError(f"Wolfram|Alpha is unavailable (HTTP {reply.status}).")
+    def tools(self, turn: Turn) -> list[Tool]:
+        return [Tool(self.wolfram_alpha, enabled=self._is_on, may_retry=True, proves=("look_up",))]
+
+    def wolfram_alpha(self, turn: Turn, query: Annotated[str, Field(min_length=1)]) -> str:
+        """Ask Wolfram|Alpha about mathematics, science, units or data. Write the query in
+        English."""
+        from lambda_function.services.http import fetch
+
+        self._budgets.searches(turn.person).reserve(1)  # Its free quota is small too.
+        reply = fetch(
+            "GET",
+            f"{self._settings.wolfram_base_url}/api/v1/llm-api",
+            params={"input": query},
+            headers={"Authorization": f"Bearer {self._settings.wolfram_app_id}"},
+            service="Wolfram|Alpha",
+            deadline=turn.deadline,
+        )
+        if reply.status == 200:
+            return reply.text
+        if reply.status == 501:  # The body may suggest other queries.
+            raise ToolError(f"Wolfram|Alpha did not understand the query. {reply.text[:1000]}")
+        if reply.status in (401, 403):
+            raise ToolError("Wolfram|Alpha refused the AppID; the owner must check WOLFRAM_APP_ID.")
+        raise ToolError(f"Wolfram|Alpha is unavailable (HTTP {reply.status}).")
+
+    def checks(self) -> dict[str, Check]:
+        return {"wolfram": self._check}
+
+    def switches(self) -> list[tuple[str, str, bool]]:
+        return [("wolfram", "WOLFRAM_APP_ID", self._is_on)]
+
+    def _check(self, _: Deadline) -> str:
+        if not self._is_on:
+            raise SwitchedOffError("Set WOLFRAM_APP_ID.")
+        return "An AppID is set. It was not tried, as that costs a query."
+
+
+def build(bot: Bot, storage: Storage) -> Feature:
+    return Wolfram(bot.settings.of(WolframSettings), Budgets(storage))

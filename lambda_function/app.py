@@ -1,0 +1,176 @@
+"""The one place that wires things: it lists the channels and features, and builds them.
+
+Each name is a folder, whose `__init__.py` may declare `SETTINGS`. Its `channel.py` or `feature.py`
+has a function `build`, and is imported only when it is needed, so a webhook loads no feature.
+"""
+
+import time
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lambda_function.coldstart.imports import without_collecting
+from lambda_function.core import parsers, settings
+from lambda_function.core.channel import Channel
+from lambda_function.core.component import Component
+from lambda_function.core.deadline import SAVING_SECONDS, Deadline
+from lambda_function.core.errors import SettingsError
+from lambda_function.core.gateway import Event, Response
+from lambda_function.core.jobs import Job
+from lambda_function.core.message import Attempt, Erasure, Message
+from lambda_function.core.reply import Reply
+from lambda_function.core.settings import Settings
+from lambda_function.services.secret import setting_values
+from lambda_function.storage.tables import Storage
+
+if TYPE_CHECKING:
+    from lambda_function.conversation.erasing import Eraser
+    from lambda_function.conversation.turns import Conversation
+    from lambda_function.core.feature import Brief, Feature, Proposal
+    from lambda_function.core.turn import Sink, Turn
+    from lambda_function.delivery.replies import Replies
+
+API = "api"  # It has the sessions whose ids name no other channel.
+CHANNELS = (
+    "slack",
+    "line",
+    API,
+)
+# Tools are offered to the model in this order.
+FEATURES = (
+    "clock",
+    "memory",
+    "search",
+    "head",
+    "weather",
+    "stocks",
+    "wolfram",
+    "reminders",
+    "notify",
+    "people",
+    "code",
+    "tasks",
+    "plugins",
+)
+
+
+@cache
+def setting_groups() -> list[type]:
+    folders = ["models", *(f"channels.{n}" for n in CHANNELS), *(f"features.{n}" for n in FEATURES)]
+    packages = [import_module(f"lambda_function.{folder}") for folder in folders]
+    return [package.SETTINGS for package in packages if hasattr(package, "SETTINGS")]
+
+
+def parse_settings(values: Mapping[str, str]) -> Settings:
+    parsed = settings.parse(values, setting_groups())
+    for name, ids in {"OWNER_IDS": parsed.owner_ids, "ALLOWED_IDS": parsed.allowed_ids}.items():
+        if {each.partition(":")[0] for each in ids} - ({*CHANNELS} - {API}):
+            raise SettingsError(f"{name} {parsers.ABOUT_IDS}.")
+    return parsed
+
+
+class App:
+    """The bot for one invocation. `core.feature.Bot` says what each method is for."""
+
+    def __init__(self, context: Any = None) -> None:
+        self._context, self._started = context, time.monotonic()
+        self._channels: dict[str, Channel] = {}
+        self.attempt = Attempt()
+
+    @cached_property
+    def settings(self) -> Settings:
+        return parse_settings(setting_values())
+
+    @cached_property
+    def storage(self) -> Storage:
+        return Storage(self.settings)
+
+    @cached_property
+    def channels(self) -> dict[str, Channel]:
+        return {name: self._channel(name) for name in CHANNELS}
+
+    @cached_property
+    def features(self) -> "list[Feature]":
+        return [self._build(f"features.{name}.feature") for name in FEATURES]
+
+    @property
+    def sink(self) -> "Sink | None":
+        return getattr(self._context, "watch", None)  # Only a host that can stream has one.
+
+    def components(self) -> Iterator[Component]:
+        """Yield each channel and then each feature, building it only when it is reached."""
+        yield from map(self._channel, CHANNELS)
+        yield from self.features
+
+    def channel_of(self, session_id: str) -> Channel:
+        return next((c for c in self.channels.values() if c.owns(session_id)), self.channels[API])
+
+    def deadline(self, usual_seconds: float) -> Deadline:
+        seconds = self.settings.turn_seconds or usual_seconds
+        return self.time_left(self._started + seconds - time.monotonic())
+
+    def time_left(self, at_most_seconds: float) -> Deadline:
+        deadline = Deadline.after(at_most_seconds)
+        if remaining_ms := getattr(self._context, "get_remaining_time_in_millis", None):
+            return deadline.capped(remaining_ms() / 1000 - SAVING_SECONDS)
+        return deadline
+
+    def work(self, event: Event) -> Response:
+        with without_collecting():
+            from lambda_function.delivery.worker import Worker
+
+        return Worker(self, self.storage).work(event)
+
+    def invoke(self, event: Event) -> Response:
+        """Answer a direct event, `{session_id, prompt}`."""
+        with without_collecting():
+            from lambda_function.channels.api.chat import Chat
+
+        return Chat(self, self.storage, self._channel(API)).direct(event)
+
+    def new_turn(self, message: Message, deadline: Deadline) -> "Turn":
+        return self._conversation.new_turn(message, deadline)
+
+    def propose(self, turn: "Turn", brief: "Brief | None" = None) -> "Proposal":
+        return self._conversation.agent(turn).propose(brief)
+
+    def reply(self, job: Job, message: Message) -> None:
+        self._replies.reply(job, message)
+
+    def announce(self, job: Job, message: Message, reply: Reply | None) -> None:
+        self._replies.announce(job, message, reply)
+
+    def erase(self, erasure: Erasure, attempt: Attempt) -> None:
+        self._eraser.erase(erasure, attempt)
+
+    def erase_person(self, message: Message) -> None:
+        self._eraser.erase_person(message)
+
+    @cached_property
+    def _conversation(self) -> "Conversation":
+        from lambda_function.conversation.turns import Conversation
+
+        return Conversation(self, self.storage)
+
+    @cached_property
+    def _replies(self) -> "Replies":
+        from lambda_function.delivery.replies import Replies
+
+        return Replies(self, self.storage)
+
+    @cached_property
+    def _eraser(self) -> "Eraser":
+        from lambda_function.conversation.erasing import Eraser
+
+        return Eraser(self, self.storage)
+
+    def _channel(self, name: str) -> Channel:
+        if name not in self._channels:
+            self._channels[name] = self._build(f"channels.{name}.channel")
+        return self._channels[name]
+
+    def _build(self, module: str) -> Any:
+        with without_collecting():
+            build = import_module(f"lambda_function.{module}").build
+        return build(self, self.storage)

@@ -1,0 +1,58 @@
+"""The API as a channel: the routes that need its token, and an inbox in place of pushes."""
+
+from lambda_function.channels.api.chat import Chat
+from lambda_function.channels.api.diagnostics import Diagnostics
+from lambda_function.channels.api.overview import Overview
+from lambda_function.channels.api.sessions import Sessions
+from lambda_function.core.channel import Channel, Messenger
+from lambda_function.core.component import Route
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.feature import Bot
+from lambda_function.core.message import Message, Role, Sender
+from lambda_function.storage.inbox import Inbox
+from lambda_function.storage.tables import Storage
+
+
+class Api(Channel):
+    name = "api"
+    has_accounts = False
+
+    def __init__(self, bot: Bot, storage: Storage) -> None:
+        super().__init__(bot.settings)
+        self._bot, self._storage = bot, storage
+
+    def routes(self) -> list[Route]:
+        parts = self._bot, self._storage, self
+        sessions = Sessions(*parts)
+        return [
+            Route("POST", "/chat", Chat(*parts).post),
+            Route("POST", "/diagnostics", Diagnostics(*parts).run),
+            Route("GET", "/sessions", sessions.index),
+            Route("GET", "/sessions/.+/messages", sessions.read),
+            Route("POST", "/sessions/.+/messages", sessions.append),
+            Route("GET", "/sessions/.+/inbox", sessions.inbox),
+            Route("GET", "/sessions/.+/overview", Overview(self._bot, self._storage).read),
+            Route("DELETE", "/sessions/.+", sessions.erase),
+        ]
+
+    def role(self, sender: Sender) -> Role:
+        """Its callers hold the token or may invoke the function, so they are owners."""
+        return "owner" if not sender.account or self.owns(sender.account) else "member"
+
+    def address(self, session_id: str) -> dict[str, str]:
+        return {}
+
+    def messenger(self, message: Message, address: dict[str, str]) -> Messenger:
+        return _InboxMessenger(Inbox(self._storage, message.chat.session_id), message)
+
+
+class _InboxMessenger(Messenger):
+    def __init__(self, inbox: Inbox, cause: Message) -> None:
+        self._inbox, self._cause = inbox, cause
+
+    def send(self, texts: list[str], *, first: bool, key: str, deadline: Deadline) -> None:
+        self._inbox.add(self._cause, key, texts[0])
+
+
+def build(bot: Bot, storage: Storage) -> Channel:
+    return Api(bot, storage)

@@ -1,0 +1,33 @@
+"""Checks the ids that a caller of the API chooses."""
+
+from urllib.parse import unquote
+
+from lambda_function.core.errors import BadRequestError, BotError
+from lambda_function.core.feature import Bot
+from lambda_function.core.gateway import Request
+from lambda_function.core.text import well_formed
+
+MAX_ID_BYTES = 256
+
+
+def identifier(value: object, name: str) -> str:
+    if not isinstance(value, str) or not value.strip() or well_formed(value) != value:
+        raise BadRequestError(f"{name} must be a string that is not empty.")
+    if len(value.encode()) > MAX_ID_BYTES:
+        raise BadRequestError(f"{name} is longer than {MAX_ID_BYTES} bytes.")
+    return value
+
+
+def session_id_of(request: Request) -> str:
+    # An HTTP API decodes the path before we see it, which garbles ids with % ? or # in them.
+    path = request.path.removeprefix("/sessions/")
+    in_path = unquote(path if request.method == "DELETE" else path.rpartition("/")[0])
+    return identifier(request.query.get("session_id", in_path), "session_id")
+
+
+def check_writable(bot: Bot, session_id: str) -> None:
+    if (channel := bot.channel_of(session_id)).has_accounts:
+        message = (
+            f"Sessions that start with {channel.name}: can be read and erased, not written to."
+        )
+        raise BotError(message, code="forbidden", status=403)

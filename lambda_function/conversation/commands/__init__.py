@@ -1,1 +1,0 @@
-"""Slash commands. They work in every channel, and call no model."""

@@ -1,1 +1,0 @@
-"""Tasks: a longer loop in the worker, one model call to a round."""

@@ -1,0 +1,161 @@
+"""A turn's tools, and the one way for the model, reflexes, code and approvals to call them."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from lambda_function.conversation import approvals
+from lambda_function.conversation.choosing import find_tools
+from lambda_function.core.change import Approval, Change
+from lambda_function.core.errors import BotError, NotStartedError, ToolError, UnreachableError
+from lambda_function.core.feature import Feature
+from lambda_function.core.records import encode
+from lambda_function.core.reply import Step
+from lambda_function.core.schemas import checked
+from lambda_function.core.text import cut, to_json, well_formed
+from lambda_function.core.turn import MAX_RESULT_CHARACTERS, Arguments, Caller, Tool, Turn
+from lambda_function.services.telemetry import log_failure
+from lambda_function.storage.idempotency import IdempotencyRecord
+from lambda_function.storage.tables import Storage
+
+RETRY_SECONDS = 0.1
+HELD_BACK = "Held back during the test."
+
+
+class Toolbox:
+    def __init__(self, turn: Turn, features: Sequence[Feature], storage: Storage) -> None:
+        self._turn, self._features, self._storage = turn, features, storage
+        self._record = IdempotencyRecord(storage, turn.message)
+        self._all: dict[str, Tool] | None = None
+        self.waiting: dict[str, Approval] = {}
+        self.failed_changes: set[str] = set()
+        self.is_in_doubt = False
+        self.wanted: list[str] = []
+
+    def all(self) -> dict[str, Tool]:
+        if self._all is None:
+            found = dict(self._built_in)
+            for feature in self._features:
+                for tool in feature.added_tools(self._turn, list(found)):
+                    found.setdefault(tool.name, tool)
+            self._all = found
+        return self._all
+
+    def allowed(self, caller: Caller) -> dict[str, Tool]:
+        return {name: tool for name, tool in self.all().items() if self._may(tool, caller)}
+
+    def reload(self) -> None:
+        self._all = None
+
+    def execute(
+        self,
+        name: str,
+        args: Arguments,
+        caller: Caller,
+        *,
+        dry_run: bool = False,
+        approval: Approval | None = None,
+    ) -> Step:
+        """Check the rights and the arguments, run the tool, and note how that went as a step."""
+        tool = self._built_in.get(name) or self.all().get(name)
+        if tool and tool.prepare and caller == "model" and self._may(tool, caller):
+            args = tool.prepare(self._turn, args)
+        started, waits_for = time.monotonic(), ""
+        try:
+            output, ok = self._call(tool, args, caller, dry_run, approval), True
+        except approvals.NeedsApprovalError as error:
+            output, ok, waits_for = str(error), False, error.approval.code
+            self.waiting[waits_for] = error.approval
+        except Exception as error:
+            log_failure("tool failed", error, tool=name)
+            is_ours = isinstance(error, BotError)  # Any other's text may quote a key.
+            output, ok = str(error) if is_ours else "The tool failed with an internal error.", False
+        step = replace(self.step(name, args, output, ok=ok, started=started), waits_for=waits_for)
+        if not dry_run:
+            self.note(step)
+            if tool and tool.changes and ok:
+                self.failed_changes -= {name, tool.change_name(self._turn, args)}
+            elif tool and tool.changes:
+                self.failed_changes.add(tool.change_name(self._turn, args))
+        return step
+
+    def make_once(self, change: Change) -> str:
+        """Make a change, or if an earlier attempt at the message began it, say how that went."""
+        request = change.request if isinstance(change.request, str) else to_json(change.request)
+        effect = self._record.begin_effect(change.kind, request)
+        if not effect.is_new and not change.resumes:
+            if effect.is_same and effect.outcome:
+                return effect.outcome
+            self.is_in_doubt = True
+            what = "this call" if effect.is_same else "another call in its place"
+            raise ToolError(
+                f"Not repeated: an earlier attempt at this message began {what}. "
+                f"Its result: {effect.outcome or 'unknown'}"
+            )
+        try:
+            outcome = self._storage.settings.redact(well_formed(change.make(effect)))
+        except NotStartedError:
+            self._record.cancel_effect(effect)
+            raise
+        except Exception:
+            self.is_in_doubt = True
+            raise
+        if not change.resumes:
+            self._record.finish_effect(effect, cut(outcome, MAX_RESULT_CHARACTERS))
+        return outcome
+
+    def step(self, name: str, args: Arguments, output: str, *, ok: bool, started: float) -> Step:
+        """Make a step in the form in which it may be shown and stored."""
+        redact, ms = self._storage.settings.redact, round(1000 * (time.monotonic() - started))
+        output, args = redact(well_formed(output)), json.loads(redact(to_json(args)))
+        return Step(name, args, cut(output, MAX_RESULT_CHARACTERS), ok, ms, output)
+
+    def note(self, step: Step) -> None:
+        self._turn.steps.append(step)
+        if self._turn.sink:
+            self._turn.sink({"step": encode(step)})
+
+    @cached_property
+    def _built_in(self) -> dict[str, Tool]:
+        tools = [tool for feature in self._features for tool in feature.tools(self._turn)]
+        return {tool.name: tool for tool in [*tools, find_tools(self._storage.settings.max_tools)]}
+
+    def _may(self, tool: Tool, caller: Caller) -> bool:
+        fits = {"model": tool.for_model, "code": tool.for_code, "person": True}
+        return fits[caller] and tool.is_for(self._turn.message)
+
+    def _call(
+        self,
+        tool: Tool | None,
+        args: Arguments,
+        caller: Caller,
+        dry_run: bool,
+        approval: Approval | None,
+    ) -> str:
+        if not tool or not self._may(tool, caller):
+            known = [name for name, each in self._built_in.items() if self._may(each, caller)]
+            raise ToolError(f"There is no such tool. Try one of: {', '.join(known)}.")
+        if not self._turn.deadline.seconds_left:
+            raise ToolError("It was not run: the turn is out of time.")
+        valid = checked(tool, args)
+        if dry_run and tool.changes:
+            return HELD_BACK
+        result = self._run(tool, valid)
+        if approval:
+            return self.make_once(approvals.as_approved(result, approval))
+        if isinstance(result, str):
+            return result
+        if tool.needs_approval:
+            approvals.ask(self._turn, self._storage, tool, args, result)
+        return self.make_once(result)
+
+    def _run(self, tool: Tool, args: Arguments) -> str | Change:
+        try:
+            return tool.run(self._turn, **args)
+        except UnreachableError:
+            if not tool.may_retry:
+                raise
+        time.sleep(RETRY_SECONDS)
+        return tool.run(self._turn, **args)

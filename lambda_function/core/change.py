@@ -1,0 +1,66 @@
+"""A change to the world: made at most once for a message, and if need be only after a yes."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from lambda_function.core.language import Language
+from lambda_function.core.phrases import say
+from lambda_function.core.records import Record, stored_as
+from lambda_function.core.text import digest, fenced
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The record of a change. If it is not new, an earlier attempt at the message began it."""
+
+    key: str
+    is_new: bool
+    is_same: bool = True  # A model that is run again may ask for something else.
+    outcome: str = ""
+    seconds_ago: float = 0  # When it was begun; 0 if the record does not say.
+
+    @property
+    def id(self) -> str:
+        return digest(self.key)
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a tool returns in place of text when it is about to do something that cannot be undone.
+
+    `make` does it and returns the result. It is not called again for the same message, unless it
+    `resumes`: then it is given the earlier attempt's effect, and must only find out how that went.
+    """
+
+    kind: str  # Changes of one kind are counted together.
+    request: Any  # Exactly what is to be done, as a JSON value.
+    make: Callable[[Effect], str]
+    shown: str = ""  # What an owner is asked to approve.
+    resumes: bool = False
+
+
+@dataclass(frozen=True)
+class Approval(Record):
+    """A change that waits for an owner's `/approve`."""
+
+    code: str
+    tool: str
+    args: str  # As JSON.
+    request: str = stored_as("call")  # The change's, as JSON. It holds no key.
+    shown: str = ""
+    valid_until: float = 0
+    author: str = ""  # With `message_id`, of the message that asked for it: for erasing.
+    message_id: str = ""
+    task: str = ""  # The task that waits for it.
+    decided_by: str = ""  # The id of the turn that approved or denied it.
+    outcome: str = ""
+    ok: bool = False
+
+    @property
+    def is_waiting(self) -> bool:
+        return not self.decided_by and self.valid_until > time.time()
+
+    def notice(self, language: Language) -> str:
+        return say("approval", language, code=self.code, call=fenced(self.shown))

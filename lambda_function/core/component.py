@@ -1,0 +1,35 @@
+"""What features and channels have in common: routes, checks, and settings that switch them on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.gateway import Request, Response
+
+# Says how a part is, or raises `SwitchedOffError` or a `BotError` that names the cure.
+Check = Callable[[Deadline], str]
+
+
+class SwitchedOffError(Exception):
+    """A part is off. The text says what turns it on."""
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    path: str  # A regular expression.
+    handle: Callable[[Request], Response]
+    needs_token: bool = True
+
+
+class Component:
+    def routes(self) -> list[Route]:
+        return []
+
+    def checks(self) -> dict[str, Check]:
+        """Return what `kubifuri doctor` tries, by name."""
+        return {}
+
+    def switches(self) -> list[tuple[str, str, bool]]:
+        """Return each part's name, the setting that turns it on, and whether it is on."""
+        return []

@@ -1,0 +1,134 @@
+"""What goes into a turn, the same for every channel: who said what, and where."""
+
+import time
+import uuid
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from lambda_function.core.language import Language
+from lambda_function.core.records import Record, stored_as
+
+# A stranger is someone whom ALLOWED_IDS keeps out.
+Role = Literal["owner", "member", "stranger"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Person:
+    id: str  # What facts, reminders and budgets are kept under: the account, or else the session.
+    account: str = ""  # Such as line:U123. Empty if the channel does not say who wrote.
+    role: Role = "member"
+    name: str = ""
+    language: Language = "en"
+    timezone: str = ""
+
+    @property
+    def is_owner(self) -> bool:
+        return self.role == "owner"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chat:
+    channel: str
+    session_id: str
+    room: str  # What its people share: the Slack channel of a thread, and otherwise the session.
+    is_group: bool = False
+
+
+@dataclass(frozen=True)
+class Picture:
+    url: str  # A data URL.
+
+
+@dataclass
+class Attempt:
+    """One try at a message. Its times decide whether an erase has overtaken it."""
+
+    number: int = 1
+    received_at: float = field(default_factory=time.time)
+    begun_at: float = field(default_factory=time.time)
+    id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    is_abandoned: bool = False  # Its sender has been told that it failed.
+
+    @property
+    def is_past_hope(self) -> bool:
+        """Whether to give up, as the work may be what kills the worker.
+
+        The queue's maxReceiveCount leaves a few more deliveries, for sending the apology.
+        """
+        return self.number >= 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sender(Record):
+    """A person in a chat as they are stored. It has no role, as rights are those of the moment."""
+
+    session_id: str
+    account: str = stored_as("author", default="")
+    name: str = stored_as("author_name", default="")
+    in_group: bool = False
+    language: Language = "en"
+    timezone: str = ""
+    message_id: str = stored_as("channel_id", default="")  # See `Message.external_id`.
+
+    @property
+    def person_id(self) -> str:
+        return self.account or f"session:{self.session_id}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    """A person's message. Two with the same `id` in one session are the same message."""
+
+    id: str
+    chat: Chat
+    person: Person
+    attempt: Attempt
+    parts: tuple[str | Picture, ...]
+    redeliverable: bool = True  # Whether the id is the sender's, and so can come again.
+    external_id: str = ""  # The id by which its author can take it back.
+    premises: dict[str, Any] = field(default_factory=dict)
+    scheduled: bool = False  # Nobody is there, and a model chose its text.
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part for part in self.parts if isinstance(part, str))
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [part for part in self.parts if isinstance(part, Picture)]
+
+    @property
+    def speaker(self) -> str:
+        """How a model knows who said what in a group. It has the id, as names can be copied."""
+        if not self.chat.is_group:
+            return ""
+        short_id = self.person.account.partition(":")[2][:11]
+        return f"{self.person.name} {short_id}".strip() or "?"
+
+    def sender(self, language: Language) -> Sender:
+        """Return what is needed to act for the same person, in the same chat, later."""
+        return Sender(
+            session_id=self.chat.session_id,
+            account=self.person.account,
+            name=self.person.name,
+            in_group=self.chat.is_group,
+            language=language,
+            timezone=self.person.timezone,
+            message_id=self.external_id,
+        )
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """What to erase: a session, or in it only one account's turns or one message's."""
+
+    session_id: str
+    account: str | None = None
+    message_id: str | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.account is None and self.message_id is None
+
+    def covers(self, account: str, message_id: str) -> bool:
+        return self.account in (None, account) and self.message_id in (None, message_id)

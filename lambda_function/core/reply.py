@@ -1,0 +1,75 @@
+"""What comes out of a turn."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from lambda_function.core.errors import BotError
+from lambda_function.core.language import Language
+from lambda_function.core.phrases import say
+from lambda_function.core.records import Record, not_stored, stored_as, unknown_fields
+from lambda_function.core.text import as_code, to_json
+
+SHOWN_CHARACTERS = 120
+
+
+@dataclass(frozen=True)
+class Step(Record):
+    """One call of a tool, with its result cut and free of secrets."""
+
+    tool: str
+    args: dict[str, Any]
+    result: str
+    ok: bool
+    ms: int = 0
+    output: str = not_stored("")  # The result before it was cut, for code.
+    waits_for: str = not_stored("")  # The code of the approval that it needs.
+
+    def line(self, language: Language) -> str:
+        """Return it as an item of a Markdown list."""
+        failed = "" if self.ok else f" ({say('step_failed', language)})"
+        arguments = to_json(self.args)
+        if len(arguments) > SHOWN_CHARACTERS:  # Or code would crowd out a name.
+            arguments = to_json(dict(sorted(self.args.items(), key=lambda a: len(str(a[1])))))
+        result = _brief(self.result.partition("\n")[0])
+        return f"- {as_code(f'{self.tool} {_brief(arguments)}')}{failed}: {as_code(result)}"
+
+
+def is_a_repeat(steps: list[Step]) -> bool:
+    """Return whether the last step is the one before it over again, result and all."""
+    return len(steps) > 1 and replace(steps[-1], ms=0) == replace(steps[-2], ms=0)
+
+
+@dataclass
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    total_tokens: int = 0
+    model_calls: int = 0
+    unknown: dict[str, Any] = unknown_fields()
+
+    def add(self, other: "Usage") -> None:
+        self.input_tokens += other.input_tokens
+        self.output_tokens += other.output_tokens
+        self.total_tokens += other.total_tokens
+        self.model_calls += other.model_calls
+
+
+@dataclass(frozen=True)
+class Reply(Record):
+    text: str = stored_as("reply")
+    via: Literal["model", "reflex", "command"] = "command"
+    steps: list[Step] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    summary_due: bool = not_stored(False)  # For the channel, which knows when there is time for it.
+
+
+class TurnError(BotError):
+    """A turn that ended without a reply. Its text is in the user's language."""
+
+    def __init__(self, message: str, *, code: str, status: int, steps: list[Step]) -> None:
+        super().__init__(message, code=code, status=status)
+        self.steps = steps
+
+
+def _brief(text: str) -> str:
+    return text if len(text) <= SHOWN_CHARACTERS else f"{text[: SHOWN_CHARACTERS - 1]}…"

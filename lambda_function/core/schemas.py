@@ -1,0 +1,71 @@
+"""A tool's arguments: their schema, and checking them against it."""
+
+import inspect
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel, ValidationError, create_model
+
+from lambda_function.core.errors import ToolError
+from lambda_function.core.turn import UNREADABLE, Arguments, Tool
+
+MAX_FAULTS = 5
+
+
+def schema_of(tool: Tool) -> dict[str, Any]:
+    return _schema(_function(tool)) if tool.schema is None else tool.schema
+
+
+def checked(tool: Tool, args: Arguments) -> Arguments:
+    """Return the arguments as the tool takes them, or raise a `ToolError` that names each fault."""
+    if UNREADABLE in args:
+        raise ToolError("The arguments were not a valid JSON object. Try again.")
+    required = schema_of(tool).get("required", ())
+    # Models write null for an argument that they mean to leave out.
+    args = {name: value for name, value in args.items() if value is not None or name in required}
+    if tool.schema is not None:
+        faults = [(e.path, e.message) for e in _validator(tool.schema).iter_errors(args)]
+    else:
+        try:
+            return dict(_model(_function(tool)).model_validate(args))
+        except ValidationError as error:
+            faults = [(e["loc"], e["msg"] + _given(e["type"], e["input"])) for e in error.errors()]
+    if faults:
+        lines = [f"{'.'.join(map(str, at)) or 'arguments'}: {why[:300]}" for at, why in faults]
+        raise ToolError(" ".join(["The arguments do not fit the tool.", *lines[:MAX_FAULTS]]))
+    return args
+
+
+def _given(fault: str, value: object) -> str:
+    return "." if fault == "missing" else f", not {str(value)[:60]!r}."
+
+
+def _validator(schema: dict[str, Any]) -> Any:
+    from jsonschema import Draft202012Validator, validators
+
+    # A stranger's regular expression can run for ever, so patterns are left to their server.
+    return validators.extend(Draft202012Validator, {"pattern": lambda *_: ()})(schema)  # type: ignore[no-untyped-call]
+
+
+def _function(tool: Tool) -> Callable[..., Any]:
+    """Return what stays the same between invocations, each of which binds a method anew."""
+    return getattr(tool.run, "__func__", tool.run)
+
+
+@cache
+def _model(function: Callable[..., Any]) -> type[BaseModel]:
+    parameters: dict[str, Any] = {
+        name: (each.annotation, ... if each.default is each.empty else each.default)
+        for name, each in inspect.signature(function, eval_str=True).parameters.items()
+        if name not in ("self", "turn")
+    }
+    return create_model(function.__name__, **parameters)
+
+
+@cache
+def _schema(function: Callable[..., Any]) -> dict[str, Any]:
+    schema = _model(function).model_json_schema()
+    for each in (schema, *schema["properties"].values()):
+        each.pop("title", None)  # It would only repeat the name, in every prompt.
+    return schema

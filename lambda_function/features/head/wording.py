@@ -1,0 +1,63 @@
+"""What is said about the head: to the model, by the model, and to correct the model."""
+
+from device.protocol import Report
+from lambda_function.core.language import Language
+from lambda_function.core.phrases import say
+from lambda_function.core.reply import Step
+from lambda_function.core.turn import Example, Turn
+from lambda_function.features.head.moves import SIGNS, Movement, Moves
+
+NO_CAMERA = "You have no camera: turning your head shows you nothing."
+NOT_YOURS = "Only your owners may move your head, and this person is not one."
+NO_HEAD = "No robot is connected now, so you cannot move."
+EXAMPLES = (
+    Example(
+        "Turn to the left.",
+        [Step("look", {"direction": "left"}, "The head is at pan 90, tilt 0, facing left.", True)],
+        "I turned my head to the left.",
+    ),
+    Example(
+        "Is there anything on the floor?",
+        [Step("look", {"direction": "down"}, "The head is at pan 0, tilt 90, facing down.", True)],
+        "I turned my head down, but I have no camera to see with.",
+    ),
+)
+
+
+def result(movement: Movement, report: Report) -> str:
+    """Tell the model where the head is, in words too, since models misread the signs."""
+    pose = report.pose
+    if movement.gesture:
+        return f"Done: {movement.gesture}. The head is back at {pose}."
+    signs = tuple((angle > 0) - (angle < 0) for angle in (pose.pan, pose.tilt))
+    facing = next(name for name in SIGNS if SIGNS[name] == signs)
+    return f"The head is at {pose}, facing {facing}." + (
+        f" It {report.detail}." if report.detail else ""
+    )
+
+
+def last_outcome(moves: Moves, language: Language) -> str:
+    if not moves:
+        return say("head_not_moved", language)
+    if not isinstance(outcome := moves[-1][1], Report):
+        return outcome.sentence(language)
+    key = "head_at_limit" if outcome.detail else "head_done"
+    return say(key, language, pan=outcome.pan, tilt=outcome.tilt)
+
+
+def corrected(turn: Turn, head_tools: set[str], reply: str) -> str:
+    """Put a reply right after a failed movement, since a model may still say "Done" then."""
+    outcomes = [outcome for _, outcome in turn.state(Moves)]
+    calls = [step for step in turn.steps if step.tool in head_tools]
+    reports = [outcome for outcome in outcomes if isinstance(outcome, Report)]
+    if failures := [outcome for outcome in outcomes if not isinstance(outcome, Report)]:
+        sentence = failures[-1].sentence(turn.language)
+        if not reports and calls == turn.steps:
+            return sentence
+    elif not calls or calls[-1].ok:
+        return reply
+    elif reports:  # The last call never reached the robot.
+        sentence = say("head_no_further", turn.language, pan=reports[-1].pan, tilt=reports[-1].tilt)
+    else:
+        sentence = say("head_not_moved", turn.language)
+    return reply if sentence in reply else f"{reply}\n\n{sentence}".strip()

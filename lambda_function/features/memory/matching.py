@@ -1,0 +1,57 @@
+"""Decides which fact some words name, and which a new one replaces. In doubt, it is none."""
+
+import re
+import unicodedata
+
+SPEAKER = r"(?i)^(the user's |user's |the user |user |my |i |私の|ユーザーの|我的|使用者的)"
+LABEL = r"([^:]{1,40}?)\s*:(?!\d\d|//)"
+# What a person has only one of. They may have two allergies, two sons, two phones or two jobs.
+ONLY_ONE = (
+    r"(?:first |last |full |family )?name|age|birthday|date of birth|(?:home )?address|home ?town"
+    r"|birthplace|residence|time ?zone|blood type|height|weight|favorite \w+"
+    r"|名前|氏名|年齢|誕生日|生年月日|住所|居住地|出身地?|血液型|身長|体重|(?:一番)?好きな(?:色|季節|数字)"
+    r"|名字|姓名|年齡|生日|地址|住址|家鄉|血型|身高|體重|最喜歡的[^是:]{1,6}"
+)
+# Only before a name: "in Osaka" ends "in Kyoto", but "in a flat" does not.
+PLACE = r"(?i:(live)s? in|(work)s? (?:at|for)) [A-Z]"
+# Words are runs of one script. Chinese has no other, so part of a run counts only if it is long.
+WORD = r"[一-鿿々]+|[ァ-ヺー]+|[ぁ-ゖ]+|[^\W_一-鿿々ぁ-ゖァ-ヺー]+"
+LEAST_PART_OF_A_RUN = 4
+
+
+def contradicts(old: str, new: str) -> bool:
+    return bool(topic := _topic(new)) and topic == _topic(old)
+
+
+def share_a_label(one: str, other: str) -> bool:
+    labels = [re.match(LABEL, _plain(text).casefold()) for text in (one, other)]
+    return all(labels) and len({label[1] for label in labels if label}) == 1
+
+
+def the_one_meant(words: str, facts: list[str]) -> str | None:
+    """Return the fact that says just these words, or else the only one that has them whole."""
+    if not (wanted := _words(words)):
+        return None
+    part = wanted.strip()
+    is_long_run = len(part) >= LEAST_PART_OF_A_RUN and re.fullmatch("[一-鿿]+", part)
+    exact = {fact for fact in facts if _words(fact) == wanted}
+    found = exact or {fact for fact in facts if (part if is_long_run else wanted) in _words(fact)}
+    return words if words in facts else found.pop() if len(found) == 1 else None
+
+
+def _plain(text: str) -> str:
+    return re.sub(SPEAKER, "", unicodedata.normalize("NFKC", text).strip(" .。"))
+
+
+def _topic(text: str) -> str:
+    if place := re.match(PLACE, _plain(text)):
+        return (place[1] or place[2]).lower()
+    plain = _plain(text).casefold().replace("favourite", "favorite")
+    match = re.match(rf"({ONLY_ONE})(?: is\b|\s*:|は|是)", plain)
+    return match[1].replace(" ", "") if match else ""
+
+
+def _words(text: str) -> str:
+    """Return the words with a space on each side, and without the s of "likes" or "cats"."""
+    words = re.findall(WORD, _plain(text).casefold())
+    return "".join(f" {w.removesuffix('s') if len(w) > 3 else w} " for w in words)

@@ -1,0 +1,57 @@
+"""Boils SerpAPI's document down to what a model can cite."""
+
+from typing import Any
+
+from lambda_function.core.errors import ToolError
+from lambda_function.core.text import cut
+
+RESULTS = 5
+LIST_ITEMS = 8
+# Layout, pictures, links back into the search engine, and hour-by-hour tables.
+NOISE = (
+    *("thumbnail", "image", "icon", "logo", "serpapi", "_link", "stick", "kgmid", "position"),
+    *("about_", "highlighted", "people_also", "_forecast", "hourly", "chart", "extensions"),
+)
+
+
+def as_text(document: dict[str, Any]) -> str:
+    """Return the results with Google's own answer first, as a snippet under it may be days old."""
+    boxes = _objects(document.get("answer_box")) or _objects(document.get("answer_box_list"))
+    panels = [
+        *(("Answer", box) for box in boxes[:2]),
+        *(("Sports", box) for box in _objects(document.get("sports_results"))),
+        *(("About", box) for box in _objects(document.get("knowledge_graph"))),
+    ]
+    sections = [f"{title}: {text}" for title, panel in panels if (text := _flatten(panel))]
+    pages = _objects(document.get("top_stories"))[:3]
+    pages += _objects(document.get("organic_results"))[:RESULTS]
+    for number, page in enumerate(pages, start=1):
+        lines = (str(page[name]) for name in ("title", "link", "date", "snippet") if page.get(name))
+        sections.append(f"[{number}] " + "\n".join(lines))
+    if sections:
+        return "\n\n".join(sections)
+    if any(part.get("status") == "Error" for part in _objects(document.get("search_metadata"))):
+        raise ToolError("The search failed: SerpAPI could not get Google's results.")
+    return "The search found no results. Try other words."
+
+
+def _objects(part: Any) -> list[dict[str, Any]]:
+    return [item for item in (part if isinstance(part, list) else [part]) if isinstance(item, dict)]
+
+
+def _flatten(value: Any, depth: int = 0) -> str:
+    """Keep whatever is not known to be noise, since each kind of box has fields of its own."""
+    if depth > 3 or value is None:
+        return ""
+    if isinstance(value, list):
+        items = (_flatten(item, depth + 1) for item in value[:LIST_ITEMS])
+        return cut(" | ".join(filter(None, items)), 800)
+    if isinstance(value, dict):
+        fields = (
+            f"{name}: {text}"
+            for name, item in value.items()
+            if not any(noise in name for noise in NOISE) and (text := _flatten(item, depth + 1))
+        )
+        return ("; " if depth == 0 else ", ").join(fields)
+    text = str(value)
+    return "" if text.startswith(("data:", "https://www.google.com/search")) else text

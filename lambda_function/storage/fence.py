@@ -1,0 +1,92 @@
+"""Stops a turn's writes once an erase, or its own time-out, has overtaken it.
+
+An erase leaves a marker with its time. Each write that a message causes is a transaction that also
+checks the markers which could concern it, so the check costs no call and cannot come too early.
+"""
+
+import time
+from collections.abc import Callable
+
+from lambda_function.core.errors import BotError, ErasedError
+from lambda_function.core.message import Attempt, Erasure, Message
+from lambda_function.core.records import FORMAT
+from lambda_function.core.text import digest
+from lambda_function.services.dynamodb import Write
+from lambda_function.storage.partitions import REDELIVERY_DAYS, Partition, days_from_now
+
+Marker = tuple[Partition, str]
+
+CLOCK_ERROR_SECONDS = 60
+# Both times count, because a message that is queued behind `/forget yes` comes before the erase has
+# run. A marker from the future is ignored: a clock has been set back.
+NOT_ERASED = (
+    "(attribute_not_exists(#erased_at) OR #erased_at > :future"
+    " OR (#asked_at <= :received AND #erased_at <= :begun))"
+    " AND NOT contains(#abandoned, :attempt)"
+)
+
+
+class Fence:
+    def __init__(
+        self, of_session: Callable[[str], Partition], of_person: Callable[[str], Partition]
+    ) -> None:
+        self._of_session, self._of_person = of_session, of_person
+
+    def checks(self, message: Message, *, personal: bool = False) -> list[Write]:
+        """Return the conditions to put into a transaction. One that fails is an `ErasedError`."""
+        attempt, chat = message.attempt, message.chat
+        if attempt.is_abandoned:
+            raise BotError("The turn has run out of time.", code="timeout", status=504)
+        markers = [self._marker(Erasure(chat.session_id))]
+        if chat.is_group:
+            markers.append(self._marker(Erasure(chat.room, account=message.person.account)))
+        if personal:
+            markers.append((self._of_person(message.person.id), "erased"))
+        values = {"received": attempt.received_at, "begun": attempt.begun_at, "attempt": attempt.id}
+        erased = ErasedError("Nothing was kept: this was erased meanwhile.")
+        conditions = [(marker, NOT_ERASED, erased) for marker in markers]
+        if message.external_id:  # An unsend holds for good, even if it came first.
+            unsent = self._marker(Erasure(chat.session_id, message_id=message.external_id))
+            refusal = ErasedError("Nothing was kept: the message was unsent.", code="unsent")
+            conditions.insert(0, (unsent, "attribute_not_exists(#pk)", refusal))
+        future = time.time() + CLOCK_ERROR_SECONDS
+        return [
+            state.table.check(state.key(sk), when, refusal, future=future, **values)
+            for (state, sk), when, refusal in conditions
+        ]
+
+    def mark(self, erasure: Erasure, attempt: Attempt) -> None:
+        """Stop all that has begun among the erased messages, but for the attempt that erases."""
+        self._mark(self._marker(erasure), attempt)
+
+    def mark_person(self, person_id: str, attempt: Attempt) -> None:
+        self._mark((self._of_person(person_id), "erased"), attempt)
+
+    def abandon(self, message: Message) -> None:
+        """Stop an attempt's writes, those that are already on their way to DynamoDB too."""
+        message.attempt.is_abandoned = True
+        change = "#abandoned = list_append(if_not_exists(#abandoned, :none), :one)"
+        marker = self._marker(Erasure(message.chat.session_id))
+        self._update(marker, change, none=[], one=[message.attempt.id])
+
+    def _marker(self, erasure: Erasure) -> Marker:
+        scope = digest(ascii(erasure.account), ascii(erasure.message_id))
+        return self._of_session(
+            erasure.session_id
+        ), "erased" if erasure.is_whole else f"erased#{scope}"
+
+    def _mark(self, marker: Marker, attempt: Attempt) -> None:
+        attempt.begun_at = time.time()
+        change = "#asked_at = :asked, #erased_at = :now"
+        self._update(marker, change, asked=attempt.received_at, now=attempt.begun_at)
+
+    def _update(self, marker: Marker, change: str, **values: object) -> None:
+        state, sk = marker
+        state.table.update(
+            state.key(sk),
+            f"SET {change}, #format = :format, #expires_at = :expiry",
+            when="",
+            format=FORMAT,
+            expiry=days_from_now(REDELIVERY_DAYS),
+            **values,
+        ).apply()

@@ -1,1 +1,0 @@
-"""What the model may call, a file per subject."""

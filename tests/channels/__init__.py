@@ -1,0 +1,80 @@
+"""The webhook function, the queue and the worker, each under its own role."""
+
+import os
+
+from lambda_function import handler
+from lambda_function.app import App
+from tests.fakes import line, slack
+from tests.support import unique
+from workbench.stack.poller import as_event
+
+
+class Channels:
+    def __init__(self, bot, fake_slack, fake_line):
+        self.bot, self.slack, self.line = bot, fake_slack, fake_line
+        self.sqs = bot.aws.cloud.client("sqs")
+        self.user = unique("U")
+        self.settings = {
+            "SLACK_SIGNING_SECRET": slack.SECRET,
+            "SLACK_BOT_TOKEN": slack.TOKEN,
+            "SLACK_API_URL": f"{fake_slack.url}/api",
+            "ChannelSecret": line.SECRET,
+            "ChannelAccessToken": line.TOKEN,
+            "LINE_API_URL": fake_line.url,
+        }
+        bot.set(**self.settings)
+        members = App().storage.partition("budget#members")
+        members.table.delete_all(members.keys("pushes#"))
+        for name in ("QUEUE", "DEAD_LETTER_QUEUE"):
+            while found := self.receive(name):
+                self.delete(found, name)
+
+    def as_function(self, function, event):
+        self.bot.set(**self.bot.aws.keys(function))
+        try:
+            return handler(event, None)
+        finally:
+            self.bot.set(**self.bot.aws.keys("ChatFunction"))
+
+    def webhook(self, event):
+        return self.as_function("WebhookFunction", event)["statusCode"]
+
+    def receive(self, queue="QUEUE"):
+        found = self.sqs.receive_message(
+            QueueUrl=os.environ[queue], MessageSystemAttributeNames=["All"]
+        )
+        return found.get("Messages", [None])[0]
+
+    def delete(self, message, queue="QUEUE"):
+        self.sqs.delete_message(QueueUrl=os.environ[queue], ReceiptHandle=message["ReceiptHandle"])
+
+    def release(self, message):
+        """As if the visibility time-out had passed."""
+        self.sqs.change_message_visibility(
+            QueueUrl=os.environ["QUEUE"],
+            ReceiptHandle=message["ReceiptHandle"],
+            VisibilityTimeout=0,
+        )
+
+    def work_on(self, message):
+        return not self.as_function("WorkerFunction", as_event(message))["batchItemFailures"]
+
+    def work(self):
+        """Run the worker until the queue is empty. Return the messages, as often as delivered."""
+        seen = []
+        while message := self.receive():
+            seen.append(message)
+            (self.delete if self.work_on(message) else self.release)(message)
+        return seen
+
+    def deliver(self, *events):
+        assert [self.webhook(event) for event in events] == [200] * len(events)
+        return self.work()
+
+    def say(self, text, user=None, **options):
+        """Send a LINE message, and return the bot's last text."""
+        self.deliver(line.signed(line.event(text, user or self.user, **options)))
+        return self.line.texts[-1]
+
+    def make_owner(self):
+        self.bot.set(OWNER_IDS=f"slack:UOWNER, line:{self.user}")

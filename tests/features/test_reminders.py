@@ -1,0 +1,262 @@
+"""Reminders, routines and `notify`."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from lambda_function import handler
+from lambda_function.core.errors import ToolError
+from lambda_function.features.reminders.times import first_time
+from tests.fakes import slack
+from tests.fakes.model import calls, relay, says
+from tests.fakes.server import Reply
+from tests.support import eventually, unique
+from workbench.stack.poller import as_event
+
+DAILY = {"text": "東京の天気を送って", "when": "0 7 * * *", "routine": True}
+
+
+def schedules(bot, session):
+    """What the Scheduler holds for a session, earliest first."""
+    client = bot.aws.cloud.client("scheduler")
+    found = [client.get_schedule(Name=s["Name"]) for s in client.list_schedules()["Schedules"]]
+    ours = [s for s in found if session in s["Target"]["Input"]]
+    return sorted(ours, key=lambda schedule: schedule["ScheduleExpression"])
+
+
+def fire(channels, schedule):
+    """As the Scheduler would, but now, and past SQS's own five minutes of de-duplication."""
+    target = schedule["Target"]
+    channels.sqs.send_message(
+        QueueUrl=channels.bot.aws.environment["QUEUE"],
+        MessageBody=target["Input"],
+        MessageDeduplicationId=unique(),
+        **target["SqsParameters"],
+    )
+    channels.work()
+
+
+def set_on_line(channels, **arguments):
+    channels.bot.model.script(calls("set_reminder", **arguments), says("はい。"))
+    channels.say("毎朝7時に東京の天気を送って")
+    return schedules(channels.bot, channels.user)
+
+
+def test_a_routine_that_is_delivered_twice_pushes_one_forecast(channels, bot):
+    first, _ = set_on_line(channels, **DAILY)
+    assert first["ScheduleExpression"].endswith("T22:00:00)") and "天気" not in json.dumps(
+        json.loads(first["Target"]["Input"]), ensure_ascii=False
+    )
+    bot.model.script(calls("get_weather", place="東京"), relay)
+    fire(channels, first)
+    fire(channels, first)
+    [(how, to, text)] = channels.line.sent[1:]
+    assert (how, to) == ("push", channels.user) and "light rain, 35.7°C" in text
+    assert not {"notify", "set_reminder"} & set(bot.model.last_tools)
+    _, second, _ = schedules(bot, channels.user)
+    assert second["ScheduleExpression"].endswith("T22:00:00)")
+    fire(channels, second)
+    assert len(channels.line.sent) == 3
+
+
+def test_a_routine_has_the_rights_and_budget_of_the_moment_and_runs_no_command(channels, bot):
+    channels.make_owner()
+    set_on_line(channels, **DAILY | {"text": "/whoami"})
+    bot.set(OWNER_IDS="")
+    fire(channels, schedules(bot, channels.user)[-2])
+    assert channels.line.texts[-1] == "Re: /whoami" and "look" not in bot.model.last_tools
+    bot.set(DAILY_TOKENS_PER_PERSON=0)
+    fire(channels, schedules(bot, channels.user)[-2])
+    assert "利用枠" in channels.line.texts[-1]
+    bot.set(ALLOWED_IDS="line:Usomeone")
+    fire(channels, schedules(bot, channels.user)[-2])
+    assert len(channels.line.sent) == 3
+
+
+def test_a_reminder_needs_no_model_survives_an_outage_and_is_then_gone(channels, bot):
+    [schedule] = set_on_line(channels, text="薬を飲む", when="in 2 hours")
+    asked = len(bot.model.requests)
+    channels.line.refusals.extend([Reply(status=500)] * 3)
+    fire(channels, schedule)
+    fire(channels, schedule)
+    assert channels.line.texts[1:] == ["⏰ 薬を飲む"] and len(bot.model.requests) == asked
+    assert "薬を飲む" not in channels.say("/memory")
+
+
+def test_listing_and_cancelling_are_per_person(channels, bot):
+    name = bot.use("set_reminder", **DAILY)["result"].split()[2].rstrip(",")
+    assert name in bot.use("list_reminders")["result"]
+    mine, bot.session = bot.session, unique()
+    assert not bot.use("cancel_reminder", id=name)["ok"]
+    bot.session = mine
+    assert bot.use("cancel_reminder", id=name)["ok"]
+    fire(channels, schedules(bot, mine)[0])
+    assert bot.inbox() == []
+
+
+def test_members_get_a_few_and_not_often(channels, bot):
+    assert set_on_line(channels, text="a", when="*/10 * * * *") == []
+    wishes = [calls("set_reminder", text=str(n), when="in 1 day") for n in range(6)]
+    bot.model.script(*wishes, says("All set!"))
+    assert "set_reminder did not succeed" in channels.say("Six reminders")
+    assert len(schedules(bot, channels.user)) == 5
+
+
+def test_erasing_takes_the_reminders(channels, bot):
+    text = unique("secret")
+    set_on_line(channels, text=text, when="in 1 day")
+    bot.use("set_reminder", text=text, when="in 1 day")
+    channels.say("/forget")
+    channels.say("/forget yes")
+    bot.http("DELETE", bot.path())
+    assert text not in bot.everything_stored()
+
+
+@pytest.mark.parametrize(
+    ("when", "expected"),
+    [
+        ("7:00", "2026-03-08 07:00 EDT"),  # The clocks go forward in that night.
+        ("0 7 * * *", "2026-03-08 07:00 EDT"),
+        ("in 24 hours", "2026-03-08 13:00 EDT"),
+        ("＋９０ｍ", "2026-03-07 13:30 EST"),
+        ("2026-04-01 09:30", "2026-04-01 09:30 EDT"),
+        ("2026-04-01T09:30Z", "2026-04-01 05:30 EDT"),
+        ("2026-01-01 09:30", None),
+        ("0 0 31 2 *", None),
+        ("* * * * *", None),
+        ("tomorrow", None),
+    ],
+)
+def test_times(when, expected):
+    now, gap = datetime(2026, 3, 7, 12, tzinfo=ZoneInfo("America/New_York")), timedelta(minutes=5)
+    if expected:
+        assert f"{first_time(when, now, gap)[0].astimezone(now.tzinfo):%F %R %Z}" == expected
+    else:
+        with pytest.raises(ToolError):
+            first_time(when, now, gap)
+
+
+@pytest.mark.slow
+def test_on_the_workbench_a_reminder_fires_even_across_a_restart(bench, fake_model):
+    fake_model.script(calls("set_reminder", text="Tea", when="in 3 seconds"), says("Set."))
+    bench.ask("Remind me")
+    with bench.serve() as (_, client):
+        [message] = eventually(lambda: client.inbox("default", 0))
+    assert message["text"] == "⏰ Tea"
+
+
+def test_notify_reaches_the_asker_or_the_owner_and_nobody_else(channels, bot):
+    bot.set(OWNER_IDS="line:Uowner")
+    bot.model.script(
+        calls("notify", text="one"),
+        calls("notify", text="one"),
+        calls("notify", text="two", to="owner"),
+        calls("notify", text="three", to="line:Uvictim"),
+        calls("notify", text="four", channel="slack"),
+    )
+    channels.say("Send them")
+    own, owner = [(to, text) for how, to, text in channels.line.sent if how == "push"]
+    assert own == (channels.user, "one")
+    assert owner[0] == "Uowner" and channels.user in owner[1] and owner[1].endswith("two")
+
+
+def test_a_push_that_line_refuses_is_not_called_sent(channels, bot):
+    channels.make_owner()
+    channels.line.refusals.append(Reply({"message": "You have reached your monthly limit."}, 429))
+    assert "quota" in bot.use("notify", text="Hello", channel="line")["result"]
+    assert "`notify` did not succeed" in bot.last_reply
+
+
+def test_a_firing_that_is_lost_does_not_end_a_repeating_reminder(channels, bot):
+    _, second = set_on_line(channels, text="Tea", when="0 7 * * *")
+    fire(channels, second)
+    assert channels.line.texts[1:] == ["⏰ Tea"] and len(schedules(bot, channels.user)) == 4
+
+
+def test_a_members_reminders_count_against_their_pushes(channels, bot):
+    set_on_line(channels, text="Tea", when="0 7 * * *")
+    for _ in range(6):
+        fire(channels, schedules(bot, channels.user)[-2])
+    assert channels.line.texts[1:] == ["⏰ Tea"] * 5
+
+
+def test_a_reminder_that_line_refuses_does_not_keep_its_place(channels, bot):
+    [schedule] = set_on_line(channels, text="Tea", when="in 2 hours")
+    channels.line.refusals.append(Reply({"message": "You have reached your monthly limit."}, 429))
+    fire(channels, schedule)
+    assert "Tea" not in channels.say("/memory")
+
+
+def test_in_slack_times_are_in_the_persons_own_zone(channels, bot):
+    bot.model.script(calls("set_reminder", text="Tea", when="07:00"), relay)
+    channels.deliver(slack.signed(slack.event("Tea at 7", channel=unique("D"), user=unique("U"))))
+    assert "07:00 in Asia/Taipei" in channels.slack.texts[-1]
+
+
+@pytest.mark.parametrize(
+    ("owners", "asker", "reached"),
+    [
+        ("slack:UA, line:Ua", "UA", ["Ua"]),
+        ("slack:UA, line:Ua, line:Ub", "UA", []),
+        ("slack:UA, slack:UB, line:Ub", "UA", []),
+        ("line:Ua, line:Ub", None, []),
+        ("line:Ua, line:Ub", "line:Ub", ["Ub"]),
+    ],
+)
+def test_me_on_another_channel_is_reached_only_if_it_is_clear_who_that_is(
+    channels, bot, owners, asker, reached
+):
+    bot.set(OWNER_IDS=owners)
+    bot.model.script(calls("notify", text="Private", channel="line"), says("Right."))
+    if asker == "UA":
+        channels.deliver(slack.signed(slack.event("Tell me", channel=unique("D"), user=asker)))
+    else:
+        bot.ask("Tell me", user_id=asker)
+    assert [to for _, to, _ in channels.line.sent] == reached
+
+
+def test_a_reminder_past_the_push_budget_comes_with_the_next_reply_once(channels, bot):
+    set_on_line(channels, text="Tea", when="0 7 * * *")
+    for _ in range(7):
+        fire(channels, schedules(bot, channels.user)[-2])
+    assert len(channels.line.sent) == 6
+    reply = channels.say("Hello")
+    assert reply.count("Tea") == 1 and reply.endswith("Re: Hello")
+    assert channels.line.sent[-1][0] == "reply" and channels.say("Again") == "Re: Again"
+
+
+def test_turns_at_once_cannot_pass_a_members_cap(channels, bot):
+    user, together_now = unique("U"), threading.Barrier(8)
+
+    def wish(body):
+        if body["messages"][-1]["role"] == "tool":
+            return says("Hm.")
+        together_now.wait(30)
+        return calls("set_reminder", text=unique("wish"), when="in 1 day")
+
+    bot.model.otherwise, letters = wish, []
+    for _ in range(8):
+        channels.webhook(slack.signed(slack.event("Remind me", user=user)))
+        letters.append(channels.receive())
+    bot.set(**bot.aws.keys("WorkerFunction"))
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(handler, map(as_event, letters)))
+    channels.deliver(slack.signed(slack.event("/memory", channel=unique("D"), user=user)))
+    assert channels.slack.texts[-1].count("wish") == 5
+
+
+def test_a_failed_look_up_leaves_the_persons_time_zone_as_it_was(channels, bot, monkeypatch):
+    def ask():
+        bot.model.script(calls("get_date_time"), relay)
+        channels.deliver(slack.signed(slack.event("Time?", user=channels.user)))
+        return channels.slack.texts[-1]
+
+    assert "Asia/Taipei" in ask()
+    answer = channels.slack.answer
+    down = lambda r: Reply(status=500) if r.path.endswith("users.info") else answer(r)  # noqa: E731
+    monkeypatch.setattr(channels.slack, "answer", down)
+    assert "Asia/Taipei" in ask()

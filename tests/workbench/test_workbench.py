@@ -1,0 +1,178 @@
+import json
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+import requests
+
+from tests.fakes.model import calls, says
+from tests.support import ROOT, eventually
+from workbench import envfile
+from workbench.errors import WorkbenchError
+
+
+def test_chat_reads_piped_input_and_shows_tools_and_pose(bench, fake_model):
+    fake_model.script(calls("search", query="pm"), says("\x1b[2J[red]Zorimo"))
+    lines = "\ufeff/help\r\n右を向いて\n\nWho?\n/new\nAgain\n/exit\nnever sent\n"
+    done = bench.run("chat", stdin=lines, AWS_PROFILE="real-account")
+    assert done.returncode == 0, done.stderr
+    for shown in (
+        "/new ",
+        "head: (-90, 0)",
+        'search {"query":"pm"}',
+        "bot> [2J[red]Zorimo",
+        "Re: Again",
+    ):
+        assert shown in done.stdout
+    assert len(fake_model.last["messages"]) == 2
+    bench.ask("After a restart")
+    assert "Again" in fake_model.last_prompt and "Who?" not in fake_model.last_prompt
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_an_answered_turn_survives_kill_9_and_no_child_does(bench, fake_model):
+    with bench.serve() as (process, client):
+        children = psutil.Process(process.pid).children(recursive=True)
+        sockets = [c for child in children for c in child.net_connections() if c.status == "LISTEN"]
+        assert len(children) == 3
+        assert {connection.laddr.ip for connection in sockets} == {"127.0.0.1"}
+        client.chat("a", "look left")
+        client.chat("a", "My name is Aki. " + "語" * 20_000)
+        process.kill()
+        eventually(lambda: not any(map(alive, children)))
+    with bench.serve() as (_, client):
+        assert client.head() == {"pan": 90, "tilt": 0, "moves": 1}
+        client.chat("a", "Who am I?")
+        assert "Aki" in fake_model.last_prompt
+        assert len(list(client.messages("a"))[4]["data"]["content"]) == 20_016
+    assert not (bench.data / "env.json").exists()
+
+
+def test_the_emulator_lets_go_of_connections_that_were_closed(aws):
+    emulator = psutil.Process(aws.cloud.child.process.pid)
+    before = emulator.num_fds()
+    for _ in range(50):
+        assert requests.get(f"{aws.cloud.url}/_ministack/health").ok
+    eventually(lambda: emulator.num_fds() < before + 10, seconds=5)
+
+
+@pytest.mark.slow
+def test_other_commands_and_processes_share_a_running_stack(bench):
+    with bench.serve("--no-head") as (_, client):
+        assert "did not answer" in bench.ask("look right", "--session", "s")["reply"]
+        assert client.head()["moves"] == 0
+        second = bench.run("serve", "--port", "0")
+        assert second.returncode == 1 and "already running" in second.stderr
+        remote = bench.run(
+            "ask", "Hi", "--session", "s", "--url", client.url, API_TOKEN=client.token
+        )
+        assert remote.stdout == "Re: Hi\n"
+        script = "import lambda_function as f; f.handler({'session_id': 's', 'prompt': 'Apart'})"
+        subprocess.run([sys.executable, "-c", script], env=bench.parameters(), cwd=ROOT, check=True)
+        assert list(client.messages("s"))[-1]["data"]["content"] == "Re: Apart"
+        assert (bench.data / "env.json").stat().st_mode & 0o077 == 0
+        assert requests.get(f"{client.url}/local/state").status_code == 401
+        from_a_page = {"Origin": "https://example.org"}
+        assert (
+            requests.post(bench.parameters()["AWS_ENDPOINT_URL"], headers=from_a_page).status_code
+            == 403
+        )
+
+
+@pytest.mark.slow
+def test_two_commands_at_once_on_one_folder_both_keep_their_turns(bench, fake_model):
+    with ThreadPoolExecutor(2) as pool:
+        assert [body["reply"] for body in pool.map(bench.ask, ["one", "two"])] == [
+            "Re: one",
+            "Re: two",
+        ]
+    assert len(fake_model.last["messages"]) == 4
+
+
+@pytest.mark.slow
+def test_failures_are_one_plain_line(bench):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        busy = bench.run("serve", "--port", taken.getsockname()[1])
+    assert "--port" in busy.stderr
+    assert "TIMEZONE must be" in bench.run("ask", "hi", TIMEZONE="Mars").stderr
+    bad_key = bench.run("ask", "hi", "--json", OPENAI_API_KEY="wrong")
+    assert (bad_key.returncode, json.loads(bad_key.stdout)["error"]["code"]) == (1, "model_bad_key")
+    (bench.data / "tables.sqlite").write_text("damaged" * 100)
+    assert "left as it is" in bench.run("ask", "hi").stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_env_files_as_people_write_them(tmp_path, encoding, newline):
+    lines = [
+        "MODEL = gpt-x # mine",
+        "",
+        "# note",
+        "export TIMEZONE='Asia/Taipei'  ",
+        'PERSONA="猫',
+        '$HOME ${X}"',
+        "API_TOKEN=",
+    ]
+    (tmp_path / ".env").write_bytes(newline.join(lines).encode(encoding))
+    expected = {"MODEL": "gpt-x", "TIMEZONE": "Asia/Taipei", "PERSONA": "猫\n$HOME ${X}"}
+    assert envfile.user_settings(tmp_path / ".env") == expected
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "OPENAI_API_KEY: sk-private",
+        'OPENAI_API_KEY="sk-private',
+        "sk-private",
+        "OPENAI_API_KEY＝sk-private",
+    ],
+)
+def test_a_bad_env_line_is_named_but_not_shown(tmp_path, line):
+    (tmp_path / ".env").write_text(f"MODEL=x\n\n{line}\n")
+    with pytest.raises(WorkbenchError, match="line 3") as error:
+        envfile.read(tmp_path / ".env")
+    assert "sk-private" not in str(error.value)
+
+
+def test_a_misspelt_setting_gets_a_hint(tmp_path, capsys):
+    (tmp_path / ".env").write_text("SERP_API_KEY=x\n")
+    envfile.read(tmp_path / ".env")
+    assert "Did you mean SERPAPI_API_KEY?" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_score_counts_right_first_calls_and_runs_no_tool(bench, fake_model, fake_serpapi):
+    fake_model.script(
+        calls("look", direction="left"), calls("look", direction="down", degrees=20.0)
+    )
+    fake_model.script(calls("search", query="corner"))
+    done = bench.run("score")
+    assert done.returncode == 0, done.stderr
+    rows = [line.split() for line in done.stdout.splitlines()]
+    assert "en 3 / 20 4 / 20".split() in rows and "all 7 / 60 12 / 60".split() in rows
+    assert len(fake_model.requests) == 60 and fake_serpapi.requests == []
+
+
+@pytest.mark.parametrize(
+    ("line", "value", "warned"),
+    [
+        ("PERSONA=You are robot #1 here", "You are robot #1 here", False),
+        ("PERSONA=You are robot # 1 here", "You are robot", True),
+        ('PERSONA="You are a cat" # mine', "You are a cat", False),
+        ("PLUGINS=https://example.org #share", "https://example.org", True),
+        ("MODEL=gpt-x # mine", "gpt-x", False),
+    ],
+)
+def test_a_value_is_never_cut_at_a_hash_in_silence(tmp_path, capsys, line, value, warned):
+    (tmp_path / ".env").write_text(f"{line}\n")
+    assert list(envfile.read(tmp_path / ".env").values()) == [value]
+    assert ("line 1" in capsys.readouterr().err) is warned
