@@ -19,7 +19,6 @@ from lambda_function.core.errors import SettingsError
 from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Message
-from lambda_function.core.reply import Reply
 from lambda_function.core.settings import Settings
 from lambda_function.services.secret import setting_values
 from lambda_function.storage.tables import Storage
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     from lambda_function.conversation.erasing import Eraser
     from lambda_function.conversation.turns import Conversation
     from lambda_function.core.feature import Brief, Feature, Proposal
+    from lambda_function.core.reply import Reply
     from lambda_function.core.turn import Sink, Turn
     from lambda_function.delivery.replies import Replies
 
@@ -71,7 +71,7 @@ def parse_settings(values: Mapping[str, str]) -> Settings:
 
 
 class App:
-    """The bot for one invocation. `core.feature.Bot` says what each method is for."""
+    """The bot for one invocation. `core.bot.Bot` says what each method is for."""
 
     def __init__(self, context: Any = None) -> None:
         self._context, self._started = context, time.monotonic()
@@ -138,7 +138,7 @@ class App:
     def reply(self, job: Job, message: Message) -> None:
         self._replies.reply(job, message)
 
-    def announce(self, job: Job, message: Message, reply: Reply | None) -> None:
+    def announce(self, job: Job, message: Message, reply: "Reply | None") -> None:
         self._replies.announce(job, message, reply)
 
     def erase(self, erasure: Erasure, attempt: Attempt) -> None:

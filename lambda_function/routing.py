@@ -4,11 +4,10 @@ import re
 from typing import Any
 
 from lambda_function.app import App
-from lambda_function.core.errors import BadRequestError, BotError
+from lambda_function.core.errors import BadRequestError, BotError, TurnError
 from lambda_function.core.gateway import Event, Request, Response, check_token, is_http, respond
 from lambda_function.core.phrases import say
 from lambda_function.core.records import encode
-from lambda_function.core.reply import TurnError
 from lambda_function.services.telemetry import log_failure, measure
 
 

@@ -6,8 +6,8 @@ import time
 from functools import partial
 
 from lambda_function.conversation.toolbox import Toolbox
+from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command, plain, split
-from lambda_function.core.feature import Bot
 from lambda_function.core.phrases import say
 from lambda_function.core.text import cut, fenced
 from lambda_function.core.turn import Turn

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lambda_function.core.feature import Bot
+from lambda_function.core.bot import Bot
 from lambda_function.core.message import Attempt, Erasure, Message
 from lambda_function.storage.erasure import erase_session, erase_turns
 from lambda_function.storage.profiles import Profiles

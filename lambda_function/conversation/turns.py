@@ -11,12 +11,12 @@ from lambda_function.conversation.outcomes import account_of
 from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.conversation.transcript import PICTURE, transcript
 from lambda_function.core import language
+from lambda_function.core.bot import Bot
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.errors import BotError
-from lambda_function.core.feature import Bot
+from lambda_function.core.errors import BotError, TurnError
 from lambda_function.core.message import Message
 from lambda_function.core.phrases import catalogue
-from lambda_function.core.reply import Reply, TurnError
+from lambda_function.core.reply import Reply
 from lambda_function.core.text import well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.services.dynamodb import Write

@@ -1,5 +1,7 @@
 """Errors whose text is ours: safe to show to a user or a model."""
 
+from typing import Any
+
 # What reading a JSON value of the wrong shape raises.
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
 
@@ -64,3 +66,11 @@ class UndeliverableError(BotError):
 class TryLaterError(BotError):
     code = "delivery_delayed"
     status = 503
+
+
+class TurnError(BotError):
+    """A turn that ended without a reply. Its text is in the user's language; `steps` had run."""
+
+    def __init__(self, message: str, *, code: str, status: int, steps: list[Any]) -> None:
+        super().__init__(message, code=code, status=status)
+        self.steps = steps

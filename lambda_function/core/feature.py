@@ -1,19 +1,15 @@
 """A feature: one thing that the bot can do, with all that it needs for it."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from lambda_function.core.change import Approval
-from lambda_function.core.channel import Channel
 from lambda_function.core.commands import Command
 from lambda_function.core.component import Component
-from lambda_function.core.deadline import Deadline
 from lambda_function.core.jobs import Job
-from lambda_function.core.message import Attempt, Erasure, Message, Person
-from lambda_function.core.reply import Reply
-from lambda_function.core.settings import Settings
-from lambda_function.core.turn import Arguments, Sink, Tool, Turn
+from lambda_function.core.message import Attempt, Erasure, Person
+from lambda_function.core.turn import Arguments, Tool, Turn
 
 
 class Feature(Component):
@@ -85,46 +81,3 @@ class Proposal:
 
     words: str = ""
     calls: list[tuple[str, Arguments]] = field(default_factory=list)
-
-
-class Bot(Protocol):
-    """What the layers above do for a feature or a channel. `app.App` is the implementation."""
-
-    @property
-    def settings(self) -> Settings: ...
-
-    @property
-    def channels(self) -> Mapping[str, Channel]: ...
-
-    @property
-    def features(self) -> Sequence[Feature]: ...
-
-    @property
-    def sink(self) -> Sink | None: ...
-
-    @property
-    def attempt(self) -> Attempt:
-        """The attempt that began with this invocation."""
-
-    def channel_of(self, session_id: str) -> Channel: ...
-
-    def deadline(self, usual_seconds: float) -> Deadline:
-        """Return when a turn must stop, to be saved and answered before Lambda's own time-out."""
-
-    def time_left(self, at_most_seconds: float) -> Deadline: ...
-
-    def new_turn(self, message: Message, deadline: Deadline) -> Turn: ...
-
-    def propose(self, turn: Turn, brief: Brief | None = None) -> Proposal:
-        """Ask the model once, and run no tool."""
-
-    def reply(self, job: Job, message: Message) -> None:
-        """Take a turn on a message, unless that has been done, and deliver the reply once."""
-
-    def announce(self, job: Job, message: Message, reply: Reply | None) -> None:
-        """Store and deliver a ready reply once. With None, only finish an earlier delivery."""
-
-    def erase(self, erasure: Erasure, attempt: Attempt) -> None: ...
-
-    def erase_person(self, message: Message) -> None:
-        """Erase what the author said in this room, and all records about them."""

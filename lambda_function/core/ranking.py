@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
-CJK = re.compile("[぀-ヿ㐀-鿿]+")
-WORD = re.compile(r"[^\W_぀-ヿ㐀-鿿]+")
-HAN = re.compile("[㐀-鿿]")
+# Left as text, since compiling ranges of this size would slow each cold start.
+CJK = "[぀-ヿ㐀-鿿]+"
+WORD = r"[^\W_぀-ヿ㐀-鿿]+"
+HAN = "[㐀-鿿]"
 K1, B = 1.2, 0.75  # BM25's usual constants.
 MAX_TERMS = 40
 FILLER = frozenset(
@@ -45,12 +46,12 @@ def scores(query: str, texts: Sequence[str], reach: Sequence[float] = ()) -> lis
 
 def _postings(query: str, texts: list[str]) -> list[dict[int, int]]:
     """Count how often each text has each term of the query."""
-    words = WORD.findall(query)
+    words = re.findall(WORD, query)
     stems = dict.fromkeys(map(_stem, [word for word in words if word not in FILLER] or words))
     pieces: dict[str, None] = {}
-    for run in CJK.findall(query):
+    for run in re.findall(CJK, query):
         pairs = [run[n : n + 2] for n in range(max(1, len(run) - 1))]
-        pieces |= dict.fromkeys([*pairs, *HAN.findall(run)])
+        pieces |= dict.fromkeys([*pairs, *re.findall(HAN, run)])
     postings = [_count_stem(stem, texts) for stem in list(stems)[:MAX_TERMS]]
     for piece in list(pieces)[:MAX_TERMS]:
         postings.append({n: text.count(piece) for n, text in enumerate(texts) if piece in text})

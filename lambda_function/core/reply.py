@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from lambda_function.core.errors import BotError
 from lambda_function.core.language import Language
 from lambda_function.core.phrases import say
 from lambda_function.core.records import Record, not_stored, stored_as, unknown_fields
@@ -61,14 +60,6 @@ class Reply(Record):
     steps: list[Step] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     summary_due: bool = not_stored(False)  # For the channel, which knows when there is time for it.
-
-
-class TurnError(BotError):
-    """A turn that ended without a reply. Its text is in the user's language."""
-
-    def __init__(self, message: str, *, code: str, status: int, steps: list[Step]) -> None:
-        super().__init__(message, code=code, status=status)
-        self.steps = steps
 
 
 def _brief(text: str) -> str:

@@ -1,5 +1,6 @@
 """A tool's arguments: their schema, and checking them against it."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from functools import cache
@@ -14,23 +15,34 @@ MAX_FAULTS = 5
 
 
 def schema_of(tool: Tool) -> dict[str, Any]:
-    return _schema(_function(tool)) if tool.schema is None else tool.schema
+    schema = _schema(_function(tool)) if tool.schema is None else tool.schema
+    for name, values in tool.choices.items():
+        schema = copy.deepcopy(schema)
+        argument = schema["properties"][name]
+        argument.get("anyOf", [argument])[0]["enum"] = values
+    return schema
 
 
 def checked(tool: Tool, args: Arguments) -> Arguments:
     """Return the arguments as the tool takes them, or raise a `ToolError` that names each fault."""
     if UNREADABLE in args:
         raise ToolError("The arguments were not a valid JSON object. Try again.")
-    required = schema_of(tool).get("required", ())
     # Models write null for an argument that they mean to leave out.
+    required = (tool.schema or {}).get("required", ())
     args = {name: value for name, value in args.items() if value is not None or name in required}
+    faults = [
+        ([name], f"Input should be one of: {', '.join(values)}.")
+        for name, values in tool.choices.items()
+        if name in args and args[name] not in values
+    ]
     if tool.schema is not None:
-        faults = [(e.path, e.message) for e in _validator(tool.schema).iter_errors(args)]
+        faults += [(e.path, e.message) for e in _validator(tool.schema).iter_errors(args)]
     else:
         try:
-            return dict(_model(_function(tool)).model_validate(args))
+            args = dict(_model(_function(tool)).model_validate(args))
         except ValidationError as error:
-            faults = [(e["loc"], e["msg"] + _given(e["type"], e["input"])) for e in error.errors()]
+            found: list[Any] = error.errors()
+            faults += [(e["loc"], e["msg"] + _given(e["type"], e["input"])) for e in found]
     if faults:
         lines = [f"{'.'.join(map(str, at)) or 'arguments'}: {why[:300]}" for at, why in faults]
         raise ToolError(" ".join(["The arguments do not fit the tool.", *lines[:MAX_FAULTS]]))

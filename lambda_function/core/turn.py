@@ -96,6 +96,7 @@ class Tool:
     is_added: bool = False  # A plugin's, or self-built. There may be more than a model is shown.
 
     # Seldom needed.
+    choices: dict[str, list[str]] = field(default_factory=dict)  # For arguments, if known only now.
     explains_failure: bool = False  # Its feature words the failure, in `Feature.correct`.
     target: Callable[[Turn, Arguments], str] | None = None  # Success at one mends no other.
     prepare: Callable[[Turn, Arguments], Arguments] | None = None  # Rewrites a model's arguments.

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from lambda_function.conversation.turns import Conversation
+from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Messenger
 from lambda_function.core.deadline import DELIVERY_SECONDS, JOB_SECONDS, Deadline
-from lambda_function.core.errors import BotError, ErasedError, StorageError
-from lambda_function.core.feature import Bot
+from lambda_function.core.errors import BotError, ErasedError, StorageError, TurnError
 from lambda_function.core.jobs import Job
 from lambda_function.core.language import detect
 from lambda_function.core.message import Message, Picture
 from lambda_function.core.phrases import say
-from lambda_function.core.reply import Reply, TurnError
+from lambda_function.core.reply import Reply
 from lambda_function.core.text import digest
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure, measure

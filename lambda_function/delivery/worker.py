@@ -7,9 +7,9 @@ from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, proce
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
 from lambda_function.conversation.turns import Conversation
+from lambda_function.core.bot import Bot
 from lambda_function.core.deadline import JOB_SECONDS
 from lambda_function.core.errors import ErasedError, StorageError, UndeliverableError
-from lambda_function.core.feature import Bot
 from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Message

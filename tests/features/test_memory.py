@@ -6,8 +6,8 @@ import pytest
 from tests.fakes import line, slack
 from tests.fakes.aws_proxy import operation
 from tests.fakes.model import calls, fails, says
-from tests.support import entry, unique
 from tests.storage.test_history import exchange
+from tests.support import entry, unique
 
 
 def system(bot):

@@ -11,9 +11,9 @@ from contextlib import ExitStack, closing
 import pytest
 
 from device.protocol import Kind, Status
+from tests.device.test_robot import command
 from tests.isolated.mosquitto import Broker, Device, make_certificates
 from tests.support import eventually
-from tests.device.test_robot import command
 
 
 @pytest.fixture(scope="module")

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import requests
 
+from tests.conversation.test_erasing import unsend
 from tests.fakes import line
 from tests.fakes.model import calls, completes, echo, says
-from tests.support import eventually, unique
-from tests.conversation.test_erasing import unsend
 from tests.features.test_tasks import SUM
+from tests.support import eventually, unique
 
 
 @pytest.mark.slow

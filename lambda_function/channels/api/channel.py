@@ -4,10 +4,10 @@ from lambda_function.channels.api.chat import Chat
 from lambda_function.channels.api.diagnostics import Diagnostics
 from lambda_function.channels.api.overview import Overview
 from lambda_function.channels.api.sessions import Sessions
+from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Messenger
 from lambda_function.core.component import Route
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.feature import Bot
 from lambda_function.core.message import Message, Role, Sender
 from lambda_function.storage.inbox import Inbox
 from lambda_function.storage.tables import Storage

@@ -7,14 +7,20 @@ from typing import Any
 from lambda_function.channels.api.ids import check_writable, identifier
 from lambda_function.conversation.outcomes import account_of
 from lambda_function.conversation.turns import Conversation, Draft
+from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel
 from lambda_function.core.deadline import REQUEST_SECONDS, Deadline
-from lambda_function.core.errors import BadRequestError, BotError, StorageError, TooLargeError
-from lambda_function.core.feature import Bot
+from lambda_function.core.errors import (
+    BadRequestError,
+    BotError,
+    StorageError,
+    TooLargeError,
+    TurnError,
+)
 from lambda_function.core.gateway import Event, Request, Response, respond
 from lambda_function.core.message import Message, Sender
 from lambda_function.core.records import encode
-from lambda_function.core.reply import Reply, TurnError
+from lambda_function.core.reply import Reply
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Turn
 from lambda_function.storage.idempotency import IdempotencyRecord

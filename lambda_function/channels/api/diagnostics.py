@@ -3,11 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from lambda_function.conversation.turns import Conversation
+from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel
 from lambda_function.core.component import Check, SwitchedOffError
 from lambda_function.core.deadline import REQUEST_SECONDS, Deadline
 from lambda_function.core.errors import BotError
-from lambda_function.core.feature import Bot
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.message import Sender
 from lambda_function.models import ModelSettings

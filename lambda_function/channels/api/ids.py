@@ -2,8 +2,8 @@
 
 from urllib.parse import unquote
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.errors import BadRequestError, BotError
-from lambda_function.core.feature import Bot
 from lambda_function.core.gateway import Request
 from lambda_function.core.text import well_formed
 

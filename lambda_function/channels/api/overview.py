@@ -3,7 +3,7 @@
 from typing import Any
 
 from lambda_function.channels.api.ids import session_id_of
-from lambda_function.core.feature import Bot
+from lambda_function.core.bot import Bot
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.message import Person
 from lambda_function.core.records import pick

@@ -7,9 +7,9 @@ from typing import Any
 from langchain_core.messages import BaseMessage, messages_from_dict
 
 from lambda_function.channels.api.ids import check_writable, session_id_of
+from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel
 from lambda_function.core.errors import BadRequestError, TooLargeError
-from lambda_function.core.feature import Bot
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.message import Erasure, Sender
 from lambda_function.core.text import to_json

@@ -7,11 +7,11 @@ from typing import Any
 
 from lambda_function.channels.line import LineSettings
 from lambda_function.channels.setup import need_all, signed_in
+from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Messenger
 from lambda_function.core.component import Check, Route
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import MALFORMED, BadRequestError, BotError
-from lambda_function.core.feature import Bot
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.jobs import Envelope, Job
 from lambda_function.core.message import Message

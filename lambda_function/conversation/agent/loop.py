@@ -5,19 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import (
-    AgentMiddleware,
-    ModelCallLimitMiddleware,
-    ModelRequest,
-    ToolCallLimitMiddleware,
-)
-from langchain.agents.middleware.model_call_limit import ModelCallLimitExceededError
-from langchain.agents.middleware.tool_call_limit import ToolCallLimitExceededError
+from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import AIMessage, AnyMessage
 
 from lambda_function.conversation.agent.prompt import Prompts
 from lambda_function.conversation.agent.summary import fold_once
-from lambda_function.conversation.agent.tool_use import SendBackFalseClaims, UseTools
+from lambda_function.conversation.agent.tool_use import (
+    MAX_TOOL_CALLS,
+    LimitCalls,
+    SendBackFalseClaims,
+    TooManyCallsError,
+    UseTools,
+)
 from lambda_function.conversation.claims import ClaimCheck
 from lambda_function.conversation.outcomes import account_of, truthful
 from lambda_function.core.feature import Brief, Feature, Proposal
@@ -30,9 +29,6 @@ from lambda_function.storage.entries import Entry
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.tables import Storage
 from lambda_function.storage.windows import Window
-
-MAX_MODEL_CALLS = 8
-MAX_TOOL_CALLS = 12
 
 
 class Agent:
@@ -54,15 +50,11 @@ class Agent:
             if turn.sink and not turn.tools.failed_changes and (text := check.safe_start(draft)):
                 turn.sink({"text": self._settings.redact(text)})
 
-        layers: list[Layer] = [
-            ModelCallLimitMiddleware(run_limit=MAX_MODEL_CALLS, exit_behavior="error"),
-            ToolCallLimitMiddleware(run_limit=MAX_TOOL_CALLS, exit_behavior="error"),
-            SendBackFalseClaims(check),
-        ]
+        layers: list[Layer] = [LimitCalls(), SendBackFalseClaims(check)]
         prompt = self._prompts.for_chat(entries, window.summary.text)
         try:
             reply = self._run(*prompt, layers, show if turn.sink else None)
-        except (ModelCallLimitExceededError, ToolCallLimitExceededError):
+        except TooManyCallsError:
             return account_of(turn, "too_many_steps")
         return truthful(turn, self._features, check.corrected(reply))
 

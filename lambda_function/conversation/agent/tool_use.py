@@ -1,4 +1,4 @@
-"""The agent's middleware that offers the model its tools, runs them, and checks its claims."""
+"""The agent's middleware that offers and runs tools, limits calls, and checks claims."""
 
 import contextlib
 from collections.abc import Callable
@@ -19,6 +19,30 @@ from lambda_function.core.turn import Tool, Turn
 from lambda_function.models.calls import Handler
 from lambda_function.models.errors import ModelError
 from lambda_function.storage.budgets import BudgetError
+
+MAX_MODEL_CALLS = 8
+MAX_TOOL_CALLS = 12
+
+
+class TooManyCallsError(Exception):
+    pass
+
+
+class LimitCalls(AgentMiddleware[Any, Turn, Any]):
+    """Stops a model that loops. LangChain's two limits add graph nodes: a tenth of a warm turn."""
+
+    def __init__(self) -> None:
+        self._model_calls = self._tool_calls = 0
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
+        self._model_calls += 1
+        if self._model_calls > MAX_MODEL_CALLS:
+            raise TooManyCallsError
+        response = handler(request)
+        self._tool_calls += len(getattr(response.result[0], "tool_calls", []))
+        if self._tool_calls > MAX_TOOL_CALLS:
+            raise TooManyCallsError
+        return response
 
 
 class UseTools(AgentMiddleware[Any, Turn, Any]):

@@ -1,7 +1,8 @@
 """The date and time. They are a tool, so that the system prompt never changes."""
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.clock import now_in
-from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.feature import Feature
 from lambda_function.core.reply import Step
 from lambda_function.core.turn import Example, Tool, Turn
 from lambda_function.storage.tables import Storage

@@ -8,12 +8,13 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.change import Change
 from lambda_function.core.commands import Command
 from lambda_function.core.component import Check, SwitchedOffError
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
-from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.feature import Feature
 from lambda_function.core.records import pick
 from lambda_function.core.reply import Step
 from lambda_function.core.turn import Arguments, Example, Tool, Turn

@@ -6,17 +6,14 @@ import re
 from lambda_function.core.errors import ToolError
 
 KEY = "(?:key|token|secret|password|app_?id)"
-PLACEHOLDER = re.compile(
-    rf"(?<![a-z])(?:your|insert|replace|dummy|fake|placeholder)[_-][\w-]{{0,40}}{KEY}(?![a-z])"
+PLACEHOLDER = (
+    rf"(?i)(?<![a-z])(?:your|insert|replace|dummy|fake|placeholder)[_-][\w-]{{0,40}}{KEY}(?![a-z])"
     rf"|\byour [\w ]{{0,30}}(?:api key|access token)\W*$|<[\w -]{{0,40}}[_ -]{KEY}>"
     rf"|{KEY}[_-](?:goes[_-])?here\b|\bsk-(?:x{{3}}|\.{{3}})"
-    r"|(?:あなたの|ここに|你的|您的).{0,20}(?:api ?キー|トークン|金鑰|密鑰)",
-    re.IGNORECASE,
+    r"|(?:あなたの|ここに|你的|您的).{0,20}(?:api ?キー|トークン|金鑰|密鑰)"
 )
 # Any key that a model gives is made up, as it is never shown one.
-NAME_OF_A_KEY = re.compile(
-    r"(?:api_?key|access_?token|auth_?token|bot_?token|client_?secret)$", re.I
-)
+NAME_OF_A_KEY = r"(?i)(?:api_?key|access_?token|auth_?token|bot_?token|client_?secret)$"
 
 
 def refuse_placeholders(tree: ast.Module, label: str) -> None:
@@ -32,8 +29,8 @@ def _is_placeholder(node: ast.Constant | ast.Name | ast.Assign) -> bool:
     if isinstance(node, ast.Assign):
         names = [target.id for target in node.targets if isinstance(target, ast.Name)]
         is_text = isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
-        return is_text and any(map(NAME_OF_A_KEY.search, names))
+        return is_text and any(re.search(NAME_OF_A_KEY, name) for name in names)
     text = (
         node.id if isinstance(node, ast.Name) and node.id.isupper() else getattr(node, "value", "")
     )
-    return isinstance(text, str) and bool(PLACEHOLDER.search(text))
+    return isinstance(text, str) and bool(re.search(PLACEHOLDER, text))

@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from device.protocol import MAX_DEGREES, Kind, Pose
+from lambda_function.core.bot import Bot
 from lambda_function.core.change import Change, Effect
 from lambda_function.core.component import Check, Route
 from lambda_function.core.errors import ToolError
-from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.feature import Feature
 from lambda_function.core.phrases import say
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.head import HeadSettings, wording

@@ -4,11 +4,11 @@ import time
 import uuid
 
 from device.protocol import MAX_DEGREES, Report
+from lambda_function.core.bot import Bot
 from lambda_function.core.change import Effect
 from lambda_function.core.component import SwitchedOffError
 from lambda_function.core.deadline import REQUEST_SECONDS, Deadline
 from lambda_function.core.errors import BadRequestError, BotError
-from lambda_function.core.feature import Bot
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.features.head import HeadSettings
 from lambda_function.features.head.moves import SIGNS, RobotError, towards

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.bot import Bot
+from lambda_function.core.feature import Feature
 from lambda_function.core.message import Erasure, Person
 from lambda_function.core.phrases import say
 from lambda_function.core.text import to_json

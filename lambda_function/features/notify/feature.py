@@ -1,16 +1,15 @@
 """Sending a message. The model chooses between two people, and never gives an address."""
 
-import copy
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.change import Change, Effect
 from lambda_function.core.channel import Channel
 from lambda_function.core.errors import ToolError
-from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.feature import Feature
 from lambda_function.core.phrases import say
-from lambda_function.core.schemas import schema_of
 from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.storage.budgets import Budgets
 from lambda_function.storage.tables import Storage
@@ -22,11 +21,9 @@ class Notify(Feature):
 
     def tools(self, turn: Turn) -> list[Tool]:
         channels = [each for each in self._bot.channels.values() if each.has_accounts]
-        schema = copy.deepcopy(schema_of(Tool(self.notify)))
-        schema["properties"]["channel"]["anyOf"][0]["enum"] = sorted(c.name for c in channels)
         tool = Tool(
             self.notify,
-            schema=schema,
+            choices={"channel": sorted(each.name for each in channels)},
             enabled=any(each.is_on for each in channels),
             unattended=False,  # A routine's answer is sent anyway.
             changes=True,

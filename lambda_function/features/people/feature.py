@@ -2,8 +2,9 @@
 
 import time
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command
-from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.feature import Feature
 from lambda_function.core.phrases import say
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Turn

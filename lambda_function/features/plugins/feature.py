@@ -4,10 +4,11 @@ import json
 from collections.abc import Collection
 from typing import Any
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.component import Check, Route, SwitchedOffError
 from lambda_function.core.deadline import REQUEST_SECONDS, Deadline
 from lambda_function.core.errors import BotError
-from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.feature import Feature
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.message import Sender
 from lambda_function.core.text import to_json

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.errors import UndeliverableError
-from lambda_function.core.feature import Bot
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Message
 from lambda_function.core.phrases import say

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.errors import NotStartedError, ToolError
-from lambda_function.core.feature import Bot
 from lambda_function.core.message import Message, Sender
 from lambda_function.core.records import Record, encode
 from lambda_function.core.text import digest

@@ -4,10 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.component import Check, SwitchedOffError
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError
-from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.feature import Feature
 from lambda_function.core.reply import Step
 from lambda_function.core.turn import Example, Tool, Turn
 from lambda_function.features.search import SearchSettings, results

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.errors import ToolError
-from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.stocks import StockSettings
 from lambda_function.storage.tables import Storage

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from lambda_function.core import language
+from lambda_function.core.bot import Bot
 from lambda_function.core.change import Approval
 from lambda_function.core.commands import Command
 from lambda_function.core.errors import ToolError
-from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.feature import Feature
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure
 from lambda_function.core.phrases import say

@@ -1,6 +1,6 @@
 """A task's job in the worker: work if there is work, and deliver the final message once."""
 
-from lambda_function.core.feature import Bot
+from lambda_function.core.bot import Bot
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt
 from lambda_function.core.phrases import say

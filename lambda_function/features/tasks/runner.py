@@ -6,10 +6,10 @@ import re
 import time
 from dataclasses import replace
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.change import Approval
 from lambda_function.core.deadline import DELIVERY_SECONDS, JOB_SECONDS
 from lambda_function.core.errors import BotError, StorageError, UndeliverableError
-from lambda_function.core.feature import Bot
 from lambda_function.core.message import Message
 from lambda_function.core.phrases import catalogue, say
 from lambda_function.core.reply import Step, is_a_repeat

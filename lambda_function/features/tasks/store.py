@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from lambda_function.core.feature import Bot
+from lambda_function.core.bot import Bot
 from lambda_function.core.message import Chat, Message, Sender
 from lambda_function.core.records import Record, decode, encode, stored_as, unknown_fields
 from lambda_function.core.reply import Step, Usage

@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lambda_function.core.feature import Bot, Brief
+from lambda_function.core.bot import Bot
+from lambda_function.core.feature import Brief
 from lambda_function.core.reply import Step
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Arguments, Caller, Supervision, Turn

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.errors import ToolError
-from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.weather import WeatherSettings
 from lambda_function.storage.tables import Storage

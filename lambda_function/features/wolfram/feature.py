@@ -4,10 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.component import Check, SwitchedOffError
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
-from lambda_function.core.feature import Bot, Feature
+from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.wolfram import WolframSettings
 from lambda_function.storage.budgets import Budgets

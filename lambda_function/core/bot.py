@@ -1,0 +1,59 @@
+"""What the layers above do for a feature or a channel, which may not import them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:  # A webhook needs none of these.
+    from lambda_function.core.channel import Channel
+    from lambda_function.core.deadline import Deadline
+    from lambda_function.core.feature import Brief, Feature, Proposal
+    from lambda_function.core.jobs import Job
+    from lambda_function.core.message import Attempt, Erasure, Message
+    from lambda_function.core.reply import Reply
+    from lambda_function.core.settings import Settings
+    from lambda_function.core.turn import Sink, Turn
+
+
+class Bot(Protocol):
+    """The bot for one invocation. `app.App` is the implementation."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def channels(self) -> Mapping[str, Channel]: ...
+
+    @property
+    def features(self) -> Sequence[Feature]: ...
+
+    @property
+    def sink(self) -> Sink | None: ...
+
+    @property
+    def attempt(self) -> Attempt:
+        """The attempt that began with this invocation."""
+
+    def channel_of(self, session_id: str) -> Channel: ...
+
+    def deadline(self, usual_seconds: float) -> Deadline:
+        """Return when a turn must stop, to be saved and answered before Lambda's own time-out."""
+
+    def time_left(self, at_most_seconds: float) -> Deadline: ...
+
+    def new_turn(self, message: Message, deadline: Deadline) -> Turn: ...
+
+    def propose(self, turn: Turn, brief: Brief | None = None) -> Proposal:
+        """Ask the model once, and run no tool."""
+
+    def reply(self, job: Job, message: Message) -> None:
+        """Take a turn on a message, unless that has been done, and deliver the reply once."""
+
+    def announce(self, job: Job, message: Message, reply: Reply | None) -> None:
+        """Store and deliver a ready reply once. With None, only finish an earlier delivery."""
+
+    def erase(self, erasure: Erasure, attempt: Attempt) -> None: ...
+
+    def erase_person(self, message: Message) -> None:
+        """Erase what the author said in this room, and all records about them."""
