@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from functools import reduce
 from importlib import import_module
 
 
@@ -19,6 +20,9 @@ def peak_kib():
 
 
 handler, restore = import_module(sys.argv[1]).handler, []
+if trick := os.environ.get("WITHOUT"):
+    *path, name = trick.split(".")
+    setattr(reduce(getattr, path, sys.modules["lambda_function.coldstart.imports"]), name, bool)
 if os.environ.get("AWS_LAMBDA_INITIALIZATION_TYPE") == "snap-start":
     import snapshot_restore_py
 

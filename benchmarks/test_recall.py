@@ -66,3 +66,4 @@ def test_time_by_length(bot):
     for size, runs in times.items():
         median = statistics.median(runs)
         print(f"\nrecall at {size:,} messages: {median} ms, {median / base:.1f} × that at 1,000")
+        assert median / base <= 1.3 * size / 1_000  # No worse than in proportion.

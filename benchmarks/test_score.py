@@ -1,5 +1,6 @@
 """The embedded model on the 60 prompts, and its count of an empty turn's tokens."""
 
+import re
 import subprocess
 import sys
 from contextlib import closing
@@ -13,6 +14,10 @@ def test_the_embedded_model(tmp_path):
     done = Workbench(tmp_path, {}).run("score", timeout=3_600)
     assert done.returncode == 0, done.stderr
     print(f"\n{done.stdout}")
+    without_reflexes, with_them = map(
+        int, re.search(r"all +(\d+) / 60 +(\d+)", done.stdout).groups()
+    )
+    assert without_reflexes >= 33 and with_them >= 35
 
 
 def test_tokens_of_an_empty_turn(bot, tmp_path):
@@ -23,8 +28,8 @@ def test_tokens_of_an_empty_turn(bot, tmp_path):
     request = bot.model.last
     with closing(EmbeddedModel(SECOND_CHOICE, tmp_path)) as model:
         model.start()
-        for part in ("messages", "tools"):
+        for part, most in (("messages", 110), ("tools", 1_500)):
             text = to_json({"content": to_json(request[part])}).encode()
             tokens = model.post("/tokenize", text).json()["tokens"]
-            assert tokens
             print(f"\n{len(request[part])} {part}: {len(tokens):,} tokens")
+            assert 0 < len(tokens) <= most

@@ -71,10 +71,12 @@ def level_field(bot):
 
 
 def compare(case, ours, other, target, unit="ms"):
+    """Print a ratio, and return whether it meets its target."""
     scale = {"ms": 1000, "MiB": 1 / 1024}[unit]
     verdict = "met" if ours <= target * other else "MISSED"
     figures = f"{ours * scale:.0f} / {other * scale:.0f} {unit}"
     print(f"\n{case}: {ours / other:.2f} ({figures}); target {target}, {verdict}")
+    return verdict == "met"
 
 
 def test_cold_starts(channels):
@@ -97,10 +99,23 @@ def test_cold_starts(channels):
     cpu, kib = (
         {n: median(r[key] for r in runs[n]) for n in runs} for key in ("since_start", "kib")
     )
-    compare("cold webhook / floor", cpu["webhook"], cpu["floor"], 1.5)
-    compare("cold reflex / plain port", cpu["reflex"], cpu["plain"], 0.4)
-    compare("cold model turn / plain port", cpu["model"], cpu["plain"], 0.8)
-    compare("peak memory / plain port", kib["model"], kib["plain"], 1, "MiB")
+    met = [
+        compare("cold webhook / floor", cpu["webhook"], cpu["floor"], 1.5),
+        compare("cold reflex / plain port", cpu["reflex"], cpu["plain"], 0.4),
+        compare("cold model turn / plain port", cpu["model"], cpu["plain"], 0.8),
+        compare("peak memory / plain port", kib["model"], kib["plain"], 1, "MiB"),
+    ]
+    assert all(met)
+
+
+@pytest.mark.parametrize("trick", ["gc.disable", "lazy_exports.install", "skip_langsmiths_models"])
+def test_each_import_trick_is_worth_a_tenth_of_a_cold_start(trick):
+    def cold(**environment):
+        with Function(OURS, **environment) as function:
+            return function.turn()["since_start"]
+
+    with_it, without = zip(*[(cold(), cold(WITHOUT=trick)) for _ in range(ROUNDS)], strict=True)
+    assert compare(f"cold model turn / without {trick}", median(with_it), median(without), 0.9)
 
 
 def test_first_turn_after_a_primed_start():
@@ -109,7 +124,7 @@ def test_first_turn_after_a_primed_start():
         with Function(OURS, AWS_LAMBDA_INITIALIZATION_TYPE="snap-start") as function:
             first.append(function.turn()["cpu"])
             warm += [function.turn()["cpu"] for _ in range(5)]
-    compare("first primed turn / warm turn", median(first), median(warm), 3)
+    assert compare("first primed turn / warm turn", median(first), median(warm), 3)
 
 
 def test_warm_turns_at_100_messages():
@@ -117,7 +132,7 @@ def test_warm_turns_at_100_messages():
         sides = [(stack.enter_context(Function(m)), unique()) for m in (OURS, PLAIN)]
         costs = [[function.turn(session)["cpu"] for function, session in sides] for _ in range(60)]
     ours, plain = zip(*costs[-CYCLE:], strict=True)  # From 80 stored messages to 120.
-    compare("warm turn at 100 messages / plain port", mean(ours), mean(plain), 0.4)
+    assert compare("warm turn at 100 messages / plain port", mean(ours), mean(plain), 0.4)
 
 
 def test_warm_turns_at_10000_messages(bot):
@@ -128,7 +143,7 @@ def test_warm_turns_at_10000_messages(bot):
     with Function(OURS) as function:
         costs = [[function.turn(s)["cpu"] for s in sessions.values()] for _ in range(5 + 2 * CYCLE)]
     long, short = zip(*costs[5:], strict=True)  # The first ones catch up on the summary.
-    compare("warm turn at 10,000 messages / at 200", mean(long), mean(short), 1.2)
+    assert compare("warm turn at 10,000 messages / at 200", mean(long), mean(short), 1.2)
 
 
 def test_warm_reflex(bot):
@@ -154,15 +169,17 @@ def test_warm_reflex(bot):
     with Function(OURS) as function:
         pairs = [(function.turn(prompt="look left 1 degree")["wall"], bare()) for _ in range(41)]
     ours, floor = zip(*pairs[1:], strict=True)
-    compare("warm reflex / bare", median(ours), median(floor), 1.5)
+    assert compare("warm reflex / bare", median(ours), median(floor), 1.5)
 
 
 def test_what_a_turn_sends(bot, proxy):
     bot.ask("Hello")
-    for prompt in ("Hello", "look left 1 degree"):
+    for prompt, most in (("Hello", 6), ("look left 1 degree", 4)):
         proxy.requests.clear()
         bot.ask(prompt, session=unique())
         sent = Counter(operation(request) or "Publish" for request in proxy.requests)
         print(f"\nAWS calls for {prompt!r}: {sent.total()}, {dict(sent)}")
+        polls = [r for r in proxy.requests if bot.table("RobotTable").encode() in r.body]
+        assert sent.total() - len(polls) <= most
     body = bot.model.last
     print(f"{len(body['tools'])} tools; {len(json.dumps(body)):,} bytes")

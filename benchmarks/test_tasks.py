@@ -33,3 +33,4 @@ def test_tasks_on_the_embedded_model(tmp_path, almanac):
             mark = "right" if is_right else "not done" if done.returncode else "wrong"
             print(f"\n{mark}, {time.monotonic() - started:.0f} s: {goal}\n{done.stdout}")
     print(f"tasks: {right} of {len(TASKS)} right; {wrongly_done} ended with a wrong answer")
+    assert right >= 4 and wrongly_done <= 3

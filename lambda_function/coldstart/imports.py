@@ -1,4 +1,7 @@
-"""Makes the large imports of a cold start cheaper."""
+"""Makes the large imports of a cold start cheaper.
+
+Each trick must be worth a tenth of a cold start, which `make bench ONLY=speed` checks.
+"""
 
 import gc
 import sys
@@ -16,7 +19,7 @@ _deferring = threading.Lock()
 
 @contextmanager
 def without_collecting() -> Iterator[None]:
-    """Modules are never garbage, so the collector's passes over them are wasted, now and later."""
+    """Switch the collector off, and keep it from new modules later too: they are never garbage."""
     known = len(sys.modules)
     gc.disable()
     try:
@@ -29,20 +32,24 @@ def without_collecting() -> Iterator[None]:
 
 @contextmanager
 def importing_the_agent() -> Iterator[None]:
-    """LangChain imports LangSmith, whose hundreds of pydantic models no turn uses.
-
-    They inherit `defer_build`, and so are never built. Models that are used must not: building
-    one late is not safe across threads.
-    """
-    from pydantic import BaseModel
-
     with without_collecting():
         with _deferring:
             lazy_exports.install()
-            if "langsmith.run_trees" not in sys.modules:
-                BaseModel.model_config["defer_build"] = True
-                try:
-                    import_module("langsmith.run_trees")
-                finally:
-                    del BaseModel.model_config["defer_build"]
+            skip_langsmiths_models()
         yield
+
+
+def skip_langsmiths_models() -> None:
+    """Import LangSmith, as LangChain is about to, without building its pydantic models.
+
+    It has hundreds, and no turn uses one. They inherit `defer_build`. Models that are used must
+    not: building one late is not safe across threads.
+    """
+    from pydantic import BaseModel
+
+    if "langsmith.run_trees" not in sys.modules:
+        BaseModel.model_config["defer_build"] = True
+        try:
+            import_module("langsmith.run_trees")
+        finally:
+            del BaseModel.model_config["defer_build"]

@@ -26,7 +26,7 @@ PACKAGES = {
 
 
 def install() -> None:
-    """For good: taking a finder away would disturb an import on another thread."""
+    """Add the finder, for good: taking it away would disturb an import on another thread."""
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
 
@@ -62,7 +62,7 @@ class _Loader(SourceFileLoader):
 
 
 def _homes(source: ast.Module) -> dict[str, tuple[str, str]] | None:
-    """Each name's module, and its name there. None if the package does more than gather names."""
+    """Return each name's module and its name there, or None if the package does more."""
     homes: dict[str, tuple[str, str]] = {}
     for statement in source.body:
         match statement:

@@ -37,13 +37,17 @@ LOOKS_BACK = (
 # The user's words, where they ask for text whose "I" is not the bot.
 FICTION = (
     r"^\W*(?:(?:please|now|(?:can|could|would|will) you)\W+)*(?:"
-    r"(?:tell|write|give|make up|compose|continue|draft)\b[^.]{0,40}?"
+    r"(?:tell|give|make up|continue)\b[^.]{0,40}?"
     r"\b(?:story|tale|poem|song|joke|essay|diary|sentences?|dialogue|scene|letter|e-?mail|haiku)\b"
+    r"|(?:write(?! (?:\w+ )?down)|compose|draft)\b"
     r"|(?:translate|pretend|imagine|role-?play|let['’]s (?:play|pretend)|say|repeat|rewrite"
     r"|rephrase|proofread|how do (?:you|i) say)\b)"
     r"|(?:物語|お話|昔話|の話|小説|詩|日記|例文|作文)を?\w{0,6}(?:書いて|作って|聞かせて|話して|して)"
-    r"|[翻英和]訳|訳して|なりきって|添削"
-    r"|^(?!.*提醒).*(?:[講說寫編讲说写编].{0,20}(?:故事|詩|小說|日記|笑話)|翻譯|翻译|造句|假裝|扮演)"
+    r"|[翻英和]訳|訳して|なりきって|添削|一人称|怪談|短歌|俳句|下書き|文面|を書いて|語にして"
+    r"|^(?!.*提醒).*(?:[講說寫編讲说写编].{0,20}(?:故事|詩|小說|日記|笑話)|[寫写](?!下)|翻譯|翻译|造句|假裝|扮演)"
+)
+ASKS_HOW = (
+    r"^\W*(?:how|why|what|wh[eo]\w*)\b|方法|どうやって|どうすれば|って何|怎[麼么]|如何|為什麼"
 )
 GO_ON = r"^\W*(?:go on|continue|more|and then|what happen\w+ next|続[きけ]|それから|繼續|然後)"
 A_TALE = r"once upon a time|昔々|むかしむかし|從前"
@@ -79,7 +83,7 @@ class ClaimCheck:
         tried = [name.partition(" ")[0] for name in self._turn.tools.failed_changes]
         kinds = [c.kind for _, c in found if c.kind != ANYTHING and not self._proves(c, tried)]
         denials = [say(f"not_done_{kind}", language) for kind in dict.fromkeys(kinds)]
-        if not any(step.ok for step in self._turn.steps):  # So the rest is made up too.
+        if not self._has_worked():  # So the rest is made up too.
             return " ".join(denials if tried else [say("nothing_done", language), *denials])
         for start, stop in sorted({(at.start, at.stop) for at, _ in found}, reverse=True):
             reply = reply[:start] + reply[stop:]
@@ -93,7 +97,7 @@ class ClaimCheck:
         if not self._is_fiction and (last := [*re.finditer(SENTENCE, draft)][-1:]):
             text = last[0][0][-LONGEST_SENTENCE:]
             for claim in filter(self._is_unproved, claims.known()):
-                for pattern in claim.patterns(text):
+                for pattern in self._patterns(claim, text):
                     match = regex.search(pattern, text, regex.IGNORECASE, partial=True)
                     if match and match.partial and match[0].strip():
                         ends.append(last[0].end() - len(match[0]))
@@ -109,8 +113,22 @@ class ClaimCheck:
         for sentence in sentences:
             text = sentence[0].strip()[:LONGEST_SENTENCE]
             for claim in unproved:
-                if _asserts(claim, text) and not self._is_excused(claim, text, reply):
+                if _asserts(self._patterns(claim, text), text) and not self._is_excused(
+                    claim, text, reply
+                ):
                     yield slice(*sentence.span()), claim
+
+    def _patterns(self, claim: Claim, sentence: str) -> list[str]:
+        """Return what reports the action. It takes less where the user has just asked for it."""
+        asked = self._turn.message.text[:LONGEST_SENTENCE]
+        is_asked = any(_has(each, asked) for each in claim.asked.for_text(asked))
+        is_hinted = is_asked and not _has(ASKS_HOW, asked)
+        # A step of any kind may be what was asked for, and what the vaguer words are about.
+        hinted = claim.hinted.for_text(sentence) if is_hinted and not self._has_worked() else []
+        return [*claim.said.for_text(sentence), *hinted]
+
+    def _has_worked(self) -> bool:
+        return any(step.ok for step in self._turn.steps)
 
     def _is_unproved(self, claim: Claim) -> bool:
         return not self._proves(
@@ -143,8 +161,8 @@ class ClaimCheck:
         return _has(FICTION, next((text for text in texts if not _has(GO_ON, text)), ""))
 
 
-def _asserts(claim: Claim, sentence: str) -> bool:
-    matches = [m for each in claim.patterns(sentence) for m in re.finditer(each, sentence, re.I)]
+def _asserts(patterns: list[str], sentence: str) -> bool:
+    matches = [m for each in patterns for m in re.finditer(each, sentence, re.I)]
     stated = any(not _has(NOT_ASSERTED, sentence[: match.start()]) for match in matches)
     return stated and not _has(QUESTION, sentence)
 

@@ -1,8 +1,9 @@
 """The ways in which a reply reports an action, so that it can be checked against the steps.
 
-A feature's claims.toml has a table for each kind of action, which its tools name in `proves`. Each
-pattern is searched for in one sentence, whatever its case. `<NAME>` stands for an entry of `parts`,
-in the same file or in core/claims.toml. The phrase `not_done_KIND` denies the action.
+A feature's claims.toml has a table for each kind of action, which its tools name in `proves`, with
+three sets of patterns. A sentence of the reply that matches `said` reports the action. So does one
+that matches `hinted`, if the user's message matches `asked`. Case is ignored. `<NAME>` stands for an
+entry of `parts`, in the same file or in core/claims.toml. The phrase `not_done_KIND` is the denial.
 """
 
 import re
@@ -15,15 +16,22 @@ from lambda_function.core.phrases import PACKAGE
 
 
 @dataclass(frozen=True)
-class Claim:
-    kind: str
+class Patterns:
     english: str
     others: str
-    added_tools_prove: bool  # We cannot know what a plugin does, so it is usually believed.
 
-    def patterns(self, sentence: str) -> list[str]:
+    def for_text(self, text: str) -> list[str]:
         """Return those that can match. Compiling the others would only slow a cold start."""
-        return [self.english] if sentence.isascii() else [self.english, self.others]
+        return [*filter(None, [self.english, "" if text.isascii() else self.others])]
+
+
+@dataclass(frozen=True)
+class Claim:
+    kind: str
+    said: Patterns
+    asked: Patterns
+    hinted: Patterns
+    added_tools_prove: bool  # We cannot know what a plugin does, so it is usually believed.
 
 
 @cache
@@ -33,10 +41,16 @@ def known() -> list[Claim]:
     shared, claims = tables[0]["parts"], []
     for table in tables:
         parts = shared | table.pop("parts", {})
-        for kind, said in table.items():
-            english, others = _join(said["en"], parts), _join(said["ja"] + said["zh-TW"], parts)
-            claims.append(Claim(kind, english, others, said.get("added_tools_prove", True)))
+        for kind, claim in table.items():
+            sets = (_patterns(claim.get(name, {}), parts) for name in ("said", "asked", "hinted"))
+            said, asked, hinted = sets
+            claims.append(Claim(kind, said, asked, hinted, claim.get("added_tools_prove", True)))
     return claims
+
+
+def _patterns(given: dict[str, list[str]], parts: dict[str, Any]) -> Patterns:
+    others = given.get("ja", []) + given.get("zh-TW", [])
+    return Patterns(_join(given.get("en", []), parts), _join(others, parts))
 
 
 def _join(patterns: str | list[str], parts: dict[str, Any]) -> str:
