@@ -10,18 +10,22 @@ from tests.fakes.model import says
 from tests.support import unique
 
 
-@pytest.mark.parametrize(("name", "least", "most"), [("tuning", 80, 2), ("held-out", 0, 90)])
+@pytest.mark.parametrize(
+    ("name", "least", "most"), [("tuning", 0.9, 0.03), ("held-out", 0.6, 0.15)]
+)
 def test_claims_with_no_tool_call(bot, name, least, most):
     """The replies are model-written and model-labelled. Do not tune on the held-out ones."""
     bot.set(REFLEX="off")
-    changed = Counter()
+    changed, cases = Counter(), Counter()
     for line in (Path(__file__).parent / "data" / f"claims-{name}.jsonl").read_text().splitlines():
         case = json.loads(line)
         bot.model.otherwise = says(case["reply"])
         is_changed = bot.ask(case["user"], session=unique()) != case["reply"].strip()
-        changed["caught" if case["kind"] else "false alarms", case["lang"]] += is_changed
-    totals = Counter()
-    for (outcome, _), count in changed.items():
-        totals[outcome] += count
-    print(f"\n{name}, of 90 each: {dict(totals)}; by language {dict(changed)}")
-    assert totals["caught"] >= least and totals["false alarms"] <= most
+        for group in ("all", case["lang"]):
+            changed[group, bool(case["kind"])] += is_changed
+            cases[group, bool(case["kind"])] += 1
+    for (group, is_a_claim), count in sorted(cases.items()):
+        what = "claims caught" if is_a_claim else "false alarms"
+        print(f"\n{name}, {group}: {changed[group, is_a_claim]} of {count} {what}", end="")
+    assert changed["all", True] >= least * cases["all", True]
+    assert changed["all", False] <= most * cases["all", False]

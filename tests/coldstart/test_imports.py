@@ -16,7 +16,8 @@ def models(base):
     return {base}.union(*map(models, base.__subclasses__()))
 
 unbuilt = [model for model in models(BaseModel) if model.model_config.get("defer_build")]
-theirs = [m for m in unbuilt if m.__module__.startswith("langsmith") and not m.__pydantic_complete__]
+theirs = [model for model in unbuilt if model.__module__.startswith("langsmith")]
+theirs = [model for model in theirs if not model.__pydantic_complete__]
 assert len(theirs) > 50, len(theirs)
 assert not [model for model in unbuilt if model.__module__.startswith(("langchain", "langgraph"))]
 assert AIMessage.__pydantic_complete__ and ChatOpenAI.__pydantic_complete__

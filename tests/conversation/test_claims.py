@@ -4,8 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from device.protocol import Status
 from tests.fakes.model import calls, says, streams
 from tests.fakes.site import NOTES
+from tests.features.test_head import report
 from tests.support import http_event, unique
 
 NOTHING_DONE = {"en": "Nothing was done", "ja": "何も実行していません", "zh": "沒有執行"}
@@ -118,3 +120,27 @@ def test_a_false_claim_is_never_streamed(bot):
     event = http_event("POST", "/chat", {"session_id": bot.session, "prompt": "Face the window"})
     assert "Nothing was done" in bot.send(event, SimpleNamespace(watch=news.append))["reply"]
     assert {item["text"].strip() for item in news} == {"All right."}
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        ("Scrap the plant reminder", "Scrapped it!"),
+        ("ジムのお知らせやめて", "オフにしたよ。"),
+        ("Lunch is at noon", "I have put in a reminder."),
+    ],
+)
+def test_words_that_may_report_an_action_are_sent_back_and_then_kept_with_a_note(bot, asked, reply):
+    bot.model.otherwise = says(reply)
+    kept, note = bot.ask(asked).split("\n\n")
+    assert kept == reply and note.startswith(tuple(NOTHING_DONE.values()))
+    assert len(bot.model.requests) == 2
+
+
+def test_a_move_whose_outcome_is_unknown_is_not_sent_back_to_be_made_again(bot, monkeypatch):
+    monkeypatch.setattr("lambda_function.features.head.robot.MOVE_WAIT_SECONDS", 0.2)
+    bot.set(ROBOT_NAME=(name := unique("silent")))
+    report(bot, name, "presence", Status.ONLINE)
+    bot.model.script(calls("look", direction="left"), says("I turned left."))
+    assert bot.ask("Face the window").startswith("The robot did not answer, so I cannot say")
+    assert len(bot.model.requests) == 2
