@@ -135,6 +135,11 @@ class App:
     def propose(self, turn: "Turn", brief: "Brief | None" = None) -> "Proposal":
         return self._conversation.agent(turn).propose(brief)
 
+    def false_claims(self, turn: "Turn", text: str) -> str:
+        from lambda_function.conversation.claims import ClaimCheck
+
+        return ClaimCheck(turn, [], has_more=False).false_claims(text)
+
     def reply(self, job: Job, message: Message) -> None:
         self._replies.reply(job, message)
 

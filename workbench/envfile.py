@@ -60,10 +60,11 @@ def read(path: Path) -> dict[str, str]:
 def _whole_value(name: str, value: str, source: str, place: str) -> str:
     """Return a line's value. A `#` after a space starts a comment, but not in "robot #1"."""
     written = source.partition("=")[2].strip()
-    if name not in NAMES or not value or written == value or written[0] in "'\"":
+    if name not in NAMES or written == value or written[:1] in "'\"":
         return value
-    is_glued, is_prose = not written.removeprefix(value).lstrip()[1:2].isspace(), " " in value
-    if name == "PERSONA" and is_glued and is_prose:
+    after = written.removeprefix(value).lstrip()[1:2]
+    is_glued, is_prose = bool(after.strip()), " " in value
+    if name == "PERSONA" and after.isdigit():
         return written
     if is_glued or (name in MAY_NAME_A_FILE and is_prose):
         note(

@@ -6,11 +6,13 @@ SENTENCE = r"(?:[^.!?。！？\n]|\.(?=\w))+[.!?。！？]*"
 # Code and quotations, closed or still being written.
 QUOTED = r"(?sm)```.*?(?:```|\Z)|`[^`\n]*`|^>[^\n]*|\"[^\"\n]*\"|“[^”\n]*”|「[^」]*」|『[^』]*』"
 QUESTION = r"(?:[?？]|[嗎吗]\W*|(?:ます|ました|です)か\W*)$"
+NEXT_CLAUSE = "[,;—–、，]"
 # Before a match, these show that it is supposed, denied, or said of someone else.
 NOT_ASSERTED = (
     r"\b(?:if|unless|when|once|whether|until|suppose|imagine|wish|pretend|say|said|says|think"
-    r"|thought|not|never|cannot|\w+n['’]t)\b[^,;:]*$"
-    r"|もし|(?:彼|彼女|さん|くん|ちゃん|たち|あなた|[人者犬猫])[はが]"
+    r"|thought|not|never|cannot|\w+n['’]t)\b[^,;:—–]*$"
+    r"|\b(?:have|had|did|shall|should|can|could|may) $"
+    r"|もし|(?:彼|彼女|さん|くん|ちゃん|たち|あなた|[人者犬猫])[はが]、?[^、]*$"
     r"|(?:如果|假如|要是|[沒没未不]|無法|[他她牠])[^，,]*$|[你您]$"
 )
 EARLIER = (
@@ -44,7 +46,8 @@ ABOUT_WRITING = (
     r"|物語|昔話|小説|場面|歌詞|ソング|セリフ|台詞|文言|例文|敬語|[詩诗]|故事|歌詞|獨白|台詞|句子|情境"
 )
 ASKS_HOW = (
-    r"^\W*(?:how|why|what|wh[eo]\w*)\b|方法|どうやって|どうすれば|って何|怎[麼么]|如何|為什麼"
+    r"^\W*(?:how|why|what|wh[eo]\w*)\b|方法|どうやって|どうすれば|って何"
+    r"|^(?!請?幫我).*(?:怎[麼么]|如何|為什麼)"
 )
 GO_ON = r"^\W*(?:go on|continue|more|and then|what happen\w+ next|続[きけ]|それから|繼續|然後)"
 A_TALE = r"once upon a time|昔々|むかしむかし|從前"
@@ -59,7 +62,8 @@ def sentences(reply: str) -> list[re.Match[str]]:
 def is_asserted(matches: list[re.Match[str]]) -> bool:
     """Return whether its sentence states any of the matches as a fact about the speaker."""
     return any(
-        not has(NOT_ASSERTED, each.string[: each.start()]) and not has(QUESTION, each.string)
+        not has(NOT_ASSERTED, each.string[: each.start()])
+        and not has(QUESTION, re.split(NEXT_CLAUSE, each.string[each.end() - 1 :])[0])
         for each in matches
     )
 

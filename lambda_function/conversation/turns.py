@@ -28,6 +28,8 @@ from lambda_function.storage.inbox import Inbox
 from lambda_function.storage.tables import Storage
 
 if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage
+
     from lambda_function.conversation.agent.loop import Agent
 
 LANGUAGE_MEMORY = 5  # Earlier messages that tell which language a person writes.
@@ -70,7 +72,8 @@ class Conversation:
     def keep(self, message: Message, reply: Reply) -> Reply:
         """Store a reply that no turn made, such as an apology, so that people can refer to it."""
         history = SessionHistory(self._storage, message.chat.session_id)
-        return self._save(self.new_turn(message, Deadline.after(0)), history, reply)
+        turn = self.new_turn(message, Deadline.after(0))
+        return self._save(turn, history, transcript(turn, reply), reply)
 
     def summarise(self, message: Message, deadline: Deadline, rounds: int = 1) -> None:
         """Bring the summary nearer to date. What fails is left for a later turn."""
@@ -103,12 +106,13 @@ class Conversation:
             reply = Reply(text, "model", turn.steps, turn.usage)
         rationed = self._bot.channels[chat.channel].rations_pushes
         postponed = Inbox(self._storage, chat.session_id).postponed() if rationed else []
-        reply = replace(reply, text="\n\n".join([*(text for text, _ in postponed), reply.text]))
+        # They stay out of the history: they may be another person's, who could not erase them.
+        sent = replace(reply, text="\n\n".join([*(text for text, _ in postponed), reply.text]))
         removals = [removal for _, removal in postponed]
         if reply.via != "command" or reply.steps:  # The model should know what became of its call.
-            return self._save(turn, history, reply, removals)
-        IdempotencyRecord(self._storage, message).commit_alone(reply, removals)
-        return reply
+            return self._save(turn, history, transcript(turn, reply), sent, removals)
+        IdempotencyRecord(self._storage, message).commit_alone(sent, removals)
+        return sent
 
     def _reflex(self, turn: Turn) -> str | None:
         if self._settings.reflex == "off" or turn.message.pictures:
@@ -116,10 +120,15 @@ class Conversation:
         return next(filter(None, (feature.reflex(turn) for feature in self._bot.features)), None)
 
     def _save(
-        self, turn: Turn, history: SessionHistory, reply: Reply, more: Sequence[Write] = ()
+        self,
+        turn: Turn,
+        history: SessionHistory,
+        said: "list[BaseMessage]",
+        reply: Reply,
+        more: Sequence[Write] = (),
     ) -> Reply:
         turn.state(Draft).reply, record = reply, IdempotencyRecord(self._storage, turn.message)
-        if history.add_turn(transcript(turn, reply), [*record.commit(reply), *more]):
+        if history.add_turn(said, [*record.commit(reply), *more]):
             # A reflex must stay quick, and a model that has just failed is not asked again.
             return replace(reply, summary_due=history.summary_due and turn.usage.model_calls > 0)
         return record.stored_reply() if turn.message.redeliverable else reply
@@ -132,7 +141,7 @@ def _language(message: Message, timezone: str, window: list[Entry]) -> language.
     asked = [entry for entry in window if entry["type"] == "human"]
     own = [e for e in asked if ours_of(e).get("author", "") == message.person.account] or asked
     texts = [text_of(entry).replace(PICTURE, "") for entry in own[-LANGUAGE_MEMORY:]]
-    preferred = [message.person.language, language.of_zone(timezone)]
+    preferred = [message.person.language]
     for text in [*texts, message.text]:
-        preferred.insert(0, language.detect(text, *preferred))
+        preferred.insert(0, language.detect(text, *preferred, timezone=timezone))
     return preferred[0]

@@ -47,6 +47,9 @@ class Bot(Protocol):
     def propose(self, turn: Turn, brief: Brief | None = None) -> Proposal:
         """Ask the model once, and run no tool."""
 
+    def false_claims(self, turn: Turn, text: str) -> str:
+        """Return the sentences that report an action which none of the turn's steps bears out."""
+
     def reply(self, job: Job, message: Message) -> None:
         """Take a turn on a message, unless that has been done, and deliver the reply once."""
 

@@ -26,6 +26,8 @@ def split(text: str) -> tuple[str, str]:
     name, argument = plain(first), "".join(rest).strip()
     if not name.startswith("/") or first[0] not in "/／`":
         return "", ""
+    if argument and not plain(first.removesuffix("`")[-1]):  # "/new? What does that do?"
+        return "", ""
     # A command that was copied from one of our messages brings its markup along.
     return name[1:], argument.removesuffix("`") if first.startswith("`") else argument
 

@@ -16,6 +16,9 @@ DELIVERY_SECONDS = 45
 
 T = TypeVar("T")
 
+# One for each `Deadline.run` that the code is inside. It is set when its caller stops waiting.
+_GIVEN_UP = contextvars.ContextVar[tuple[threading.Event, ...]]("given_up", default=())
+
 
 @dataclass(frozen=True)
 class Deadline:
@@ -40,12 +43,23 @@ class Deadline:
         if not self.seconds_left:
             raise TimeoutError
         outcome: Future[T] = Future()
+        given_up = threading.Event()
 
         def attempt() -> None:
+            _GIVEN_UP.set((*_GIVEN_UP.get(), given_up))
             try:
                 outcome.set_result(work())
             except Exception as error:
                 outcome.set_exception(error)
 
         threading.Thread(target=contextvars.copy_context().run, args=[attempt], daemon=True).start()
-        return outcome.result(self.seconds_left)
+        try:
+            return outcome.result(self.seconds_left)
+        except TimeoutError:
+            given_up.set()
+            raise
+
+
+def is_abandoned() -> bool:
+    """Return whether this code runs on after a `Deadline.run` has given it up."""
+    return any(each.is_set() for each in _GIVEN_UP.get())

@@ -11,15 +11,22 @@ KANA = "[ぁ-ゖァ-ヺｦ-ﾝ]"
 HAN = "[一-鿿]"
 # Everyday Chinese that is written with characters which Japanese has too.
 CHINESE_WORDS = (
-    "謝謝|[早午晩晚]安|好的|是(?![非正])|不[好行錯]|可以|再見|[今明昨]天|[他我]的|我(?!慢)|看(?![板護病])"
-    "|請(?!求)|^[往給]|^在(?![庫宅住席])|[好走来到]了|多少$|怎|没有"
+    "謝謝|[早午晩晚]安|好的|不[好行錯]|可以|再見|[今明昨]天|[他我]的|[好走来到]了|怎|没有"
+)
+# These are more often Chinese than not, as are characters that Japanese seldom uses.
+LIKELY_CHINESE = (
+    "是(?![非正])|(?<!怪)我(?!慢)|看(?![板護病])|(?<![申要])請(?!求)|多少$"
+    "|^[往給在][^復診料与庫宅住席籍]"
 )
 LONGEST_WITHOUT_KANA = 8  # A longer run of Japanese would have some.
 CHINESE_ZONES = ("Asia/Taipei", "Asia/Hong_Kong", "Asia/Macau", "Asia/Shanghai", "Asia/Singapore")
 
 
 def candidates(text: str) -> tuple[Language, ...]:
-    """Return the languages that a text can be in: none for a command or a number, two for 了解."""
+    """Return the languages that a text can be in: none for a command or a number, two for 了解.
+
+    Of two, Chinese comes first if the text leans that way.
+    """
     sample = re.sub(r"https?://[!-~]+", "", text[:2000])
     if sample.startswith(("/", "／")) or not any(map(str.isalpha, sample)):
         return ()
@@ -30,22 +37,19 @@ def candidates(text: str) -> tuple[Language, ...]:
         return ("en",)
     if kana or (_fits(han, "cp932") and not _fits(han, "cp950") and not _fits(han, "gb2312")):
         return ("ja",)
-    if re.search(CHINESE_WORDS, han) or not _is_everyday_kanji(han):
-        return ("zh-TW",)
     is_long = len(han) > LONGEST_WITHOUT_KANA and _fits(han, "cp950")
-    return ("zh-TW",) if is_long else ("ja", "zh-TW")
+    if is_long or re.search(CHINESE_WORDS, han) or not _fits(han, "cp932"):
+        return ("zh-TW",)
+    leans_chinese = re.search(LIKELY_CHINESE, han) or not _is_everyday_kanji(han)
+    return ("zh-TW", "ja") if leans_chinese else ("ja", "zh-TW")
 
 
-def detect(text: str, *preferred: Language) -> Language:
+def detect(text: str, *preferred: Language, timezone: str = "") -> Language:
     """Return a text's language. Where it leaves a choice, the first `preferred` that fits wins."""
     possible = candidates(text)
-    fitting = [each for each in preferred if each in possible or not possible]
+    guesses: list[Language] = [*preferred, "zh-TW"] if timezone in CHINESE_ZONES else [*preferred]
+    fitting = [each for each in guesses if each in possible or not possible]
     return next(iter([*fitting, *possible]), "en")
-
-
-def of_zone(timezone: str) -> Language:
-    """Guess which of Japanese and Chinese is written in a time zone."""
-    return "zh-TW" if timezone in CHINESE_ZONES else "ja"
 
 
 def _fits(han: str, charset: str) -> bool:

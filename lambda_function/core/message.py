@@ -47,7 +47,6 @@ class Attempt:
     received_at: float = field(default_factory=time.time)
     begun_at: float = field(default_factory=time.time)
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
-    is_abandoned: bool = False  # Its sender has been told that it failed.
 
     @property
     def is_past_hope(self) -> bool:

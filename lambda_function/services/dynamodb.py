@@ -9,6 +9,7 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from lambda_function.core.deadline import is_abandoned
 from lambda_function.core.errors import SettingsError, StorageError
 from lambda_function.core.text import well_formed
 from lambda_function.services import clients
@@ -149,6 +150,8 @@ def _call(operation: str, request: dict[str, Any]) -> Any:
     attempt = 0
     while True:
         attempt += 1
+        if is_abandoned():  # Its caller has reported a time-out, which must stay true.
+            raise StorageError("The time for this has run out.")
         try:
             return getattr(clients.aws("dynamodb"), operation)(**request)
         except BotoCoreError as error:

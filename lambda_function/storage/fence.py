@@ -7,11 +7,11 @@ checks the markers which could concern it, so the check costs no call and cannot
 import time
 from collections.abc import Callable
 
-from lambda_function.core.errors import BotError, ErasedError
+from lambda_function.core.errors import ErasedError
 from lambda_function.core.message import Attempt, Erasure, Message
 from lambda_function.core.records import FORMAT
 from lambda_function.core.text import digest
-from lambda_function.services.dynamodb import Write
+from lambda_function.services.dynamodb import ConditionFailedError, Write
 from lambda_function.storage.partitions import REDELIVERY_DAYS, Partition, days_from_now
 
 Marker = tuple[Partition, str]
@@ -35,8 +35,6 @@ class Fence:
     def checks(self, message: Message, *, personal: bool = False) -> list[Write]:
         """Return the conditions to put into a transaction. One that fails is an `ErasedError`."""
         attempt, chat = message.attempt, message.chat
-        if attempt.is_abandoned:
-            raise BotError("The turn has run out of time.", code="timeout", status=504)
         markers = [self._marker(Erasure(chat.session_id))]
         if chat.is_group:
             markers.append(self._marker(Erasure(chat.room, account=message.person.account)))
@@ -63,8 +61,7 @@ class Fence:
         self._mark((self._of_person(person_id), "erased"), attempt)
 
     def abandon(self, message: Message) -> None:
-        """Stop an attempt's writes, those that are already on their way to DynamoDB too."""
-        message.attempt.is_abandoned = True
+        """Stop those of an attempt's writes that are already on their way to DynamoDB."""
         change = "#abandoned = list_append(if_not_exists(#abandoned, :none), :one)"
         marker = self._marker(Erasure(message.chat.session_id))
         self._update(marker, change, none=[], one=[message.attempt.id])
@@ -77,15 +74,25 @@ class Fence:
 
     def _mark(self, marker: Marker, attempt: Attempt) -> None:
         attempt.begun_at = time.time()
-        change = "#asked_at = :asked, #erased_at = :now"
-        self._update(marker, change, asked=attempt.received_at, now=attempt.begun_at)
+        asked, now = attempt.received_at, attempt.begun_at
+        try:
+            self._update(
+                marker,
+                "#asked_at = :asked, #erased_at = :now",
+                "attribute_not_exists(#asked_at) OR #asked_at <= :asked OR #asked_at > :future",
+                asked=asked,
+                now=now,
+                future=now + CLOCK_ERROR_SECONDS,
+            )
+        except ConditionFailedError:  # An erase that was asked for later has run first.
+            self._update(marker, "#erased_at = :now", now=now)
 
-    def _update(self, marker: Marker, change: str, **values: object) -> None:
+    def _update(self, marker: Marker, change: str, when: str = "", **values: object) -> None:
         state, sk = marker
         state.table.update(
             state.key(sk),
             f"SET {change}, #format = :format, #expires_at = :expiry",
-            when="",
+            when=when,
             format=FORMAT,
             expiry=days_from_now(REDELIVERY_DAYS),
             **values,

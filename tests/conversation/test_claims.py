@@ -22,6 +22,14 @@ NOTHING_DONE = {"en": "Nothing was done", "ja": "何も実行していません"
         ("en", "Who won?", "I searched the web, and it was Kestrel."),
         ("en", "My cat is Kinako", "Got it, I have saved that to my memory."),
         ("en", "Tell the owner", "I sent the message to the owner."),
+        ("en", "Say hi and turn left", "Hi! I turned left."),
+        ("en", "Write a reminder for 7 am", "I've **set a reminder** for 7 am."),
+        ("en", "Repeat that search please", "I searched the web."),
+        ("en", "Remind me at 7", "I've set a reminder for 7, anything else?"),
+        ("en", "Remind me at 7", "Not a problem — I've set a reminder for 7."),
+        ("ja", "7時に日記を書いてとリマインドして", "リマインダーを設定しました"),
+        ("ja", "7時に起こして", "田中さんは7時ですね、リマインダーを設定しました。"),
+        ("zh", "幫我搜尋怎麼寫履歷", "已經幫你搜尋了"),
         ("ja", "7時に薬を教えて", "リマインダーを設定しました。"),
         ("ja", "窓のほうが気になる", "はい、左を向きましたよ！"),
         ("ja", "猫の名前はきなこです", "覚えました！"),
@@ -94,6 +102,12 @@ def test_an_earlier_step_does_not_cover_a_new_request(bot):
         ("Hi", "If I turned left, I would face the wall. I'm looking forward to it."),
         ("やあ", "彼は右を向きました。リマインダーはまだ設定していません。"),
         ("嗨，你好嗎", "我還沒幫你搜尋。他已經設定提醒了。要我幫你搜尋嗎？"),
+        ("Give me a workout plan", "I've created a simple routine for you:\n1. Squats"),
+        ("Can you fix my script?", "I added a timer to your loop:\n```\nx = 1\n```"),
+        ("朝の習慣を考えて", "朝のルーティンを作りました。\n1. 水を飲む"),
+        ("Summarise: Bob got an email on Monday.", "The email was sent to Bob on Monday."),
+        ("幫我檢查這段文字:他去了學校", "我查了一下，沒有錯字。"),
+        ("Hi", "Have I set a reminder, or not?"),
         ("Code, please", "```\nprint(x)  # I turned left.\n```"),
     ],
 )
@@ -113,13 +127,15 @@ def test_any_look_up_or_plugin_may_be_reported_but_moves_no_head(bot, site):
     assert "I nodded" not in bot.ask("Note it and nod")
 
 
-def test_a_false_claim_is_never_streamed(bot):
+@pytest.mark.parametrize(("prompt", "shown"), [("Face the window", ""), ("Hm", "All right.")])
+def test_what_is_streamed_is_no_false_claim_and_is_not_taken_back(bot, prompt, shown):
     claim = "All right. I turned my head to the left for you, as you asked me to do just now."
     bot.model.script(streams(says(claim)), streams(says(claim[:44] + ".")))
     news = []
-    event = http_event("POST", "/chat", {"session_id": bot.session, "prompt": "Face the window"})
-    assert "Nothing was done" in bot.send(event, SimpleNamespace(watch=news.append))["reply"]
-    assert {item["text"].strip() for item in news} == {"All right."}
+    event = http_event("POST", "/chat", {"session_id": bot.session, "prompt": prompt})
+    reply = bot.send(event, SimpleNamespace(watch=news.append))["reply"]
+    assert " ".join(reply.split()).startswith(f"{shown} Nothing was done".strip())
+    assert {item["text"].strip() for item in news} == {shown} - {""}
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from tests.fakes import line, slack
 from tests.fakes.aws_proxy import operation
 from tests.fakes.model import calls, says, together
 from tests.fakes.site import NOTES
-from tests.support import entry, eventually, unique
+from tests.support import code_in, entry, eventually, unique
 
 
 def writes(word):
@@ -156,3 +156,62 @@ def test_an_import_that_began_before_an_erase_is_refused(bot, proxy):
     proxy.once("TransactWriteItems", erase_first)
     assert bot.append([entry("human", "private")]).code == (410, "erased")
     assert bot.export() == [] and "TransactWriteItems" in map(operation, proxy.requests)
+
+
+def time_out(bot, proxy, stalled, text, *, reads_first=0, **options):
+    """Have a message answered with 504, and then let its stalled call to DynamoDB go on."""
+    bot.set(TURN_SECONDS=0.5)
+    answered, threads = threading.Event(), set(threading.enumerate())
+
+    def stall(forward, left=reads_first):
+        if not left:
+            return answered.wait(60) and forward()
+        proxy.once(stalled, lambda forward: stall(forward, left - 1))
+        return forward()
+
+    proxy.once(stalled, stall)
+    assert bot.chat(text, **options).code == (504, "timeout")
+    answered.set()
+    eventually(lambda: not [t for t in set(threading.enumerate()) - threads if "(run)" in t.name])
+    bot.set(TURN_SECONDS=20)
+
+
+def test_after_a_504_the_same_key_runs_the_turn(bot, proxy):
+    bot.ask("Warm up", session=unique())
+    time_out(bot, proxy, "TransactWriteItems", "Keep it", key="k")
+    assert bot.chat("Keep it", key="k").status == 200 and len(bot.export()) == 2
+
+
+@pytest.mark.parametrize("reads_first", [0, 1])
+@pytest.mark.parametrize("command", ["/new", "/forget yes"])
+def test_a_command_that_has_answered_504_does_nothing(bot, proxy, command, reads_first):
+    bot.ask("Hello")
+    bot.ask("/forget")
+    time_out(bot, proxy, "GetItem", command, reads_first=reads_first)
+    assert len(bot.item()["History"]["L"]) == 2
+
+
+def test_an_approval_is_not_used_up_by_a_504(bot, proxy, site):
+    bot.set(PLUGINS=site.publish(NOTES))
+    bot.model.script(calls("demo_add", body={"text": "x"}), says("Waiting."))
+    approve = f"/approve {code_in(bot.ask('Add it'))}"
+    time_out(bot, proxy, "GetItem", approve)
+    assert [step["ok"] for step in bot.chat(approve)["steps"]] == [True]
+
+
+def test_an_earlier_erase_that_runs_later_does_not_reopen_the_session(channels, bot):
+    channels.say("/forget")
+    for text in ("/forget yes", word := unique("secret")):
+        channels.webhook(line.signed(line.event(text, channels.user)))
+        time.sleep(0.01)
+    bot.http("DELETE", bot.path(f"line:{channels.user}"))
+    channels.work()
+    assert word not in bot.everything_stored()
+
+
+def test_unsending_a_fact_that_was_said_before_keeps_it(channels, bot):
+    for event in (events := [line.event(text, channels.user) for text in ("One", "Two")]):
+        bot.model.script(calls("remember", fact="allergy: peanuts"), says("OK."))
+        channels.deliver(line.signed(event))
+    channels.deliver(unsend(events[1]))
+    assert "peanuts" in channels.say("/memory")

@@ -294,6 +294,9 @@ def test_expired_text_is_never_read_and_is_marked_for_removal(bot, monkeypatch):
         ("pet: cat", "pet: dog", False),
         ("好きな色: 茶色", "茶", False),
         ("住所は東京都です", "京都", False),
+        ("allergy: tea tree oil", "tea", False),
+        ("Likes the news", "new", False),
+        ("drinks: milk, tea", "tea", True),
         ("Likes tea", "tea", True),
         ("team: blue", "Team", True),
         ("Lives in Osaka", "I live in Osaka.", True),
@@ -319,6 +322,13 @@ def test_a_fact_is_forgotten_only_when_it_is_clearly_the_one_meant(bot, kept, na
         ("Aki is vegetarian", "Aki is allergic to nuts", False),
         ("Wakes at 7:30", "Wakes at 7:00 on Sundays", False),
         ("I work at Sony", "I work in Tokyo", False),
+        ("I work at Sony", "I work for Amnesty on weekends", False),
+        ("I live in Osaka", "I live in Nara in summer", False),
+        ("My birthday is May 3", "My birthday is always spent with family", False),
+        ("誕生日は5月3日", "誕生日は家族と過ごす", False),
+        ("誕生日は5月3日", "誕生日は6月3日です", True),
+        ("名前は田中太郎", "名前は呼び捨てでいい", False),
+        ("address: 1 Main St", "address: aki@example.com", False),
         ("I live in Osaka", "I live in a flat", False),
         ("allergy: peanuts", "allergy: shellfish", False),
         ("アレルギー：卵", "アレルギー：そば", False),
@@ -340,3 +350,8 @@ def test_forget_is_understood_however_it_is_typed(bot, yes):
     assert "/forget yes" in bot.ask("/forget.")
     bot.ask(yes)
     assert bot.export() == []
+
+
+@pytest.mark.parametrize("text", ["/new? What does that do", "/new, what does it do?"])
+def test_a_question_about_a_command_does_not_run_it(bot, text):
+    assert bot.chat(text)["via"] == "model"

@@ -260,3 +260,31 @@ def test_a_failed_look_up_leaves_the_persons_time_zone_as_it_was(channels, bot, 
     down = lambda r: Reply(status=500) if r.path.endswith("users.info") else answer(r)  # noqa: E731
     monkeypatch.setattr(channels.slack, "answer", down)
     assert "Asia/Taipei" in ask()
+
+
+@pytest.mark.parametrize("is_delivered", [False, True])
+def test_a_reminder_that_waited_for_a_reply_goes_with_its_authors_forget(
+    channels, bot, is_delivered
+):
+    group, word = unique("G"), unique("secret")
+    bot.model.script(calls("set_reminder", text=word, when="0 7 * * *"), says("OK."))
+    channels.say("Daily", group=group)
+    bot.model.script(*[calls("notify", text=str(n)) for n in range(5)], says("OK."))
+    channels.say("Use up my pushes")
+    fire(channels, schedules(bot, group)[0])
+    if is_delivered:
+        assert word in channels.say("Hello", user=unique("U"), group=group)
+        assert word not in str(bot.contents(f"line:{group}")[-2:])
+    else:
+        channels.say("/forget")
+        channels.say("/forget yes")
+        assert word not in channels.say("Hello", user=unique("U"), group=group)
+
+
+def test_one_text_may_go_to_two_chats_of_one_channel(channels, bot):
+    channels.make_owner()
+    bot.model.script(
+        *(calls("notify", text="Hi", to=to) for to in ("me", "owner", "me")), says("OK.")
+    )
+    channels.say("Tell both", group=unique("G"))
+    assert channels.line.texts.count("Hi") == 2

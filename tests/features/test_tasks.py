@@ -269,7 +269,7 @@ ON_LINE = {"text": "Rain", "channel": "line"}
 def test_what_counts_as_done(channels, bot, toolshed, steps, mark):
     bot.set(OWNER_IDS=f"line:{channels.user}")
     bot.model.script(*steps)
-    bot.model.otherwise = calls("task_completed", result="Sent!")
+    bot.model.otherwise = calls("task_completed", result="That is all.")
     assert run(channels).startswith(mark)
 
 
@@ -365,3 +365,11 @@ def test_code_that_would_write_something_else_the_second_time_is_not_resumed(cha
     bot.ask(f"/approve {code_in(run(channels))}")
     channels.work()
     assert "cannot be resumed" in bot.inbox()[-1] and len(site.calls) == 1
+
+
+def test_a_result_that_claims_what_no_tool_did_is_refused(channels, bot):
+    claims = [calls("task_completed", result=text) for text in ("I turned left.", "It is 2.")]
+    bot.model.script(calls("run_python", code="1 + 1"), *claims)
+    bot.ask("/task Turn left and add up")
+    channels.work()
+    assert "It is 2." in bot.inbox()[-1] and "no tool has done" in bot.model.last_prompt

@@ -166,6 +166,9 @@ def test_score_counts_right_first_calls_and_runs_no_tool(bench, fake_model, fake
     ("line", "value", "warned"),
     [
         ("PERSONA=You are robot #1 here", "You are robot #1 here", False),
+        ("PERSONA= #1 robot", "#1 robot", False),
+        ("PERSONA=あなたはロボット #1 です", "あなたはロボット #1 です", False),
+        ("PERSONA=You are kind #old one", "You are kind", True),
         ("PERSONA=You are robot # 1 here", "You are robot", True),
         ('PERSONA="You are a cat" # mine', "You are a cat", False),
         ("PLUGINS=https://example.org #share", "https://example.org", True),

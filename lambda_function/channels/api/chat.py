@@ -86,7 +86,6 @@ class Chat:
             record.release()
             return None
 
-        turn.message.attempt.is_abandoned = True
         with contextlib.suppress(TimeoutError, BotError):
             if saved := Deadline.after(GIVE_UP_SECONDS).run(stop):
                 return saved

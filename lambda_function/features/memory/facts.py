@@ -1,7 +1,7 @@
 """What the bot knows about a person, across their sessions."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lambda_function.core.errors import ToolError
 from lambda_function.core.message import Erasure, Message, Person
@@ -56,7 +56,10 @@ class Facts:
         gone: list[Fact] = []
 
         def plan() -> list[Write]:
-            others[:] = [fact for fact in self._of(person.id) if fact.sk != new.sk]
+            facts = self._of(person.id)
+            others[:] = [fact for fact in facts if fact.sk != new.sk]
+            # If it was said here before, it stays that message's, so unsending this one keeps it.
+            first = next((f for f in facts if (f.sk, f.session) == (new.sk, session_id)), new)
             named = _named(replaces, _visible(message, others))
             gone[:] = [f for f in others if f in named or matching.contradicts(f.text, text)]
             if len(others) - len(gone) >= MAX_FACTS:
@@ -64,7 +67,7 @@ class Facts:
             # So that erasing the session can find the facts that came from it.
             trail = {"person": person.id, **lifetime}
             return [
-                state.put(new.sk, encode(new) | lifetime),
+                state.put(new.sk, encode(replace(first, at=new.at)) | lifetime),
                 self._storage.of_session(session_id).put(f"person#{digest(person.id)}", trail),
                 *(state.delete(fact.sk) for fact in gone),
             ]

@@ -13,7 +13,9 @@ ONLY_ONE = (
     r"|名字|姓名|年齡|生日|地址|住址|家鄉|血型|身高|體重|最喜歡的[^是:]{1,6}"
 )
 # Only before a name: "in Osaka" ends "in Kyoto", but "in a flat" does not.
-PLACE = r"(?i:(live)s? in|(work)s? (?:at|for)) [A-Z]"
+HOME = r"(?i:lives? in)(?: [A-Z][\w.-]*,?)+"
+# A plain value, such as "May 3" or 緑です. "Always spent with family" says something else about it.
+VALUE = r"[ -~]*\d[ -~]*|[!-~]+(?: [!-~]+){0,2}|[^ !-/:-~ぁ-ゖ][^ぁ-ゖ]*(?:です|だ)?"
 # Words are runs of one script. Chinese has no other, so part of a run counts only if it is long.
 WORD = r"[一-鿿々]+|[ァ-ヺー]+|[ぁ-ゖ]+|[^\W_一-鿿々ぁ-ゖァ-ヺー]+"
 LEAST_PART_OF_A_RUN = 4
@@ -36,7 +38,17 @@ def the_one_meant(words: str, facts: list[str]) -> str | None:
     is_long_run = len(part) >= LEAST_PART_OF_A_RUN and re.fullmatch("[一-鿿]+", part)
     exact = {fact for fact in facts if _words(fact) == wanted}
     found = exact or {fact for fact in facts if (part if is_long_run else wanted) in _words(fact)}
-    return words if words in facts else found.pop() if len(found) == 1 else None
+    if words in facts:
+        return words
+    return found.pop() if len(found) == 1 and not _is_in_passing(wanted, *found) else None
+
+
+def _is_in_passing(wanted: str, fact: str) -> bool:
+    """Return whether one word is only a part of a label's value, as "tea" of "tea tree oil"."""
+    if not (label := re.match(LABEL, fact)) or len(wanted.split()) > 1:
+        return False
+    items = [_words(each) for each in re.split(",|、| and ", fact[label.end() :])]
+    return wanted not in _words(label[1]) and wanted not in items
 
 
 def _plain(text: str) -> str:
@@ -44,14 +56,14 @@ def _plain(text: str) -> str:
 
 
 def _topic(text: str) -> str:
-    if place := re.match(PLACE, _plain(text)):
-        return (place[1] or place[2]).lower()
+    if re.fullmatch(HOME, _plain(text)):
+        return "home"
     plain = _plain(text).casefold().replace("favourite", "favorite")
-    match = re.match(rf"({ONLY_ONE})(?: is\b|\s*:|は|是)", plain)
-    return match[1].replace(" ", "") if match else ""
+    match = re.fullmatch(rf"({ONLY_ONE})\s*(?::.*|(?:is |は|是)\s*(?:{VALUE}))", plain)
+    return match[1].replace(" ", "") if match and not re.search("@|://", plain) else ""
 
 
 def _words(text: str) -> str:
     """Return the words with a space on each side, and without the s of "likes" or "cats"."""
     words = re.findall(WORD, _plain(text).casefold())
-    return "".join(f" {w.removesuffix('s') if len(w) > 3 else w} " for w in words)
+    return "".join(f" {w.removesuffix('s') if len(w) > 3 and w != 'news' else w} " for w in words)

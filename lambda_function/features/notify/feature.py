@@ -43,8 +43,10 @@ class Notify(Feature):
         way, recipient = self._recipient(turn, to, channel)
         text = self._bot.settings.redact(text)
         sent = [s.args for s in (*turn.earlier_steps, *turn.steps) if s.ok and s.tool == "notify"]
-        here = self._target(turn, {"to": to, "channel": channel})
-        if any(args["text"] == text and self._target(turn, args) == here for args in sent):
+        same = [args for args in sent if args["text"] == text]
+        if recipient in (
+            self._recipient(turn, a.get("to", "me"), a.get("channel"))[1] for a in same
+        ):
             return "This message has been sent already."
         if to == "owner" and not turn.person.is_owner:
             who = f"{turn.person.name} {turn.person.account}".strip()

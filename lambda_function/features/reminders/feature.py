@@ -21,6 +21,7 @@ from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.reminders.firing import fire
 from lambda_function.features.reminders.store import Reminder, Reminders
 from lambda_function.features.reminders.times import first_time
+from lambda_function.storage.inbox import erase_postponed
 from lambda_function.storage.tables import Storage
 
 # For an owner, and for a member: each firing is a push, and LINE rations those.
@@ -103,6 +104,7 @@ class Reminding(Feature):
 
     def erase_person(self, person: Person) -> None:
         self._store.remove(self._store.of_person(person.id))
+        erase_postponed(self._storage, person)
 
 
 def build(bot: Bot, storage: Storage) -> Feature:

@@ -64,6 +64,8 @@ class Tasking(Feature):
         """End the task, with its result for the user in their language."""
         if why := _refusal(turn):
             raise ToolError(f"Refused: {why}")
+        if untrue := self._bot.false_claims(turn, result):
+            raise ToolError(f"Refused: no tool has done what you report here: {untrue}")
         turn.state(Completion).result = result
         return "Accepted."
 
@@ -93,7 +95,7 @@ class Tasking(Feature):
 
     def _start(self, turn: Turn, goal: str) -> str:
         chat, store = turn.message.chat, Tasks(self._storage, turn.message.chat.session_id)
-        tongue = language.detect(goal, turn.language, language.of_zone(turn.timezone))
+        tongue = language.detect(goal, turn.language, timezone=turn.timezone)
         new, current = Task(turn.id, goal, turn.message.sender(tongue)), store.get()
         is_a_repeat = current and current.id == new.id
         if goal and (is_a_repeat or store.start(turn.message, new)):
