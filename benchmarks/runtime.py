@@ -20,7 +20,7 @@ def peak_kib():
 
 
 handler, restore = import_module(sys.argv[1]).handler, []
-if trick := os.environ.get("WITHOUT"):
+for trick in os.environ.get("WITHOUT", "").split():
     *path, name = trick.split(".")
     setattr(reduce(getattr, path, sys.modules["lambda_function.coldstart.imports"]), name, bool)
 if os.environ.get("AWS_LAMBDA_INITIALIZATION_TYPE") == "snap-start":
