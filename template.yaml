@@ -28,6 +28,11 @@ Parameters:
     Description: >-
       Lets owners approve packages and shell commands. Code that a model wrote then runs in a
       function that has no permissions and no secrets, but CAN REACH THE INTERNET
+  Bedrock:
+    Type: String
+    Default: "off"
+    AllowedValues: ["off", "on"]
+    Description: Lets the functions call models in Amazon Bedrock, with their own role and no key
   AlarmEmail:
     Type: String
     Default: ""
@@ -46,6 +51,7 @@ Parameters:
 Conditions:
   MakeSessionTable: !Equals [!Ref ExistingSessionTable, ""]
   HasWorkshop: !Equals [!Ref Workshop, "on"]
+  HasBedrock: !Equals [!Ref Bedrock, "on"]
   MailAlarms: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Globals:
@@ -69,6 +75,7 @@ Globals:
         AWS_ENDPOINT_URL: ""
         IOT_ENDPOINT: ""
         OPENAI_BASE_URL: ""
+        FALLBACK_BASE_URL: ""
         SERPAPI_BASE_URL: ""
         STOCKS_BASE_URL: ""
         WEATHER_BASE_URL: ""
@@ -328,6 +335,22 @@ Resources:
             - Effect: Allow
               Action: lambda:InvokeFunction
               Resource: !GetAtt WorkshopFunction.Arn
+            - !Ref AWS::NoValue
+          - !If
+            - HasBedrock
+            - Effect: Allow
+              Action: [bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream]
+              Resource: # In any region, since an inference profile passes a call on to others.
+                - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
+                - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*
+                - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
+                - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:project/default
+            - !Ref AWS::NoValue
+          - !If
+            - HasBedrock
+            - Effect: Allow
+              Action: bedrock-mantle:CreateInference
+              Resource: !Sub arn:${AWS::Partition}:bedrock-mantle:*:${AWS::AccountId}:project/*
             - !Ref AWS::NoValue
 
   SchedulerRole:

@@ -49,6 +49,7 @@ FEATURES = (
     "reminders",
     "notify",
     "people",
+    "why",
     "code",
     "tasks",
     "plugins",

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from lambda_function.core.errors import BotError
-from workbench.commands import checks, deployed, history, score, talk, task
+from workbench.commands import checks, deployed, history, score, talk, task, trace
 from workbench.errors import WorkbenchError
 from workbench.terminal import note
 
@@ -21,6 +21,7 @@ TALKING = (talk.chat, talk.ask, task.task, talk.serve)
 for command in (
     *TALKING,
     checks.doctor,
+    trace.trace,
     checks.plugins,
     checks.invoke,
     score.score,

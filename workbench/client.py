@@ -61,6 +61,15 @@ class Client:
         query = {"session_id": session_id, "after": after}
         return list(self.call("GET", "/sessions/-/inbox", params=query)["messages"])
 
+    def trace(self, session_id: str, turn: str = "") -> dict[str, Any]:
+        query = {"session_id": session_id, "turn": turn}
+        trace = self.call("GET", "/sessions/-/trace", params=query)
+        while cursor := trace.pop("cursor"):
+            query |= {"turn": trace["turn"], "cursor": cursor}
+            page = self.call("GET", "/sessions/-/trace", params=query)
+            trace |= {"calls": trace["calls"] + page["calls"], "cursor": page["cursor"]}
+        return trace
+
     def erase(self, session_id: str) -> None:
         self.call("DELETE", "/sessions/-", params={"session_id": session_id})
 

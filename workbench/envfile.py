@@ -10,6 +10,7 @@ from dotenv.parser import parse_stream
 from device.text import decode
 from lambda_function.app import parse_settings, setting_groups
 from lambda_function.core import settings
+from lambda_function.models.profiles import providers
 from workbench.errors import WorkbenchError
 from workbench.terminal import note
 
@@ -20,6 +21,16 @@ FROM_THE_STACK = (
 )
 NAMES = (*settings.names(setting_groups()), *WORKBENCH_NAMES)
 MAY_NAME_A_FILE = ("PERSONA", "PREMISES")
+OTHER_PROGRAMS_NAMES = {
+    "OPENAI_API_BASE": "OPENAI_BASE_URL",
+    "OPENAI_MODEL": "MODEL",
+    "OPENAI_MODEL_NAME": "MODEL",
+    "MODEL_NAME": "MODEL",
+    "MAX_TOKENS": "MAX_REPLY_TOKENS",
+    "SERPAPI_KEY": "SERPAPI_API_KEY",
+    "WOLFRAM_ALPHA_APPID": "WOLFRAM_APP_ID",
+    "TZ": "TIMEZONE",
+}
 
 
 def user_settings(path: Path = Path(".env")) -> dict[str, str]:
@@ -53,7 +64,8 @@ def read(path: Path) -> dict[str, str]:
             raise WorkbenchError(f"{path}, line {line}: write NAME=value, and close any quotes.")
         place = f"{path}, line {line}"
         values[binding.key] = _whole_value(binding.key, binding.value, source, place)
-        _warn_of_a_typo(binding.key, place)
+        if binding.value and binding.key not in (*NAMES, *settings.ALIASES):
+            note(f"{place}: {binding.key} is not a setting. {_instead(binding.key)}", "yellow")
     return settings.given(values)
 
 
@@ -73,7 +85,18 @@ def _whole_value(name: str, value: str, source: str, place: str) -> str:
     return value
 
 
-def _warn_of_a_typo(name: str, place: str) -> None:
-    if name not in (*NAMES, *settings.ALIASES):
-        for meant in difflib.get_close_matches(name.upper(), NAMES, n=1, cutoff=0.85):
-            note(f"{place}: {name} is not a setting. Did you mean {meant}?", "yellow")
+def _instead(name: str) -> str:
+    """Return what to write in place of a name that we do not read."""
+    name = name.upper()
+    for provider in providers().values():
+        if name in provider.get("names", []):
+            key = "" if "localhost" in provider["url"] else ", the key as OPENAI_API_KEY,"
+            return f"Write OPENAI_BASE_URL={provider['url']}{key} and the model's name as MODEL."
+    close = difflib.get_close_matches(name, NAMES, n=1, cutoff=0.85)
+    if meant := OTHER_PROGRAMS_NAMES.get(name) or next(iter(close), ""):
+        return f"Did you mean {meant}?"
+    if name.startswith(("AWS_", "HF_")) or name.endswith("_PROXY"):
+        return "Export it in your shell instead."
+    if name.endswith("_API_KEY"):
+        return "A model's key goes into OPENAI_API_KEY, and a plugin's into PLUGIN_KEYS."
+    return "It is ignored; docs/settings.md lists those that are read."

@@ -1,12 +1,25 @@
-"""Chooses which tools a model is shown, when more have been added than MAX_TOOLS."""
+"""Chooses which tools a model is shown, when those that were added are too many or too large."""
 
 import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from lambda_function.core.ranking import scores
+from lambda_function.core.schemas import schema_of
+from lambda_function.core.text import json_bytes
 from lambda_function.core.turn import Tool, Turn
 
 FOUND_AT_ONCE = 8
 FIND_TOOLS = "find_tools"
+MAX_HINTS = 20
+
+
+@dataclass(frozen=True)
+class Hint:
+    """What a person has said, or else the name of a tool that was used."""
+
+    said: str = ""
+    used: str = ""
 
 
 def find_tools(max_tools: int) -> Tool:
@@ -25,16 +38,40 @@ class _Finder:
         return "\n".join(f"{t.name}: {t.description[:200]}" for t in found) or "None fits."
 
 
-def shown_tools(turn: Turn, max_tools: int, said: str, used: list[str]) -> list[Tool]:
-    """Return the built-in tools, and of the added ones first those asked for, used or matching."""
+def shown_tools(turn: Turn, max_tools: int, max_bytes: int, hints: list[Hint]) -> list[Tool]:
+    """Return the built-in tools, and then the added ones that fit. The newest hint comes first.
+
+    Tools begin a prompt, so any change in them spoils a provider's cache. They keep their order,
+    and a message that points to no tool leaves the choice as it was.
+    """
     tools = turn.tools.allowed("model")
+    built_in = [tool for tool in tools.values() if not tool.is_added]
     added = {name: tool for name, tool in tools.items() if tool.is_added}
-    if len(added) <= max_tools:
-        return [tool for name, tool in tools.items() if name != FIND_TOOLS]
-    matching = [tool.name for tool in _most_relevant(said, list(added.values()))]
-    ranked = dict.fromkeys([*turn.tools.wanted, *used, *matching, *added])
-    chosen = [name for name in ranked if name in added][:max_tools]
-    return [tool for name, tool in tools.items() if name in chosen or not tool.is_added]
+    if len(added) <= max_tools and added_bytes(added.values()) <= max_bytes:
+        return [tool for tool in [*built_in, *added.values()] if tool.name != FIND_TOOLS]
+    chosen: set[str] = set()
+    for name in _ranked(turn, added, hints):
+        if name in added and name not in chosen:
+            size = added_bytes([added[name]])
+            # However large the tool that the model has looked for is, it must be able to call it.
+            if size <= max_bytes or (not chosen and name in turn.tools.wanted):
+                chosen.add(name)
+                max_bytes -= size
+        if len(chosen) == max_tools:
+            break
+    return [*built_in, *(tool for name, tool in added.items() if name in chosen)]
+
+
+def added_bytes(tools: Iterable[Tool]) -> int:
+    return sum(json_bytes([t.name, t.description, schema_of(t)]) for t in tools if t.is_added)
+
+
+def _ranked(turn: Turn, added: dict[str, Tool], hints: list[Hint]) -> Iterator[str]:
+    yield from turn.tools.wanted
+    for hint in hints[:MAX_HINTS]:
+        matching = _most_relevant(hint.said, [*added.values()]) if hint.said else []
+        yield from [hint.used, *(tool.name for tool in matching)]
+    yield from added
 
 
 def _most_relevant(query: str, tools: list[Tool]) -> list[Tool]:

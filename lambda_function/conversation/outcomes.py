@@ -25,7 +25,7 @@ def account_of(turn: Turn, why: str) -> str:
     """Return why the turn stopped, and the steps that it had taken."""
     lines = [step.line(turn.language) for step in turn.steps]
     done = [say("done_so_far", turn.language), *dict.fromkeys(lines)] if lines else []
-    return "\n\n".join(["\n".join([say(why, turn.language), *done]), *_approval_notices(turn)])
+    return "\n\n".join(["\n".join([why, *done]), *_approval_notices(turn)])
 
 
 def _approval_notices(turn: Turn) -> list[str]:

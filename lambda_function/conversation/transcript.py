@@ -14,7 +14,7 @@ PICTURE = "[picture]"  # All that the history keeps of one.
 
 def transcript(turn: Turn, reply: Reply) -> list[BaseMessage]:
     message = turn.message
-    ours = {"turn": turn.id[:12], "time": datetime.now(UTC).isoformat(timespec="seconds")}
+    ours = {"turn": turn.short_id, "time": datetime.now(UTC).isoformat(timespec="seconds")}
     sender = {
         "author": message.person.account,
         "speaker": message.speaker,

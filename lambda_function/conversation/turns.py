@@ -26,6 +26,7 @@ from lambda_function.storage.history import SessionHistory
 from lambda_function.storage.idempotency import IdempotencyRecord
 from lambda_function.storage.inbox import Inbox
 from lambda_function.storage.tables import Storage
+from lambda_function.storage.traces import Traces
 
 if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage
@@ -62,7 +63,10 @@ class Conversation:
             failure = error if isinstance(error, BotError) else BotError("", code="internal")
             if failure.code not in catalogue():
                 raise
-            text, code, status = account_of(turn, failure.code), failure.code, failure.status
+            code, status, why = failure.code, failure.status, turn.explain(failure)
+            if turn.calls or turn.steps:
+                self._traces(turn).note_failure(turn, why)
+            text = account_of(turn, why)
             raise TurnError(text, code=code, status=status, steps=turn.steps) from (
                 error.__cause__ or error
             )
@@ -110,9 +114,13 @@ class Conversation:
         sent = replace(reply, text="\n\n".join([*(text for text, _ in postponed), reply.text]))
         removals = [removal for _, removal in postponed]
         if reply.via != "command" or reply.steps:  # The model should know what became of its call.
-            return self._save(turn, history, transcript(turn, reply), sent, removals)
+            more = [*removals, *self._traces(turn).put_outline(turn, reply.via)]
+            return self._save(turn, history, transcript(turn, reply), sent, more)
         IdempotencyRecord(self._storage, message).commit_alone(sent, removals)
         return sent
+
+    def _traces(self, turn: Turn) -> Traces:
+        return Traces(self._storage, turn.message.chat.session_id)
 
     def _reflex(self, turn: Turn) -> str | None:
         if self._settings.reflex == "off" or turn.message.pictures:

@@ -1,6 +1,9 @@
 """Errors whose text is ours: safe to show to a user or a model."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lambda_function.core.language import Language
 
 # What reading a JSON value of the wrong shape raises.
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
@@ -11,11 +14,20 @@ class BotError(Exception):
 
     code = "failed"
     status = 500
+    detail = ""  # An outside service's own words, cleared for the log.
+    retry_after_seconds = 0.0
 
     def __init__(self, message: str, *, code: str = "", status: int = 0) -> None:
         super().__init__(message)
         self.code = code or self.code
         self.status = status or self.status
+
+
+class ExplainedError(BotError):
+    """A failure that has more to say than the phrase for its code."""
+
+    def explain(self, language: "Language", to_owner: bool, in_private: bool) -> str:
+        raise NotImplementedError
 
 
 class BadRequestError(BotError):

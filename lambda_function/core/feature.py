@@ -81,3 +81,4 @@ class Proposal:
 
     words: str = ""
     calls: list[tuple[str, Arguments]] = field(default_factory=list)
+    carried: Any = None  # For `Step.carried` of the first call.

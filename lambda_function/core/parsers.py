@@ -2,8 +2,12 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from lambda_function.core.errors import BadRequestError
+from lambda_function.core.text import from_json
 
 ABOUT_IDS = "must list ids such as slack:U123 or line:U456, as /whoami gives them"
 HOST = r"([a-z0-9_.-]+|\[[0-9a-f:]+\])(:\d{1,5})?"
@@ -46,6 +50,31 @@ def whole_number(low: int, high: int) -> Callable[[str], int]:
 
 
 amount = whole_number(0, 10**12 - 1)
+
+
+def number(low: float, high: float) -> Callable[[str], float]:
+    def parse(raw: str) -> float:
+        if not re.fullmatch(r"\d+\.?\d*|\.\d+", raw) or not low <= float(raw) <= high:
+            raise ValueError(f"must be a number from {low} to {high}, such as 0.7")
+        return float(raw)
+
+    return parse
+
+
+def truth(raw: str) -> bool:
+    if raw.lower() not in ("true", "on", "yes", "1", "false", "off", "no", "0"):
+        raise ValueError("must be true or false")
+    return raw.lower() in ("true", "on", "yes", "1")
+
+
+def json_object(raw: str, example: str) -> dict[str, Any]:
+    try:
+        value = from_json(raw, "It")
+    except BadRequestError:
+        value = None
+    if not isinstance(value, dict):
+        raise ValueError(f"must be a JSON object such as {example}")
+    return value
 
 
 def seconds(raw: str) -> float:

@@ -15,5 +15,5 @@ def catalogue() -> dict[str, dict[str, str]]:
     return tomllib.loads("\n".join(file.read_text("utf-8") for file in files))  # No key twice.
 
 
-def say(key: str, language: Language, **values: object) -> str:
+def say(key: str, language: Language, /, **values: object) -> str:
     return catalogue()[key][language].format(**values)

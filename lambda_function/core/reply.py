@@ -22,6 +22,7 @@ class Step(Record):
     ms: int = 0
     output: str = not_stored("")  # The result before it was cut, for code.
     waits_for: str = not_stored("")  # The code of the approval that it needs.
+    carried: Any = not_stored(None)  # In a task: what the model wants back with this call.
 
     def line(self, language: Language) -> str:
         """Return it as an item of a Markdown list."""
@@ -51,6 +52,20 @@ class Usage:
         self.output_tokens += other.output_tokens
         self.total_tokens += other.total_tokens
         self.model_calls += other.model_calls
+
+
+@dataclass(frozen=True)
+class ModelCall(Record):
+    """One request to a model. The counts are 0 if the server gave none."""
+
+    model: str
+    prices: str = ""  # Whose price list applies.
+    input_tokens: int = 0
+    cached_tokens: int = 0  # Of the input.
+    output_tokens: int = 0
+    ms: int = 0
+    error: str = ""
+    cut_by: str = ""  # "length" or "content_filter", if the reply is not whole.
 
 
 @dataclass(frozen=True)

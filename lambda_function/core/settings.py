@@ -22,6 +22,10 @@ from lambda_function.core.errors import SettingsError
 ALIASES = {
     "ChannelSecret": "LINE_CHANNEL_SECRET",
     "ChannelAccessToken": "LINE_CHANNEL_ACCESS_TOKEN",
+    "LANGCHAIN_TRACING_V2": "LANGSMITH_TRACING",
+    "LANGCHAIN_API_KEY": "LANGSMITH_API_KEY",
+    "LANGCHAIN_ENDPOINT": "LANGSMITH_ENDPOINT",
+    "LANGCHAIN_PROJECT": "LANGSMITH_PROJECT",
 }
 SHORTEST_SECRET = 8  # A shorter key is a placeholder such as "ollama", and an ordinary word too.
 
@@ -72,6 +76,8 @@ class Settings:
     window_bytes: int = setting(48_000, parsers.whole_number(2_000, 200_000))
     retention_days: int = setting(0, parsers.whole_number(0, 36_500))
     max_tools: int = setting(40, parsers.whole_number(1, 100))
+    max_tool_bytes: int = setting(16_000, parsers.whole_number(1_000, 1_000_000))
+    trace_days: int = setting(0, parsers.whole_number(0, 30))
 
     api_token: str = secret()
     owner_ids: tuple[str, ...] = setting((), parsers.ids)

@@ -1,5 +1,6 @@
 """A turn and its tools: all that a feature is handed while it answers a message."""
 
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,9 +8,11 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from lambda_function.core.change import Approval, Change
 from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import BotError, ExplainedError
 from lambda_function.core.language import Language
 from lambda_function.core.message import Message, Person
-from lambda_function.core.reply import Step, Usage
+from lambda_function.core.phrases import catalogue, say
+from lambda_function.core.reply import ModelCall, Step, Usage
 
 Arguments = dict[str, Any]
 Caller = Literal["model", "code", "person"]
@@ -17,6 +20,7 @@ Caller = Literal["model", "code", "person"]
 Sink = Callable[[dict[str, Any]], None]
 
 MAX_RESULT_CHARACTERS = 8_000
+SHORT_ID = 12
 UNREADABLE = "unreadable_arguments"  # The one argument of a call whose JSON was broken.
 
 T = TypeVar("T")
@@ -32,6 +36,8 @@ class Turn:
     sink: Sink | None = None
     steps: list[Step] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
+    calls: list[ModelCall] = field(default_factory=list)
+    started_at: float = field(default_factory=time.time)
     task_id: str = ""  # With `earlier_steps`, set if the turn is one of a task's.
     earlier_steps: list[Step] = field(default_factory=list)
     tools: "Tools" = field(init=False)
@@ -40,6 +46,18 @@ class Turn:
     @property
     def person(self) -> Person:
         return self.message.person
+
+    @property
+    def short_id(self) -> str:
+        """The turn's name in the history, the logs and the traces."""
+        return self.id[:SHORT_ID]
+
+    def explain(self, error: BotError) -> str:
+        """Return what went wrong, in the person's language and as fully as they may know it."""
+        if isinstance(error, ExplainedError):
+            in_private = not self.message.chat.is_group
+            return error.explain(self.language, self.person.is_owner, in_private)
+        return say(error.code if error.code in catalogue() else "internal", self.language)
 
     def state(self, kind: type[T]) -> T:
         """Return a feature's own object for this turn, which is made on first use."""

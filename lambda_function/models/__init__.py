@@ -1,9 +1,38 @@
 """All that depends on the model's provider."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from lambda_function.core import parsers
+from lambda_function.core.errors import SettingsError
 from lambda_function.core.settings import secret, setting
+
+OUR_OWN_OPTIONS = {"model", "messages", "input", "tools", "stream", "stream_options"}
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "default")
+
+
+def _provider(raw: str) -> str:
+    from lambda_function.models.profiles import providers  # A webhook should not read the file.
+
+    return parsers.choice(*providers())(raw)
+
+
+def _options(raw: str) -> dict[str, Any]:
+    options = parsers.json_object(raw, '{"seed": 7}')
+    if taken := options.keys() & OUR_OWN_OPTIONS:
+        raise ValueError(f"cannot set {', '.join(sorted(taken))}, which the bot fills in")
+    return options
+
+
+def _prices(raw: str) -> dict[str, Any]:
+    example = '{"my-model": {"input": 0.1, "cached": 0.01, "output": 0.5}}'
+    prices = parsers.json_object(raw, example)
+    for price in prices.values():
+        is_whole = isinstance(price, dict) and price.keys() - {"cached"} == {"input", "output"}
+        if not is_whole or not all(type(n) in (int, float) and n >= 0 for n in price.values()):
+            raise ValueError(f"must give dollars for a million tokens, as in {example}")
+    return prices
 
 
 @dataclass(frozen=True)
@@ -11,8 +40,35 @@ class ModelSettings:
     openai_api_key: str = secret()
     openai_base_url: str = setting(parse=parsers.url)
     model: str = setting("gpt-6-luna")
-    fallback_model: str = setting()
     tool_calling: str = setting("native", parsers.choice("native", "json"))
+
+    fallback_model: str = setting()
+    fallback_base_url: str = setting(parse=parsers.url)
+    fallback_api_key: str = secret()
+
+    model_provider: str = setting(parse=_provider)
+    model_api: str = setting(parse=parsers.choice("chat", "responses"))
+    reasoning_effort: str = setting(parse=parsers.choice(*EFFORTS))
+    temperature: float | None = setting(None, parsers.number(0, 2))
+    top_p: float | None = setting(None, parsers.number(0, 1))
+    max_reply_tokens: int = setting(0, parsers.whole_number(16, 1_000_000))
+    context_tokens: int = setting(0, parsers.whole_number(1_024, 100_000_000))
+    model_options: Mapping[str, Any] | None = setting(None, _options)
+    model_prices: Mapping[str, Any] | None = setting(None, _prices)
+
+    langsmith_tracing: bool = setting(False, parsers.truth)
+    langsmith_api_key: str = secret()
+    langsmith_endpoint: str = setting("https://api.smith.langchain.com", parsers.url)
+    langsmith_project: str = setting("default")
+    langsmith_workspace_id: str = setting()
+    langsmith_hide_inputs: bool = setting(False, parsers.truth)
+    langsmith_hide_outputs: bool = setting(False, parsers.truth)
+
+    def __post_init__(self) -> None:
+        if (self.fallback_base_url or self.fallback_api_key) and not self.fallback_model:
+            raise SettingsError("FALLBACK_BASE_URL and FALLBACK_API_KEY need a FALLBACK_MODEL.")
+        if self.model_provider not in ("", "openai") and not self.openai_base_url:
+            raise SettingsError("MODEL_PROVIDER needs that provider's address in OPENAI_BASE_URL.")
 
 
 SETTINGS = ModelSettings

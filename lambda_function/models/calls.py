@@ -1,109 +1,151 @@
-"""Each call to a model: on the person's budget, inside the deadline, and tidy or a `ModelError`."""
+"""Each call to a model: on the person's budget, inside the deadline, and noted on the turn."""
 
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage
 
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.reply import Usage
+from lambda_function.core.records import encode
+from lambda_function.core.reply import ModelCall, Usage
+from lambda_function.core.text import cut_middle
 from lambda_function.core.turn import Turn
-from lambda_function.models import ModelSettings, clients
-from lambda_function.models.errors import ModelError, classify
-from lambda_function.models.messages import tool_call, without_thinking
-from lambda_function.models.overflow import shorter
-from lambda_function.models.streaming import streaming
+from lambda_function.models import ModelSettings, clients, recording
+from lambda_function.models.context import BYTES_PER_TOKEN, context_tokens
+from lambda_function.models.errors import ModelError
+from lambda_function.models.overflow import LEAST_RESULT_BYTES
+from lambda_function.models.profiles import Endpoint, fallback_endpoint, main_endpoint
+from lambda_function.models.refusals import read_failure
+from lambda_function.models.smith import reporting
+from lambda_function.models.thinking import end_of_untagged_thinking, without_thinking
+from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.budgets import Budgets
+from lambda_function.storage.tables import Storage
+from lambda_function.storage.traces import Traces
 
-Handler = Callable[[ModelRequest[Turn]], ModelResponse[Any]]
+Send = Callable[[], BaseMessage]
 
 TOKENS_BESIDE_THE_PROMPT = 800  # A guess at the tools and the reply.
-SHARE_BEFORE_FALLBACK = 0.6
 
 
-@dataclass
 class Models:
-    settings: ModelSettings
-    budgets: Budgets
+    def __init__(self, storage: Storage, only: Endpoint | None = None) -> None:
+        """With `only`, no other model is asked."""
+        self._storage, self.settings = storage, storage.settings.of(ModelSettings)
+        self.main = only or main_endpoint(self.settings)
+        self.fallback = None if only else fallback_endpoint(self.settings)
+
+    def room(self, turn: Turn, wanted_bytes: int, share: float) -> int:
+        """Return the bytes that a part of a prompt may have: at most that share of the context."""
+        tokens = context_tokens(self.main, turn.deadline)
+        return min(wanted_bytes, int(share * tokens * BYTES_PER_TOKEN) or wanted_bytes)
 
     def complete(self, turn: Turn, prompt: Sequence[BaseMessage], name: str = "") -> str:
-        """Return a model's words, in a call outside the agent."""
-        model = clients.chat_model(self.settings, name or self.settings.model)
-        seconds = turn.deadline.seconds_left + 1
-        answer = self.call(
-            turn, turn.deadline, prompt, lambda: model.invoke(prompt, timeout=seconds)
-        )
+        """Return a model's words, in a call outside the agent. The last message may be cut."""
+        endpoint = main_endpoint(self.settings, name) if name else self.main
+        model, seconds = clients.chat_model(endpoint), turn.deadline.seconds_left + 1
+        try:
+            with reporting(turn, self._storage.settings):
+                answer = self.call(
+                    turn,
+                    endpoint,
+                    turn.deadline,
+                    prompt,
+                    lambda: model.invoke(prompt, timeout=seconds),
+                )
+        except ModelError as error:
+            *before, last = prompt
+            half = len(last.text.encode()) // 2
+            if error.code != "model_overflow" or half < LEAST_RESULT_BYTES:
+                raise
+            shorter = last.model_copy(update={"content": cut_middle(last.text, half)})
+            return self.complete(turn, [*before, shorter], name)
         return without_thinking(answer.text)
 
     def call(
         self,
         turn: Turn,
+        endpoint: Endpoint,
         deadline: Deadline,
         prompt: Sequence[BaseMessage],
-        send: Callable[[], BaseMessage],
+        send: Send,
     ) -> AIMessage:
-        estimate = sum(len(each.text.encode()) for each in prompt) // 3 + TOKENS_BESIDE_THE_PROMPT
-        budget = self.budgets.tokens(turn.person)
-        budget.reserve(estimate)
+        """Return the reply. After a refusal that shows what the server needs, try once more."""
+        profile = endpoint.profile
         try:
-            message = deadline.run(send)
-        except Exception as error:
-            code = classify(error)
-            if code != "timeout":  # A call that we gave up on is billed all the same.
+            return self._call(turn, endpoint, deadline, prompt, send)
+        except ModelError as error:
+            if error.code != "model_refused" or endpoint.profile == profile:
+                raise
+        return self._call(turn, endpoint, deadline, prompt, send)
+
+    def _call(
+        self,
+        turn: Turn,
+        endpoint: Endpoint,
+        deadline: Deadline,
+        prompt: Sequence[BaseMessage],
+        send: Send,
+    ) -> AIMessage:
+        settings, started = self._storage.settings, time.monotonic()
+        size = sum(len(each.text.encode()) for each in prompt)
+        estimate = size // BYTES_PER_TOKEN + TOKENS_BESIDE_THE_PROMPT
+        budget = Budgets(self._storage).tokens(turn.person)
+        budget.reserve(estimate)
+        copy = recording.Recording() if settings.trace_days else None
+
+        def note(call: ModelCall, **more: object) -> None:
+            turn.calls.append(call := replace(call, ms=round(1000 * (time.monotonic() - started))))
+            if copy:
+                traces = Traces(self._storage, turn.message.chat.session_id)
+                traces.add(turn, encode(call) | copy.as_json(settings) | more)
+
+        call = ModelCall(endpoint.model, endpoint.profile.prices)
+        try:
+            with recording.into(copy):
+                message = deadline.run(send)
+        except Exception as cause:
+            error = read_failure(cause, endpoint, prompt, settings)
+            error.__cause__ = cause
+            if error.code != "timeout":  # A call that we gave up on is billed all the same.
                 budget.correct(-estimate)
-            blind = code == "model_refused" or "image" in str(getattr(error, "body", "")).lower()
-            raise ModelError("model_blind" if blind and turn.message.pictures else code) from error
+            log_failure("model call failed", error, model=endpoint.model, turn=turn.short_id)
+            # A provider's error may quote part of the key, so only its cleared words are kept.
+            note(replace(call, error=error.code), **{"reply": error.detail} if error.detail else {})
+            raise error from cause
         assert isinstance(message, AIMessage)
         used = Usage(model_calls=1)
         if said := message.usage_metadata:
             used = Usage(said["input_tokens"], said["output_tokens"], said["total_tokens"], 1)
+            call = replace(
+                call,
+                input_tokens=used.input_tokens,
+                cached_tokens=said.get("input_token_details", {}).get("cache_read") or 0,
+                # Gemini counts its thinking, which it charges for, only in the total.
+                output_tokens=max(used.output_tokens, used.total_tokens - used.input_tokens),
+            )
         turn.usage.add(used)
         budget.correct((used.total_tokens or estimate) - estimate)
+        note(replace(call, cut_by=_cut_by(message)), answer=_answer(message))
+        _learn_from(message, endpoint)
         return message
 
 
-class GuardModel(AgentMiddleware[Any, Turn, Any]):
-    """The agent's innermost middleware. `show` is given the answer so far, while it is written."""
-
-    def __init__(self, models: Models, show: Callable[[str], None] | None) -> None:
-        self._models, self._show = models, show
-
-    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
-        while True:
-            try:
-                return self._call(request, handler)
-            except ModelError as error:
-                if error.code != "model_overflow" or not (messages := shorter(request.messages)):
-                    raise
-                request = request.override(messages=messages)
-
-    def _call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
-        turn, settings = request.runtime.context, self._models.settings
-        deadline = turn.deadline
-        if settings.fallback_model not in ("", model_name(request)):
-            deadline = deadline.capped(SHARE_BEFORE_FALLBACK * deadline.seconds_left)
-        options = {**request.model_settings, "timeout": deadline.seconds_left + 1}
-
-        def send() -> BaseMessage:
-            if not self._show:
-                return handler(request.override(model_settings=options)).result[0]
-            model = streaming(request.model, self._show, deadline, settings.tool_calling == "json")
-            message = handler(request.override(model_settings=options, model=model)).result[0]
-            if not message.response_metadata.get("finish_reason"):
-                raise ConnectionError("the stream was cut")
-            return message
-
-        prompt = [*filter(None, [request.system_message]), *request.messages]
-        message = self._models.call(turn, deadline, prompt, send)
-        text = without_thinking(message.text) or str(message.additional_kwargs.get("refusal") or "")
-        calls = [tool_call(call["name"], call["args"]) for call in message.tool_calls]
-        calls += [tool_call(c["name"] or "", c["args"]) for c in message.invalid_tool_calls]
-        if not text and not calls:
-            raise ModelError("model_no_answer")
-        return AIMessage(text, tool_calls=calls)
+def _cut_by(message: AIMessage) -> str:
+    reason = str(message.response_metadata.get("normalized_finish_reason"))
+    return next((why for why in ("length", "content_filter") if why in reason), "")
 
 
-def model_name(request: ModelRequest[Turn]) -> str:
-    return getattr(request.model, "model_name", "")
+def _answer(message: AIMessage) -> dict[str, object]:
+    """Return a reply in short, since a streamed one is hard to read."""
+    calls = [*message.tool_calls, *message.invalid_tool_calls]
+    return {"text": message.text, "calls": [{"name": c["name"], "args": c["args"]} for c in calls]}
+
+
+def _learn_from(message: AIMessage, endpoint: Endpoint) -> None:
+    endpoint.recognise(message.response_metadata.get("system_fingerprint"))
+    if end_of_untagged_thinking(message.text):
+        endpoint.learn(thinks_aloud=True)
+    elif message.text and not _cut_by(message) and endpoint.profile.thinks_aloud is None:
+        endpoint.learn(thinks_aloud=False)

@@ -12,9 +12,10 @@ from langchain_core.messages import AIMessage, AnyMessage, ChatMessage, SystemMe
 
 from lambda_function.core.reply import is_a_repeat
 from lambda_function.core.turn import Turn
-from lambda_function.models.calls import Handler, model_name
+from lambda_function.models import schemas
 from lambda_function.models.errors import ModelError
 from lambda_function.models.examples import worked_examples
+from lambda_function.models.guard import Handler, model_of
 from lambda_function.models.messages import tool_call
 
 Function = dict[str, Any]
@@ -30,13 +31,8 @@ Tools:
 """
 MAX_OBJECTS_TRIED = 20
 
-_refuses_schemas: set[tuple[str, str]] = set()  # Servers and models, found out by trying.
-
 
 class JsonActions(AgentMiddleware[Any, Turn, Any]):
-    def __init__(self, base_url: str) -> None:
-        self._base_url = base_url
-
     def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
         turn = request.runtime.context
         functions = [tool["function"] for tool in request.tools if isinstance(tool, dict)]
@@ -51,14 +47,14 @@ class JsonActions(AgentMiddleware[Any, Turn, Any]):
         # In `extra_body`, since the SDK would treat a `response_format` as its own to parse.
         schema = _response_format(_allowed(functions, turn))
         bound = plain.override(model_settings={"extra_body": schema})
-        server = (self._base_url, model_name(request))
+        endpoint = model_of(request).endpoint
         try:
-            response = handler(plain if server in _refuses_schemas else bound)
+            response = handler(bound if endpoint.profile.takes_schemas else plain)
         except ModelError as error:
-            if error.code != "model_refused" or server in _refuses_schemas:
+            if error.code != "model_refused" or not endpoint.profile.takes_schemas:
                 raise
             response = handler(plain)
-            _refuses_schemas.add(server)
+            endpoint.learn(takes_schemas=False)
         return parse_action(response.result[0].text, functions)
 
 
@@ -147,7 +143,7 @@ def _allowed(functions: list[Function], turn: Turn) -> dict[str, Any]:
     if is_a_repeat(turn.steps) and not (last and last.changes) and not turn.task_id:
         return answer  # It would go on reading the same until the limit.
     inputs = {
-        function["name"]: {**function["parameters"], "additionalProperties": False}
+        function["name"]: schemas.plain(function["parameters"]) | {"additionalProperties": False}
         for function in functions
         if not (is_sensible := tools[function["name"]].is_sensible) or is_sensible(turn)
     }

@@ -12,6 +12,7 @@ from lambda_function.core.turn import UNREADABLE
 from lambda_function.storage.entries import OURS
 
 REQUEST = "request"  # The id of the message that a turn answers, which no prompt may lose.
+CARRIED = "kubifuri_carried"  # In `additional_kwargs`: reasoning that goes back to the model.
 
 
 def safe_tool_name(name: str) -> str:
@@ -32,7 +33,11 @@ def tool_call(name: str, arguments: object) -> ToolCall:
 def step_messages(step: Step) -> list[AnyMessage]:
     call_id = _new_call_id()
     return [
-        AIMessage("", tool_calls=[{"name": step.tool, "args": step.args, "id": call_id}]),
+        AIMessage(
+            "",
+            tool_calls=[{"name": step.tool, "args": step.args, "id": call_id}],
+            additional_kwargs={CARRIED: step.carried} if step.carried else {},
+        ),
         ToolMessage(
             step.result,
             name=step.tool,
@@ -41,12 +46,6 @@ def step_messages(step: Step) -> list[AnyMessage]:
             additional_kwargs={OURS: {"ms": step.ms}},
         ),
     ]
-
-
-def without_thinking(text: str) -> str:
-    """Drop the reasoning that some local servers leave at the start of an answer."""
-    text = well_formed(text).strip()
-    return text.partition("</think>")[2].strip() if text.startswith("<think>") else text
 
 
 def _new_call_id() -> str:

@@ -11,34 +11,34 @@ from langchain.agents.middleware import (
 from langchain_core.language_models import BaseChatModel
 
 from lambda_function.core.turn import Turn
-from lambda_function.models.calls import GuardModel, Models
+from lambda_function.models.calls import Models
 from lambda_function.models.clients import chat_model
 from lambda_function.models.errors import WORTH_A_RETRY, ModelError
+from lambda_function.models.guard import GuardModel
 from lambda_function.models.json_actions import JsonActions
 
 Layer = AgentMiddleware[Any, Any, Any]
-
-LEAST_SECONDS_FOR_A_RETRY = 3
 
 
 def model_for_agent(
     models: Models, turn: Turn, show: Callable[[str], None] | None
 ) -> tuple[BaseChatModel, list[Layer]]:
     """Return the model and its middleware, the outermost first."""
+    settings, guard = models.settings, GuardModel(models, turn, show)
 
     def worth_a_retry(error: Exception) -> bool:
-        in_time = turn.deadline.seconds_left > LEAST_SECONDS_FOR_A_RETRY
-        return in_time and isinstance(error, ModelError) and error.code in WORTH_A_RETRY
+        if not isinstance(error, ModelError) or error.code not in WORTH_A_RETRY:
+            return False
+        return guard.can_wait(error.endpoint, error.retry_after_seconds)
 
-    settings = models.settings
     if not settings.openai_api_key and not settings.openai_base_url:
         raise ModelError("model_not_configured")
     layers: list[Layer] = []
-    if settings.fallback_model:
-        layers.append(ModelFallbackMiddleware(chat_model(settings, settings.fallback_model)))
+    if models.fallback:
+        layers.append(ModelFallbackMiddleware(chat_model(models.fallback)))
     layers.append(
         ModelRetryMiddleware(retry_on=worth_a_retry, initial_delay=0.5, on_failure="error")
     )
     if settings.tool_calling == "json":
-        layers.append(JsonActions(settings.openai_base_url))
-    return chat_model(settings, settings.model), [*layers, GuardModel(models, show)]
+        layers.append(JsonActions())
+    return chat_model(models.main), [*layers, guard]

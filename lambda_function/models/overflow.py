@@ -1,11 +1,23 @@
 """Shortens a prompt that is too long for the model, and keeps the request that it is about."""
 
+from typing import Any
+
+from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AnyMessage, HumanMessage
 
-from lambda_function.core.text import cut_middle
+from lambda_function.core.text import cut_middle, json_bytes
 from lambda_function.models.messages import REQUEST
 
 LEAST_RESULT_BYTES = 400
+BYTES_AROUND_A_MESSAGE = 15
+
+
+def request_bytes(request: ModelRequest[Any]) -> int:
+    """Return the size of the text and the tools. Pictures are not counted."""
+    messages = [*filter(None, [request.system_message]), *request.messages]
+    texts = sum(len(each.text.encode()) + BYTES_AROUND_A_MESSAGE for each in messages)
+    calls = [call for each in messages for call in getattr(each, "tool_calls", [])]
+    return texts + json_bytes([calls, request.tools])
 
 
 def shorter(messages: list[AnyMessage]) -> list[AnyMessage] | None:

@@ -39,7 +39,7 @@ def measure(*, latency_ms: float | None = None, **counts: int) -> None:
 def report_turn(turn: "Turn", started: float) -> None:
     ms, usage = 1000 * (time.monotonic() - started), turn.usage
     failed = sum(not step.ok for step in turn.steps)
-    facts = {"turn": turn.id[:12], "ms": round(ms), "steps": len(turn.steps)}
+    facts = {"turn": turn.short_id, "ms": round(ms), "steps": len(turn.steps)}
     logger().info("turn", extra=facts | {"failed_steps": failed} | encode(usage))
     tokens = {"InputTokens": usage.input_tokens, "OutputTokens": usage.output_tokens}
     measure(latency_ms=ms, ToolErrors=failed, **tokens)
@@ -49,6 +49,7 @@ def log_failure(event: str, error: BaseException, **facts: object) -> None:
     """Log an error's kind and place. Its text is left out: it may quote a message or a key."""
     if isinstance(error, BotError):
         facts |= {"code": error.code, "status": error.status}
+        facts |= {"detail": error.detail} if error.detail else {}
     if cause := (error.__cause__ if isinstance(error, BotError) else error):
         frames = traceback.extract_tb(cause.__traceback__)[-8:]
         facts |= {

@@ -21,9 +21,13 @@ LEASE_MARGIN_SECONDS = 5
 POLL_SECONDS = 0.25
 
 
+def turn_id(session_id: str, message_id: str) -> str:
+    return digest(session_id, message_id)
+
+
 class IdempotencyRecord:
     def __init__(self, storage: Storage, message: Message) -> None:
-        self.id = digest(message.chat.session_id, message.id)
+        self.id = turn_id(message.chat.session_id, message.id)
         self._storage, self._message = storage, message
         self._text_days = min(REDELIVERY_DAYS, storage.settings.retention_days or REDELIVERY_DAYS)
         self._state = storage.of_session(message.chat.session_id)

@@ -25,7 +25,7 @@ def status(name: StackName = "") -> None:
         url, values = stack.outputs["Url"], stack.secret()
     steps = {}
     if not values.keys() & {"OPENAI_API_KEY", "OPENAI_BASE_URL"}:
-        steps["secrets push"] = "after putting OPENAI_API_KEY into .env"
+        steps["secrets push"] = "after putting a model into .env, such as OPENAI_API_KEY"
     if "ROBOT_NAME" not in values:
         steps["robot add NAME"] = "to connect a Raspberry Pi"
     steps |= {f"doctor --url {url}": "to check it", f"chat --url {url}": "to talk to it"}

@@ -20,6 +20,7 @@ from workbench.stack.workshop import LocalWorkshop, has_bubblewrap
 from workbench.terminal import note
 
 LOCAL_MODEL_SECONDS = "600"
+TRACE_DAYS = "3"
 # A small model has a small context, follows a schema better than a list of tools, and writes
 # better code outside a JSON string than inside one.
 EMBEDDED_DEFAULTS = {
@@ -27,6 +28,7 @@ EMBEDDED_DEFAULTS = {
     "WINDOW_BYTES": "10000",
     "MAX_TOOLS": "4",
     "CODE_MODEL": "embedded",
+    "MODEL_PRICES": '{"embedded": {"input": 0, "output": 0}}',
 }
 NOT_FOR_THE_SECRET = (*FROM_THE_STACK, *WORKBENCH_NAMES, "IOT_ENDPOINT")
 
@@ -113,7 +115,10 @@ def _local_values(
     values = {name: value for name, value in values.items() if name not in NOT_FOR_THE_SECRET}
     if model:
         local = {"OPENAI_BASE_URL": model.url, "MODEL": "embedded"}
-        values = EMBEDDED_DEFAULTS | values | local | {"OPENAI_API_KEY": "", "FALLBACK_MODEL": ""}
+        values = EMBEDDED_DEFAULTS | values | local | {"OPENAI_API_KEY": ""}
+        if "FALLBACK_BASE_URL" not in values:
+            values |= {"FALLBACK_MODEL": "", "FALLBACK_API_KEY": ""}
     if is_loopback(values.get("OPENAI_BASE_URL", "")):
         values.setdefault("TURN_SECONDS", LOCAL_MODEL_SECONDS)
-    return {"ROBOT_NAME": "simulated", "API_TOKEN": folder.kept_token(data)} | values
+    token = folder.kept_token(data)
+    return {"ROBOT_NAME": "simulated", "API_TOKEN": token, "TRACE_DAYS": TRACE_DAYS} | values

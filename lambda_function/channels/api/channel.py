@@ -4,6 +4,7 @@ from lambda_function.channels.api.chat import Chat
 from lambda_function.channels.api.diagnostics import Diagnostics
 from lambda_function.channels.api.overview import Overview
 from lambda_function.channels.api.sessions import Sessions
+from lambda_function.channels.api.traces import TraceRoutes
 from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Messenger
 from lambda_function.core.component import Route
@@ -23,7 +24,7 @@ class Api(Channel):
 
     def routes(self) -> list[Route]:
         parts = self._bot, self._storage, self
-        sessions = Sessions(*parts)
+        sessions, traces = Sessions(*parts), TraceRoutes(self._storage)
         return [
             Route("POST", "/chat", Chat(*parts).post),
             Route("POST", "/diagnostics", Diagnostics(*parts).run),
@@ -32,6 +33,8 @@ class Api(Channel):
             Route("POST", "/sessions/.+/messages", sessions.append),
             Route("GET", "/sessions/.+/inbox", sessions.inbox),
             Route("GET", "/sessions/.+/overview", Overview(self._bot, self._storage).read),
+            Route("GET", "/sessions/.+/traces", traces.index),
+            Route("GET", "/sessions/.+/trace", traces.read),
             Route("DELETE", "/sessions/.+", sessions.erase),
         ]
 

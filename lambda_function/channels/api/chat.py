@@ -19,6 +19,7 @@ from lambda_function.core.errors import (
 )
 from lambda_function.core.gateway import Event, Request, Response, respond
 from lambda_function.core.message import Message, Sender
+from lambda_function.core.phrases import say
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import to_json
@@ -89,9 +90,8 @@ class Chat:
         with contextlib.suppress(TimeoutError, BotError):
             if saved := Deadline.after(GIVE_UP_SECONDS).run(stop):
                 return saved
-        raise TurnError(
-            account_of(turn, "timeout"), code="timeout", status=504, steps=[*turn.steps]
-        )
+        text = account_of(turn, say("timeout", turn.language))
+        raise TurnError(text, code="timeout", status=504, steps=[*turn.steps])
 
     def _message(self, fields: dict[str, Any], key: object) -> Message:
         session_id = identifier(fields.get("session_id"), "session_id")

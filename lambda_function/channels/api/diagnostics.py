@@ -1,8 +1,9 @@
 """`POST /diagnostics`: tries each part from inside the function, under its role."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from lambda_function.conversation.turns import Conversation
+from lambda_function.coldstart.imports import importing_the_agent
 from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel
 from lambda_function.core.component import Check, SwitchedOffError
@@ -10,7 +11,9 @@ from lambda_function.core.deadline import REQUEST_SECONDS, Deadline
 from lambda_function.core.errors import BotError
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.message import Sender
+from lambda_function.core.turn import Turn
 from lambda_function.models import ModelSettings
+from lambda_function.models.profiles import Endpoint, fallback_endpoint, main_endpoint
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.tables import Storage
 
@@ -23,7 +26,11 @@ class Diagnostics:
 
     def run(self, request: Request) -> Response:
         bot, deadline = self._bot, self._bot.deadline(REQUEST_SECONDS)
-        checks: dict[str, Check] = {"tables": self._tables, "model": self._model}
+        models, skipped = bot.settings.of(ModelSettings), request.query.get("skip", "").split(",")
+        checks: dict[str, Check] = {"tables": self._tables}
+        checks["model"] = partial(self._model, main_endpoint(models))
+        if (fallback := fallback_endpoint(models)) and "model" not in skipped:
+            checks["fallback"] = partial(self._model, fallback)
         for component in (*bot.features, *bot.channels.values()):
             checks |= component.checks()
 
@@ -36,7 +43,7 @@ class Diagnostics:
                 status, message = "fault", str(error)
             return {"name": name, "status": status, "message": bot.settings.redact(message)}
 
-        names = [name for name in checks if name not in request.query.get("skip", "").split(",")]
+        names = [name for name in checks if name not in skipped]
         with ThreadPoolExecutor(len(checks)) as pool:
             return respond({"checks": list(pool.map(attempt, names))})
 
@@ -46,14 +53,12 @@ class Diagnostics:
         session.state.get(SESSION)
         return f"Both can be read. Sessions are keyed by {next(iter(session.key))}."
 
-    def _model(self, deadline: Deadline) -> str:
-        conversation, model = (
-            Conversation(self._bot, self._storage),
-            self._bot.settings.of(ModelSettings),
-        )
-        sender, text = Sender(session_id=SESSION), "Reply with the word OK."
-        turn = conversation.new_turn(
-            self._channel.message(sender, text, self._bot.attempt), deadline
-        )
-        conversation.agent(turn).propose(with_fallback=False)  # It would hide a fault.
-        return f"{model.model} answers, with TOOL_CALLING={model.tool_calling}."
+    def _model(self, endpoint: Endpoint, deadline: Deadline) -> str:
+        with importing_the_agent():
+            from lambda_function.conversation.agent.checkup import check_model
+
+        def new_turn(text: str) -> Turn:
+            message = self._channel.message(Sender(session_id=SESSION), text, self._bot.attempt)
+            return self._bot.new_turn(message, deadline)
+
+        return check_model(new_turn, self._storage, endpoint)

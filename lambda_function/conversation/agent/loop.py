@@ -1,7 +1,6 @@
 """Builds the LangChain agent for one invocation, and runs it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from langchain.agents import create_agent
@@ -20,24 +19,36 @@ from lambda_function.conversation.agent.tool_use import (
 from lambda_function.conversation.claims import ClaimCheck
 from lambda_function.conversation.outcomes import account_of, truthful
 from lambda_function.core.feature import Brief, Feature, Proposal
+from lambda_function.core.phrases import say
 from lambda_function.core.turn import Turn
-from lambda_function.models import ModelSettings
-from lambda_function.models.calls import Handler, Models
+from lambda_function.models.calls import Models
+from lambda_function.models.guard import Handler
+from lambda_function.models.messages import CARRIED
 from lambda_function.models.middleware import Layer, model_for_agent
-from lambda_function.storage.budgets import Budgets
+from lambda_function.models.profiles import Endpoint
+from lambda_function.models.smith import reporting
 from lambda_function.storage.entries import Entry
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.tables import Storage
 from lambda_function.storage.windows import Window
 
+SHARE_FOR_ADDED_TOOLS = 0.15  # Of a context whose size is known.
+
 
 class Agent:
     """Steps and usage gather on the turn."""
 
-    def __init__(self, turn: Turn, features: Sequence[Feature], storage: Storage) -> None:
+    def __init__(
+        self,
+        turn: Turn,
+        features: Sequence[Feature],
+        storage: Storage,
+        only: Endpoint | None = None,
+    ) -> None:
+        """With `only`, no other model is asked."""
         self._turn, self._features, self._storage = turn, features, storage
         self._settings = storage.settings
-        self._models = Models(self._settings.of(ModelSettings), Budgets(storage))
+        self._models = Models(storage, only)
         self._prompts = Prompts(turn, features, self._settings)
 
     def answer(self, entries: list[Entry], window: Window) -> str:
@@ -55,13 +66,14 @@ class Agent:
         try:
             reply = self._run(*prompt, layers, show if turn.sink else None)
         except TooManyCallsError:
-            return account_of(turn, "too_many_steps")
-        return truthful(turn, self._features, check.corrected(reply))
+            return account_of(turn, say("too_many_steps", turn.language))
+        reply = check.corrected(reply)
+        if cut_by := next(call.cut_by for call in reversed(turn.calls) if not call.error):
+            reply += f"\n\n{say(f'cut_by_{cut_by}', turn.language)}"
+        return truthful(turn, self._features, reply)
 
-    def propose(self, brief: Brief | None = None, *, with_fallback: bool = True) -> Proposal:
+    def propose(self, brief: Brief | None = None) -> Proposal:
         """Ask the model once, about a task or else about the message alone, and run no tool."""
-        if not with_fallback:
-            self._models.settings = replace(self._models.settings, fallback_model="")
         if brief:
             session = self._session()
             window = session.window()
@@ -72,7 +84,7 @@ class Agent:
             prompt = self._prompts.for_chat([], "")
         stop = _StopAtCalls()
         words = self._run(*prompt, [stop], None)
-        return Proposal(words, stop.calls[:MAX_TOOL_CALLS])
+        return Proposal(words, stop.calls[:MAX_TOOL_CALLS], stop.carried)
 
     def summarise(self, rounds: int) -> None:
         for _ in range(rounds):
@@ -90,15 +102,19 @@ class Agent:
         show: Callable[[str], None] | None,
     ) -> str:
         model, inner = model_for_agent(self._models, self._turn, show)
+        room = self._models.room(self._turn, self._settings.max_tool_bytes, SHARE_FOR_ADDED_TOOLS)
         agent = create_agent(
             model,
             tools=[],  # `UseTools` brings them, for less, and those that are built during the turn.
             system_prompt=system,
-            middleware=[*outer, UseTools(self._turn, self._settings.max_tools), *inner],
+            middleware=[*outer, UseTools(self._turn, self._settings.max_tools, room), *inner],
             context_schema=Turn,
         )
         # One tool at a time, so that "right, then left" ends on the left.
-        state = agent.invoke({"messages": [*messages]}, {"max_concurrency": 1}, context=self._turn)
+        with reporting(self._turn, self._settings):
+            state = agent.invoke(
+                {"messages": [*messages]}, {"max_concurrency": 1}, context=self._turn
+            )
         return str(state["messages"][-1].text)
 
 
@@ -107,9 +123,11 @@ class _StopAtCalls(AgentMiddleware[Any, Turn, Any]):
 
     def __init__(self) -> None:
         self.calls: list[tuple[str, dict[str, Any]]] = []
+        self.carried: Any = None
 
     def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
         [answer] = handler(request).result
         assert isinstance(answer, AIMessage)
         self.calls = [(call["name"], call["args"]) for call in answer.tool_calls]
+        self.carried = answer.additional_kwargs.get(CARRIED)
         return AIMessage("" if self.calls else answer.text)

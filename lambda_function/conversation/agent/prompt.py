@@ -37,7 +37,7 @@ class Prompts:
         hint = f"\n(Answer in {language.NAMES[wanted]}.)"
         is_unclear = len(language.candidates(self._turn.message.text)) > 1  # Kanji look Chinese.
         if self._settings.of(ModelSettings).tool_calling != "json":
-            return self._system(notes + hint * is_unclear), [*earlier, self._request("")]
+            return self._system(notes), [*earlier, self._request(hint * is_unclear)]
         # Here the tools and examples follow the system prompt. With the notes in it, each new fact
         # would have a local model read them all again.
         noted: list[AnyMessage] = [HumanMessage(notes), AIMessage("Understood.")] if notes else []

@@ -11,6 +11,7 @@ from lambda_function.storage.sessions import Session
 from lambda_function.storage.windows import Summary
 
 MAX_CHARACTERS = 2_000
+SHARE_OF_THE_CONTEXT = 0.3
 LONGEST_BACKLOG = 600  # Entries. What is older, after a large import, is left to `recall`.
 INSTRUCTIONS = (
     "You keep the running summary of a conversation. Rewrite the summary so that it also covers "
@@ -23,7 +24,8 @@ INSTRUCTIONS = (
 def fold_once(turn: Turn, session: Session, models: Models, premises: str) -> bool:
     """Take in the oldest messages that the summary lacks. Return whether more are waiting."""
     settings, window = session.settings, session.window()
-    old, room = window.summary, settings.window_bytes
+    old, room = window.summary, models.room(turn, settings.window_bytes, SHARE_OF_THE_CONTEXT)
+    longest = min(room, settings.window_bytes // 4)
     lines, times, end = [], [old.oldest], window.archived
     for position, batch in session.read(max(old.end, end - LONGEST_BACKLOG), window):
         if position >= end or room <= 0:
@@ -34,7 +36,7 @@ def fold_once(turn: Turn, session: Session, models: Models, premises: str) -> bo
             for entry in batch
             if entry["type"] in ("human", "ai", "chat") and text_of(entry)
         ]
-        lines.append(cut_middle("\n".join(said), settings.window_bytes // 4))
+        lines.append(cut_middle("\n".join(said), longest))
         times += [entry.get("at", 0) for entry in batch[:1]]
         room -= len(lines[-1].encode())
     if end <= old.end:

@@ -10,14 +10,14 @@ from langchain.agents.middleware import (
     ModelResponse,
     ToolCallRequest,
 )
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
-from lambda_function.conversation.choosing import shown_tools
+from lambda_function.conversation.choosing import Hint, added_bytes, shown_tools
 from lambda_function.conversation.claims import ClaimCheck
 from lambda_function.core.schemas import schema_of
 from lambda_function.core.turn import Tool, Turn
-from lambda_function.models.calls import Handler
 from lambda_function.models.errors import ModelError
+from lambda_function.models.guard import Handler
 from lambda_function.storage.budgets import BudgetError
 
 MAX_MODEL_CALLS = 8
@@ -46,15 +46,24 @@ class LimitCalls(AgentMiddleware[Any, Turn, Any]):
 
 
 class UseTools(AgentMiddleware[Any, Turn, Any]):
-    def __init__(self, turn: Turn, max_tools: int) -> None:
-        self._turn, self._max_tools = turn, max_tools
+    def __init__(self, turn: Turn, max_tools: int, max_bytes: int) -> None:
+        self._turn, self._max_tools, self._max_bytes = turn, max_tools, max_bytes
 
     def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
-        recent = request.messages[:-20:-1]
-        said = " ".join([m.text[:500] for m in recent if isinstance(m, HumanMessage)][:2])
-        used = [call["name"] for m in recent if isinstance(m, AIMessage) for call in m.tool_calls]
-        shown = shown_tools(self._turn, self._max_tools, said, used[:2])
-        return handler(request.override(tools=[specification(tool) for tool in shown]))
+        hints = [hint for message in reversed(request.messages) for hint in _hints(message)]
+        shown = shown_tools(self._turn, self._max_tools, self._max_bytes, hints)
+        while True:
+            try:
+                return handler(request.override(tools=[specification(tool) for tool in shown]))
+            except ModelError as error:
+                if error.code != "model_overflow":
+                    raise
+                # Even the request alone was too long, so the added tools must make room.
+                self._max_bytes = added_bytes(shown) // 3
+                fewer = shown_tools(self._turn, self._max_tools, self._max_bytes, hints)
+                if added_bytes(fewer) >= added_bytes(shown):
+                    raise
+                shown = fewer
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
@@ -83,6 +92,12 @@ class SendBackFalseClaims(AgentMiddleware[Any, Turn, Any]):
             with contextlib.suppress(ModelError, BudgetError):  # Then code corrects the reply.
                 return handler(request.override(messages=messages))
         return response
+
+
+def _hints(message: AnyMessage) -> list[Hint]:
+    if isinstance(message, AIMessage):
+        return [Hint(used=call["name"]) for call in message.tool_calls]
+    return [Hint(said=message.text[:500])] if isinstance(message, HumanMessage) else []
 
 
 def specification(tool: Tool) -> dict[str, Any]:

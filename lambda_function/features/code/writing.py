@@ -9,9 +9,7 @@ from lambda_function.core.text import cut, fenced
 from lambda_function.core.turn import Arguments, Turn
 from lambda_function.features.code import CodeSettings
 from lambda_function.features.code.sandbox import MODULES
-from lambda_function.models import ModelSettings
 from lambda_function.models.calls import Models
-from lambda_function.storage.budgets import Budgets
 from lambda_function.storage.tables import Storage
 
 SCRIPT = "You write Python. Reply with one code block: a short program that prints the answer."
@@ -40,10 +38,8 @@ def write(
         SystemMessage(f"{instructions} {_means(turn, modules)}"),
         HumanMessage("\n\n".join(brief)),
     ]
-    models = Models(storage.settings.of(ModelSettings), Budgets(storage))
-    blocks = BLOCK.findall(
-        models.complete(turn, messages, storage.settings.of(CodeSettings).code_model)
-    )
+    code_model = storage.settings.of(CodeSettings).code_model
+    blocks = BLOCK.findall(Models(storage).complete(turn, messages, code_model))
     return dict(zip(("code", "test") if is_tool else ("code",), blocks, strict=False))
 
 

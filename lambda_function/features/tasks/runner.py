@@ -11,7 +11,7 @@ from lambda_function.core.change import Approval
 from lambda_function.core.deadline import DELIVERY_SECONDS, JOB_SECONDS
 from lambda_function.core.errors import BotError, StorageError, UndeliverableError
 from lambda_function.core.message import Message
-from lambda_function.core.phrases import catalogue, say
+from lambda_function.core.phrases import say
 from lambda_function.core.reply import Step, is_a_repeat
 from lambda_function.core.text import cut, digest, fenced, well_formed
 from lambda_function.core.turn import Turn
@@ -26,6 +26,7 @@ MAX_STEPS = 40
 MAX_TOKENS = 300_000
 MAX_SAME_ERRORS = 3
 PASSING_FAULTS = ("timeout", "model_rate_limit", "model_unavailable", "model_no_answer")
+LONGEST_WAIT_SECONDS = 3_600
 OUTCOME_WAIT_SECONDS = 180  # For a call that is approved at the last moment.
 
 
@@ -37,6 +38,7 @@ class Runner:
         self._approvals = Approvals(storage, message.chat.session_id)
         self._channel, self._language = bot.channels[message.chat.channel], task.sender.language
         self._deadline = bot.deadline(JOB_SECONDS)
+        self._resume_at = 0.0  # Set if the provider has asked for a wait.
 
     def run(self) -> None:
         task, spare_seconds = self._task, self._deadline.seconds_left / 2
@@ -45,7 +47,7 @@ class Runner:
         task.invocations, first_step = task.invocations + 1, len(task.steps)
         while task.is_active and not self._end_at_a_limit():
             # A turn that is cut short is paid for and lost, so none begins late.
-            if self._deadline.seconds_left < spare_seconds:
+            if self._deadline.seconds_left < spare_seconds or self._resume_at:
                 self._hand_over(task.steps[first_step:])
                 return
             self._take_turn()
@@ -86,14 +88,16 @@ class Runner:
         task, started = self._task, time.monotonic()
         message = replace(self._message, id=f"{self._message.id}#{task.turns}")
         turn = self._bot.new_turn(message, self._deadline)
-        said_before, said, fault = task.said, "", ""
+        said_before, said, fault, why = task.said, "", "", ""
         try:
             said = TaskTurn(self._bot, self._store, task, turn).take()
         except BotError as error:
             if isinstance(error, StorageError):
                 raise
             log_failure("task's turn failed", error)
-            fault = error.code if error.code in catalogue() else "internal"
+            fault, why = error.code, turn.explain(error)
+            if error.retry_after_seconds:
+                self._resume_at = time.time() + min(error.retry_after_seconds, LONGEST_WAIT_SECONDS)
         report_turn(turn, started)
         steps = self._absorb(turn, said)
         if (result := turn.state(Completion).result) is not None:
@@ -101,7 +105,7 @@ class Runner:
         elif said_before and task.said:
             self.end("failed", say("task_gave_up", turn.language))
         elif fault and fault not in PASSING_FAULTS:
-            self.end("failed", say(fault, turn.language))
+            self.end("failed", why)
         else:
             task.errors += [say(fault, turn.language)] if fault else []
             if self._store.save(task) and not self._channel.rations_pushes:
@@ -160,7 +164,13 @@ class Runner:
 
     def _hand_over(self, steps: list[Step]) -> None:
         if self._store.save(task := self._task):
-            wake(self._bot, self._message.chat, task.id, f"invocation {task.invocations}")
+            wake(
+                self._bot,
+                self._message.chat,
+                task.id,
+                f"invocation {task.invocations}",
+                self._resume_at,
+            )
             if self._channel.rations_pushes:
                 self._report(steps, f"invocation {task.invocations}")
 

@@ -1,19 +1,22 @@
 """A session's task: saved after every step, so that any worker can carry it on."""
 
 import contextlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.message import Chat, Message, Sender
 from lambda_function.core.records import Record, decode, encode, stored_as, unknown_fields
 from lambda_function.core.reply import Step, Usage
+from lambda_function.core.text import json_bytes
 from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
 from lambda_function.services.queue import Queue
 from lambda_function.storage.partitions import days_from_now
 from lambda_function.storage.tables import Storage
 
 Status = Literal["running", "waiting", "done", "failed", "stopped"]
+
+MAX_CARRIED_BYTES = 300_000
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class Tasks:
         task.paused = [
             decode(Paused, each) for each in self._state.document(f"task-{task.id}") or []
         ]
+        carried = self._state.document(f"task-carried-{task.id}") or {}
+        task.steps = [replace(s, carried=carried.get(str(at))) for at, s in enumerate(task.steps)]
         return task
 
     def start(self, message: Message, task: Task) -> bool:
@@ -102,6 +107,8 @@ class Tasks:
 
     def _write(self, task: Task, *writes: Write) -> bool:
         documents, expiry = {"task": task, f"task-{task.id}": task.paused}, days_from_now(1)
+        if carried := _carried(task):
+            documents[f"task-carried-{task.id}"] = carried
         parts = [
             part
             for name, value in documents.items()
@@ -112,6 +119,15 @@ class Tasks:
         except ConditionFailedError:
             return False
         return True
+
+
+def _carried(task: Task) -> dict[str, Any]:
+    """Return what the newest steps carry, by their places. Older ones make do with a stand-in."""
+    kept, room = {}, MAX_CARRIED_BYTES
+    for place, step in reversed([*enumerate(task.steps)]):
+        if step.carried and (room := room - json_bytes(step.carried)) > 0:
+            kept[str(place)] = step.carried
+    return kept
 
 
 def wake(bot: Bot, chat: Chat, task_id: str, reason: str, at: float = 0) -> None:

@@ -3,7 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.feature import Brief
@@ -47,6 +47,7 @@ class TaskTurn:
             for each in paused:
                 self._call(each.tool, each.args, "person", each.done)
             return ""
+        carried = None
         if not task.plan:
             brief = Brief(RULES, task.goal, (task.said, NUDGE) if task.said else None)
             if not (proposal := self.bot.propose(turn, brief)).calls:
@@ -57,8 +58,12 @@ class TaskTurn:
             ]
             task.plan = json.loads(self.bot.settings.redact(to_json(plan)))
             self.store.save(task)
+            carried = proposal.carried
         for call in task.plan:
             self._call(call["name"], call["args"], "model")
+            if carried and turn.steps and turn.steps[-1].tool == call["name"]:
+                turn.steps[-1] = replace(turn.steps[-1], carried=carried)
+            carried = None
         return ""
 
     def _call(self, name: str, args: Arguments, caller: Caller, done: Sequence[Step] = ()) -> None:

@@ -2,19 +2,22 @@
 
 import { link, make } from "./dom.js";
 import { ADDRESS, render } from "./markdown.js";
+import { traceView } from "./trace.js";
 import { number, word } from "./words.js";
 
 const CITING = ["search", "get_weather", "wolfram_alpha"];
 const MAX_SOURCES = 8;
 
-export function answerParts({ reply, via, steps = [], tokens }, open = false) {
+export function answerParts({ reply, via, steps = [], tokens, trace }, open = false) {
   const tools = [...new Set(steps.map((step) => step.tool))].join(", ");
   const outline = [via && word(via), tools, tokens && word("tokenCount", number(tokens))];
   const text = make("div.text", render(reply));
   if (!outline.some(Boolean)) return [text];
   const summary = make("summary", outline.filter(Boolean).join(" · "));
   const details = steps.length ? steps.map(stepView) : make("div.faint", word("noSteps"));
-  return [text, Object.assign(make("details.receipt", summary, details, sources(steps)), { open })];
+  const calls = trace && via === "model" && traceView(trace);
+  const receipt = make("details.receipt", summary, details, sources(steps), calls);
+  return [text, Object.assign(receipt, { open })];
 }
 
 function stepView({ tool, args, result, ok, ms }) {
@@ -39,7 +42,7 @@ function sources(steps) {
 }
 
 /** Stored messages as what was said: `{user}`, or an answer with its steps. */
-export function fromHistory(messages) {
+export function fromHistory(messages, session) {
   const said = [];
   const calls = new Map();
   let steps = [];
@@ -53,7 +56,8 @@ export function fromHistory(messages) {
     } else if (type === "human" || data.role === "user") {
       said.push({ user: notes.speaker ? `[${notes.speaker}] ${text}` : text });
     } else if (text) {
-      said.push({ reply: text, via: notes.via, tokens: notes.tokens, steps });
+      const trace = notes.turn && { session, turn: notes.turn };
+      said.push({ reply: text, via: notes.via, tokens: notes.tokens, steps, trace });
       steps = [];
     }
   }

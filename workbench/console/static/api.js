@@ -28,7 +28,8 @@ export async function call(method, path, body, { watch, key } = {}) {
   }
   if (answer.status === 200) return answer.body;
   const message = answer.status === 401 ? word("noToken") : answer.body.error?.message;
-  throw Object.assign(new Error(message ?? `HTTP ${answer.status}`), { steps: answer.body.steps });
+  const facts = { status: answer.status, code: answer.body.error?.code, steps: answer.body.steps };
+  throw Object.assign(new Error(message ?? `HTTP ${answer.status}`), facts);
 }
 
 async function follow(response, watch) {

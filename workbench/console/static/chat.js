@@ -27,7 +27,7 @@ export class Chat {
     ]);
     this.#heardUntil = inbox.messages.at(-1)?.time ?? 0;
     const earlier = button(word("earlier"), reporting(() => this.load(last * 4)));
-    const shown = fromHistory(messages).map(bubble);
+    const shown = fromHistory(messages, this.session).map(bubble);
     const first = messages.length >= last ? [earlier] : shown.length ? [] : [this.#welcome()];
     this.#log.replaceChildren(...first, ...shown);
     $("log").scrollTop = last === SHOWN_AT_FIRST ? $("log").scrollHeight : 0;
@@ -52,11 +52,12 @@ export class Chat {
     try {
       const answer = await call("POST", "/chat", { session_id: this.session, prompt }, { watch, key });
       this.#unanswered.delete(prompt);
-      show({ ...answer, tokens: answer.usage.total_tokens });
+      show({ ...answer, tokens: answer.usage.total_tokens, trace: { session: this.session, key } });
       return true;
     } catch (error) {
       element.classList.add("failed");
-      show({ reply: error.message, steps: error.steps ?? draft.steps });
+      const trace = /^model_/.test(error.code) && { via: "model", trace: { session: this.session, key } };
+      show({ reply: error.message, steps: error.steps ?? draft.steps, ...trace });
       return false;
     } finally {
       element.ariaBusy = false;

@@ -1,0 +1,98 @@
+"""Tries a model as a turn would: a tool call with its result, and then a picture."""
+
+import base64
+import random
+import re
+import struct
+import zlib
+from collections.abc import Callable
+
+from langchain_core.messages import HumanMessage
+
+from lambda_function.conversation.agent.loop import Agent
+from lambda_function.conversation.toolbox import Toolbox
+from lambda_function.core.errors import BotError
+from lambda_function.core.feature import Feature
+from lambda_function.core.turn import Tool, Turn
+from lambda_function.models.calls import Models
+from lambda_function.models.context import context_tokens
+from lambda_function.models.errors import ModelError
+from lambda_function.models.profiles import Endpoint
+from lambda_function.storage.tables import Storage
+from lambda_function.storage.windows import Window
+
+TOOL_REQUEST = "What is the number of my locker? Use the tool get_locker_number."
+PICTURE_REQUEST = "Name the colours of this picture's three stripes, from the top, in English."
+COLOURS = {
+    "red": "ff0000",
+    "green": "00a000",
+    "blue": "0000ff",
+    "yellow": "ffff00",
+    "black": "000000",
+}
+STRIPE_PIXELS = 64
+SMALL_CONTEXT_TOKENS = 8_192
+
+
+class _Locker(Feature):
+    def __init__(self) -> None:
+        self.number = str(random.randrange(100, 1_000))
+
+    def tools(self, turn: Turn) -> list[Tool]:
+        return [Tool(self.get_locker_number)]
+
+    def get_locker_number(self, turn: Turn) -> str:
+        """Look up the number of the user's locker."""
+        return f"The locker's number is {self.number}."
+
+
+def check_model(new_turn: Callable[[str], Turn], storage: Storage, endpoint: Endpoint) -> str:
+    """Return what works, or raise a `BotError` that names the cure."""
+    turn, locker, models = new_turn(TOOL_REQUEST), _Locker(), Models(storage, endpoint)
+    turn.tools = Toolbox(turn, [locker], storage)
+    reply = Agent(turn, [locker], storage, endpoint).answer([], Window())
+    style = models.settings.tool_calling
+    if locker.number not in reply or not turn.steps:
+        fault = "did not use a tool's result" if turn.steps else "did not call a tool"
+        cure = "Set TOOL_CALLING=json, or choose" if style == "native" else "Choose"
+        raise BotError(f"{endpoint.model} answers, but {fault}. {cure} another model.")
+    sentences = [
+        f"{endpoint.model} called a tool and used its result, with TOOL_CALLING={style}"
+        f" and MODEL_API={endpoint.profile.api}.",
+        _sight(turn, models),
+    ]
+    if 0 < (tokens := context_tokens(endpoint, turn.deadline)) < SMALL_CONTEXT_TOKENS:
+        sentences.append(f"Its context has only {tokens:,} tokens, so it sees little of a chat.")
+        sentences.append(ModelError("model_overflow", endpoint).advice("en"))
+    return " ".join(sentences)
+
+
+def _sight(turn: Turn, models: Models) -> str:
+    """Ask about a picture that cannot be guessed, since some servers drop one without a word."""
+    colours = random.sample(list(COLOURS), 3)
+    url = f"data:image/png;base64,{base64.b64encode(_stripes(colours)).decode()}"
+    picture = {"type": "image_url", "image_url": {"url": url}}
+    try:
+        reply = models.complete(
+            turn, [HumanMessage([{"type": "text", "text": PICTURE_REQUEST}, picture])]
+        )
+    except ModelError as error:
+        if error.code != "model_blind":
+            return f"Whether it sees pictures is not known. {error}"
+        reply = ""
+    named = dict.fromkeys(re.findall(rf"\b({'|'.join(COLOURS)})\b", reply.lower()))
+    return "It sees pictures." if list(named) == colours else "It does not see pictures."
+
+
+def _stripes(colours: list[str]) -> bytes:
+    """Return a square PNG."""
+
+    def chunk(kind: bytes, data: bytes) -> bytes:
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    side = STRIPE_PIXELS * len(colours)
+    rows = b"".join((b"\0" + bytes.fromhex(COLOURS[c]) * side) * STRIPE_PIXELS for c in colours)
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")

@@ -1,0 +1,1 @@
+"""`/why`: what the last turn did, and what it cost."""

@@ -1,0 +1,57 @@
+"""The size of a model's context, where the owner has set it or the server will not refuse."""
+
+import time
+from typing import Any
+
+import httpx2
+
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import MALFORMED
+from lambda_function.models.clients import model_connections
+from lambda_function.models.profiles import Endpoint
+
+BYTES_PER_TOKEN = 3  # About right for JSON, Japanese and Chinese, and cautious for English.
+OLLAMAS_DEFAULT = 4_096
+CACHE_SECONDS = 60
+
+_asked: dict[Endpoint, tuple[float, int]] = {}
+
+
+def context_tokens(endpoint: Endpoint, deadline: Deadline) -> int:
+    """Return the size, or 0 if it is left to the server to refuse what is too long."""
+    profile = endpoint.profile
+    if profile.context_tokens or not profile.cuts_silently:
+        return profile.context_tokens
+    valid_until, tokens = _asked.get(endpoint, (0, 0))
+    if valid_until < time.monotonic():
+        try:
+            tokens = deadline.run(lambda: _ask_ollama(endpoint, deadline))
+        except (httpx2.HTTPError, TimeoutError, *MALFORMED):
+            tokens = OLLAMAS_DEFAULT  # If the server is down, the call itself will say so.
+        else:
+            _asked[endpoint] = time.monotonic() + CACHE_SECONDS, tokens
+    return tokens
+
+
+def _ask_ollama(endpoint: Endpoint, deadline: Deadline) -> int:
+    """Only a model that is loaded has a size. One in Ollama's cloud is never listed."""
+
+    def call(method: str, path: str, **body: str) -> Any:
+        response = model_connections()[0].request(
+            method,
+            endpoint.url.removesuffix("/v1") + path,
+            json=body or None,
+            headers={"Authorization": f"Bearer {endpoint.key or 'none'}"},
+            timeout=deadline.seconds_left + 1,
+        )
+        return response.raise_for_status().json()
+
+    def loaded() -> int:
+        names = endpoint.model.lower(), f"{endpoint.model.lower()}:latest"
+        found = [each for each in call("GET", "/api/ps")["models"] if each["name"].lower() in names]
+        return int(found[0].get("context_length", OLLAMAS_DEFAULT)) if found else 0
+
+    if tokens := loaded():
+        return tokens
+    call("POST", "/api/generate", model=endpoint.model)  # With no prompt, this only loads it.
+    return loaded()

@@ -1,0 +1,45 @@
+"""What calls to a model have cost: by MODEL_PRICES, or else by the list prices in genai-prices."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from lambda_function.core.reply import ModelCall
+from lambda_function.models import ModelSettings
+
+MILLION = 1_000_000
+
+
+def dollars(calls: Iterable[ModelCall], settings: ModelSettings, at: float) -> float | None:
+    """Return the cost in US dollars, or None if a price or a count is not known."""
+    billed = [call for call in calls if call.error in ("", "timeout")]
+    costs = [_cost(call, settings, at) for call in billed]
+    return None if None in costs else sum(filter(None, costs))
+
+
+def _cost(call: ModelCall, settings: ModelSettings, at: float) -> float | None:
+    if not call.input_tokens:
+        return None
+    if price := (settings.model_prices or {}).get(call.model):
+        fresh = (call.input_tokens - call.cached_tokens) * price["input"]
+        cached = call.cached_tokens * price.get("cached", price["input"])
+        return float(fresh + cached + call.output_tokens * price["output"]) / MILLION
+    if not call.prices:
+        return None
+    from genai_prices import Usage, calc_price  # Slow to load, and only `/why` and traces need it.
+
+    try:
+        usage = Usage(
+            input_tokens=call.input_tokens,
+            cache_read_tokens=call.cached_tokens,
+            output_tokens=call.output_tokens,
+        )
+        when = datetime.fromtimestamp(at, UTC)
+        found = calc_price(usage, call.model, provider_id=call.prices, genai_request_timestamp=when)
+    except (LookupError, ValueError):
+        return None
+    return float(found.total_price)
+
+
+def in_words(cost: float) -> str:
+    """Return a cost with enough places to show what a small model's turn costs."""
+    return f"US${cost:.{2 if cost >= 1 or not cost else 4 if cost >= 0.001 else 6}f}"

@@ -1,0 +1,122 @@
+"""Where a model is served, and what it needs there: profiles.toml, and the owner's overrides."""
+
+import json
+import re
+import tomllib
+from dataclasses import dataclass, field, fields, replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from lambda_function.models import ModelSettings
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The defaults suit a server that we do not know, which is often somebody's own."""
+
+    provider: str = ""
+    api: str = "chat"
+    api_for_reasoning: str = ""  # The one to use if the owner turns reasoning on.
+    reasoning_effort: str = ""
+    options: dict[str, Any] = field(default_factory=dict)  # More fields for each request.
+    reply_tokens: int = 0
+    reply_limit_field: str = "max_tokens"
+    context_tokens: int = 0
+    cuts_silently: bool = False  # It drops what passes its context, so it is asked for the size.
+    stand_in: str = ""  # The field that it wants even on messages whose reasoning is gone.
+    thinks_aloud: bool | None = None  # Whether reasoning may come with no opening tag.
+    plain_schemas: bool = True  # It may compile schemas into a grammar, which limits can break.
+    takes_schemas: bool = True  # In `response_format`, for TOOL_CALLING=json.
+    signs_with_role: bool = False
+    prices: str = ""  # The provider's name in genai-prices.
+    advice: dict[str, str] = field(default_factory=dict)  # A phrase, by the error's code.
+
+
+# What servers have shown of themselves, by address and model, for the life of this instance.
+_learned: dict[tuple[str, str], dict[str, Any]] = {}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """One model at one server."""
+
+    model: str
+    url: str
+    key: str = field(default="", repr=False)
+    is_fallback: bool = False
+    overrides: str = "{}"  # The owner's fields of the profile. As JSON, so that this has a hash.
+
+    @property
+    def profile(self) -> Profile:
+        return _profile(self, tuple(_learned.get((self.url, self.model), {}).items()))
+
+    def learn(self, **found: Any) -> None:
+        """Change the profile, where the owner has not set that field."""
+        place = self.url, self.model
+        _learned[place] = _learned.get(place, {}) | found
+
+    def recognise(self, fingerprint: object) -> None:
+        for name, provider in providers().items():
+            if fingerprint and provider.get("fingerprint") == fingerprint:
+                self.learn(provider=name)
+
+
+def main_endpoint(settings: ModelSettings, model: str = "") -> Endpoint:
+    """Return MODEL, or another at its server, which shares only the settings for the server."""
+    overrides: dict[str, Any] = {
+        "provider": settings.model_provider,
+        "api": settings.model_api,
+        "reply_tokens": settings.max_reply_tokens,
+    }
+    if model in ("", settings.model):
+        sampling = {"temperature": settings.temperature, "top_p": settings.top_p}
+        options = {name: value for name, value in sampling.items() if value is not None}
+        overrides |= {
+            "reasoning_effort": settings.reasoning_effort,
+            "context_tokens": settings.context_tokens,
+            "options": {**options, **(settings.model_options or {})},
+        }
+    return Endpoint(
+        model or settings.model,
+        settings.openai_base_url or providers()["openai"]["url"],
+        settings.openai_api_key,
+        overrides=json.dumps({name: value for name, value in overrides.items() if value}),
+    )
+
+
+def fallback_endpoint(settings: ModelSettings) -> Endpoint | None:
+    if not (model := settings.fallback_model):
+        return None
+    beside = main_endpoint(settings, model)
+    if settings.fallback_base_url in ("", beside.url):
+        return replace(beside, key=settings.fallback_api_key or beside.key, is_fallback=True)
+    overrides = json.dumps({"reply_tokens": settings.max_reply_tokens})
+    # One provider's key never goes to another.
+    return Endpoint(model, settings.fallback_base_url, settings.fallback_api_key, True, overrides)
+
+
+def providers() -> dict[str, dict[str, Any]]:
+    return dict(_data()["provider"])
+
+
+@cache
+def _data() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+
+
+@lru_cache(maxsize=32)
+def _profile(endpoint: Endpoint, learned: tuple[tuple[str, Any], ...]) -> Profile:
+    chosen, data = json.loads(endpoint.overrides), _data()
+    known = {name: each["address"] for name, each in providers().items() if "address" in each}
+    by_address = (name for name in known if re.search(known[name], endpoint.url, re.I))
+    provider = chosen.get("provider") or next(by_address, dict(learned).get("provider", ""))
+    models = (each for each in data["model"] if re.search(each["name"], endpoint.model, re.I))
+    values: dict[str, Any] = {}
+    for layer in (next(models, {}), providers().get(provider, {}), dict(learned)):
+        values |= data["shared"].get(layer.get("like"), {}) | layer
+    if chosen.get("reasoning_effort", "none") != "none" and values.get("api_for_reasoning"):
+        values["api"] = values["api_for_reasoning"]
+    options = values.get("options", {}) | chosen.get("options", {})
+    values |= chosen | {"provider": provider, "options": options}
+    return Profile(**{f.name: values[f.name] for f in fields(Profile) if f.name in values})

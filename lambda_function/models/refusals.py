@@ -1,0 +1,141 @@
+"""Reads what a provider has raised: what it means, how long to wait, and its words made safe."""
+
+import contextlib
+import re
+import time
+import tomllib
+from collections.abc import Sequence
+from email.utils import parsedate_to_datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import openai
+from langchain_core.exceptions import ContextOverflowError
+from langchain_core.messages import BaseMessage
+
+from lambda_function.core.settings import Settings
+from lambda_function.core.text import cut, to_json, well_formed
+from lambda_function.models.errors import ModelError
+from lambda_function.models.profiles import Endpoint
+
+BY_STATUS = {
+    401: "model_bad_key",
+    402: "model_quota",
+    403: "model_bad_key",
+    404: "model_not_found",
+    408: "model_unavailable",
+    413: "model_overflow",
+    429: "model_rate_limit",
+}
+MAX_CHARACTERS = 400
+QUOTED_CHARACTERS = 12  # So long a run that an error shares with a message is a quotation.
+# Providers quote a key with stars in its middle, and AWS quotes the role's token.
+LIKE_A_KEY = re.compile(r"\S*\*{3}\S*|\b(sk-|gsk_|AIza|A[KS]IA)[\w.-]{6,}|[\w+/=]{40,}", re.A)
+WAIT_IN_WORDS = re.compile(r"(?i)(?:retry|try again) (?:in|after) (\d{1,6}(?:\.\d+)?) ?s")
+
+
+def read_failure(
+    error: Exception, endpoint: Endpoint, prompt: Sequence[BaseMessage], settings: Settings
+) -> ModelError:
+    """Return our error for it. If it shows what the server needs, the endpoint learns that."""
+    if isinstance(error, TimeoutError | openai.APITimeoutError):
+        return ModelError("timeout", endpoint)
+    body = _body(error)
+    words = _words(body, error)
+    status = getattr(error, "status_code", None) or body.get("code")
+    code = "model_unavailable"
+    if isinstance(status, int) and 400 <= status < 500:
+        code = BY_STATUS.get(status, "model_refused")
+    if isinstance(error, ContextOverflowError):
+        code = "model_overflow"
+    has_picture = any(
+        message.type == "human" and isinstance(message.content, list) for message in prompt
+    )
+    rule = _rule(f"{words} {body.get('type')} {body.get('code')}", code, has_picture)
+    endpoint.learn(**rule.get("learn", {}))
+    code = rule.get("code", code)
+    if not rule.get("advice"):
+        rule = _advice(error, code, words, endpoint)
+    return ModelError(
+        code,
+        endpoint,
+        advice=rule.get("advice", ""),
+        setting=rule.get("setting", ""),
+        detail=_cleared(words, prompt, settings),
+        retry_after_seconds=_wait(error, words),
+    )
+
+
+def _body(error: Exception) -> dict[str, Any]:
+    """Return the error's object, which may come in a list, as a string, or with status 200."""
+    body = getattr(error, "body", None) or next(iter(error.args), None)
+    body = body[0] if isinstance(body, list) and body else body
+    body = body.get("error") or body if isinstance(body, dict) else body
+    return body if isinstance(body, dict) else {"message": body}
+
+
+def _words(body: dict[str, Any], error: Exception) -> str:
+    if isinstance(error, openai.APIConnectionError):
+        while error.__cause__ and isinstance(error.__cause__, Exception):
+            error = error.__cause__
+        return str(error)
+    words = body.get("message") or body.get("Message") or body.get("detail") or ""
+    metadata = body.get("metadata")  # OpenRouter keeps the model's own provider's words there.
+    passed_on = metadata.get("raw", "") if isinstance(metadata, dict) else ""
+    return f"{words} {passed_on}".strip()[:10_000]
+
+
+@cache
+def _rules() -> list[dict[str, Any]]:
+    return list(tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))["refusal"])
+
+
+def _rule(text: str, code_by_status: str, has_picture: bool) -> dict[str, Any]:
+    for rule in _rules():
+        if rule.get("needs_picture") and not has_picture:
+            continue
+        if rule.get("setting") and code_by_status not in ("model_refused", "model_not_found"):
+            continue  # A rate limit, or a crash, may mention a parameter too.
+        if re.search(rule["words"], text, re.I):
+            return rule
+    return {}
+
+
+def _advice(error: Exception, code: str, words: str, endpoint: Endpoint) -> dict[str, Any]:
+    profile = endpoint.profile
+    if isinstance(error, openai.APIConnectionError):
+        return {"advice": "advice_address"}
+    if code == "model_refused" and any(name in words for name in profile.options):
+        return {"advice": "advice_setting", "setting": "MODEL_OPTIONS"}
+    if code == "model_not_found" and profile.api == "responses" and endpoint.model not in words:
+        return {"advice": "advice_api"}
+    return {}
+
+
+def _wait(error: Exception, words: str) -> float:
+    """Return the seconds that the provider asks for, in any of the four ways."""
+    headers = getattr(getattr(error, "response", None), "headers", {})
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d{1,9}(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    with contextlib.suppress(ValueError, OverflowError):
+        return max(
+            0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
+        )
+    return float(found[1]) if (found := WAIT_IN_WORDS.search(words)) else 0
+
+
+def _cleared(words: str, prompt: Sequence[BaseMessage], settings: Settings) -> str:
+    """Return the words fit for the log: with no key, and nothing that anybody said."""
+    words = LIKE_A_KEY.sub("[key]", settings.redact(well_formed(words)))[: 2 * MAX_CHARACTERS]
+    texts = [message.text for message in prompt]
+    said = "\n".join([*texts, to_json([getattr(each, "tool_calls", "") for each in prompt])])
+    letters = list(words)
+    for start in range(len(words) - QUOTED_CHARACTERS + 1):
+        if words[start : start + QUOTED_CHARACTERS] in said:
+            letters[start : start + QUOTED_CHARACTERS] = "\0" * QUOTED_CHARACTERS
+    words = re.sub("\0+", "…", "".join(letters))
+    for text in filter(None, texts):
+        words = words.replace(f"'{text}'", "'…'").replace(f'"{text}"', '"…"')
+    return cut(" ".join(words.split()), MAX_CHARACTERS)
