@@ -8,6 +8,7 @@ import time
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import quote, urlencode
 
 import pytest
@@ -114,6 +115,13 @@ class Bot:
         result = self.chat(prompt, **options)
         assert result.status == 200, result.body
         return result["reply"]
+
+    def watch(self, prompt):
+        """Ask as the workbench does. Return the result, and each text that was shown on the way."""
+        news = []
+        event = http_event("POST", "/chat", {"session_id": self.session, "prompt": prompt})
+        result = self.send(event, SimpleNamespace(watch=news.append))
+        return result, [item["text"] for item in news if item.get("text")]
 
     def use(self, tool, /, **arguments):
         """Have the model call one tool, and return that step."""

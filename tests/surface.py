@@ -39,6 +39,7 @@ def tool_arguments(channels, site):
     bot = channels.bot
     paths = {f"/{n}": {"get": {}} for n in range(2)}
     bot.set(WOLFRAM_APP_ID="id", WORKSHOP_FUNCTION="f", PLUGINS=site.publish(paths), MAX_TOOLS=1)
+    bot.set(MODEL_PROVIDER="openai")  # A server that may be llama.cpp is spared some limits.
     bot.ask("/task Anything")
     channels.work()
     tools = bot.model.last_tools

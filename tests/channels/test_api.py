@@ -99,7 +99,8 @@ def test_rest_events_named_stages_and_base64_bodies(bot):
     body = json.dumps({"session_id": bot.session, "prompt": "猫"}, ensure_ascii=False)
     headers = {"Authorization": f"bearer {TOKEN}"}
     rest = {"httpMethod": "POST", "path": "/chat/", "headers": headers, "isBase64Encoded": True}
-    assert bot.send(rest | {"body": base64.b64encode(body.encode()).decode()})["reply"] == "Re: 猫"
+    assert bot.send(rest | {"body": base64.b64encode(body.encode()).decode()}).status == 200
+    assert bot.contents()[0] == "猫"
     assert bot.send(rest | {"body": "not base64!"}).status == 400
     staged = http_event("POST", "/prod/chat", body)
     staged["requestContext"]["stage"] = "prod"

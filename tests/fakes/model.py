@@ -49,7 +49,7 @@ def first_lines(body):
     return says(body["messages"][-1]["content"].removeprefix("Summary so far:\n")[:150])
 
 
-def _wants_summary(body):
+def wants_summary(body):
     return body["messages"][0]["content"].startswith("You keep the running summary")
 
 
@@ -71,11 +71,11 @@ class FakeModel(FakeServer):
 
     @property
     def last(self):
-        return next(r.json for r in reversed(self.requests) if not _wants_summary(r.json))
+        return next(r.json for r in reversed(self.requests) if not wants_summary(r.json))
 
     @property
     def summaries(self):
-        return [r.json["messages"][-1]["content"] for r in self.requests if _wants_summary(r.json)]
+        return [r.json["messages"][-1]["content"] for r in self.requests if wants_summary(r.json)]
 
     @property
     def last_prompt(self):
@@ -97,7 +97,7 @@ class FakeModel(FakeServer):
         body = request.json
         if problem := _problem(body):
             return fails(400, problem)
-        if _wants_summary(body):
+        if wants_summary(body):
             step = self.summarise
         else:
             step = self.steps.popleft() if self.steps else self.otherwise
@@ -145,13 +145,18 @@ def _completion(body, message):
 
 
 def _problem(body):
+    is_new, effort = body["model"].startswith("gpt-6"), body.get("reasoning_effort")
+    if body.get("tools") and is_new and effort != "none":
+        return "tools need reasoning_effort none"
+    if body["model"].startswith("gpt-4") and effort:
+        return "unrecognized argument reasoning_effort"
+    return problem_with_tools(body)
+
+
+def problem_with_tools(body):
     tools = body.get("tools")
     if tools is not None and not 0 < len(tools) <= 128:
         return "tools must have 1 to 128 entries"
-    if tools and body["model"].startswith("gpt-6") and body.get("reasoning_effort") != "none":
-        return "tools need reasoning_effort none"
-    if body["model"].startswith("gpt-4") and "reasoning_effort" in body:
-        return "unrecognized argument reasoning_effort"
     names = [tool["function"]["name"] for tool in tools or []]
     if len(set(names)) < len(names):
         return "duplicate tool names"
