@@ -1,5 +1,6 @@
 """A finished turn as the messages that are stored: no provider's metadata, and always paired."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
@@ -23,8 +24,9 @@ def transcript(turn: Turn, reply: Reply) -> list[BaseMessage]:
     asked = ours | {name: value for name, value in sender.items() if value}
     text = " ".join(filter(None, [message.text, *[PICTURE] * len(message.pictures)]))
     cost = {"via": reply.via, "tokens": reply.usage.total_tokens}
+    steps = [replace(step, carried=None) for step in reply.steps]  # Reasoning is never history.
     return [
         HumanMessage(text or PICTURE, additional_kwargs={OURS: asked}),
-        *(message for step in reply.steps for message in step_messages(step)),
+        *(message for step in steps for message in step_messages(step)),
         AIMessage(reply.text, additional_kwargs={OURS: ours | cost}),
     ]

@@ -53,4 +53,9 @@ def _without_errors_text(data: dict[str, Any]) -> dict[str, Any]:
     """Keep only the kind of an error, as a provider's text may quote its key."""
     if data.keys() == {"error"}:
         return {"error": str(data["error"]).partition("(")[0]}
+    match data:
+        case {
+            "generations": [[{"message": {"kwargs": {"response_metadata": {"status_code": n}}}}]]
+        }:
+            return {"status_code": n}  # LangChain gives an error's whole body as the output.
     return data

@@ -44,13 +44,21 @@ def completes(body):
     return calls("task_completed", result=body["messages"][-1]["content"])
 
 
+def finds_the_locker(body):
+    """Passes the check that `kubifuri doctor` makes of tools, and sees no picture."""
+    last = body["messages"][-1]
+    if last["role"] == "tool":
+        return says(last["content"])
+    return calls("get_locker_number") if body.get("tools") else says("I see nothing.")
+
+
 def first_lines(body):
     """A summary that is the start of what it was given, old summary first."""
     return says(body["messages"][-1]["content"].removeprefix("Summary so far:\n")[:150])
 
 
 def wants_summary(body):
-    return body["messages"][0]["content"].startswith("You keep the running summary")
+    return str(body["messages"][0]["content"]).startswith("You keep the running summary")
 
 
 class FakeModel(FakeServer):

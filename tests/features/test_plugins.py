@@ -168,3 +168,24 @@ def test_what_is_not_an_mcp_server_is_left_out(bot, site):
     plain, locked = report(bot)
     assert "did not answer as an MCP server" in plain["problem"] and "abc" not in str(plain)
     assert "PLUGIN_KEYS" in locked["problem"]
+
+
+def test_tools_are_capped_by_size_and_small_talk_leaves_the_choice_as_it_was(bot, site):
+    fields = {f"field{n}": {"type": "string", "description": "word " * 20} for n in range(30)}
+    body = {"content": {"application/json": {"schema": {"type": "object", "properties": fields}}}}
+    paths = {f"/{n}": {"post": {"summary": f"Form {n}", "requestBody": body}} for n in range(25)}
+    paths["/z"] = {"post": {"operationId": "sendInvoice", "requestBody": body}}
+    bot.ask("hello")
+    own_bytes = len(json.dumps(bot.model.last["tools"]))
+    bot.set(PLUGINS=site.publish(paths))
+    bot.ask("hello")
+    assert 8_000 < len(json.dumps(bot.model.last["tools"])) - own_bytes < 18_000
+    bot.ask("An invoice, please")
+    offered = bot.model.last["tools"]
+    assert "demo_sendInvoice" in bot.model.last_tools
+    bot.ask("Thanks")
+    assert bot.model.last["tools"] == offered
+
+    bot.set(MAX_TOOL_BYTES=1_000)
+    bot.use("find_tools", query="Form 17")
+    assert [name for name in bot.model.last_tools if "demo" in name] == ["demo_post_17"]

@@ -133,7 +133,9 @@ def test_bedrock_takes_the_roles_signature_or_a_key_and_nothing_else(bot, start)
 
 
 @pytest.mark.parametrize(("main", "second"), [(DeepSeek, Gemini), (Gemini, Groq), (Groq, OpenAI)])
-def test_a_fallback_at_another_provider_takes_over_in_the_middle_of_a_turn(bot, start, main, second):
+def test_a_fallback_at_another_provider_takes_over_in_the_middle_of_a_turn(
+    bot, start, main, second
+):
     first, other = start(main), start(second, is_main=False)
     other.key = "another-key-0123456789"
     url = other.settings["OPENAI_BASE_URL"]
@@ -157,7 +159,9 @@ def test_the_main_key_is_not_lent_to_a_fallback_elsewhere_and_both_failures_are_
 @pytest.mark.parametrize("kind", [DeepSeek, Gemini, OpenRouter])
 def test_a_task_carries_reasoning_from_step_to_step(channels, bot, start, kind):
     server = start(kind)
-    server.script(clock("Asia/Tokyo"), clock("America/Lima"), calls("task_completed", result="Two."))
+    server.script(
+        clock("Asia/Tokyo"), clock("America/Lima"), calls("task_completed", result="Two.")
+    )
     bot.ask("/task Compare two cities")
     channels.work()
     assert "Two." in bot.inbox()[-1]

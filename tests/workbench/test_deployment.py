@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.commands import Workbench
-from tests.fakes.model import fails
+from tests.fakes.model import fails, finds_the_locker
 from tests.support import unique
 from workbench.stack.cloud import Cloud
 
@@ -83,7 +83,7 @@ def checks(bot):
 
 
 def test_diagnostics_pass_on_a_sound_stack_and_change_nothing(bot):
-    moves = bot.moves
+    moves, bot.model.otherwise = bot.moves, finds_the_locker
     found = checks(bot)
     assert [found[name][0] for name in ("tables", "model", "search", "robot")] == ["ok"] * 4
     assert (bot.item("diagnostics"), bot.moves) == (None, moves)
@@ -104,7 +104,8 @@ def test_diagnostics_name_the_cure_for_each_fault(bot):
 
 
 @pytest.mark.slow
-def test_doctor_on_the_workbench(bench):
+def test_doctor_on_the_workbench(bench, fake_model):
+    fake_model.otherwise = finds_the_locker
     done = bench.run("doctor", SERPAPI_API_KEY="")
     assert done.returncode == 0, done.stdout
     assert "✓ robot" in done.stdout and "Off. Set SERPAPI_API_KEY" in done.stdout

@@ -143,10 +143,26 @@ def test_a_bad_env_line_is_named_but_not_shown(tmp_path, line):
     assert "sk-private" not in str(error.value)
 
 
-def test_a_misspelt_setting_gets_a_hint(tmp_path, capsys):
-    (tmp_path / ".env").write_text("SERP_API_KEY=x\n")
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [
+        ("SERP_API_KEY", "Did you mean SERPAPI_API_KEY?"),
+        (
+            "ANTHROPIC_API_KEY",
+            "OPENAI_BASE_URL=https://api.anthropic.com/v1, the key as OPENAI_API",
+        ),
+        ("OLLAMA_HOST", "OPENAI_BASE_URL=http://localhost:11434/v1 and the model's name as MODEL"),
+        ("OPENAI_API_BASE", "Did you mean OPENAI_BASE_URL?"),
+        ("MISTRAL_API_KEY", "A model's key goes into OPENAI_API_KEY"),
+        ("AWS_PROFILE", "Export it in your shell"),
+        ("COLOUR", "It is ignored"),
+    ],
+)
+def test_a_name_that_is_not_read_gets_a_line_on_what_to_write(tmp_path, capsys, name, hint):
+    (tmp_path / ".env").write_text(f"{name}=private\n")
     envfile.read(tmp_path / ".env")
-    assert "Did you mean SERPAPI_API_KEY?" in capsys.readouterr().err
+    told = " ".join(capsys.readouterr().err.split())
+    assert f"line 1: {name}" in told and hint in told and "private" not in told
 
 
 @pytest.mark.slow

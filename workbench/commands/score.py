@@ -5,14 +5,19 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+from lambda_function.core.settings import names
 from lambda_function.core.text import cut, to_json
+from lambda_function.models import ModelSettings
 from workbench.envfile import user_settings
 from workbench.processes import clean_environment
 from workbench.stack import folder
 from workbench.stack.local import local_stack
 from workbench.terminal import out, printable
 
-ABOUT_THE_MODEL = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "MODEL", "LOCAL_MODEL", "TOOL_CALLING")
+# A fallback's answers would be counted as the model's own.
+ABOUT_THE_MODEL = {"LOCAL_MODEL"} | {
+    name for name in names([ModelSettings]) if name not in names([]) and "FALLBACK" not in name
+}
 
 
 def score() -> None:

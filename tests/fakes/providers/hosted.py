@@ -175,7 +175,9 @@ class Bedrock(Provider):
         return Reply({"message": "The security token included in the request is invalid."}, 403)
 
     def _is_signed(self, request, header):
-        pattern = r"AWS4-HMAC-SHA256 Credential=(\w+)/\d+/([\w-]+)/bedrock/.*Headers=(.*), Sig.*=(.*)"
+        pattern = (
+            r"AWS4-HMAC-SHA256 Credential=(\w+)/\d+/([\w-]+)/bedrock/.*Headers=(.*), Sig.*=(.*)"
+        )
         if not (found := re.fullmatch(pattern, header)):
             return False
         headers = {name: request.headers[name] for name in found[3].split(";")}
@@ -183,7 +185,9 @@ class Bedrock(Provider):
         signed.context["timestamp"] = headers["x-amz-date"]
         identity, secret, token = self.keys.values()
         auth = SigV4Auth(Credentials(identity, secret, token), "bedrock", found[2])
-        expected = auth.signature(auth.string_to_sign(signed, auth.canonical_request(signed)), signed)
+        expected = auth.signature(
+            auth.string_to_sign(signed, auth.canonical_request(signed)), signed
+        )
         return (found[1], found[4], headers["x-amz-security-token"]) == (identity, expected, token)
 
     def dressed(self, step):

@@ -129,7 +129,9 @@ class Azure(OpenAI):
         yield from [*text, self.envelope([late_verdict]), end, usage]
 
     def rate_limit(self):
-        message = f"You have exceeded the rate limit. Please retry after {self.wait_seconds} seconds."
+        message = (
+            f"You have exceeded the rate limit. Please retry after {self.wait_seconds} seconds."
+        )
         return Reply({"error": {"code": "429", "message": message}}, 429)
 
 
@@ -154,7 +156,11 @@ def _events(response):
         yield {"type": "response.output_item.added", "output_index": index, "item": opening}
         if item["type"] == "message":
             for half in halves(item["content"][0]["text"]):
-                yield {"type": "response.output_text.delta", "content_index": 0, "delta": half} | place
+                yield {
+                    "type": "response.output_text.delta",
+                    "content_index": 0,
+                    "delta": half,
+                } | place
         if item["type"] == "function_call":
             for half in halves(item["arguments"]):
                 yield {"type": "response.function_call_arguments.delta", "delta": half} | place
