@@ -26,6 +26,7 @@ test: .venv/installed-dev
 
 test-slow: .venv/installed-dev $(SAM)
 	bash .ci/install-tools $(TOOLS)
+	$(BIN)/python -m tests.downloads
 	$(BIN)/pytest -m slow
 	bash .ci/isolated $(TOOLS)
 
