@@ -284,3 +284,23 @@ def test_with_url_it_talks_to_another_stack_and_shows_a_robot_that_is_offline(co
         expect(page.locator("#problem")).to_contain_text("offline")
         console.photograph("offline")
         assert len(list(client.messages(console.session))) == 2
+
+
+def test_each_answer_has_its_own_trace_before_and_after_a_reload(console):
+    page = console.open()
+    console.model.script(calls("get_date_time", timezone="America/Lima"), says(HOSTILE))
+    console.say("What is the time in Peru?")
+    console.say("Thanks")
+    for _ in range(2):
+        answer = page.locator(".said.bot").first
+        answer.locator("summary").first.click()
+        answer.get_by_text("What the model was sent").click()
+        expect(answer.locator(".trace .step")).to_have_count(2)
+        expect(answer.locator(".trace")).to_contain_text("US$")
+        answer.locator(".trace .step summary").nth(2).click()
+        request = answer.locator(".trace pre").nth(2)
+        expect(request).to_be_visible()
+        assert json.loads(request.inner_text()) == console.model.requests[-2].json
+        assert not answer.locator("img, script").count()
+        console.photograph("trace")
+        page.reload()

@@ -195,3 +195,24 @@ def test_a_value_is_never_cut_at_a_hash_in_silence(tmp_path, capsys, line, value
     (tmp_path / ".env").write_text(f"{line}\n")
     assert list(envfile.read(tmp_path / ".env").values()) == [value]
     assert ("line 1" in capsys.readouterr().err) is warned
+
+
+@pytest.mark.slow
+def test_trace_shows_what_the_model_was_sent_until_it_is_erased(bench, fake_model):
+    with bench.serve("--no-head"):
+        assert "no trace" in bench.run("trace").stderr
+        fake_model.script(calls("search", query="pm"), says("\x1b[2J[red]Zorimo"))
+        session = bench.ask("Who?")["session_id"]
+        shown = bench.run("trace").stdout
+        for part in ("user> Who?", 'calls search {"query":"pm"}', "Call 2", "[2J[red]Zorimo"):
+            assert part in shown
+        assert shown.count("system> ") == 1 and "\x1b" not in shown
+
+        bench.ask("Again")
+        first, second = bench.run("trace", "--list").stdout.splitlines()
+        assert first.endswith("Who?") and second.endswith("Again")
+        exact = json.loads(bench.run("trace", first.split()[0], "--json").stdout)
+        assert [c["request"] for c in exact["calls"]] == [r.json for r in fake_model.requests[:2]]
+
+        assert bench.run("history", "erase", session).returncode == 0
+        assert "has no traces" in bench.run("trace", "--list").stderr
