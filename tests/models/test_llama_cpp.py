@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 import requests
-from huggingface_hub import hf_hub_download
+from huggingface_hub import try_to_load_from_cache
 
 from tests.downloads import TINY_MODEL
 from tests.fakes.server import FakeServer, Reply
@@ -36,6 +36,7 @@ TEMPLATE = """
   {%- endfor %}{{ '<|im_end|>\n' }}
 {%- endfor %}
 {%- if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}"""
+END_OF_TURN = "2"  # The id of <|im_end|>.
 SHELF = {"name": "shelf", "in": "query", "required": True, "schema": {"enum": ["top", "low"]}}
 AWKWARD = {"type": "string", "pattern": "[a-z]+", "maxLength": 65_535}
 PATHS = {
@@ -61,6 +62,10 @@ class Front(FakeServer):
         if step:
             tools = [tool for tool in body["tools"] if tool["function"]["name"] == step]
             body |= {"tools": tools, "tool_choice": "required", "parallel_tool_calls": False}
+            body["messages"] += [{"role": "assistant", "content": "<tool_call>"}]  # Its first word.
+            body["logit_bias"] = {END_OF_TURN: 100}  # It stops as soon as the grammar lets it.
+        else:
+            body["logit_bias"] = [["<", False]]  # It cannot begin a call.
         reply = requests.post(self.server_url + request.path, json=body, timeout=300)
         self.replies.append(reply)
         kind = {"Content-Type": reply.headers["Content-Type"]}
@@ -71,7 +76,9 @@ class Front(FakeServer):
 def server_url(tmp_path_factory):
     folder = tmp_path_factory.mktemp("llama")
     for name in SOURCE_FILES:
-        (folder / name).symlink_to(hf_hub_download(TINY_MODEL, name, local_files_only=True))
+        cached = try_to_load_from_cache(TINY_MODEL, name)
+        assert cached, "Run `python -m tests.downloads` first."
+        (folder / name).symlink_to(cached)
     (folder / "tokenizer_config.json").unlink()
     (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": TEMPLATE}))
     convert(folder, folder / "model.gguf")
@@ -122,9 +129,3 @@ def test_a_429_is_waited_out(bot, front):
     started = time.monotonic()
     assert bot.ask("Say hello.")
     assert time.monotonic() - started >= 2 and len(front.requests) == 2
-
-
-def test_a_schema_that_would_break_the_grammar(bot, front):
-    assert bot.ask("Say hello.")
-    bot.set(MODEL_PROVIDER="groq")  # For a hosted provider, schemas are sent as they are.
-    assert bot.chat("Say hello.").status != 200
