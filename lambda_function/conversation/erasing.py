@@ -8,6 +8,7 @@ from lambda_function.storage.erasure import erase_session, erase_turns
 from lambda_function.storage.profiles import Profiles
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.tables import Storage
+from lambda_function.storage.traces import erase_traces_of
 
 
 class Eraser:
@@ -35,6 +36,7 @@ class Eraser:
         for feature in self._bot.features:
             feature.erase_person(person)
         Profiles(self._storage).erase(person)
+        erase_traces_of(person, self._storage)
         sessions = self._bot.channels[chat.channel].sessions_in_room(message)
         self._remove([Erasure(session_id, account) for session_id in sessions])
         mark()

@@ -13,7 +13,7 @@ from lambda_function.conversation.transcript import PICTURE, transcript
 from lambda_function.core import language
 from lambda_function.core.bot import Bot
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.errors import BotError, TurnError
+from lambda_function.core.errors import BotError, ExplainedError, TurnError
 from lambda_function.core.message import Message
 from lambda_function.core.phrases import catalogue
 from lambda_function.core.reply import Reply
@@ -64,7 +64,7 @@ class Conversation:
             if failure.code not in catalogue():
                 raise
             code, status, why = failure.code, failure.status, turn.explain(failure)
-            if turn.calls or turn.steps:
+            if turn.calls or turn.steps or isinstance(failure, ExplainedError):
                 self._traces(turn).note_failure(turn, why)
             text = account_of(turn, why)
             raise TurnError(text, code=code, status=status, steps=turn.steps) from (

@@ -12,6 +12,7 @@ from lambda_function.core.reply import ModelCall, Usage
 from lambda_function.core.text import cut_middle
 from lambda_function.core.turn import Turn
 from lambda_function.models import ModelSettings, clients, recording
+from lambda_function.models.carrying import carried_by
 from lambda_function.models.context import BYTES_PER_TOKEN, context_tokens
 from lambda_function.models.errors import ModelError
 from lambda_function.models.overflow import LEAST_RESULT_BYTES
@@ -61,6 +62,8 @@ class Models:
                 raise
             shorter = last.model_copy(update={"content": cut_middle(last.text, half)})
             return self.complete(turn, [*before, shorter], name)
+        if _cut_by(answer) == "length" and is_only_a_thought(answer, endpoint):
+            raise ModelError("model_cut_off", endpoint)
         return without_thinking(answer.text)
 
     def call(
@@ -130,6 +133,12 @@ class Models:
         note(replace(call, cut_by=_cut_by(message)), answer=_answer(message))
         _learn_from(message, endpoint)
         return message
+
+
+def is_only_a_thought(cut: AIMessage, endpoint: Endpoint) -> bool:
+    """Return whether a reply that was cut off had not got past its reasoning."""
+    has_ended = end_of_untagged_thinking(cut.text) or carried_by(cut, endpoint)
+    return not without_thinking(cut.text) or bool(endpoint.profile.thinks_aloud and not has_ended)
 
 
 def _cut_by(message: AIMessage) -> str:

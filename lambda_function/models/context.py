@@ -13,23 +13,25 @@ from lambda_function.models.profiles import Endpoint
 BYTES_PER_TOKEN = 3  # About right for JSON, Japanese and Chinese, and cautious for English.
 OLLAMAS_DEFAULT = 4_096
 CACHE_SECONDS = 60
+RETRY_SECONDS = 5
+SHARE_OF_THE_TIME = 0.3  # The call, and perhaps a fallback, need the rest.
 
 _asked: dict[Endpoint, tuple[float, int]] = {}
 
 
 def context_tokens(endpoint: Endpoint, deadline: Deadline) -> int:
-    """Return the size, or 0 if it is left to the server to refuse what is too long."""
+    """Return the size, or 0 if it is not known. Most servers refuse what is too long."""
     profile = endpoint.profile
     if profile.context_tokens or not profile.cuts_silently:
         return profile.context_tokens
     valid_until, tokens = _asked.get(endpoint, (0, 0))
     if valid_until < time.monotonic():
+        deadline = deadline.capped(SHARE_OF_THE_TIME * deadline.seconds_left)
         try:
-            tokens = deadline.run(lambda: _ask_ollama(endpoint, deadline))
+            tokens, seconds = deadline.run(lambda: _ask_ollama(endpoint, deadline)), CACHE_SECONDS
         except (httpx2.HTTPError, TimeoutError, *MALFORMED):
-            tokens = OLLAMAS_DEFAULT  # If the server is down, the call itself will say so.
-        else:
-            _asked[endpoint] = time.monotonic() + CACHE_SECONDS, tokens
+            tokens, seconds = 0, RETRY_SECONDS  # If the server is down, the call will say so.
+        _asked[endpoint] = time.monotonic() + seconds, tokens
     return tokens
 
 

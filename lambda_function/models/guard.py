@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.turn import Turn
-from lambda_function.models.calls import Models
+from lambda_function.models.calls import Models, is_only_a_thought
 from lambda_function.models.carrying import carried_by
 from lambda_function.models.chat_model import ChatModel
 from lambda_function.models.context import BYTES_PER_TOKEN, context_tokens
@@ -18,7 +18,7 @@ from lambda_function.models.messages import CARRIED, tool_call
 from lambda_function.models.overflow import request_bytes, shorter
 from lambda_function.models.profiles import Endpoint
 from lambda_function.models.streaming import streaming
-from lambda_function.models.thinking import end_of_untagged_thinking, without_thinking
+from lambda_function.models.thinking import without_thinking
 
 Request = ModelRequest[Turn]
 Handler = Callable[[Request], ModelResponse[Any]]
@@ -108,9 +108,8 @@ class GuardModel(AgentMiddleware[Any, Turn, Any]):
         calls = [tool_call(call["name"], call["args"]) for call in message.tool_calls]
         calls += [tool_call(c["name"] or "", c["args"]) for c in message.invalid_tool_calls]
         cut_by = self._turn.calls[-1].cut_by
-        is_thought = endpoint.profile.thinks_aloud and not end_of_untagged_thinking(message.text)
         # LangChain closes the brackets of a call that was cut, and half a call must not run.
-        if cut_by and (calls or not text or is_thought):
+        if cut_by and (calls or (is_only_a_thought(message, endpoint) and not _refusal(message))):
             if cut_by == "length":
                 raise ModelError("model_cut_off", endpoint)
             raise ModelError("model_refused", endpoint, advice="advice_filter")

@@ -113,8 +113,10 @@ def _profile(endpoint: Endpoint, learned: tuple[tuple[str, Any], ...]) -> Profil
     provider = chosen.get("provider") or next(by_address, dict(learned).get("provider", ""))
     models = (each for each in data["model"] if re.search(each["name"], endpoint.model, re.I))
     values: dict[str, Any] = {}
-    for layer in (next(models, {}), providers().get(provider, {}), dict(learned)):
-        values |= data["shared"].get(layer.get("like"), {}) | layer
+    own = next(models, {}), providers().get(provider, {})
+    shared = [data["shared"].get(layer.get("like"), {}) for layer in reversed(own)]
+    for layer in (*shared, *own, dict(learned)):
+        values |= layer
     if chosen.get("reasoning_effort", "none") != "none" and values.get("api_for_reasoning"):
         values["api"] = values["api_for_reasoning"]
     options = values.get("options", {}) | chosen.get("options", {})

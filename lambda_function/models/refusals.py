@@ -14,6 +14,8 @@ import openai
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import BaseMessage
 
+from lambda_function.core.language import NAMES
+from lambda_function.core.phrases import say
 from lambda_function.core.settings import Settings
 from lambda_function.core.text import cut, to_json, well_formed
 from lambda_function.models.errors import ModelError
@@ -32,6 +34,7 @@ MAX_CHARACTERS = 400
 QUOTED_CHARACTERS = 12  # So long a run that an error shares with a message is a quotation.
 # Providers quote a key with stars in its middle, and AWS quotes the role's token.
 LIKE_A_KEY = re.compile(r"\S*\*{3}\S*|\b(sk-|gsk_|AIza|A[KS]IA)[\w.-]{6,}|[\w+/=]{40,}", re.A)
+ESCAPED_TEXT = re.compile(r"(\\+(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}))+")
 WAIT_IN_WORDS = re.compile(r"(?i)(?:retry|try again) (?:in|after) (\d{1,6}(?:\.\d+)?) ?s")
 
 
@@ -55,7 +58,7 @@ def read_failure(
     rule = _rule(f"{words} {body.get('type')} {body.get('code')}", code, has_picture)
     endpoint.learn(**rule.get("learn", {}))
     code = rule.get("code", code)
-    if not rule.get("advice"):
+    if not rule.get("advice") and rule.get("code") != "model_not_found":
         rule = _advice(error, code, words, endpoint)
     return ModelError(
         code,
@@ -108,6 +111,8 @@ def _advice(error: Exception, code: str, words: str, endpoint: Endpoint) -> dict
         return {"advice": "advice_address"}
     if code == "model_refused" and any(name in words for name in profile.options):
         return {"advice": "advice_setting", "setting": "MODEL_OPTIONS"}
+    if code == "model_overflow" and profile.reply_tokens and profile.reply_limit_field in words:
+        return {"advice": "advice_setting", "setting": "MAX_REPLY_TOKENS"}
     if code == "model_not_found" and profile.api == "responses" and endpoint.model not in words:
         return {"advice": "advice_api"}
     return {}
@@ -128,14 +133,21 @@ def _wait(error: Exception, words: str) -> float:
 
 def _cleared(words: str, prompt: Sequence[BaseMessage], settings: Settings) -> str:
     """Return the words fit for the log: with no key, and nothing that anybody said."""
-    words = LIKE_A_KEY.sub("[key]", settings.redact(well_formed(words)))[: 2 * MAX_CHARACTERS]
-    texts = [message.text for message in prompt]
+    words = LIKE_A_KEY.sub("[key]", settings.redact(well_formed(words)))
+    words = ESCAPED_TEXT.sub("…", words)[: 2 * MAX_CHARACTERS]
+    texts = [message.text for message in prompt if not _tells_a_reason(message)]
     said = "\n".join([*texts, to_json([getattr(each, "tool_calls", "") for each in prompt])])
     letters = list(words)
     for start in range(len(words) - QUOTED_CHARACTERS + 1):
         if words[start : start + QUOTED_CHARACTERS] in said:
             letters[start : start + QUOTED_CHARACTERS] = "\0" * QUOTED_CHARACTERS
     words = re.sub("\0+", "…", "".join(letters))
-    for text in filter(None, texts):
-        words = words.replace(f"'{text}'", "'…'").replace(f'"{text}"', '"…"')
+    for line in (line for text in texts for line in text.splitlines() if line and line in words):
+        words = re.sub(rf"""(['"]|\\n){re.escape(line)}(?=['"…]|\\n)""", r"\1…", words)
     return cut(" ".join(words.split()), MAX_CHARACTERS)
+
+
+def _tells_a_reason(message: BaseMessage) -> bool:
+    """Return whether it is our apology for an earlier failure, which may have the same words."""
+    openings = (say("model_said", language, words="") for language in NAMES)
+    return message.type == "ai" and any(opening in message.text for opening in openings)

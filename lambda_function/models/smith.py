@@ -3,13 +3,14 @@
 import contextlib
 import logging
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.settings import Settings
 from lambda_function.core.turn import Turn
 from lambda_function.models import ModelSettings
+from lambda_function.services.telemetry import log_failure
 
 FLUSH_SECONDS = 1  # It may come after the turn's deadline, in the time that is kept for saving.
 
@@ -46,7 +47,8 @@ def _client(**options: Any) -> Any:
     from langsmith import Client
 
     logging.getLogger("langsmith").setLevel(logging.CRITICAL)  # Its warnings quote what it sends.
-    return Client(**options, anonymizer=_without_errors_text)
+    on_error = partial(log_failure, "report to LangSmith failed")
+    return Client(**options, anonymizer=_without_errors_text, tracing_error_callback=on_error)
 
 
 def _without_errors_text(data: dict[str, Any]) -> dict[str, Any]:

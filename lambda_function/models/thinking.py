@@ -23,7 +23,7 @@ def end_of_untagged_thinking(text: str) -> int:
         if found[1] == "":  # An opening tag, so the next closing one is its pair.
             break
         before, after = text[: found.start()], text[found.end() :]
-        is_glued_to_a_break = before[-1:].strip() and after.startswith("\n")
-        if found[1] and (END_OF_A_THOUGHT.search(before[-200:]) or is_glued_to_a_break):
+        ends_a_line = after.startswith("\n") and after.strip() and before[-1:] != " "
+        if found[1] and (END_OF_A_THOUGHT.search(before[-200:]) or ends_a_line):
             return found.end()
     return 0

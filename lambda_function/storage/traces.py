@@ -42,6 +42,7 @@ class Outline(Record):
 class Traces:
     def __init__(self, storage: Storage, session_id: str) -> None:
         self._storage, self._state = storage, storage.of_session(session_id)
+        self._session_id = session_id
 
     def outline(self, person: Person) -> Outline | None:
         stored = self._state.document(f"outline#{digest(person.id)}")
@@ -65,7 +66,14 @@ class Traces:
         listed = {"turn": name, "time": int(turn.started_at), "prompt": _prompt(turn)}
         writes = self._state.put_document(f"trace#{name}#{time.time_ns()}", call, expires_at=expiry)
         key = f"traced#{turn.started_at:.6f}#{name}"
-        self._try_to_write(turn, [*writes, self._state.put(key, listed | {"expires_at": expiry})])
+        writes.append(self._state.put(key, listed | {"expires_at": expiry}))
+        where = {"session": self._session_id, "expires_at": expiry}
+        person = self._storage.of_person(turn.person.id)
+        writes.append(person.put(f"traced#{digest(self._session_id)}", where))
+        self._try_to_write(turn, writes, personal=True)
+
+    def erase(self) -> None:
+        self._state.table.delete_all([key for each in PREFIXES for key in self._state.keys(each)])
 
     def turns(self) -> list[dict[str, Any]]:
         """Return the turns that have a trace, the oldest first. One that was tried again is one."""
@@ -75,15 +83,23 @@ class Traces:
     def calls(self, turn: str) -> list[dict[str, Any]]:
         return [call for _, call in self._state.documents(f"trace#{turn}#")]
 
-    def _try_to_write(self, turn: Turn, writes: list[Write]) -> None:
+    def _try_to_write(self, turn: Turn, writes: list[Write], *, personal: bool = False) -> None:
         try:
             with contextlib.suppress(ErasedError):
-                self._storage.write(turn.message, writes)
+                self._storage.write(turn.message, writes, personal=personal)
         except StorageError as error:  # No turn fails for the sake of its trace.
             log_failure("trace not kept", error)
 
     def _expiry(self, days: int) -> int:
         return days_from_now(min(days, self._storage.settings.retention_days or days))
+
+
+def erase_traces_of(person: Person, storage: Storage) -> None:
+    """Erase the traces of each chat that the person has spoken in, as prompts hold their facts."""
+    state = storage.of_person(person.id)
+    for item in list(state.items("traced#")):
+        Traces(storage, item["session"]).erase()
+        state.delete(item["sk"]).apply()
 
 
 def _prompt(turn: Turn) -> str:

@@ -189,3 +189,15 @@ def test_tools_are_capped_by_size_and_small_talk_leaves_the_choice_as_it_was(bot
     bot.set(MAX_TOOL_BYTES=1_000)
     bot.use("find_tools", query="Form 17")
     assert [name for name in bot.model.last_tools if "demo" in name] == ["demo_post_17"]
+
+
+def test_the_hint_of_a_language_does_not_change_the_choice_of_tools(bot, site):
+    def operation(n):
+        words = "Returns the answer. " * (n > 50) + "filler " * 100
+        return {"get": {"operationId": f"op{n}", "description": words}}
+
+    bot.set(PLUGINS=site.publish({f"/o{n}": operation(n) for n in range(60)}))
+    bot.ask("hello")
+    offered = list(bot.model.last_tools)
+    bot.ask("了解")
+    assert "(Answer in" in bot.model.last_prompt and list(bot.model.last_tools) == offered

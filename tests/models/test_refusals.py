@@ -1,5 +1,6 @@
 """What a provider's error is taken to mean, and what the owner is told of it."""
 
+import json
 import time
 from email.utils import formatdate
 
@@ -7,8 +8,9 @@ import pytest
 
 from tests.fakes.model import KEY, calls, echo, fails, says
 from tests.fakes.providers.chat import stream
-from tests.fakes.providers.hosted import Gemini
-from tests.fakes.providers.local import LlamaCpp, Ollama
+from tests.fakes.providers.hosted import Gemini, Groq
+from tests.fakes.providers.local import VLLM, LlamaCpp, Ollama
+from tests.fakes.providers.openai import Azure
 from tests.fakes.server import FakeServer, Reply
 from tests.fakes.site import TEXT
 from tests.models.test_providers import long_chat
@@ -70,6 +72,37 @@ def test_a_providers_words_lose_keys_and_quotations(bot, caplog):
         assert "(field 3)" in text and "diagnosis" not in text
     for text in (message, logged, bot.http("GET", f"{bot.path()}/trace")["calls"][0]["reply"]):
         assert KEY not in text and "***" not in text
+
+
+@pytest.mark.parametrize("quote", [repr, json.dumps])
+@pytest.mark.parametrize(
+    "text", ["我得了癌症", "PIN 4821\nok", "去年から治療を続けていると伝えておきます"]
+)
+def test_a_message_that_an_error_echoes_is_not_logged(bot, caplog, quote, text):
+    bot.model.otherwise = lambda body: fails(400, f"Invalid: {quote(body['messages'][-1])}")
+    bot.chat(text)
+    [logged] = {record.detail for record in caplog.records if getattr(record, "detail", "")}
+    assert logged.startswith("Invalid: ") and logged.replace("…", "").isascii()
+    assert "4821" not in logged and "\\u" not in logged
+
+
+def test_the_reason_is_still_given_when_the_history_has_it(channels, bot):
+    channels.make_owner()
+    bot.model.otherwise = fails(400, words := "Your organization must be verified.")
+    assert words in channels.say("hi") and words in channels.say("hello")
+
+
+def test_errors_whose_status_misleads(bot, start):
+    server = start(Azure)
+    bot.set(MODEL="gpt-6-astra")
+    server.script(fails(404, "The API deployment does not exist.", "DeploymentNotFound"))
+    assert "MODEL_API" not in bot.chat("hi").message
+    server.script(fails(403, "Country not supported", "unsupported_country_region_territory"))
+    assert bot.chat("hi").code == (502, "model_refused")
+    server = start(VLLM)
+    bot.set(MAX_REPLY_TOKENS=8_192)
+    server.otherwise = server.error(400, f"'max_tokens' is too large: 8192. {OLD_VLLM}")
+    assert "MAX_REPLY_TOKENS" in bot.chat("hi").message
 
 
 def test_a_member_gets_neither_the_advice_nor_the_providers_words(channels, bot):
@@ -158,3 +191,32 @@ def test_a_message_that_ollama_would_cut_is_refused_with_the_cure(bot, start):
     result = bot.chat("word " * 1_500)
     assert result.code == (413, "model_overflow") and "OLLAMA_CONTEXT_LENGTH" in result.message
     assert server.requests == []
+    assert bot.ask("/why").startswith("I gave up")
+
+
+def test_a_long_summary_and_many_facts_leave_room_in_ollamas_context(bot, start):
+    server = start(Ollama)
+    server.context_tokens = 4_096
+    server.summarise = lambda _: says("田中さんは東京に住み、猫を飼っている。" * 100)
+    for _ in range(3):
+        long_chat(bot)
+    for n in range(15):
+        server.script(calls("remember", fact=f"予定{n}: 毎週{n}番の教室で友人と陶芸を習っている"))
+        assert bot.ask("覚えて")
+    assert bot.ask("Tell me a story about a cat. " * 10) and server.cut == 0
+    assert "田中さん" in server.last_prompt and "陶芸" in server.last_prompt
+
+
+def test_an_ollama_that_hangs_leaves_time_for_the_fallback(bot, start):
+    server, other = start(Ollama), start(Groq, is_main=False)
+    server.route = server.hangs
+    bot.set(FALLBACK_MODEL=other.model, FALLBACK_API_KEY=other.key, TURN_SECONDS=6)
+    bot.set(FALLBACK_BASE_URL=other.settings["OPENAI_BASE_URL"])
+    assert bot.ask("hi") == "Re: hi"
+
+
+def test_nothing_is_refused_for_a_context_whose_size_a_proxy_hides(bot, start):
+    server = start(Ollama)
+    route = server.route
+    server.route = lambda request: Reply({}, 404) if "/api/" in request.path else route(request)
+    assert bot.ask("word " * 2_000)

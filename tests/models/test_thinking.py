@@ -7,6 +7,7 @@ from tests.fakes.model import calls_raw, says
 from tests.fakes.providers.hosted import Anthropic
 from tests.fakes.providers.local import VLLM
 from tests.fakes.providers.openai import OpenAI, OpenAIResponses
+from tests.models.test_providers import long_chat
 
 CUT = {"finish_reason": "length"}
 
@@ -17,6 +18,7 @@ CUT = {"finish_reason": "length"}
         "They greet me, so I greet back.\n</think>\n\n",
         "挨拶を返そう。</think>",
         "so I greet back</think>\n",
+        "I will answer like this:\n</think>\n\n",
         "</think>\n\n",
         "<think>hm</think>",
         "<reasoning>They greet me.</reasoning>",
@@ -42,6 +44,7 @@ def test_an_answer_about_the_tags_stays_whole(text):
 
 def test_a_server_that_does_not_think_aloud_is_streamed_once_that_is_known(bot, start):
     start(VLLM).dressed = dict
+    bot.set(MODEL="ours")
     assert bot.watch("One")[1] == []
     assert bot.watch("Two")[1] == ["Re:", "Re: Two"]
 
@@ -74,9 +77,28 @@ def test_half_a_call_or_a_thought_is_an_error_that_names_the_setting(bot, start,
     assert len(server.requests) == 2
 
 
-def test_reasoning_that_is_cut_before_its_closing_tag_is_not_shown(bot, start):
+@pytest.mark.parametrize("is_known_by_name", [True, False])
+def test_reasoning_that_is_cut_before_its_closing_tag_is_not_shown(bot, start, is_known_by_name):
     server = start(VLLM)
-    bot.ask("hi")
+    if not is_known_by_name:
+        bot.set(MODEL="ours")
+        bot.ask("hi")
     server.dressed = dict
     server.script(says("They want ten reasons. First I") | CUT)
     assert bot.chat("Why?").code == (502, "model_cut_off")
+
+
+def test_reasoning_that_is_cut_does_not_become_the_summary(bot, start):
+    server = start(VLLM)
+    server.dressed, server.summarise = dict, lambda _: says("I must sum up. First I") | CUT
+    for _ in range(3):
+        long_chat(bot)
+    bot.ask("Hello")
+    assert server.summaries and not bot.http("GET", f"{bot.path()}/overview")["summary"]
+
+
+def test_a_hosted_model_that_thinks_aloud_streams_only_its_answer(bot, start):
+    start(VLLM).otherwise = says("Hello there")
+    bot.set(MODEL_PROVIDER="azure", MODEL="DeepSeek-R1")
+    shown = bot.watch("hi")[1]
+    assert shown and all(map("Hello there".startswith, shown))

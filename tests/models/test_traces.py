@@ -115,6 +115,19 @@ def test_an_erase_takes_the_traces_that_quote_what_was_erased(channels, bot, way
     assert secret not in bot.everything_stored()
 
 
+def test_forget_takes_a_fact_out_of_the_traces_of_other_chats(channels, bot):
+    bot.set(TRACE_DAYS=1)
+    secret, group = unique("alpaca"), {"group": unique("C"), "mention": True}
+    bot.model.otherwise = says("I see.")
+    bot.model.script(calls("remember", fact=f"Owns {secret}"))
+    channels.say("Note my pet", **group)
+    channels.say("Hello")
+    assert secret in json.dumps(trace(bot, f"line:{channels.user}").body)
+    channels.say("/forget", **group)
+    channels.say("/forget yes", **group)
+    assert secret not in bot.everything_stored()
+
+
 def test_a_long_trace_comes_in_pages_and_keeps_no_picture(channels, bot, monkeypatch):
     monkeypatch.setattr("lambda_function.channels.api.traces.PAGE_BYTES", 1)
     bot.set(TRACE_DAYS=1)
@@ -153,3 +166,10 @@ def test_langsmith_is_set_up_from_the_secret_and_is_sent_no_key(bot, prefix):
     sent = b"".join(request.body for request in posts).decode(errors="replace")
     assert '"desk"' in sent and "Tell me the hour" in sent and bot.session in sent
     assert KEY not in sent and smith.key not in sent
+
+
+def test_a_key_that_langsmith_refuses_is_logged_and_the_turn_is_answered(bot, caplog):
+    with FakeLangSmith() as smith:
+        bot.set(LANGSMITH_TRACING="true", LANGSMITH_ENDPOINT=smith.url, LANGSMITH_API_KEY="wrong")
+        assert bot.ask("hi") == "Re: hi"
+        eventually(lambda: "report to LangSmith failed" in caplog.messages)

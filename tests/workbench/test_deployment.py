@@ -9,6 +9,7 @@ import pytest
 from tests.commands import Workbench
 from tests.fakes.model import fails, finds_the_locker
 from tests.support import unique
+from workbench.aws.deployment import left_from_another_server
 from workbench.stack.cloud import Cloud
 
 
@@ -47,6 +48,20 @@ def test_push_merges_and_keeps_the_generated_token(account, owner):
     assert owner.run("secrets", "token").stdout == f"{token}\n"
     owner.run("secrets", "unset", "PERSONA")
     assert "PERSONA" not in secret(account)
+
+
+@pytest.mark.parametrize(
+    ("pushed", "left"),
+    [
+        ({"OPENAI_API_KEY": "new"}, ["OPENAI_BASE_URL"]),
+        ({"OPENAI_BASE_URL": "https://b.example"}, ["OPENAI_API_KEY"]),
+        ({"OPENAI_BASE_URL": "https://b.example", "OPENAI_API_KEY": "new"}, []),
+        ({"OPENAI_API_KEY": "old", "MODEL": "another"}, []),
+    ],
+)
+def test_a_push_names_what_would_pair_a_key_with_another_server(pushed, left):
+    before = {"OPENAI_BASE_URL": "https://a.example", "OPENAI_API_KEY": "old"}
+    assert left_from_another_server(before, pushed) == left
 
 
 def test_what_cannot_work_in_aws_is_not_pushed(owner):

@@ -19,6 +19,10 @@ from workbench.errors import WorkbenchError
 
 DEFAULT_NAME = "kubifuri"
 MAX_SECRET_BYTES = 65_536
+SETTINGS_OF_A_SERVER = (
+    ("OPENAI_BASE_URL", "OPENAI_API_KEY", "MODEL_PROVIDER", "MODEL_API"),
+    ("FALLBACK_BASE_URL", "FALLBACK_API_KEY"),
+)
 
 
 class Deployment:
@@ -76,6 +80,17 @@ def pushable(values: dict[str, str]) -> dict[str, str]:
                 "plugins/, which `make deploy` copies, and its server on the internet."
             )
     return {n: v for n, v in values.items() if n not in (*FROM_THE_STACK, *WORKBENCH_NAMES)}
+
+
+def left_from_another_server(before: dict[str, str], pushed: dict[str, str]) -> list[str]:
+    """Return the old settings that a merge keeps beside a model's new address or key."""
+    return [
+        name
+        for names in SETTINGS_OF_A_SERVER
+        if any(pushed[each] != before.get(each) for each in pushed.keys() & names[:2])
+        for name in names
+        if name in before and name not in pushed
+    ]
 
 
 @contextmanager

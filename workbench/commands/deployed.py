@@ -10,10 +10,10 @@ import typer
 from device.servos import DRIVERS
 from workbench import envfile
 from workbench.aws import robots
-from workbench.aws.deployment import deployment, pushable
+from workbench.aws.deployment import deployment, left_from_another_server, pushable
 from workbench.commands.options import StackName
 from workbench.errors import WorkbenchError
-from workbench.terminal import out
+from workbench.terminal import note, out
 
 secrets = typer.Typer(help="The keys and settings of a deployed stack.", no_args_is_help=True)
 robot = typer.Typer(help="The robots of a deployed stack.", no_args_is_help=True)
@@ -44,8 +44,15 @@ def push(
     if not values:
         raise WorkbenchError(f"{file} is missing or sets nothing. Start from .env.example.")
     with deployment(name) as stack:
+        before = stack.secret()
         stack.update_secret(values)
     out.print(f"Pushed {', '.join(values)}. The functions see them within a minute.")
+    if names := " ".join(left_from_another_server(before, values)):
+        note(
+            f"The secret still has {names}, which {file} does not set. If you have changed the"
+            f" model's provider, run this before the next message: kubifuri secrets unset {names}",
+            "yellow",
+        )
 
 
 @secrets.command()

@@ -64,6 +64,8 @@ def check_model(new_turn: Callable[[str], Turn], storage: Storage, endpoint: End
     if 0 < (tokens := context_tokens(endpoint, turn.deadline)) < SMALL_CONTEXT_TOKENS:
         sentences.append(f"Its context has only {tokens:,} tokens, so it sees little of a chat.")
         sentences.append(ModelError("model_overflow", endpoint).advice("en"))
+    if not tokens and endpoint.profile.cuts_silently:
+        sentences.append("Its server gave no context size. If it cuts prompts, set CONTEXT_TOKENS.")
     return " ".join(sentences)
 
 

@@ -49,7 +49,7 @@ class Agent:
         self._turn, self._features, self._storage = turn, features, storage
         self._settings = storage.settings
         self._models = Models(storage, only)
-        self._prompts = Prompts(turn, features, self._settings)
+        self._prompts = Prompts(turn, features, self._settings, self._models)
 
     def answer(self, entries: list[Entry], window: Window) -> str:
         """Return the checked reply to the turn's message."""

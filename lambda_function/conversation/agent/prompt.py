@@ -12,6 +12,7 @@ from lambda_function.core.settings import Settings
 from lambda_function.core.text import cut_middle, json_bytes, to_json, well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.models import ModelSettings
+from lambda_function.models.calls import Models
 from lambda_function.models.messages import REQUEST, safe_tool_name, step_messages
 from lambda_function.storage.entries import Entry, ours_of, text_of
 
@@ -25,16 +26,21 @@ RULES = (
     "When you answer from a search, give the link."
 )
 IN_GROUP = "This is a group chat. Each message starts with its speaker in brackets; yours do not."
+LANGUAGE_HINT = "\n(Answer in "
+SHARE_FOR_NOTES = 0.15  # Of a context whose size is known.
 
 
 class Prompts:
-    def __init__(self, turn: Turn, features: Sequence[Feature], settings: Settings) -> None:
+    def __init__(
+        self, turn: Turn, features: Sequence[Feature], settings: Settings, models: Models
+    ) -> None:
         self._turn, self._features, self._settings = turn, features, settings
+        self._models = models
 
     def for_chat(self, window: list[Entry], summary: str) -> Prompt:
         notes, earlier = self._notes(summary), recent_messages(window, self._settings.window_bytes)
         wanted = self._turn.language
-        hint = f"\n(Answer in {language.NAMES[wanted]}.)"
+        hint = f"{LANGUAGE_HINT}{language.NAMES[wanted]}.)"
         is_unclear = len(language.candidates(self._turn.message.text)) > 1  # Kanji look Chinese.
         if self._settings.of(ModelSettings).tool_calling != "json":
             return self._system(notes), [*earlier, self._request(hint * is_unclear)]
@@ -82,6 +88,10 @@ class Prompts:
     def _notes(self, summary: str) -> str:
         earlier = f"Notes on the earlier conversation (`recall` finds more): {to_json(summary)}"
         notes = [earlier if summary else "", *(each.notes(self._turn) for each in self._features)]
+        sizes = [len(note.encode()) for note in notes if note]
+        # Nothing later can shorten them, so in a small context they would stop the chat for good.
+        if (room := self._models.room(self._turn, sum(sizes), SHARE_FOR_NOTES)) < sum(sizes):
+            notes = [cut_middle(note, room // len(sizes)) for note in notes]
         return "\n\n".join(filter(None, notes))
 
     def _request(self, hint: str) -> HumanMessage:

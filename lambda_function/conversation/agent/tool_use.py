@@ -12,6 +12,7 @@ from langchain.agents.middleware import (
 )
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
+from lambda_function.conversation.agent.prompt import LANGUAGE_HINT
 from lambda_function.conversation.choosing import Hint, added_bytes, shown_tools
 from lambda_function.conversation.claims import ClaimCheck
 from lambda_function.core.schemas import schema_of
@@ -97,7 +98,8 @@ class SendBackFalseClaims(AgentMiddleware[Any, Turn, Any]):
 def _hints(message: AnyMessage) -> list[Hint]:
     if isinstance(message, AIMessage):
         return [Hint(used=call["name"]) for call in message.tool_calls]
-    return [Hint(said=message.text[:500])] if isinstance(message, HumanMessage) else []
+    said = message.text[:500].partition(LANGUAGE_HINT)[0]
+    return [Hint(said=said)] if isinstance(message, HumanMessage) else []
 
 
 def specification(tool: Tool) -> dict[str, Any]:
