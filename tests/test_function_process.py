@@ -76,6 +76,7 @@ sys.addaudithook(guard)
 """
 
 
+@pytest.mark.slow
 def test_a_turn_writes_no_file_and_downloads_no_tokenizer(bot):
     bot.model.script(calls("search", query="q"), calls("look", direction="up"), says("Done."))
     _, last = run([{"session_id": bot.session, "prompt": "hi"}], GUARD)
@@ -98,6 +99,7 @@ assert primed and random.getstate() != state
 """
 
 
+@pytest.mark.slow
 def test_a_snapshot_is_primed_with_no_connection_and_a_copy_has_its_own_random_numbers(bot):
     event = {"session_id": bot.session, "prompt": "hi"}
     _, last = run([event], RESTORE, AWS_LAMBDA_INITIALIZATION_TYPE="snap-start")
@@ -123,6 +125,7 @@ with ThreadPoolExecutor(12) as pool:
 """
 
 
+@pytest.mark.slow
 def test_a_cold_process_takes_many_turns_at_once(bot):
     run([], AT_ONCE.replace("SESSION", bot.session))
     assert len(bot.model.requests) == 12

@@ -40,6 +40,7 @@ def test_every_tool_still_takes_its_arguments(channels, site):
         assert set(tools[name].get("required", [])) <= set(old.get("required", [])), name
 
 
+@pytest.mark.slow
 def test_a_data_folder_opens_whole(bench, fake_model):
     bench.data.mkdir()
     shutil.copy(RELEASE / "tables.sqlite", bench.data)

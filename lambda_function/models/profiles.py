@@ -113,8 +113,8 @@ def _profile(endpoint: Endpoint, learned: tuple[tuple[str, Any], ...]) -> Profil
     provider = chosen.get("provider") or next(by_address, dict(learned).get("provider", ""))
     models = (each for each in data["model"] if re.search(each["name"], endpoint.model, re.I))
     values: dict[str, Any] = {}
-    own = next(models, {}), providers().get(provider, {})
-    shared = [data["shared"].get(layer.get("like"), {}) for layer in reversed(own)]
+    own: list[dict[str, Any]] = [next(models, {}), providers().get(provider, {})]
+    shared = [data["shared"].get(layer.get("like", ""), {}) for layer in reversed(own)]
     for layer in (*shared, *own, dict(learned)):
         values |= layer
     if chosen.get("reasoning_effort", "none") != "none" and values.get("api_for_reasoning"):

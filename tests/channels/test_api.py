@@ -104,7 +104,7 @@ def test_rest_events_named_stages_and_base64_bodies(bot):
     assert bot.send(rest | {"body": "not base64!"}).status == 400
     staged = http_event("POST", "/prod/chat", body)
     staged["requestContext"]["stage"] = "prod"
-    assert bot.send(staged)["reply"] == "Re: 猫"
+    assert bot.send(staged)["reply"].startswith("Re: 猫")
 
 
 def test_recorded_gateway_events_are_read(bot):

@@ -85,6 +85,7 @@ def test_in_a_channel_the_summary_is_a_job_that_holds_up_no_reply(channels, bot)
         ("我的腳踏車放在車站後面。", "我今天在外面吃了午餐。", "腳踏車放在哪裡"),
     ],
 )
+@pytest.mark.slow
 def test_a_fact_of_turn_3_is_found_at_turn_1000(bot, fact, filler, query):
     bot.append(exchange(4, filler))
     bot.ask(fact)

@@ -118,6 +118,7 @@ def test_steps_and_tokens_are_capped(channels, bot, monkeypatch, cap, value, why
     assert why in run(channels) and len(bot.model.requests) == 3
 
 
+@pytest.mark.slow
 def test_a_long_task_carries_on_in_the_next_invocation_ten_at_most(channels, bot):
     step = endless()
     bot.model.otherwise = lambda body: time.sleep(0.4) or step(body)

@@ -70,6 +70,7 @@ def test_an_item_near_400_kb_carries_on(bot, count, text):
     assert len(json.dumps(bot.item(), ensure_ascii=False).encode()) < 60_000
 
 
+@pytest.mark.slow
 def test_140_messages_of_1000_japanese_characters_and_one_more(bot):
     texts = [f"{n:03d}" + "語" * 997 for n in range(140)]
     bot.model.script(*map(says, texts[1::2]))
@@ -95,6 +96,7 @@ def test_the_stock_class_reads_and_adds_to_what_we_write(bot):
 
 
 @pytest.mark.parametrize(("rounds", "size"), [(10, 10), (1, 40_000), (2, 12_000)])
+@pytest.mark.slow
 def test_eight_requests_at_once_lose_nothing(bot, rounds, size):
     prompts = [f"{n:03d}".ljust(size, "𠮷" if size == 40_000 else "あ") for n in range(8 * rounds)]
     with ThreadPoolExecutor(8) as pool:

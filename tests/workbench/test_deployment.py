@@ -30,6 +30,7 @@ def secret(account):
     return json.loads(found["SecretString"])
 
 
+@pytest.mark.slow
 def test_push_merges_and_keeps_the_generated_token(account, owner):
     token = secret(account)["API_TOKEN"]
     assert len(token) == 40
@@ -70,6 +71,7 @@ def test_what_cannot_work_in_aws_is_not_pushed(owner):
     assert "make deploy" in owner.run("status", "--stack", "other").stderr
 
 
+@pytest.mark.slow
 def test_a_robot_is_added_ready_to_run_and_then_revoked(account, owner):
     assert owner.run("robot", "add", "pi").returncode == 0
     folder, iot = owner.folder / "robots" / "pi", account.client("iot")

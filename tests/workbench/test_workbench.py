@@ -14,6 +14,7 @@ from workbench import envfile
 from workbench.errors import WorkbenchError
 
 
+@pytest.mark.slow
 def test_chat_reads_piped_input_and_shows_tools_and_pose(bench, fake_model):
     fake_model.script(calls("search", query="pm"), says("\x1b[2J[red]Zorimo"))
     lines = "\ufeff/help\r\n右を向いて\n\nWho?\n/new\nAgain\n/exit\nnever sent\n"
@@ -39,6 +40,7 @@ def alive(process):
         return False
 
 
+@pytest.mark.slow
 def test_an_answered_turn_survives_kill_9_and_no_child_does(bench, fake_model):
     with bench.serve() as (process, client):
         children = psutil.Process(process.pid).children(recursive=True)
