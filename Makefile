@@ -21,8 +21,9 @@ run: install
 
 install: .venv/installed
 
+# Three workers keep two cores busy, since many tests wait for a time-out.
 test: .venv/installed-dev
-	$(BIN)/pytest -m "not slow" -n 2 --dist worksteal
+	$(BIN)/pytest -m "not slow" -n 3 --dist worksteal
 
 test-slow: .venv/installed-dev $(SAM)
 	bash .ci/install-tools $(TOOLS)

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.fakes import model, serpapi
 from tests.fakes.model import calls, says
 from tests.fakes.server import HANG_UP, Reply
