@@ -182,7 +182,7 @@ def test_steps_and_text_appear_as_they_happen(console):
     expect(page.locator(".step").first).to_contain_text("query: pm")
     seen.set()
     expect(page.locator(".said.bot .text")).to_have_text("First half, second half")
-    expect(page.locator(".receipt summary")).to_have_text("Model · search · 220 tokens")
+    expect(page.locator(".receipt > summary")).to_have_text("Model · search · 220 tokens")
     assert page.locator(".sources a").count() > 0
 
 
