@@ -42,11 +42,9 @@ build: $(SAM)
 invoke: install build
 	@$(BIN)/kubifuri invoke --sam $(SAM) $(if $(DATA),--data $(DATA)) $(or $(EVENTS),events/*.json)
 
-deploy: install build
-	@test "$(or $(DEPLOYED_ARCH),$(ARCH))" = $(ARCH) || \
-		{ echo "To change the processor, edit Architecture in samconfig.toml." >&2; exit 1; }
-	$(SAM) deploy --guided $(if $(wildcard samconfig.toml),,--stack-name kubifuri $(OVERRIDES))
-	@$(BIN)/kubifuri status
+deploy: install $(SAM)
+	@$(BIN)/kubifuri deploy --sam $(SAM) $(if $(filter-out file,$(origin ARCH)),--set Architecture=$(ARCH)) \
+		$(if $(BASE_IMAGE),--set BaseImage=$(BASE_IMAGE)) $(ARGS)
 
 lint: .venv/installed-dev $(SAM)
 	$(BIN)/ruff check .

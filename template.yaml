@@ -16,6 +16,34 @@ Parameters:
     Type: String
     Default: ""
     Description: A LangChain history table to carry on with; leave empty to make a new one
+  ExistingStateTable:
+    Type: String
+    Default: ""
+    Description: The StateTable that an earlier stack left; leave empty to make a new one
+  ExistingMediaBucket:
+    Type: String
+    Default: ""
+    Description: The bucket that an earlier stack left; leave empty to make a new one
+  ExistingSecret:
+    Type: String
+    Default: ""
+    AllowedPattern: "[A-Za-z0-9/_+=.@-]*"
+    Description: The name, not the ARN, of the secret that an earlier stack left
+  Robots:
+    Type: String
+    Default: ".*"
+    AllowedPattern: "[.][*]|[A-Za-z0-9_|-]*"
+    Description: The robots that this stack listens to, with | between. `kubifuri` keeps it current
+  PreviousImage:
+    Type: String
+    Default: ""
+    Description: What `kubifuri rollback` returns to. `kubifuri deploy` keeps it current
+  WorkerConcurrency:
+    Type: Number
+    Default: 5
+    MinValue: 2
+    MaxValue: 1000
+    Description: How many queued messages are worked on at once
   SnapStart:
     Type: String
     Default: None
@@ -50,8 +78,12 @@ Parameters:
 
 Conditions:
   MakeSessionTable: !Equals [!Ref ExistingSessionTable, ""]
+  MakeStateTable: !Equals [!Ref ExistingStateTable, ""]
+  MakeMediaBucket: !Equals [!Ref ExistingMediaBucket, ""]
+  MakeSecret: !Equals [!Ref ExistingSecret, ""]
   HasWorkshop: !Equals [!Ref Workshop, "on"]
   HasBedrock: !Equals [!Ref Bedrock, "on"]
+  HasPreviousImage: !Not [!Equals [!Ref PreviousImage, ""]]
   MailAlarms: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Globals:
@@ -62,14 +94,15 @@ Globals:
     Environment:
       Variables:
         SESSION_TABLE: !If [MakeSessionTable, !Ref SessionTable, !Ref ExistingSessionTable]
-        STATE_TABLE: !Ref StateTable
+        STATE_TABLE: !If [MakeStateTable, !Ref StateTable, !Ref ExistingStateTable]
         ROBOT_TABLE: !Ref RobotTable
-        MEDIA_BUCKET: !Ref MediaBucket
-        SECRET_ID: !Ref Secret
+        MEDIA_BUCKET: !If [MakeMediaBucket, !Ref MediaBucket, !Ref ExistingMediaBucket]
+        SECRET_ID: !If [MakeSecret, !Ref Secret, !Ref ExistingSecret]
         QUEUE: !Ref Queue
         QUEUE_ARN: !GetAtt Queue.Arn
         TIMER_QUEUE: !Ref TimerQueue
         SCHEDULER_ROLE: !GetAtt SchedulerRole.Arn
+        SCHEDULE_GROUP: !Ref Schedules
         DEAD_LETTER_QUEUE: !Ref DeadLetterQueue
         WORKSHOP_FUNCTION: !If [HasWorkshop, !Ref WorkshopFunction, ""]
         STACK_NAME: !Ref AWS::StackName
@@ -114,13 +147,21 @@ Resources:
       AutoPublishAlias: live
       AutoPublishAliasAllProperties: true
       # SAM would publish no version when only a parameter changes. A new description does.
-      VersionDescription: !Sub ${SnapStart} ${Workshop} ${ExistingSessionTable}
+      VersionDescription: !Sub >-
+        ${SnapStart} ${Workshop} ${ExistingSessionTable} ${ExistingStateTable}
+        ${ExistingMediaBucket} ${ExistingSecret}
       VersionDeletionPolicy: Delete # A snapshot costs for as long as its version exists.
       Events:
         EveryRoute:
           Type: HttpApi
           Properties:
             ApiId: !Ref Api
+        # An image function that is idle for weeks goes inactive, and fails its next call.
+        Daily:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 day)
+            Input: '{"httpMethod": "GET", "path": "/health"}'
 
   ChatRole:
     Type: AWS::IAM::Role
@@ -167,9 +208,15 @@ Resources:
           Type: IoTRule
           Properties:
             AwsIotSqlVersion: "2016-03-23"
-            Sql: >-
+            Sql: !Sub >-
               SELECT topic(2) AS kubifuri_robot, v, id, kind, text, language, answer, sent_at,
               timestamp() AS received_ms FROM 'kubifuri/+/events'
+              WHERE regexp_matches(topic(2), '^(${Robots})$')
+        Daily:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 day)
+            Input: '{"httpMethod": "GET", "path": "/health"}'
 
   WebhookRole:
     Type: AWS::IAM::Role
@@ -208,7 +255,9 @@ Resources:
       SnapStart: { ApplyOn: !Ref SnapStart }
       AutoPublishAlias: live
       AutoPublishAliasAllProperties: true
-      VersionDescription: !Sub ${SnapStart} ${Workshop} ${ExistingSessionTable}
+      VersionDescription: !Sub >-
+        ${SnapStart} ${Workshop} ${ExistingSessionTable} ${ExistingStateTable}
+        ${ExistingMediaBucket} ${ExistingSecret}
       VersionDeletionPolicy: Delete
       Events:
         Jobs:
@@ -217,12 +266,20 @@ Resources:
             Queue: !GetAtt Queue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: { MaximumConcurrency: !Ref WorkerConcurrency }
         Timers:
           Type: SQS
           Properties:
             Queue: !GetAtt TimerQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: { MaximumConcurrency: 2 }
+        # After a rollback, a release that has no upkeep takes this for a check of its health.
+        Daily:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 day)
+            Input: '{"httpMethod": "GET", "path": "/health", "kubifuri_upkeep": true}'
 
   WorkerRole:
     Type: AWS::IAM::Role
@@ -317,7 +374,10 @@ Resources:
             Resource: !GetAtt Logs.Arn
           - Effect: Allow
             Action: secretsmanager:GetSecretValue
-            Resource: !GetAtt Secret.Id
+            Resource: !If
+              - MakeSecret
+              - !GetAtt Secret.Id
+              - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${ExistingSecret}-??????
 
   TurnPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -344,16 +404,22 @@ Resources:
               - dynamodb:UpdateItem
               - dynamodb:DeleteItem
               - dynamodb:ConditionCheckItem
-            Resource: !GetAtt StateTable.Arn
+            Resource: !Sub
+              - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}
+              - Name: !If [MakeStateTable, !Ref StateTable, !Ref ExistingStateTable]
           - Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:DeleteItem]
             Resource: !GetAtt RobotTable.Arn
           - Effect: Allow
             Action: s3:ListBucket
-            Resource: !GetAtt MediaBucket.Arn
+            Resource: !Sub
+              - arn:${AWS::Partition}:s3:::${Name}
+              - Name: !If [MakeMediaBucket, !Ref MediaBucket, !Ref ExistingMediaBucket]
           - Effect: Allow
             Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
-            Resource: !Sub ${MediaBucket.Arn}/*
+            Resource: !Sub
+              - arn:${AWS::Partition}:s3:::${Name}/*
+              - Name: !If [MakeMediaBucket, !Ref MediaBucket, !Ref ExistingMediaBucket]
           - Effect: Allow
             Action: iot:Publish
             Resource: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:topic/kubifuri/*/commands
@@ -362,7 +428,10 @@ Resources:
             Resource: [!GetAtt Queue.Arn, !GetAtt TimerQueue.Arn]
           - Effect: Allow
             Action: scheduler:CreateSchedule
-            Resource: !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/default/kubifuri-*
+            Resource:
+              - !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/${Schedules}/*
+              # For a rollback to a release that knows no group.
+              - !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/default/kubifuri-*
           - Effect: Allow
             Action: iam:PassRole
             Resource: !GetAtt SchedulerRole.Arn
@@ -388,6 +457,11 @@ Resources:
               Action: bedrock-mantle:CreateInference
               Resource: !Sub arn:${AWS::Partition}:bedrock-mantle:*:${AWS::AccountId}:project/*
             - !Ref AWS::NoValue
+
+  Schedules:
+    Type: AWS::Scheduler::ScheduleGroup
+    Properties:
+      Name: !Sub ${AWS::StackName}-jobs
 
   SchedulerRole:
     Type: AWS::IAM::Role
@@ -423,6 +497,7 @@ Resources:
 
   StateTable:
     Type: AWS::DynamoDB::Table
+    Condition: MakeStateTable
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
@@ -436,10 +511,11 @@ Resources:
       TimeToLiveSpecification: { AttributeName: expires_at, Enabled: true }
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
 
+  # It goes with the stack, since it holds only a day's reports.
   RobotTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: RetainExceptOnCreate
-    UpdateReplacePolicy: Retain
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
     Properties:
       BillingMode: PAY_PER_REQUEST
       AttributeDefinitions:
@@ -455,6 +531,7 @@ Resources:
   # It has no versions, which would outlast an erase.
   MediaBucket:
     Type: AWS::S3::Bucket
+    Condition: MakeMediaBucket
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
@@ -472,7 +549,11 @@ Resources:
   # Changing GenerateSecretString in a later release would replace the keys that users pushed.
   Secret:
     Type: AWS::SecretsManager::Secret
+    Condition: MakeSecret
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
+      Tags: [{ Key: kubifuri-stack, Value: !Ref AWS::StackName }] # Its name does not tell.
       Description: Kubifuri's keys and settings, as one JSON object
       GenerateSecretString:
         SecretStringTemplate: "{}"
@@ -480,8 +561,11 @@ Resources:
         PasswordLength: 40
         ExcludePunctuation: true
 
+  # IoT Core deletes no policy that a robot has, which would stop the stack's deletion halfway.
   RobotPolicy:
     Type: AWS::IoT::Policy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       PolicyDocument:
         Version: "2012-10-17"
@@ -509,10 +593,10 @@ Resources:
     Properties:
       TopicRulePayload:
         AwsIotSqlVersion: "2016-03-23"
-        Sql: >-
+        Sql: !Sub >-
           SELECT topic() AS pk, id AS sk, v, status, pan, tilt, detail, clock, has, gestures,
           photo, tools, result, floor(timestamp() / 1000) + 86400 AS expires_at
-          FROM 'kubifuri/+/reports'
+          FROM 'kubifuri/+/reports' WHERE regexp_matches(topic(2), '^(${Robots})$')
         Actions:
           - DynamoDBv2:
               RoleArn: !GetAtt ReportRole.Arn
@@ -597,16 +681,134 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
+  WebhookCrashAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The webhook function failed, so a message may not have been queued
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{ Name: FunctionName, Value: !Ref WebhookFunction }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  GatewayAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The API answered with a 5xx status
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{ Name: ApiId, Value: !Ref Api }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  BacklogAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A message has waited in the queue for ten minutes
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{ Name: QueueName, Value: !GetAtt Queue.QueueName }]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 600
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  ReportRuleAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A robot's report could not be stored
+      Metrics:
+        - Id: failures
+          Expression: !Sub SELECT SUM(Failure) FROM "AWS/IoT" WHERE RuleName = '${ReportRule}'
+          Period: 300
+      EvaluationPeriods: 1
+      Threshold: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  EventRuleAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: What a robot heard could not be passed on
+      Metrics:
+        - Id: failures
+          Expression: !Sub SELECT SUM(Failure) FROM "AWS/IoT" WHERE RuleName = '${WebhookFunctionRobots}'
+          Period: 300
+      EvaluationPeriods: 1
+      Threshold: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
+            "${ErrorAlarm.Arn}", "${ChatCrashAlarm.Arn}", "${WebhookCrashAlarm.Arn}",
+            "${GatewayAlarm.Arn}", "${BacklogAlarm.Arn}", "${DeadLetterAlarm.Arn}",
+            "${ReportRuleAlarm.Arn}", "${EventRuleAlarm.Arn}"]}},
+          {"type": "metric", "width": 8, "properties": {
+            "title": "Turns and faults", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["Kubifuri", "Latency", "service", "${AWS::StackName}", {"stat": "SampleCount", "label": "Turns"}],
+              ["Kubifuri", "Errors", "service", "${AWS::StackName}"],
+              ["Kubifuri", "ToolErrors", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "properties": {
+            "title": "A turn's time", "region": "${AWS::Region}", "metrics": [
+              ["Kubifuri", "Latency", "service", "${AWS::StackName}", {"stat": "p50", "label": "Median"}],
+              ["Kubifuri", "Latency", "service", "${AWS::StackName}", {"stat": "p95", "label": "95th percentile"}]]}},
+          {"type": "metric", "width": 8, "properties": {
+            "title": "Tokens", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["Kubifuri", "InputTokens", "service", "${AWS::StackName}"],
+              ["Kubifuri", "OutputTokens", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "properties": {
+            "title": "API requests", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["AWS/ApiGateway", "Count", "ApiId", "${Api}"],
+              ["AWS/ApiGateway", "4xx", "ApiId", "${Api}"],
+              ["AWS/ApiGateway", "5xx", "ApiId", "${Api}"]]}},
+          {"type": "metric", "width": 8, "properties": {
+            "title": "Queues", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${Queue.QueueName}", {"label": "Longest wait, s"}],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}", {"label": "Dead letters", "yAxis": "right"}]]}},
+          {"type": "metric", "width": 8, "properties": {
+            "title": "Throttled calls", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["AWS/Lambda", "Throttles", "FunctionName", "${ChatFunction}"],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${WebhookFunction}"],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${WorkerFunction}"]]}}
+        ]}
+
 Outputs:
   Url:
     Description: The API's address
     Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
   SecretId:
     Description: The secret that holds the API token, the keys and the settings
-    Value: !Ref Secret
+    Value: !If [MakeSecret, !Ref Secret, !Ref ExistingSecret]
+  Dashboard:
+    Description: The dashboard's address
+    Value: !Sub https://${AWS::Region}.console.aws.amazon.com/cloudwatch/home#dashboards/dashboard/${Dashboard}
   Redrive:
     Description: The command that sends the dead letters to the worker again
     Value: !Sub aws sqs start-message-move-task --source-arn ${DeadLetterQueue.Arn} --destination-arn ${Queue.Arn}
+  PreviousImage:
+    Description: The image that `kubifuri rollback` returns to
+    Condition: HasPreviousImage
+    Value: !Ref PreviousImage
   RobotPolicyName:
     Description: The IoT policy for robots' certificates
     Value: !Ref RobotPolicy

@@ -14,7 +14,7 @@ from lambda_function.coldstart.imports import without_collecting
 from lambda_function.core import parsers, settings
 from lambda_function.core.channel import Channel
 from lambda_function.core.component import Component
-from lambda_function.core.deadline import JOB_SECONDS, SAVING_SECONDS, Deadline
+from lambda_function.core.deadline import GATEWAY_SECONDS, JOB_SECONDS, SAVING_SECONDS, Deadline
 from lambda_function.core.errors import SettingsError
 from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
@@ -82,8 +82,10 @@ def parse_settings(values: Mapping[str, str]) -> Settings:
 class App:
     """The bot for one invocation. `core.bot.Bot` says what each method is for."""
 
-    def __init__(self, context: Any = None) -> None:
+    def __init__(self, context: Any = None, waited: float | None = None) -> None:
+        """`waited` is how many seconds API Gateway has been waiting for the answer."""
         self._context, self._started = context, time.monotonic()
+        self._gateway = None if waited is None else Deadline.after(GATEWAY_SECONDS - waited)
         self._channels: dict[str, Channel] = {}
         self.attempt = Attempt()
 
@@ -124,6 +126,8 @@ class App:
     def time_left(self, at_most_seconds: float) -> Deadline:
         deadline = Deadline.after(at_most_seconds)
         if remaining_ms := getattr(self._context, "get_remaining_time_in_millis", None):
+            if self._gateway:
+                deadline = deadline.capped(self._gateway.seconds_left - SAVING_SECONDS)
             return deadline.capped(remaining_ms() / 1000 - SAVING_SECONDS)
         return deadline
 
@@ -132,6 +136,11 @@ class App:
             from lambda_function.delivery.worker import Worker
 
         return Worker(self, self.storage).work(event)
+
+    def ask_for_upkeep(self) -> None:
+        from lambda_function.delivery import upkeep
+
+        upkeep.ask_for(self)
 
     def hear(self, robot: object, event: Event) -> None:
         """Take an event that the IoT rule has brought."""

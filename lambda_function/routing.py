@@ -11,23 +11,36 @@ from lambda_function.core.errors import (
     TurnError,
     is_a_fault,
 )
-from lambda_function.core.gateway import Event, Request, Response, check_token, is_http, respond
+from lambda_function.core.gateway import (
+    Event,
+    Request,
+    Response,
+    check_token,
+    is_http,
+    respond,
+    seconds_waited,
+)
 from lambda_function.core.language import Language
 from lambda_function.core.phrases import catalogue, say
 from lambda_function.core.records import encode
-from lambda_function.services.telemetry import log_failure, measure
+from lambda_function.services.telemetry import begin_logging, log_failure, measure
 
 LANGUAGE_HEADER = "kubifuri-language"  # The console's, in which it shows errors.
 ROBOT_FIELD = "kubifuri_robot"  # The IoT rule fills it in, from the topic.
+UPKEEP_FIELD = "kubifuri_upkeep"  # In the worker's daily event.
 
 
 def handler(event: Event, context: Any = None) -> Response:
     """Answer an event. Every function of the stack starts here, from any number of threads."""
-    app = App(context)
+    app = App(context, seconds_waited(event))
+    begin_logging()
     if isinstance(event, dict) and "Records" in event:
         return app.work(event)
     if isinstance(event, dict) and ROBOT_FIELD in event:
         app.hear(event[ROBOT_FIELD], event)  # If this raises, Lambda tries again.
+        return {}
+    if isinstance(event, dict) and UPKEEP_FIELD in event:
+        app.ask_for_upkeep()
         return {}
     over_http = isinstance(event, dict) and is_http(event)
     language = None

@@ -3,15 +3,20 @@
 import io
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
+from lambda_function.core import version
 from lambda_function.core.errors import BotError
 from workbench.commands import (
+    backup,
     checks,
+    deploy,
     deployed,
     documents,
     history,
+    logs,
     robots,
     score,
     talk,
@@ -37,13 +42,38 @@ for command in (
     checks.plugins,
     checks.invoke,
     score.score,
+    deploy.init,
+    deploy.deploy,
     deployed.status,
+    logs.logs,
+    deploy.rollback,
+    deploy.delete,
+    backup.backup,
+    backup.restore,
 ):
     app.command()(command)
 app.add_typer(history.history, name="history")
 app.add_typer(documents.docs, name="docs")
 app.add_typer(deployed.secrets, name="secrets")
 app.add_typer(robots.robot, name="robot")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"kubifuri {version.describe()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

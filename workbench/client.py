@@ -103,6 +103,18 @@ class Client:
             yield from page[field]
             cursor = page["cursor"]
 
+    def version(self) -> str:
+        """Return what is running, or "" for a release from before it could tell."""
+        try:
+            return "{version} (build {build})".format_map(self.call("GET", "/version"))
+        except ApiError as error:
+            if error.code == "not_found":
+                return ""
+            raise
+
+    def start_upkeep(self) -> None:
+        self.call("POST", "/upkeep")
+
     def head(self) -> dict[str, Any] | None:
         """The simulated head, if there is no other. A deployed stack has no such route."""
         state = self.call("GET", "/local/state") if is_loopback(self.url) else {}

@@ -3,6 +3,7 @@
 import textwrap
 from typing import Any
 
+from lambda_function.core import version
 from workbench.stack.local import Stack
 from workbench.terminal import err, out, printable
 
@@ -20,6 +21,9 @@ def examine(stack: Stack) -> bool:
     unfetched = stack.model is not None and not stack.model.is_fetched()
     with err.status("Checking…"):
         found = stack.client.call("POST", "/diagnostics", params={"skip": "model" * unfetched})
+    running, ours = stack.client.version(), version.describe()
+    differs = f" This command is {ours}." * (running != ours)
+    show("version", "ok", f"The bot runs {running or 'an earlier release'}.{differs}")
     show("settings", "ok", "All are valid.")
     if unfetched:
         show(

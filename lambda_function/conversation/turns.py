@@ -20,7 +20,7 @@ from lambda_function.core.reply import Reply
 from lambda_function.core.text import well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.services.dynamodb import Write
-from lambda_function.services.telemetry import log_failure, measure, report_turn
+from lambda_function.services.telemetry import log_failure, measure, name_the_turn, report_turn
 from lambda_function.storage.chats import Chats
 from lambda_function.storage.entries import Entry, ours_of, own_text_of
 from lambda_function.storage.history import SessionHistory
@@ -58,6 +58,7 @@ class Conversation:
         turn.tools = Toolbox(turn, self._bot.features, self._storage, lambda: self._bot.channels)
         turn.sink = self._bot.sink
         turn.own_sentences = self._settings.sentences
+        name_the_turn(turn)
         return turn
 
     def recognise(self, turn: Turn) -> Turn:

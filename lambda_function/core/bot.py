@@ -56,6 +56,9 @@ class Bot(Protocol):
     def announce(self, job: Job, message: Message, reply: Reply | None) -> None:
         """Store and deliver a ready reply once. With None, only finish an earlier delivery."""
 
+    def ask_for_upkeep(self) -> None:
+        """Queue the job that makes lost schedules anew."""
+
     def erase(self, erasure: Erasure, attempt: Attempt) -> None: ...
 
     def erase_person(self, message: Message, *, everywhere: bool) -> None:

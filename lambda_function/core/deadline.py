@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import Self, TypeVar
 
 # What a turn has, unless TURN_SECONDS is set.
-REQUEST_SECONDS = 25  # API Gateway gives up at 30.
+REQUEST_SECONDS = 25
 JOB_SECONDS = 120
-SAVING_SECONDS = 3  # Kept back from Lambda's own time-out.
+GATEWAY_SECONDS = 29  # API Gateway gives up at 30, counting the function's start.
+SAVING_SECONDS = 3  # Kept back from that, and from Lambda's own time-out.
 DELIVERY_SECONDS = 45
 
 T = TypeVar("T")

@@ -83,6 +83,9 @@ class Feature(Component):
         """Return, by field of the overview, what removes one item of a session from it."""
         return {}
 
+    def upkeep(self) -> None:
+        """Make its schedules anew, and remove what has expired. It is called every day."""
+
     def erase(self, erasure: Erasure) -> None:
         """Remove its records that came from these messages. It may be called again."""
 

@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import time
 from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import parse_qsl
@@ -20,6 +21,15 @@ Response = dict[str, Any]
 
 def is_http(event: Event) -> bool:
     return "httpMethod" in event or "rawPath" in event
+
+
+def seconds_waited(event: object) -> float | None:
+    """Return how long ago API Gateway took a request. A saved event's time is of no use."""
+    context = event.get("requestContext") if isinstance(event, dict) else None
+    ms = isinstance(context, dict) and (context.get("timeEpoch") or context.get("requestTimeEpoch"))
+    if ms and isinstance(ms, int) and 0 <= (seconds := time.time() - ms / 1000) < 60:
+        return seconds
+    return None
 
 
 @dataclass(frozen=True)

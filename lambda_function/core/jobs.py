@@ -26,6 +26,7 @@ class Job(Record):
     - `notice` is answered with the phrase that its text names.
     - `retraction` takes back the message that has its `message_id`.
     - `summary` brings the session's summary up to date.
+    - `upkeep` makes lost schedules anew.
     """
 
     channel: str

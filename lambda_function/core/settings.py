@@ -99,6 +99,7 @@ class Settings:
     queue_arn: str = setting()
     timer_queue: str = setting()
     scheduler_role: str = setting()
+    schedule_group: str = setting("default")
     dead_letter_queue: str = setting()
 
     groups: tuple[Any, ...] = ()

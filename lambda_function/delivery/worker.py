@@ -14,6 +14,7 @@ from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Message
 from lambda_function.core.records import decode
+from lambda_function.delivery import upkeep
 from lambda_function.delivery.replies import Replies
 from lambda_function.services.queue import DELAYED, Queue
 from lambda_function.services.telemetry import log_failure, measure
@@ -82,6 +83,8 @@ class Worker:
             bot.erase(Erasure(message.chat.session_id, message_id=message.external_id), attempt)
         elif job.kind == pictures.EXPIRY:
             pictures.Pictures(self._storage, message.chat.session_id).expire(message.id)
+        elif job.kind == upkeep.KIND:
+            upkeep.run(bot, self._storage)
         elif job.kind in others:
             others[job.kind](job, attempt)
         else:

@@ -3,6 +3,7 @@
 import json
 import logging
 import threading
+import time
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -30,14 +31,30 @@ SERVICE_CONFIGS = {
     "lambda": Config(read_timeout=130, retries={"total_max_attempts": 1}),
 }
 
+IDLE_SECONDS = 60
+
+_used_at: dict[object, float] = {}
 _building = threading.Lock()  # Clients are safe to share between threads; sessions are not.
 
 
 def aws(service: str, endpoint: str = "") -> Any:
     with _building:
-        return _aws(
-            variable("AWS_ACCESS_KEY_ID"), service, endpoint or variable("AWS_ENDPOINT_URL")
-        )
+        identity = variable("AWS_ACCESS_KEY_ID")
+        return _refreshed(_aws(identity, service, endpoint or variable("AWS_ENDPOINT_URL")))
+
+
+def http(*, public_only: bool = False) -> "requests.Session":
+    session: requests.Session = _refreshed(_http(public_only))
+    return session
+
+
+def _refreshed(client: Any) -> Any:
+    """Close a client's idle connections. Lambda drops them unannounced, which fails a request."""
+    now = time.time()
+    if now - _used_at.get(client, now) > IDLE_SECONDS:
+        client.close()  # It opens new ones by itself.
+    _used_at[client] = now
+    return client
 
 
 @cache
@@ -61,7 +78,7 @@ def _keep_as_json(response_dict: Any, customized_response_dict: Any, **_: object
 
 
 @cache
-def http(*, public_only: bool = False) -> "requests.Session":
+def _http(public_only: bool) -> "requests.Session":
     from http.cookiejar import DefaultCookiePolicy
 
     import requests

@@ -35,6 +35,7 @@ class Queue:
         try:
             clients.aws("scheduler").create_schedule(
                 Name=f"kubifuri-{_id(job)}",
+                GroupName=self._settings.schedule_group,
                 ScheduleExpression=f"at({when:%Y-%m-%dT%H:%M:%S})",
                 FlexibleTimeWindow={"Mode": "OFF"},
                 ActionAfterCompletion="DELETE",

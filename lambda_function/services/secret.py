@@ -23,6 +23,10 @@ def setting_values() -> dict[str, str]:
     return values
 
 
+def forget() -> None:
+    _kept.clear()
+
+
 def _read(secret_id: str) -> dict[str, Any]:
     try:
         values = json.loads(_text_of(secret_id))

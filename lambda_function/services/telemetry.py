@@ -2,6 +2,7 @@
 
 import time
 import traceback
+from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,18 @@ if TYPE_CHECKING:  # A webhook that goes well writes nothing, and so imports nei
     from lambda_function.core.turn import Turn
 
 NAMESPACE = "Kubifuri"
+
+# What each line of this invocation carries. Its threads share the one dict.
+_about = ContextVar[dict[str, str]]("about")
+
+
+def begin_logging() -> None:
+    _about.set({})
+
+
+def name_the_turn(turn: "Turn") -> None:
+    """Have the invocation's later lines carry the turn's id, by which `kubifuri logs` sorts."""
+    _about.get({}).update(turn=turn.short_id, channel=turn.message.chat.channel)
 
 
 def _service() -> str:
@@ -43,7 +56,7 @@ def report_turn(turn: "Turn", started: float) -> None:
     ms, usage = 1000 * (time.monotonic() - started), turn.usage
     failed = sum(not step.ok for step in turn.steps)
     facts = {"turn": turn.short_id, "ms": round(ms), "steps": len(turn.steps)}
-    logger().info("turn", extra=facts | {"failed_steps": failed} | encode(usage))
+    logger().info("turn", extra=_about.get({}) | facts | {"failed_steps": failed} | encode(usage))
     tokens = {"InputTokens": usage.input_tokens, "OutputTokens": usage.output_tokens}
     measure(latency_ms=ms, ToolErrors=failed, **tokens)
 
@@ -61,4 +74,4 @@ def log_failure(event: str, error: BaseException, **facts: object) -> None:
         }
         if isinstance(response := getattr(cause, "response", None), dict):
             facts["aws_code"] = response.get("Error", {}).get("Code")
-    logger().warning(event, extra=facts)
+    logger().warning(event, extra=_about.get({}) | facts)

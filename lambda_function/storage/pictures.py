@@ -64,6 +64,10 @@ class Pictures:
         self._bucket.delete([self._prefix + name for name in names])
 
 
+def expire_all(storage: Storage) -> None:
+    storage.delete_expired_files("pictures/")
+
+
 def _name(message: Message, picture: Picture, start: str) -> str:
     others = filter(None, [message.external_id, picture.author, picture.message_id])
     return ".".join([start, *dict.fromkeys(map(_mark, [message.person.account, *others])), "jpg"])

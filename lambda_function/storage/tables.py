@@ -8,6 +8,7 @@ from lambda_function.core.errors import SettingsError, StorageError
 from lambda_function.core.message import Message
 from lambda_function.core.settings import Settings
 from lambda_function.services.dynamodb import ConditionFailedError, Item, Table, Write, transact
+from lambda_function.services.s3 import Bucket
 from lambda_function.storage.fence import Fence
 from lambda_function.storage.partitions import DAY_SECONDS, Partition, days_from_now
 
@@ -68,6 +69,12 @@ class Storage:
         """Return whether RETENTION_DAYS has run out for what was written then."""
         days = self.settings.retention_days
         return bool(days and written_at and written_at + days * DAY_SECONDS <= time.time())
+
+    def delete_expired_files(self, folder: str) -> None:
+        """Delete the bucket's files in a folder that are older than RETENTION_DAYS."""
+        if self.settings.retention_days and self.settings.media_bucket:
+            bucket = Bucket(self.settings.media_bucket)
+            bucket.delete([key for key, at in bucket.times(folder).items() if self.is_expired(at)])
 
     def expiry(self, written_at: float = 0) -> Item:
         """Return the attribute that makes DynamoDB remove an item after RETENTION_DAYS, if set."""

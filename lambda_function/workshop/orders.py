@@ -13,6 +13,7 @@ from typing import Any
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
+from lambda_function.core.settings import variable
 from lambda_function.core.text import digest
 from lambda_function.workshop.processes import run
 
@@ -86,6 +87,8 @@ class Workshop:
     def _environment(self, home: Path) -> dict[str, str]:
         path = f"{Path(self.python).parent}:/usr/bin:/bin"
         settings = {"PYTHONUTF8": "1", "PYTHONUNBUFFERED": "1", "OPENBLAS_NUM_THREADS": "1"}
+        if libraries := variable("LD_LIBRARY_PATH"):  # The base image's Python is linked by it.
+            settings["LD_LIBRARY_PATH"] = libraries
         return {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", **settings}
 
 

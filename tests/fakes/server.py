@@ -1,6 +1,7 @@
 """A loopback HTTP server for fake services."""
 
 import json
+import ssl
 import sys
 import threading
 from dataclasses import dataclass, field
@@ -67,7 +68,7 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
     def handle_error(self, request, client_address):
-        if not isinstance(sys.exception(), ConnectionError):
+        if not isinstance(sys.exception(), ConnectionError | ssl.SSLError):
             super().handle_error(request, client_address)
 
 
@@ -103,6 +104,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         for piece in body:
             self.wfile.write(piece)
+
+    def do_CONNECT(self):
+        """Go on in TLS, as the server that the client has asked its proxy for."""
+        self.send_response_only(200)
+        self.end_headers()
+        self.request = self.server.fake.tls.wrap_socket(self.request, server_side=True)
+        self.setup()
+        self.close_connection = False
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = _serve
 

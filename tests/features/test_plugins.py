@@ -9,7 +9,6 @@ import pytest
 
 from lambda_function.features.plugins import cache
 from tests.fakes.model import calls, says
-from tests.fakes.server import Reply
 from tests.fakes.site import NOTES, FakeSite
 from tests.support import ROOT, code_in, eventually, outside_data
 
@@ -100,15 +99,27 @@ def test_a_key_reaches_the_server_and_nobody_else(bot, site, scheme, sent):
     assert "key+0123456789" not in bot.everything_stored()
 
 
-def test_a_cold_start_uses_the_stored_copy_and_never_waits_for_a_slow_spec(bot, site, monkeypatch):
+def test_a_stale_copy_is_used_and_the_worker_fetches_the_next(channels, bot, site, monkeypatch):
     bot.set(PLUGINS=site.publish(NOTES))
     report(bot)
-    asked = threading.Event()
-    site.pages["/demo.json"] = lambda _: (asked.set(), site.closing.wait(), Reply(status=500))[-1]
+    site.publish({"/new": {"get": {"operationId": "new"}}})
     cache._known.clear()
-    monkeypatch.setattr(cache, "FRESH_SECONDS", 0)
-    assert bot.use("demo_read")["ok"]
-    assert asked.wait(10)
+    with monkeypatch.context() as patch:
+        patch.setattr(cache, "FRESH_SECONDS", 0)
+        site.requests.clear()
+        assert "demo_read" in bot.offered() and "demo_read" in bot.offered()
+        assert site.requests == []  # No thread has begun what Lambda would freeze.
+        on_the_chat_instance = dict(cache._known)
+        assert len(channels.work()) == 1
+        cache._known.update(on_the_chat_instance)
+        assert "demo_new" in bot.offered()
+
+
+def test_a_fetch_that_was_frozen_does_not_blame_the_plugin(bot, site, monkeypatch):
+    bot.set(PLUGINS=site.publish(NOTES))
+    report(bot)
+    monkeypatch.setattr(cache, "FETCH_SECONDS", -10)  # As if it woke long after its deadline.
+    assert report(bot)[0]["problem"] == ""
 
 
 def test_a_slow_new_plugin_joins_when_it_has_loaded(bot, site, monkeypatch):

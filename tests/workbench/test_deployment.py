@@ -9,7 +9,7 @@ import pytest
 from tests.commands import Workbench
 from tests.fakes.model import fails, finds_the_locker
 from tests.support import unique
-from workbench.aws.deployment import left_from_another_server
+from workbench.aws.pushing import left_from_another_server
 from workbench.stack.cloud import Cloud
 
 

@@ -1,58 +1,76 @@
-"""Finds a deployed stack, and reads and writes its secret."""
+"""A deployed stack: its outputs, parameters and secret."""
 
 import json
-import tomllib
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-import boto3
-from botocore.exceptions import BotoCoreError, ClientError
-
-from lambda_function.app import parse_settings
 from lambda_function.core import parsers
 from lambda_function.core.settings import given
-from lambda_function.features.plugins import PluginSettings
-from workbench.client import Client, is_loopback
-from workbench.envfile import FROM_THE_STACK, PERSONA_FILE, WORKBENCH_NAMES
+from workbench.aws.account import Account, parameters_of, plain_errors
+from workbench.client import Client
 from workbench.errors import WorkbenchError
-from workbench.robots.pi_folder import SIMULATED
+from workbench.terminal import err
 
-DEFAULT_NAME = "kubifuri"
 MAX_SECRET_BYTES = 65_536
-SETTINGS_OF_A_SERVER = (
-    ("OPENAI_BASE_URL", "OPENAI_API_KEY", "MODEL_PROVIDER", "MODEL_API"),
-    ("FALLBACK_BASE_URL", "FALLBACK_API_KEY"),
-)
 
 
 class Deployment:
-    def __init__(self, name: str) -> None:
-        saved = _saved_by_sam(Path("samconfig.toml"))
-        self.name = name or saved.get("stack_name", DEFAULT_NAME)
-        self._session = boto3.Session(
-            region_name=saved.get("region"), profile_name=saved.get("profile")
-        )
-        [stack] = self.client("cloudformation").describe_stacks(StackName=self.name)["Stacks"]
+    def __init__(self, account: Account) -> None:
+        self.account, self.name, self.client = account, account.name, account.client
+        if not (stack := account.stack()):
+            raise WorkbenchError(
+                f"There is no stack {self.name} in {account.region}. Run `make deploy` or "
+                "`kubifuri deploy`, or name the stack with --stack."
+            )
+        self.parameters = parameters_of(stack)
         self.outputs = {o["OutputKey"]: o["OutputValue"] for o in stack.get("Outputs", [])}
         if "SecretId" not in self.outputs:
             raise WorkbenchError(f"{self.name} is {stack['StackStatus']}, not a finished Kubifuri.")
 
-    def client(self, service: str) -> Any:
-        return self._session.client(service)
-
     def api(self) -> Client:
         return Client(self.outputs["Url"], self.secret().get("API_TOKEN", ""))
 
+    def resources(self, kind: str) -> dict[str, str]:
+        """Return the physical ids of one type's resources, by their logical ids."""
+        found = self.account.listing(
+            "cloudformation", "list_stack_resources", "StackResourceSummaries", StackName=self.name
+        )
+        mine = (each for each in found if each["ResourceType"] == kind)
+        return {each["LogicalResourceId"]: each["PhysicalResourceId"] for each in mine}
+
+    def environment(self) -> dict[str, str]:
+        """Return the functions' variables, which name the tables, the bucket and the queues."""
+        name = self.resources("AWS::Lambda::Function")["ChatFunction"]
+        function = self.client("lambda").get_function_configuration(FunctionName=name)
+        return given(function["Environment"]["Variables"])
+
+    def template(self) -> str:
+        found = self.client("cloudformation").get_template(
+            StackName=self.name, TemplateStage="Original"
+        )
+        return str(found["TemplateBody"])
+
+    def update(self, changes: dict[str, str], template: str = "") -> None:
+        """Change parameters, and wait for the stack. This needs neither Docker nor SAM."""
+        self.parameters |= changes
+        self.client("cloudformation").update_stack(
+            StackName=self.name,
+            TemplateBody=template or self.template(),
+            Parameters=[
+                {"ParameterKey": k, "ParameterValue": v} for k, v in self.parameters.items()
+            ],
+            Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
+        )
+        with err.status(f"Updating {self.name}…"):
+            stack = settled(self.account)
+        if stack.get("StackStatus") != "UPDATE_COMPLETE":
+            reason = stack.get("StackStatusReason") or "Its events in CloudFormation say why."
+            raise WorkbenchError(f"{self.name} was not updated. {reason}")
+
     def secret(self) -> dict[str, str]:
-        found = self.client("secretsmanager").get_secret_value(SecretId=self.outputs["SecretId"])
-        try:
-            return given(json.loads(found["SecretString"]))
-        except (ValueError, AttributeError):
-            raise WorkbenchError(
-                "The stack's secret is not a JSON object; mend it first."
-            ) from None
+        return read_secret(self.account, self.outputs["SecretId"])
 
     def update_secret(self, changes: dict[str, str]) -> None:
         """Merge, so that settings made elsewhere stay. An empty value removes its setting."""
@@ -68,67 +86,29 @@ class Deployment:
         )
 
 
-def pushable(values: dict[str, str]) -> dict[str, str]:
-    """Those of the user's settings that belong in a deployed stack's secret."""
-    for name, value in values.items():
-        if name.endswith(("_URL", "_ENDPOINT")) and is_loopback(value):
-            raise WorkbenchError(
-                f"{name} points at this computer, which Lambda cannot reach. Nothing was pushed. "
-                "Keep the settings for AWS in a file of their own, and give it with --file."
-            )
-    settings = parse_settings(values).of(PluginSettings)
-    for source in (*settings.plugins, *settings.mcp_servers):
-        place = source.location.removeprefix("./")
-        if (place and is_loopback(place)) or (source.is_file and not place.startswith("plugins/")):
-            raise WorkbenchError(
-                f"Lambda cannot reach {place}. Nothing was pushed. A plugin's file belongs in "
-                "plugins/, which `make deploy` copies, and its server on the internet."
-            )
-    kept_here = (*FROM_THE_STACK, *WORKBENCH_NAMES, PERSONA_FILE, "PUBLIC_URL")
-    real = {
-        name: ",".join(each for each in parsers.items(values[name]) if each != SIMULATED)
-        for name in values.keys() & {"ROBOT_NAME", "ROBOT_NAMES"}
-    }
-    return {n: v for n, v in (values | real).items() if v and n not in kept_here}
+def read_secret(account: Account, secret_id: str) -> dict[str, str]:
+    found = account.client("secretsmanager").get_secret_value(SecretId=secret_id)
+    try:
+        return given(json.loads(found["SecretString"]))
+    except (ValueError, AttributeError):
+        raise WorkbenchError("The stack's secret is not a JSON object; mend it first.") from None
 
 
-def with_robots_kept(before: dict[str, str], pushed: dict[str, str]) -> dict[str, str]:
-    """A push adds to the robots that `robot add` has listed. Only `robot remove` takes one away."""
-    if "ROBOT_NAMES" not in pushed:
-        return pushed
-    names = parsers.items(f"{before.get('ROBOT_NAMES', '')},{pushed.get('ROBOT_NAMES', '')}")
-    return pushed | {"ROBOT_NAMES": ",".join(dict.fromkeys(names))}
+def robots_in(values: dict[str, str]) -> list[str]:
+    names = parsers.items(f"{values.get('ROBOT_NAMES', '')},{values.get('ROBOT_NAME', '')}")
+    return list(dict.fromkeys(names))
 
 
-def left_from_another_server(before: dict[str, str], pushed: dict[str, str]) -> list[str]:
-    """Return the old settings that a merge keeps beside a model's new address or key."""
-    return [
-        name
-        for names in SETTINGS_OF_A_SERVER
-        if any(pushed[each] != before.get(each) for each in pushed.keys() & names[:2])
-        for name in names
-        if name in before and name not in pushed
-    ]
+def settled(account: Account) -> dict[str, Any]:
+    """Wait until CloudFormation has finished with the stack. Return {} if it has gone."""
+    while (stack := account.stack() or {}).get("StackStatus", "").endswith("_IN_PROGRESS"):
+        if stack["StackStatus"] == "REVIEW_IN_PROGRESS":  # It waits for a change set.
+            break
+        time.sleep(1)
+    return stack
 
 
 @contextmanager
 def deployment(name: str) -> Iterator[Deployment]:
-    try:
-        yield Deployment(name)
-    except (BotoCoreError, ClientError) as error:
-        cure = "Sign in with `aws configure`, or set AWS_PROFILE and AWS_DEFAULT_REGION."
-        if "does not exist" in str(error):
-            cure = "Run `make deploy`, or name the stack with --stack."
-        raise WorkbenchError(f"{str(error).rstrip('.')}. {cure}") from None
-
-
-def _saved_by_sam(path: Path) -> dict[str, str]:
-    """What `sam deploy --guided` was told."""
-    if not path.is_file():
-        return {}
-    try:
-        saved = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("default", {})
-    except ValueError as error:
-        raise WorkbenchError(f"{path} cannot be read: {error}") from None
-    sections = (saved.get(name, {}).get("parameters", {}) for name in ("global", "deploy"))
-    return {name: value for section in sections for name, value in section.items()}
+    with plain_errors():
+        yield Deployment(Account(name))

@@ -1,4 +1,4 @@
-"""Commands for a stack in AWS."""
+"""Commands for a stack in AWS: its addresses, keys and settings."""
 
 import sys
 from pathlib import Path
@@ -7,32 +7,48 @@ from typing import Annotated
 import typer
 
 from workbench import envfile
-from workbench.aws.deployment import (
-    deployment,
-    left_from_another_server,
-    pushable,
-    with_robots_kept,
-)
+from workbench.aws.deployment import Deployment, deployment, robots_in
+from workbench.aws.pushing import left_from_another_server, pushable, with_robots_kept
 from workbench.commands.options import StackName
+from workbench.console.address import link
 from workbench.errors import WorkbenchError
+from workbench.robots import aws as robots
 from workbench.terminal import note, out
 
 secrets = typer.Typer(help="The keys and settings of a deployed stack.", no_args_is_help=True)
 
 
 def status(name: StackName = "") -> None:
-    """Print a deployed stack's address, and what to do next."""
+    """Print a deployed stack's addresses, and what to do next."""
     with deployment(name) as stack:
-        url, values = stack.outputs["Url"], stack.secret()
-    steps = {}
+        show_addresses(stack)
+
+
+def show_addresses(stack: Deployment) -> None:
+    url, values = stack.outputs["Url"], stack.secret()
+    addresses = {
+        # A log, as CI keeps one, must not get the token.
+        "Console": link(url, stack.api(), "default") if sys.stdout.isatty() else f"{url}/",
+        "Slack's request URL": f"{url}/slack/events",
+        "LINE's webhook URL": f"{url}/callback",
+        "Dashboard": stack.outputs.get("Dashboard"),
+    }
+    steps = (
+        {} if sys.stdout.isatty() else {"secrets token": "for the token that the console asks for"}
+    )
     if not values.keys() & {"OPENAI_API_KEY", "OPENAI_BASE_URL"}:
         steps["secrets push"] = "after putting a model into .env, such as OPENAI_API_KEY"
-    if "ROBOT_NAME" not in values:
+    if not robots_in(values):
         steps["robot add NAME"] = "to connect a Raspberry Pi"
     steps |= {f"doctor --url {url}": "to check it", f"chat --url {url}": "to talk to it"}
-    out.print(f"{stack.name} is at {url}\n\nNext:")
+    out.print(f"{stack.name} is at {url}\n")
+    for title, address in addresses.items():
+        if address:
+            out.print(f"  {title + ':':21}{address}")
+    out.print("\nNext:")
+    other = "" if stack.account.config.environment == "default" else f" --stack {stack.name}"
     for command, purpose in steps.items():
-        out.print(f"  {sys.argv[0]} {command}  # {purpose}")
+        out.print(f"  {sys.argv[0]} {command}{other * ('--url' not in command)}  # {purpose}")
 
 
 @secrets.command()
@@ -41,12 +57,21 @@ def push(
     name: StackName = "",
 ) -> None:
     """Merge the keys and settings of .env into the stack's secret."""
-    values = pushable(envfile.checked(envfile.read(file)))
-    if not values:
+    if not (values := settings_in(file)):
         raise WorkbenchError(f"{file} is missing or sets nothing. Start from .env.example.")
     with deployment(name) as stack:
-        before = stack.secret()
-        stack.update_secret(with_robots_kept(before, values))
+        push_into(stack, values, file)
+
+
+def settings_in(file: Path) -> dict[str, str]:
+    return pushable(envfile.checked(envfile.read(file)))
+
+
+def push_into(stack: Deployment, values: dict[str, str], file: Path) -> None:
+    before = stack.secret()
+    robots.claim(stack.account, values)
+    stack.update_secret(with_robots_kept(before, values))
+    robots.listen(stack)
     out.print(f"Pushed {', '.join(values)}. The functions see them within a minute.")
     if names := " ".join(left_from_another_server(before, values)):
         note(
@@ -63,6 +88,7 @@ def unset(settings: list[str], name: StackName = "") -> None:
         if unknown := set(settings) - set(stack.secret()):
             raise WorkbenchError(f"The secret has no {', '.join(sorted(unknown))}.")
         stack.update_secret(dict.fromkeys(settings, ""))
+        robots.listen(stack)
     out.print(f"Removed {', '.join(settings)}.")
 
 

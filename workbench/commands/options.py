@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
-from workbench.aws.deployment import deployment
+from workbench.aws.account import Account, plain_errors
+from workbench.aws.deployment import Deployment
+from workbench.aws.samconfig import FILE, SamConfig
 from workbench.client import Client
 from workbench.envfile import user_settings
 from workbench.errors import WorkbenchError
@@ -22,6 +24,7 @@ StackName = Annotated[
     str, typer.Option("--stack", help="The deployed stack; by default, the one in samconfig.toml.")
 ]
 SessionId = Annotated[str, typer.Option(help="The conversation; by default, the last one.")]
+Local = Annotated[bool, typer.Option("--local", help="The stack on this computer, with no AWS.")]
 NoHead = Annotated[bool, typer.Option("--no-head", help="Do not start the simulated robot.")]
 
 
@@ -52,9 +55,17 @@ def connect(
 
 
 def _deployed_token(url: str) -> str:
-    """The token of the stack that was deployed from this folder, if that is the one at `url`."""
-    if Path("samconfig.toml").exists():
-        with deployment("") as stack:
-            if stack.outputs["Url"] == url.rstrip("/"):
+    """The token of a stack that was deployed from this folder, if one is at `url`."""
+    for name in SamConfig().stack_names:
+        with plain_errors():
+            account = Account(name)
+            if account.stack() and (stack := Deployment(account)).outputs["Url"] == url.rstrip("/"):
                 return stack.api().token
     raise WorkbenchError("--url needs that stack's API_TOKEN, in .env or the environment.")
+
+
+def means_aws(stack_name: str, local: bool, data: Path) -> bool:
+    """Once a stack has been deployed from this folder, it is meant unless the flags say not."""
+    if stack_name and (local or data != DATA):
+        raise WorkbenchError("--stack is for AWS, and --local and --data are for this computer.")
+    return bool(stack_name) or (FILE.exists() and not local and data == DATA)

@@ -8,7 +8,7 @@ import typer
 
 from device.servos import DRIVERS
 from workbench.aws.deployment import deployment
-from workbench.commands.options import DATA, Data, StackName, Url, connect
+from workbench.commands.options import DATA, Data, Local, StackName, Url, connect, means_aws
 from workbench.errors import WorkbenchError
 from workbench.robots import aws
 from workbench.robots.home import Home
@@ -16,8 +16,6 @@ from workbench.stack.folder import prepare
 from workbench.terminal import out, printable
 
 robot = typer.Typer(help="Real robots, in AWS or on the home network.", no_args_is_help=True)
-
-Local = Annotated[bool, typer.Option("--local", help="The stack on this computer, with no AWS.")]
 
 
 @robot.command()
@@ -60,7 +58,7 @@ def index(
     """Show the robots: those in AWS if a stack was deployed from here, and else this computer's."""
     if sum(map(bool, (local, url, stack_name))) > 1:
         raise WorkbenchError("Give only one of --local, --url and --stack.")
-    if stack_name or (Path("samconfig.toml").exists() and not (local or url or data != DATA)):
+    if not url and means_aws(stack_name, local, data):
         with deployment(stack_name) as deployed:
             found = deployed.api().call("GET", "/robots")
     else:

@@ -1,1 +1,1 @@
-"""The web console: static files, and the server that puts them in front of an API."""
+"""Where the web console is opened: on the local stack, or through a proxy to another."""

@@ -1,5 +1,6 @@
 """The child process that serves the console for a stack elsewhere. It holds no token itself."""
 
+import re
 import sys
 from functools import partial
 
@@ -8,9 +9,10 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
+from lambda_function.channels.api.console import page
 from lambda_function.core.errors import BotError
 from workbench.client import CONNECT_SECONDS, is_loopback
-from workbench.console.server import HEADERS, application, read_body
+from workbench.console.server import application, read_body
 from workbench.serving import serve
 
 PASSED_ON = ("authorization", "content-type", "idempotency-key", "kubifuri-language")
@@ -18,6 +20,9 @@ PASSED_ON = ("authorization", "content-type", "idempotency-key", "kubifuri-langu
 
 async def forward(http: requests.Session, url: str, request: Request) -> Response:
     path = request.scope["raw_path"].decode(errors="replace")
+    if request.method == "GET" and re.fullmatch(f"/|{page.FILE}", path):
+        file = page.response_for(path)  # Our own, so that no other stack's script runs here.
+        return Response(file["body"], headers=file["headers"])
     send = partial(
         http.request,
         request.method,
@@ -31,7 +36,7 @@ async def forward(http: requests.Session, url: str, request: Request) -> Respons
         response = await run_in_threadpool(send)
     except requests.RequestException:
         raise BotError(f"{url} did not answer.", code="unreachable", status=502) from None
-    headers = HEADERS | {"Cache-Control": "no-store"}
+    headers = page.HEADERS | {"Cache-Control": "no-store"}
     return Response(response.content, response.status_code, headers, "application/json")
 
 

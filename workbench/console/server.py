@@ -1,7 +1,6 @@
-"""Serves the console's files, which need no token, and hands every other request on."""
+"""The web server around a stack on this computer, or a proxy to one elsewhere."""
 
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.requests import Request
@@ -10,41 +9,12 @@ from starlette.routing import Route
 
 from lambda_function.core.errors import BotError, TooLargeError
 
-FILES = Path(__file__).with_name("static")
-TYPES = {
-    ".html": "text/html",
-    ".css": "text/css",
-    ".js": "text/javascript",
-    ".svg": "image/svg+xml",
-}
-POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    "require-trusted-types-for 'script'; trusted-types 'none'"
-)
-HEADERS = {
-    "Content-Security-Policy": POLICY,
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-cache",
-}
 GATEWAY_BYTES = 10 * 1024 * 1024
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 
 def application(*own: Route, rest: Callable[[Request], Awaitable[Response]]) -> Starlette:
-    pages = {f"/console/{file.name}": file for file in FILES.iterdir() if file.suffix in TYPES}
-    pages["/"] = FILES / "index.html"
-
-    async def page(request: Request) -> Response:
-        file = pages[request.scope["path"]]
-        return Response(file.read_bytes(), headers=HEADERS, media_type=TYPES[file.suffix])
-
-    routes = [
-        *(Route(path, page) for path in pages),
-        *own,
-        Route("/{path:path}", rest, methods=METHODS),
-    ]
+    routes = [*own, Route("/{path:path}", rest, methods=METHODS)]
     return Starlette(routes=routes, exception_handlers={BotError: _refuse})
 
 

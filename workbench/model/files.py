@@ -1,6 +1,5 @@
 """Finds a model's GGUF file: on disk, or fetched once from Hugging Face."""
 
-import os
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
+from device.cache import cache_folder
 from workbench.errors import WorkbenchError
 from workbench.terminal import note
 
@@ -27,10 +27,6 @@ CONVERTIBLE = {
 PROJECTOR = "projector"  # After a colon: the part of a vision model that turns pictures to tokens.
 PROGRESS_SECONDS = 30
 QUANTISATIONS = ("q4_k_m", "q8_0", "")  # In order of preference.
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kubifuri"
 
 
 def cached_path(name: str) -> Path:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import requests
 
+from device.cache import cache_folder
 from lambda_function.core.text import digest
 from workbench.errors import WorkbenchError
-from workbench.model.files import PROJECTOR, cache_folder, is_on_disk, model_file
+from workbench.model.files import PROJECTOR, is_on_disk, model_file
 from workbench.processes import Child
 from workbench.terminal import note
 

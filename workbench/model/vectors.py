@@ -5,8 +5,8 @@ import threading
 import time
 from typing import Any
 
+from device.cache import cache_folder
 from lambda_function.core.guides import guides
-from workbench.model.files import cache_folder
 from workbench.model.served import Served
 from workbench.stack.folder import write_private
 

@@ -1,11 +1,11 @@
-"""Enrols a robot in IoT Core, with a folder that is ready for its Pi, and revokes one."""
+"""A deployed stack's robots in IoT Core: enrolling and revoking them, and whose they are."""
 
 import contextlib
 import time
 from pathlib import Path
 
-from lambda_function.core import parsers
-from workbench.aws.deployment import Deployment
+from workbench.aws.account import Account, parameters_of
+from workbench.aws.deployment import Deployment, robots_in
 from workbench.errors import WorkbenchError
 from workbench.robots import pi_folder
 
@@ -17,6 +17,7 @@ transport = "awsiotsdk"  # Use "paho" on a 32-bit system."""
 
 def add(stack: Deployment, name: str, folder: Path, driver: str) -> None:
     pi_folder.check_name(name)
+    claim(stack.account, {"ROBOT_NAME": name})
     iot = stack.client("iot")
     with contextlib.suppress(iot.exceptions.ResourceNotFoundException):
         iot.describe_thing(thingName=name)
@@ -41,6 +42,7 @@ def add(stack: Deployment, name: str, folder: Path, driver: str) -> None:
         names = ",".join([*_others(stack, name), name])
         stack.update_secret({"ROBOT_NAME": name, "ROBOT_NAMES": names, "IOT_ENDPOINT": host})
         undo.pop_all()
+    listen(stack)
 
 
 def remove(stack: Deployment, name: str) -> None:
@@ -63,12 +65,45 @@ def remove(stack: Deployment, name: str) -> None:
         changes["ROBOT_NAME"] = others[-1] if others else ""
     stack.update_secret(changes)
     iot.delete_thing(thingName=name)
+    listen(stack)
+
+
+def claim(account: Account, settings: dict[str, str]) -> str:
+    """Return the `Robots` parameter for these settings, unless a robot is another stack's."""
+    names = robots_in(settings)
+    for other, stack in account.stacks().items() if names else ():
+        theirs = parameters_of(stack).get("Robots", "").split("|")
+        if other != account.name and (shared := [name for name in names if name in theirs]):
+            raise WorkbenchError(
+                f"{shared[0]} is a robot of the stack {other}, and both would answer it. Take it "
+                "out of ROBOT_NAME and ROBOT_NAMES here, or remove it there."
+            )
+    return "|".join(sorted(names))
+
+
+def listen(stack: Deployment) -> None:
+    """Have the stack's IoT rules take the messages of its own robots, and of no other."""
+    wanted = claim(stack.account, stack.secret())
+    if stack.parameters.get("Robots", wanted) != wanted:  # An earlier release has no such list.
+        stack.update({"Robots": wanted})
+
+
+def hand_over(stack: Deployment) -> None:
+    """Give an adopted stack's robots its policy, in place of the one that the last stack left."""
+    iot, ours = stack.client("iot"), stack.outputs["RobotPolicyName"]
+    for name in robots_in(stack.secret()):
+        with contextlib.suppress(iot.exceptions.ResourceNotFoundException):
+            for certificate in iot.list_thing_principals(thingName=name)["principals"]:
+                attached = iot.list_attached_policies(target=certificate)["policies"]
+                old = [e["policyName"] for e in attached if "RobotPolicy" in e["policyName"]]
+                if old and ours not in old:
+                    iot.attach_policy(policyName=ours, target=certificate)
+                for policy in set(old) - {ours}:
+                    iot.detach_policy(policyName=policy, target=certificate)
 
 
 def _others(stack: Deployment, name: str) -> list[str]:
-    values = stack.secret()
-    names = parsers.items(f"{values.get('ROBOT_NAMES', '')},{values.get('ROBOT_NAME', '')}")
-    return [each for each in dict.fromkeys(names) if each != name]
+    return [each for each in robots_in(stack.secret()) if each != name]
 
 
 def _revoke(stack: Deployment, name: str, certificate: str) -> None:

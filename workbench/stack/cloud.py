@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import botocore.session
 from botocore.config import Config
 
+from workbench import project
 from workbench.errors import WorkbenchError
 from workbench.processes import Child, address, listen
 from workbench.stack.disk import INVOCATIONS, open_database
@@ -19,11 +21,22 @@ DUMMY_KEY = "test"  # ministack's root user.
 TABLES_FILE = "tables.sqlite"
 
 
-def template_path() -> Path:
-    """A wheel carries the template inside this package; a clone has it at the top."""
-    package = Path(__file__).parents[1]
-    packaged = package / "template.yaml"
-    return packaged if packaged.exists() else package.parent / "template.yaml"
+@cache
+def _session() -> Any:
+    """One that cannot see the user's own AWS profile."""
+    unset = dict.fromkeys(("profile", "config_file", "credentials_file"), (None, None, None, None))
+    return botocore.session.Session(unset)
+
+
+def client_for(url: str, service: str) -> Any:
+    return _session().create_client(
+        service,
+        region_name=REGION,
+        endpoint_url=url,
+        aws_access_key_id=DUMMY_KEY,
+        aws_secret_access_key=DUMMY_KEY,
+        config=Config(proxies={}),
+    )
 
 
 class Cloud:
@@ -34,10 +47,6 @@ class Cloud:
         self.url = address(listener)
         self.invocations = ""  # The queue of the IoT rule's calls to a function.
         self.resources: dict[str, str] = {}  # Physical ids by logical id.
-        # A session that cannot see the user's own AWS profile.
-        self._session = botocore.session.Session(
-            dict.fromkeys(("profile", "config_file", "credentials_file"), (None, None, None, None))
-        )
         env = {
             "GATEWAY_PORT": self.url.rpartition(":")[2],
             "MINISTACK_REGION": REGION,
@@ -55,21 +64,17 @@ class Cloud:
         )
 
     def client(self, service: str) -> Any:
-        return self._session.create_client(
-            service,
-            region_name=REGION,
-            endpoint_url=self.url,
-            aws_access_key_id=DUMMY_KEY,
-            aws_secret_access_key=DUMMY_KEY,
-            config=Config(proxies={}),
-        )
+        return client_for(self.url, service)
+
+    def wait_until_ready(self) -> None:
+        self.child.wait_until(lambda: "startup complete" in self.child.output())
 
     def deploy(self, parameters: Mapping[str, str] = {}) -> None:
-        self.child.wait_until(lambda: "startup complete" in self.child.output())
+        self.wait_until_ready()
         formation = self.client("cloudformation")
         formation.create_stack(
             StackName=STACK_NAME,
-            TemplateBody=template_path().read_text(encoding="utf-8"),
+            TemplateBody=project.file("template.yaml").read_text(encoding="utf-8"),
             Parameters=[{"ParameterKey": k, "ParameterValue": v} for k, v in parameters.items()],
             Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
         )
@@ -80,13 +85,19 @@ class Cloud:
         self.child.wait_until(lambda: not describe()["StackStatus"].endswith("IN_PROGRESS"))
         if (stack := describe())["StackStatus"] != "CREATE_COMPLETE":
             raise WorkbenchError(f"template.yaml did not deploy: {stack.get('StackStatusReason')}")
-        found = formation.describe_stack_resources(StackName=STACK_NAME)["StackResources"]
+        self.take_over()
+
+    def take_over(self, name: str = STACK_NAME) -> None:
+        """Stop the emulator from calling the stack's functions, whose image it would try to run."""
+        formation = self.client("cloudformation")
+        found = formation.describe_stack_resources(StackName=name)["StackResources"]
         self.resources = {r["LogicalResourceId"]: r["PhysicalResourceId"] for r in found}
         self.invocations = self.client("sqs").create_queue(QueueName=INVOCATIONS)["QueueUrl"]
-        # The emulator would try to run the worker's image. We poll the queue ourselves.
-        functions = self.client("lambda")
+        functions, events = self.client("lambda"), self.client("events")
+        for rule in events.list_rules()["Rules"]:
+            events.disable_rule(Name=rule["Name"])
         for mapping in functions.list_event_source_mappings()["EventSourceMappings"]:
-            functions.delete_event_source_mapping(UUID=mapping["UUID"])
+            functions.update_event_source_mapping(UUID=mapping["UUID"], Enabled=False)
 
     def function_environment(self) -> dict[str, str]:
         """What Lambda would give a function, with this emulator as its endpoint."""

@@ -18,7 +18,7 @@ from starlette.responses import Response, StreamingResponse
 from lambda_function import handler
 from lambda_function.app import App
 from lambda_function.core.deadline import JOB_SECONDS
-from lambda_function.features.reminders.store import Reminders
+from lambda_function.delivery import upkeep
 from workbench.client import STREAM
 from workbench.console.server import application, read_body
 from workbench.serving import serve
@@ -91,7 +91,7 @@ def main(data: str, voice_config: str, invocations: str, descriptor: str) -> Non
     app = application(*LocalRoutes(Path(data), voice_config).all(), rest=invoke)
     start_polling(invocations, 0, invoke_later, is_ready=lambda: True)
     bot = App()
-    Reminders(bot, bot.storage).schedule_all()  # An older data folder has no schedules.
+    upkeep.run(bot, bot.storage)  # An older data folder has no schedules.
     for queue in (bot.settings.queue, bot.settings.timer_queue):
         start_polling(
             queue,

@@ -73,7 +73,7 @@ class Engines:
     def _working(self, parts: set[str]) -> Iterator[None]:
         from filelock import FileLock
 
-        from workbench.model.files import cache_folder
+        from device.cache import cache_folder
 
         cache_folder().mkdir(parents=True, exist_ok=True)
         with self._lock, FileLock(cache_folder() / "voice.lock"):

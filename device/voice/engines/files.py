@@ -1,7 +1,6 @@
 """Finds a model's files: in a folder that the owner names, or fetched once from Hugging Face."""
 
 import io
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from huggingface_hub import hf_hub_download
 from tqdm import tqdm
 
+from device.cache import cache_folder
 from device.errors import DeviceError
 from device.voice.engines import Progress
 
@@ -16,8 +16,7 @@ HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def cache_of(name: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "kubifuri" / name.replace("/", "--")
+    return cache_folder() / name.replace("/", "--")
 
 
 def model_file(model: str, file: str, folder: Path, progress: Progress) -> Path:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from lambda_function.channels.api import attachments
+from lambda_function.channels.api import attachments, operations
 from lambda_function.channels.api.chat import Chat
 from lambda_function.channels.api.console.routes import console_routes
 from lambda_function.channels.api.diagnostics import Diagnostics
@@ -33,6 +33,8 @@ class Api(Channel):
             Route("POST", "/chat", Chat(*parts).post),
             Route("POST", "/uploads", partial(attachments.upload, self._storage)),
             Route("POST", "/diagnostics", Diagnostics(*parts).run),
+            Route("GET", "/version", operations.read_version),
+            Route("POST", "/upkeep", partial(operations.start_upkeep, self._bot)),
             Route("GET", "/sessions", sessions.index),
             Route("GET", "/sessions/.+/messages", sessions.read),
             Route("POST", "/sessions/.+/messages", sessions.append),

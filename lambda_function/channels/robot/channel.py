@@ -33,7 +33,7 @@ class Room(Channel):
         return bool(self._settings.names)
 
     def receive(self, robot: object, fields: dict[str, Any]) -> None:
-        """Queue an event. Every stack of an AWS account is given those of all its robots."""
+        """Queue an event. A stack with the default `Robots` is given the whole account's."""
         try:
             event = Event.from_fields(fields)
         except ProtocolError as error:

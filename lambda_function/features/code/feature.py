@@ -1,5 +1,6 @@
 """Running Python, keeping it as a tool, and the workshop's packages and shell."""
 
+import contextlib
 import json
 import re
 from collections.abc import Collection
@@ -86,6 +87,11 @@ class Code(Feature):
             )
             for built in self._store.all()
         ]
+
+    def upkeep(self) -> None:
+        if self._workshop.is_on:  # Or it would go inactive. One that is waking up is no fault.
+            with contextlib.suppress(ToolError):
+                self._workshop.call(Deadline.after(30), pins=[], command="true")
 
     def run_python(self, turn: Turn, code: str) -> str:
         """Run Python for exact sums and text work. You get what it prints, and its last

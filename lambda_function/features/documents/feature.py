@@ -117,6 +117,10 @@ class Library(Feature):
             "documents_expire": self._expire,
         }
 
+    def upkeep(self) -> None:
+        if self._storage.settings.retention_days:
+            self._store.all()  # Which removes those that have expired.
+
     def kept_about(self, turn: Turn) -> str:
         count = len(self._store.on(own_shelves(turn.message)))
         return say("documents_kept", turn.language, count=count) if count else ""

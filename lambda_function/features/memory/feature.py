@@ -100,6 +100,9 @@ class Memory(Feature):
     def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
         return {indexing.KIND: partial(indexing.run, self._bot, self._storage)}
 
+    def upkeep(self) -> None:
+        self._storage.delete_expired_files("index/")
+
     def records_of(self, turn: Turn) -> list[Any]:
         return chats.trail(self._storage, turn.message)
 

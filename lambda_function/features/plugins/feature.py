@@ -1,7 +1,7 @@
 """Offers each plugin's operations as tools, and reports on what loaded."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from lambda_function.core.bot import Bot
@@ -10,7 +10,8 @@ from lambda_function.core.deadline import REQUEST_SECONDS, Deadline
 from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature
 from lambda_function.core.gateway import Request, Response, respond
-from lambda_function.core.message import Erasure, Sender
+from lambda_function.core.jobs import Job
+from lambda_function.core.message import Attempt, Erasure, Sender
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.plugins import PluginSettings
@@ -43,6 +44,9 @@ class Plugins(Feature):
     def routes(self) -> list[Route]:
         return [Route("GET", "/plugins", self._read)]
 
+    def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
+        return {"plugins": self._refresh}
+
     def checks(self) -> dict[str, Check]:
         return {"plugins": self._check}
 
@@ -51,6 +55,12 @@ class Plugins(Feature):
             ("plugins", "PLUGINS", bool(self._settings.plugins)),
             ("mcp", "MCP_SERVERS", bool(self._settings.mcp_servers)),
         ]
+
+    def _refresh(self, job: Job, attempt: Attempt) -> None:
+        from lambda_function.features.plugins import cache, entries
+
+        remote = [each for each in entries.entries(self._storage) if not each.source.is_file]
+        cache.refresh(remote, self._bot.time_left(cache.START_SECONDS + 1))
 
     def _read(self, _: Request) -> Response:
         found = self._report(self._bot.deadline(REQUEST_SECONDS))

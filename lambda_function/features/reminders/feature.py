@@ -146,6 +146,9 @@ class Reminding(Feature):
             "countdown": partial(count_down, self._bot),
         }
 
+    def upkeep(self) -> None:
+        Reminders(self._bot, self._storage).schedule_all()
+
     def kept_about(self, turn: Turn) -> str:
         visible = self._store.visible(turn.message)
         lines = "".join(f"\n- {r.next_time:%Y-%m-%d %H:%M}: {r.text}" for r in visible)

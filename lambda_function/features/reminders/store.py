@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain
@@ -20,6 +21,7 @@ from lambda_function.storage.partitions import Partition
 from lambda_function.storage.tables import Storage
 
 COUNTDOWN_SECONDS = 600
+SCHEDULED_AT_ONCE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,9 +102,10 @@ class Reminders:
 
     def schedule_all(self) -> None:
         """Give a Scheduler that lacks them all their schedules. What is overdue fires once."""
-        for reminder in self._state.records(Reminder, "0", "g"):
-            if reminder.channel in ("", *self._bot.channels):
-                self._schedule(reminder)
+        known = ("", *self._bot.channels)
+        found = [each for each in self._state.records(Reminder, "0", "g") if each.channel in known]
+        with ThreadPoolExecutor(SCHEDULED_AT_ONCE) as pool:
+            list(pool.map(self._schedule, _soonest_first(found)))
 
     @property
     def _state(self) -> Partition:

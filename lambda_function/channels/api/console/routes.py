@@ -3,6 +3,7 @@
 import base64
 from functools import partial
 
+from lambda_function.channels.api.console import page
 from lambda_function.channels.api.console.conversations import Conversations
 from lambda_function.channels.api.ids import session_id_of
 from lambda_function.core.bot import Bot
@@ -19,6 +20,8 @@ MAX_MARKDOWN_CHARACTERS = 100_000
 def console_routes(bot: Bot, storage: Storage) -> list[Route]:
     conversations = Conversations(storage)
     return [
+        Route("GET", "/", page.serve, needs_token=False),
+        Route("GET", page.FILE, page.serve, needs_token=False),
         Route("GET", "/console/conversations", conversations.index),
         Route("GET", "/console/changes", conversations.changes),
         Route("GET", "/console/state", conversations.state),

@@ -9,6 +9,8 @@ import { word } from "./words.js";
 const BUSY_SECONDS = 0.15;
 const IDLE_SECONDS = 1.5;
 
+export let isWorkbench = false;
+
 let context = null; // A page may make sound only after a click.
 let recording = null;
 let uploads = 0;
@@ -53,8 +55,9 @@ async function refresh() {
   const before = voice?.sentence;
   try {
     ({ voice } = await call("GET", "/local/state"));
+    isWorkbench = true;
   } catch (error) {
-    isAbsent = error.status === 404;
+    isAbsent = [401, 404].includes(error.status);
     voice = null;
   }
   if (voice?.sentence && voice.sentence !== before) onSpeech();

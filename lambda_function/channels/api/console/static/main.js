@@ -9,6 +9,7 @@ import * as list from "./list.js";
 import * as log from "./log.js";
 import { sessionsWithUnsent } from "./outbox.js";
 import * as panels from "./panels.js";
+import { isResting, repeat } from "./polling.js";
 import { attempt, clear, report } from "./problems.js";
 import * as robot from "./robot.js";
 import * as room from "./room.js";
@@ -16,11 +17,11 @@ import * as voice from "./voice.js";
 import * as waiting from "./waiting.js";
 import { translatePage, word } from "./words.js";
 
-const HIDDEN_SECONDS = 10;
-
 const conversations = new Map();
 let current;
 let lastSteps = "";
+
+const isRunning = ({ status }) => status === "running";
 
 function conversationOf(id) {
   if (!conversations.has(id)) conversations.set(id, new Conversation(id, draw));
@@ -34,7 +35,7 @@ function draw() {
   panels.draw(current);
   list.draw(current, open);
   $("title").textContent = list.titleOf(current.id);
-  robot.setThinking(turns.some(({ status }) => status === "running"));
+  robot.setThinking(turns.some(isRunning));
   const steps = `${current.lastId} ${turns.map(({ draft }) => draft?.steps?.length || "").join("")}`;
   if (lastSteps !== (lastSteps = steps)) robot.refresh(); // Any of them may have turned the head.
 }
@@ -85,8 +86,15 @@ function syncAllInUse() {
   const ids = [...sessionsWithUnsent()].filter((id) =>
     conversationOf(id).outbox.messages.some(({ failure }) => !failure),
   );
-  if (!document.hidden) ids.push(current.id);
+  const mayHaveChanged = list.timeOf(current.id) > current.time || current.turns.some(isRunning);
+  if (!isResting() || (!document.hidden && mayHaveChanged)) ids.push(current.id);
   return Promise.all([...new Set(ids)].map(conversationOf).map(syncAndResume));
+}
+
+async function syncList() {
+  await list.sync();
+  draw();
+  if (isResting() && !document.hidden) await syncAllInUse();
 }
 
 /** Shows a refusal for as long as it lasts. A lost connection is reported where it is noticed. */
@@ -96,20 +104,8 @@ async function checking(cause, work) {
     clear(cause);
   } catch (error) {
     const text = error.status === 404 ? word("olderStack") : error.message;
+    if (error.status === 401) $("sign-in").hidden = false;
     if (error.status) report(cause, text, { detail: error.detail });
-  }
-}
-
-/** Runs `work` after each pause, and at once when the tab is shown again. */
-async function repeat(seconds, work) {
-  for (;;) {
-    await work();
-    const woken = new AbortController();
-    await new Promise((resolve) => {
-      setTimeout(resolve, (document.hidden ? HIDDEN_SECONDS : seconds) * 1000);
-      document.addEventListener("visibilitychange", resolve, { signal: woken.signal });
-    });
-    woken.abort();
   }
 }
 
@@ -124,8 +120,13 @@ $("erase").onclick = () =>
 for (const name of ["list", "more"]) {
   $(name).onclick = () => show(document.body.dataset.view === name ? "chat" : name);
 }
+$("sign-in").onsubmit = (event) => {
+  event.preventDefault();
+  sessionStorage.token = $("token").value.trim();
+  location.reload();
+};
 open(sessionStorage.session || "default");
 voice.start(openTheRoom, () => Promise.all([robot.refresh(), checking("sync", syncAllInUse)]));
 repeat(2, () => checking("sync", syncAllInUse));
-repeat(3, () => checking("list", () => list.sync().then(draw)));
+repeat(3, () => checking("list", syncList));
 repeat(3, () => document.hidden || robot.refresh());

@@ -34,6 +34,8 @@ async function loadAll() {
   [rows, after] = [found, 0];
 }
 
+export const timeOf = (id) => rows.get(id)?.time ?? 0;
+
 export const titleOf = (id) => rows.get(id)?.title || (rows.has(id) ? id : word("new"));
 
 /** `open` is called with the id of the one that is chosen. */
@@ -75,6 +77,6 @@ function announce(count) {
   const title = count ? `(${count}) Kubifuri` : "Kubifuri";
   if (document.title === title) return;
   document.title = title;
-  $("icon").href = `/console/icon${count ? "-unread" : ""}.svg`;
+  $("icon").href = new URL(`icon${count ? "-unread" : ""}.svg`, import.meta.url);
   $("list").classList.toggle("has-unread", count > 0);
 }

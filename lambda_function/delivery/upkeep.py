@@ -1,0 +1,27 @@
+"""The job that runs daily, and after a deployment or a restore: it makes lost schedules anew."""
+
+import uuid
+from functools import partial
+
+from lambda_function.core.bot import Bot
+from lambda_function.services.queue import Queue
+from lambda_function.storage import pictures
+from lambda_function.storage.tables import Storage
+
+KIND = "upkeep"
+
+
+def ask_for(bot: Bot) -> None:
+    Queue(bot.settings).send(bot.channel_of("").job(KIND, KIND, uuid.uuid4().hex), apart=True)
+
+
+def run(bot: Bot, storage: Storage) -> None:
+    """One part's failure holds up no other. The first is raised, so the job is tried again."""
+    failures = []
+    for step in [*(each.upkeep for each in bot.features), partial(pictures.expire_all, storage)]:
+        try:
+            step()
+        except Exception as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]

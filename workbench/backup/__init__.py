@@ -1,0 +1,1 @@
+"""All that a bot has stored, as one file: writing it, and loading it again."""
