@@ -203,15 +203,6 @@ Resources:
         Line:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: POST, Path: /callback }
-        # A rule cannot write to a FIFO queue. The name is the topic's, whatever the payload says.
-        Robots:
-          Type: IoTRule
-          Properties:
-            AwsIotSqlVersion: "2016-03-23"
-            Sql: !Sub >-
-              SELECT topic(2) AS kubifuri_robot, v, id, kind, text, language, answer, sent_at,
-              timestamp() AS received_ms FROM 'kubifuri/+/events'
-              WHERE regexp_matches(topic(2), '^(${Robots})$')
         Daily:
           Type: Schedule
           Properties:
@@ -601,6 +592,42 @@ Resources:
           - DynamoDBv2:
               RoleArn: !GetAtt ReportRole.Arn
               PutItem: { TableName: !Ref RobotTable }
+        ErrorAction:
+          CloudwatchMetric:
+            RoleArn: !GetAtt ReportRole.Arn
+            MetricNamespace: !Sub Kubifuri/${AWS::StackName}
+            MetricName: RuleErrors
+            MetricUnit: Count
+            MetricValue: "1"
+
+  # A rule cannot write to a FIFO queue. The name is the topic's, whatever the payload says.
+  WebhookFunctionRobots:
+    Type: AWS::IoT::TopicRule
+    Properties:
+      TopicRulePayload:
+        AwsIotSqlVersion: "2016-03-23"
+        Sql: !Sub >-
+          SELECT topic(2) AS kubifuri_robot, v, id, kind, text, language, answer, sent_at,
+          timestamp() AS received_ms
+          FROM 'kubifuri/+/events' WHERE regexp_matches(topic(2), '^(${Robots})$')
+        Actions:
+          - Lambda: { FunctionArn: !GetAtt WebhookFunction.Arn }
+        ErrorAction:
+          CloudwatchMetric:
+            RoleArn: !GetAtt ReportRole.Arn
+            MetricNamespace: !Sub Kubifuri/${AWS::StackName}
+            MetricName: RuleErrors
+            MetricUnit: Count
+            MetricValue: "1"
+
+  WebhookFunctionRobotsPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref WebhookFunction
+      Principal: iot.amazonaws.com
+      SourceAccount: !Ref AWS::AccountId
+      SourceArn: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:rule/${WebhookFunctionRobots}
 
   ReportRole:
     Type: AWS::IAM::Role
@@ -619,6 +646,11 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt RobotTable.Arn
+              - Effect: Allow
+                Action: cloudwatch:PutMetricData
+                Resource: "*"
+                Condition:
+                  StringEquals: { "cloudwatch:namespace": !Sub "Kubifuri/${AWS::StackName}" }
 
   Logs:
     Type: AWS::Logs::LogGroup
@@ -726,28 +758,14 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
-  ReportRuleAlarm:
+  RuleAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A robot's report could not be stored
-      Metrics:
-        - Id: failures
-          Expression: !Sub SELECT SUM(Failure) FROM "AWS/IoT" WHERE RuleName = '${ReportRule}'
-          Period: 300
-      EvaluationPeriods: 1
-      Threshold: 1
-      ComparisonOperator: GreaterThanOrEqualToThreshold
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref Alarms]
-
-  EventRuleAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: What a robot heard could not be passed on
-      Metrics:
-        - Id: failures
-          Expression: !Sub SELECT SUM(Failure) FROM "AWS/IoT" WHERE RuleName = '${WebhookFunctionRobots}'
-          Period: 300
+      AlarmDescription: An IoT rule could not pass on a robot's report, or what it heard
+      Namespace: !Sub Kubifuri/${AWS::StackName}
+      MetricName: RuleErrors
+      Statistic: Sum
+      Period: 300
       EvaluationPeriods: 1
       Threshold: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
@@ -762,7 +780,7 @@ Resources:
           {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
             "${ErrorAlarm.Arn}", "${ChatCrashAlarm.Arn}", "${WebhookCrashAlarm.Arn}",
             "${GatewayAlarm.Arn}", "${BacklogAlarm.Arn}", "${DeadLetterAlarm.Arn}",
-            "${ReportRuleAlarm.Arn}", "${EventRuleAlarm.Arn}"]}},
+            "${RuleAlarm.Arn}"]}},
           {"type": "metric", "width": 8, "properties": {
             "title": "Turns and faults", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
               ["Kubifuri", "Latency", "service", "${AWS::StackName}", {"stat": "SampleCount", "label": "Turns"}],

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from lambda_function.core import version
 from tests.commands import Workbench
 from tests.fakes.model import calls, says
 from tests.support import ROOT
@@ -29,13 +30,23 @@ def test_an_install_runs_the_main_job_from_another_folder(
         subprocess.run([UV, "build", "-q", "--wheel", "-o", tmp_path, ROOT], check=True)
         [requirement] = tmp_path.glob("*.whl")
     programs = install(tmp_path / "venv", requirement)
+    owner = Workbench(tmp_path, outside_settings, programs / "kubifuri")
+    assert owner.run("init").returncode == 0 and (tmp_path / "slack-manifest.json").exists()
+    if source == "wheel":
+        assert version.describe() in owner.run("--version").stdout
+    gather = (
+        "import pathlib as p, workbench.project as w; w.gather_for_building(p.Path(), p.Path('-'))"
+    )
+    (context := tmp_path / "context").mkdir()
+    subprocess.run([programs / "python", "-c", gather], cwd=context, check=True)
+    copied = re.findall(r"(?m)^COPY (.*) \S+$", (context / "Dockerfile").read_text())
+    assert all((context / name).exists() for name in " ".join(copied).split())
     page = (ROOT / "docs" / "own-tools.md").read_text()
-    (tmp_path / "plugins").mkdir()
     (tmp_path / "plugins" / "mine.py").write_text(re.search("(?s)```python\n(.*?)```", page)[1])
     (tmp_path / ".env").write_text(re.search("(?s)```ini\n(.*?)```", page)[1])
     tools = calls("search", query="q"), calls("look", direction="up"), calls("take_photo")
     fake_model.script(*tools, calls("days_until", day="2099-01-01"), says("All."))
-    body = Workbench(tmp_path, outside_settings, programs / "kubifuri").ask("Do it all")
+    body = owner.ask("Do it all")
     assert [step["ok"] for step in body["steps"]] == [True] * 4
 
 

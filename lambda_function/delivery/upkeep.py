@@ -18,7 +18,9 @@ def ask_for(bot: Bot) -> None:
 def run(bot: Bot, storage: Storage) -> None:
     """One part's failure holds up no other. The first is raised, so the job is tried again."""
     failures = []
-    for step in [*(each.upkeep for each in bot.features), partial(pictures.expire_all, storage)]:
+    steps = [each.upkeep for each in bot.features]
+    steps.append(partial(pictures.expire_all, storage))
+    for step in steps:
         try:
             step()
         except Exception as error:

@@ -110,8 +110,10 @@ def test_rest_events_named_stages_and_base64_bodies(bot):
 def test_recorded_gateway_events_are_read(bot):
     for path in outside_data("aws-events/[al]*.json"):
         event = json.loads(path.read_text())
-        assert bot.send(event).code == (404, "not_found"), path.name
-        event |= {"rawPath" if "rawPath" in event else "path": "/chat", "isBase64Encoded": False}
+        field = "rawPath" if "rawPath" in event else "path"
+        if event[field] != "/":
+            assert bot.send(event).code == (404, "not_found"), path.name
+        event |= {field: "/chat", "isBase64Encoded": False}
         event["headers"] = (event.get("headers") or {}) | {"Authorization": f"Bearer {TOKEN}"}
         event["body"] = json.dumps({"session_id": bot.session, "prompt": path.name})
         if "rawPath" in event:

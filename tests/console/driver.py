@@ -13,6 +13,10 @@ from tests.support import unique
 
 expect.set_options(timeout=30_000)
 
+HIDE = """hidden => {
+    Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
+    document.dispatchEvent(new Event("visibilitychange"));
+}"""
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 
 
@@ -33,9 +37,11 @@ class Console:
         self.server.close()
         self.is_up = False
 
-    def open(self, origin=None, session=None, **options):
+    def open(self, origin=None, session=None, has_a_clock=False, **options):
         self.session = session or unique("chat")
         self.page = page = self.browser.new_context(**DESKTOP | options).new_page()
+        if has_a_clock:
+            page.clock.install()
         page.on("pageerror", lambda error: self.errors.append(error.message))
         page.on("console", lambda m: "Policy" in m.text and self.errors.append(m.text))
         page.on("dialog", lambda dialog: dialog.accept())

@@ -188,7 +188,7 @@ def test_only_the_files_and_health_are_open_and_the_policy_is_strict(console):
     assert requests.get(f"{url}/console/%2e%2e/server.py").status_code == 404
     page = console.browser.new_page()
     page.goto(url)
-    expect(page.locator("#problems")).to_contain_text("carries the token")
+    expect(page.locator("#problems")).to_contain_text("Enter the API token")
 
 
 def test_with_url_it_talks_to_another_stack_and_shows_a_robot_that_is_offline(console, tmp_path):

@@ -7,16 +7,12 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.console.driver import DESKTOP, phone
+from tests.console.driver import DESKTOP, HIDE, phone
 from tests.fakes.model import calls, fails, says
-from tests.support import unique
+from tests.support import eventually, unique
 
 pytestmark = pytest.mark.slow
 
-HIDE = """hidden => {
-    Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
-    document.dispatchEvent(new Event("visibilitychange"));
-}"""
 WIDE = "|" + "A long heading|" * 9 + "\n|" + "-|" * 9 + "\n|" + "1|" * 9
 TOOL = {
     "name": "fahrenheit",
@@ -41,7 +37,7 @@ def crowded(console):
 
 
 def test_a_reminder_is_noticed_in_another_conversation_and_in_a_hidden_tab(console):
-    page, first = console.open(), console.session
+    page, first = console.open(has_a_clock=True), console.session
     console.say("Set a timer for 5 seconds")
     page.click("#new")
     expect(console.row(first)).to_contain_text(re.compile(r"Set a timer for 5 seconds\d+:\d\d"))
@@ -57,6 +53,8 @@ def test_a_reminder_is_noticed_in_another_conversation_and_in_a_hidden_tab(conso
     console.write("Set a timer for 3 seconds")
     expect(page.locator(".receipt")).to_have_count(2)
     page.evaluate(HIDE, True)
+    eventually(lambda: len(console.client.inbox(page.evaluate("sessionStorage.session"), 0)) == 2)
+    page.clock.fast_forward(61_000)
     expect(page).to_have_title("(1) Kubifuri")
     page.evaluate(HIDE, False)
     expect(page.locator(".of-reminder")).to_have_count(2)

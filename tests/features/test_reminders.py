@@ -23,7 +23,10 @@ DAILY = {"text": "東京の天気を送って", "when": "0 7 * * *", "routine": 
 def schedules(bot, session):
     """What the Scheduler holds for a session, earliest first."""
     client = bot.aws.cloud.client("scheduler")
-    found = [client.get_schedule(Name=s["Name"]) for s in client.list_schedules()["Schedules"]]
+    found = [
+        client.get_schedule(Name=s["Name"], GroupName=s["GroupName"])
+        for s in client.list_schedules()["Schedules"]
+    ]
     ours = [s for s in found if session in s["Target"]["Input"]]
     return sorted(ours, key=lambda schedule: schedule["ScheduleExpression"])
 

@@ -85,7 +85,11 @@ def deploy_the_release(cloud):
     """With its stored data, and a reminder in the default group that is due in a second."""
     formation, dynamodb = cloud.client("cloudformation"), cloud.client("dynamodb")
     template = (RELEASE / "template.yaml").read_text().replace("kubifuri:unbuilt", OLD_IMAGE)
-    formation.create_stack(StackName=NAME, TemplateBody=template, Capabilities=["CAPABILITY_IAM"])
+    formation.create_stack(
+        StackName=NAME,
+        TemplateBody=template,
+        Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
+    )
     formation.get_waiter("stack_create_complete").wait(StackName=NAME, WaiterConfig={"Delay": 1})
     cloud.take_over(NAME)
     with closing(sqlite3.connect(f"file:{RELEASE}/tables.sqlite?immutable=1", uri=True)) as stored:

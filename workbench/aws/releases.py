@@ -46,10 +46,12 @@ def deploy(
     if before and (old_image := images.in_template(before.template())[0]) != new_image:
         is_same_processor = parameters_of(stack)["Architecture"] == parameters["Architecture"]
         ours["PreviousImage"] = old_image if is_same_processor else ""
+    if not before:
+        robots.drop_old_policy(account, secret)
     sam.deploy(parameters | ours)
     after = Deployment(account)
     schedules.move_into_the_group(after)
-    robots.hand_over(after)
+    robots.give_policy(after)
     images.prune(
         account, [*images.in_template(after.template()), after.parameters["PreviousImage"]]
     )

@@ -120,4 +120,4 @@ def _in_words(fields: dict[str, Any]) -> str:
         if name not in UNSHOWN and value
     ]
     event = fields.get("message", "")
-    return " ".join(["answered" if event == "turn" else str(event), *facts]).strip()
+    return " ".join(["ended" if event == "turn" else str(event), *facts]).strip()

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from pathlib import Path
+from typing import Any
 
 from workbench.aws.account import Account, parameters_of
 from workbench.aws.deployment import Deployment, robots_in
@@ -88,18 +89,41 @@ def listen(stack: Deployment) -> None:
         stack.update({"Robots": wanted})
 
 
-def hand_over(stack: Deployment) -> None:
-    """Give an adopted stack's robots its policy, in place of the one that the last stack left."""
-    iot, ours = stack.client("iot"), stack.outputs["RobotPolicyName"]
-    for name in robots_in(stack.secret()):
+def drop_old_policy(account: Account, settings: dict[str, str]) -> None:
+    """Take from these robots the policy that their deleted stack has left, and delete it."""
+    iot = account.client("iot")
+    for certificate, policies in _certificates(account, settings).items():
+        for name in (each for each in policies if "RobotPolicy" in each):
+            iot.detach_policy(policyName=name, target=certificate)
+            if not iot.list_targets_for_policy(policyName=name)["targets"]:
+                _delete_policy(iot, name)
+
+
+def give_policy(stack: Deployment) -> None:
+    for certificate, policies in _certificates(stack.account, stack.secret()).items():
+        if not policies:
+            name = stack.outputs["RobotPolicyName"]
+            stack.client("iot").attach_policy(policyName=name, target=certificate)
+
+
+def _delete_policy(iot: Any, name: str) -> None:
+    # IoT Core may not have finished detaching it. One that stays does no harm.
+    with contextlib.suppress(iot.exceptions.DeleteConflictException):
+        for each in iot.list_policy_versions(policyName=name)["policyVersions"]:
+            if not each["isDefaultVersion"]:
+                iot.delete_policy_version(policyName=name, policyVersionId=each["versionId"])
+        iot.delete_policy(policyName=name)
+
+
+def _certificates(account: Account, settings: dict[str, str]) -> dict[str, list[str]]:
+    """Return the robots' certificates, each with the names of its policies."""
+    iot, found = account.client("iot"), {}
+    for name in robots_in(settings):
         with contextlib.suppress(iot.exceptions.ResourceNotFoundException):
             for certificate in iot.list_thing_principals(thingName=name)["principals"]:
                 attached = iot.list_attached_policies(target=certificate)["policies"]
-                old = [e["policyName"] for e in attached if "RobotPolicy" in e["policyName"]]
-                if old and ours not in old:
-                    iot.attach_policy(policyName=ours, target=certificate)
-                for policy in set(old) - {ours}:
-                    iot.detach_policy(policyName=policy, target=certificate)
+                found[certificate] = [each["policyName"] for each in attached]
+    return found
 
 
 def _others(stack: Deployment, name: str) -> list[str]:

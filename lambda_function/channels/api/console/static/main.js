@@ -129,4 +129,4 @@ open(sessionStorage.session || "default");
 voice.start(openTheRoom, () => Promise.all([robot.refresh(), checking("sync", syncAllInUse)]));
 repeat(2, () => checking("sync", syncAllInUse));
 repeat(3, () => checking("list", syncList));
-repeat(3, () => document.hidden || robot.refresh());
+repeat(3, () => isResting() || robot.refresh()); // The function waits for the robot, which is dear.

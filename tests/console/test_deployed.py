@@ -1,0 +1,67 @@
+"""The console from the function's own route, behind a stand-in for API Gateway."""
+
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from lambda_function.channels.api.console.page import POLICY
+from tests.console.driver import HIDE, phone
+from tests.fakes.gateway import FakeGateway
+from tests.support import TOKEN
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def gateway(bot, tmp_path):
+    with FakeGateway(tmp_path, instances=10, seconds=0.05) as server:
+        yield server
+
+
+@pytest.fixture
+def page(console):
+    console.page = page = console.browser.new_context(**phone()).new_page()
+    page.on("pageerror", lambda error: console.errors.append(error.message))
+    page.clock.install()
+    return page
+
+
+def test_a_phone_signs_in_chats_and_turns_the_head(console, page, gateway, bot):
+    assert page.goto(gateway.url).headers["content-security-policy"] == POLICY
+    expect(page.get_by_label("API token")).to_be_visible()
+    console.photograph("sign-in")
+    page.get_by_label("API token").fill(TOKEN)
+    fetched = len(gateway.requests)
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.locator("#presence")).to_have_text("tester: online")
+    for text, answer in (("Hello", "Re: Hello"), ("Look left", "left")):
+        page.fill("#prompt", text)
+        page.click("#send")
+        expect(page.locator(".said.bot").last).to_contain_text(answer)
+    expect(page.locator("#pan")).to_have_text("90°")
+    console.photograph("deployed")
+    assert bot.pose[0] == 90 and gateway.throttled == 0
+    assert not [each for each in gateway.requests[fetched:] if each.path.endswith((".js", ".css"))]
+    assert not [each for each in gateway.requests if TOKEN in each.target]
+
+
+def test_a_tab_that_is_left_open_asks_seldom_and_still_shows_news(console, page, gateway, bot):
+    def requests_in(minutes):
+        before = len(gateway.requests)
+        for _ in range(6 * minutes):
+            page.clock.fast_forward(10_000)
+            time.sleep(0.25)
+        return len(gateway.requests) - before
+
+    page.goto(f"{gateway.url}/#token={TOKEN}&session={bot.session}")
+    expect(page.locator("#presence")).to_have_text("tester: online")
+    assert requests_in(1) >= 12
+    requests_in(2)
+    assert 3 <= requests_in(2) <= 5  # One every 30 s, and the clock also runs by itself.
+    bot.ask("From elsewhere")
+    requests_in(1)
+    expect(page.locator(".said.bot")).to_contain_text("Re: From elsewhere")
+    page.evaluate(HIDE, True)
+    requests_in(1)
+    assert 2 <= requests_in(3) <= 4

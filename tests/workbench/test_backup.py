@@ -1,0 +1,170 @@
+"""`kubifuri backup` and `restore`."""
+
+import base64
+import shutil
+import zipfile
+from contextlib import closing
+
+import pytest
+
+from tests.commands import Workbench
+from tests.fakes.model import KEY
+from tests.fakes.pictures import picture
+from tests.support import ROOT, Aws, Bot, entry, eventually
+from workbench.backup import archive, restoring, writing
+from workbench.backup.stores import Stores
+from workbench.errors import WorkbenchError
+from workbench.stack.cloud import Cloud
+
+RELEASE = ROOT / "tests" / "data" / "released-631c68c"
+
+
+def said(start, count):
+    return [
+        entry(("human", "ai")[n % 2], f"{n} {'word ' * 60}") for n in range(start, start + count)
+    ]
+
+
+@pytest.fixture(scope="module")
+def own_aws(tmp_path_factory):
+    """A backup has all that is stored, so it cannot share the other tests' stack."""
+    with closing(Cloud(tmp_path_factory.mktemp("backed-up"))) as cloud:
+        cloud.deploy()
+        cloud.put_secret({"API_TOKEN": "token-0123456789abcdef"})
+        yield Aws(cloud, None)
+
+
+@pytest.fixture
+def bot(own_aws, fake_model, outside_settings, monkeypatch):
+    bot = Bot(own_aws, fake_model, None, monkeypatch)
+    bot.set(**own_aws.environment | outside_settings, WINDOW_BYTES=4000)
+    bot.stores = Stores(own_aws.cloud.client, own_aws.environment)
+    for start in range(0, 60, 10):
+        bot.append(said(start, 10))
+    return bot
+
+
+def load(bot, file, *, replace=False):
+    with archive.checked(file) as backup:
+        clashes = restoring.find_clashes(backup, bot.stores)
+        restoring.restore(backup, bot.stores, clashes, replace=replace)
+    return clashes
+
+
+def test_a_session_that_has_gone_on_is_kept_or_replaced_whole(bot, tmp_path):
+    then = bot.export()
+    writing.write(bot.stores, file := tmp_path / "b.zip")
+    assert not load(bot, file)
+    for start in range(60, 100, 10):
+        bot.append(said(start, 10))
+    now = bot.export()
+    assert load(bot, file).sessions == {bot.session} and bot.export() == now
+    load(bot, file, replace=True)
+    assert bot.export() == then
+    for start in range(60, 102, 14):  # Its pages now end elsewhere than they did.
+        bot.append(said(start, 14))
+    assert bot.contents() == [each["data"]["content"] for each in said(0, 102)]
+
+
+def test_a_page_that_is_archived_during_the_backup_doubles_no_message(bot, tmp_path, monkeypatch):
+    sessions = list(bot.stores.sessions())
+
+    def overtaken():
+        bot.append(said(60, 30))
+        yield from sessions
+
+    with monkeypatch.context() as patch:
+        patch.setattr(bot.stores, "sessions", overtaken)
+        writing.write(bot.stores, file := tmp_path / "b.zip")
+    bot.http("DELETE", bot.path())
+    load(bot, file)
+    for start in range(60, 102, 14):
+        bot.append(said(start, 14))
+    assert bot.contents() == [each["data"]["content"] for each in said(0, 102)]
+
+
+def test_a_restore_that_breaks_anywhere_is_finished_by_the_next(bot, tmp_path):
+    bot.chat(
+        "Look", attachments=[{"name": "a.jpg", "base64": base64.b64encode(picture()).decode()}]
+    )
+    then, pictures = bot.export(), bot.pictures()
+    writing.write(bot.stores, file := tmp_path / "b.zip")
+    for client, event in (
+        (bot.stores.s3, "before-call.s3.PutObject"),
+        (bot.stores.dynamodb, "after-call.dynamodb.PutItem"),
+    ):
+        bot.http("DELETE", bot.path())
+
+        def cut_off(**_):
+            raise ConnectionError
+
+        client.meta.events.register(event, cut_off)
+        with pytest.raises(ConnectionError):
+            load(bot, file)
+        client.meta.events.unregister(event, cut_off)
+        assert bot.export() == []
+        assert not load(bot, file)
+        assert (bot.export(), bot.pictures()) == (then, pictures) and pictures
+
+
+def test_a_stock_item_with_binary_values_comes_back_as_it_was(bot, tmp_path):
+    item = {"SessionId": {"S": "stock"}, "History": {"L": []}, "x": {"M": {"B": {"B": b"\xff"}}}}
+    bot.dynamodb.put_item(TableName=bot.table("SessionTable"), Item=item)
+    writing.write(bot.stores, file := tmp_path / "b.zip")
+    bot.http("DELETE", bot.path("stock"))
+    load(bot, file)
+    assert bot.item("stock") == item
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "reason"),
+    [
+        ("about.json", lambda t: t.replace(b'"format": 1', b'"format": 2'), "later Kubifuri"),
+        ("records.jsonl", lambda t: t[: t.rindex(b"\n", 0, -1) + 1], "differ from its list"),
+        ("sessions.jsonl", lambda t: t[:-20], "not a whole backup"),
+        ("media/../../x", lambda _: b"x", "differ from its list"),
+    ],
+)
+def test_a_changed_file_is_refused(bot, tmp_path, name, change, reason):
+    writing.write(bot.stores, file := tmp_path / "b.zip")
+    with zipfile.ZipFile(file) as good, zipfile.ZipFile(tmp_path / "c.zip", "w") as bad:
+        parts = {each: good.read(each) for each in good.namelist()}
+        for each, content in (parts | {name: change(parts.get(name))}).items():
+            bad.writestr(each, content)
+    with pytest.raises(WorkbenchError, match=reason):
+        load(bot, tmp_path / "c.zip")
+
+
+@pytest.mark.slow
+def test_a_folders_memory_moves_to_another_and_nothing_is_overwritten_unasked(bench, tmp_path):
+    bench.data.mkdir()
+    shutil.copy(RELEASE / "tables.sqlite", bench.data)
+    with bench.serve("--no-head") as (_, client):
+        client.add_document("notes.txt", b"The key is under the pot.", shared=True)
+        client.chat("timers", "Set a timer for 12 seconds")
+        assert bench.run("backup", "all.zip").returncode == 0
+        exports = {name: list(client.messages(name)) for name in client.sessions()}
+        token = client.token
+    assert "--force" in bench.run("backup", "all.zip").stderr
+    file = bench.folder / "all.zip"
+    assert file.stat().st_mode & 0o777 == 0o600
+    with zipfile.ZipFile(file) as zipped:
+        everything = b"".join(map(zipped.read, zipped.namelist()))
+    assert KEY.encode() not in everything and token.encode() not in everything
+
+    (tmp_path / "new").mkdir()
+    other = Workbench(tmp_path / "new", bench.env)
+    with other.serve("--no-head") as (_, client):
+        client.chat("long", "Mine")
+        refused = other.run("restore", file)
+        assert refused.returncode == 1 and "session long" in refused.stderr
+        assert list(client.sessions()) == ["long"]
+        assert other.run("restore", file, "--existing", "replace").returncode == 0
+        eventually(lambda: client.inbox("timers", 0), 30)
+    with other.serve("--no-head") as (_, client):
+        now = {name: list(client.messages(name)) for name in client.sessions()}
+        assert now.pop("timers")[:-2] == exports.pop("timers") and now == exports
+        assert client.overview("facts")["facts"] == ["home town: Sendai"]
+        [document] = client.documents()
+        assert client.document(document["id"]) == b"The key is under the pot."
+        assert len(client.inbox("timers", 0)) == 1
