@@ -38,6 +38,10 @@ Parameters:
     Type: String
     Default: ""
     Description: What `kubifuri rollback` returns to. `kubifuri deploy` keeps it current
+  Source:
+    Type: String
+    Default: ""
+    Description: A digest of what the image was built from. `kubifuri deploy` keeps it current
   WorkerConcurrency:
     Type: Number
     Default: 5
@@ -827,6 +831,9 @@ Outputs:
     Description: The image that `kubifuri rollback` returns to
     Condition: HasPreviousImage
     Value: !Ref PreviousImage
+  Source:
+    Description: A digest of what the image was built from
+    Value: !Sub source ${Source}
   RobotPolicyName:
     Description: The IoT policy for robots' certificates
     Value: !Ref RobotPolicy

@@ -66,6 +66,17 @@ def test_a_session_that_has_gone_on_is_kept_or_replaced_whole(bot, tmp_path):
     assert bot.contents() == [each["data"]["content"] for each in said(0, 102)]
 
 
+def test_what_comes_into_a_session_that_is_kept_can_still_be_erased(bot, tmp_path):
+    bot.ask("Remind me in 5 hours to stretch")
+    writing.write(bot.stores, file := tmp_path / "b.zip")
+    bot.http("DELETE", bot.path())
+    bot.append(said(0, 2))
+    load(bot, file)
+    assert len(bot.http("GET", f"{bot.path()}/overview")["reminders"]) == 1
+    bot.http("DELETE", bot.path())
+    assert "stretch" not in bot.everything_stored()
+
+
 def test_a_page_that_is_archived_during_the_backup_doubles_no_message(bot, tmp_path, monkeypatch):
     sessions = list(bot.stores.sessions())
 
@@ -122,6 +133,7 @@ def test_a_stock_item_with_binary_values_comes_back_as_it_was(bot, tmp_path):
         ("about.json", lambda t: t.replace(b'"format": 1', b'"format": 2'), "later Kubifuri"),
         ("records.jsonl", lambda t: t[: t.rindex(b"\n", 0, -1) + 1], "differ from its list"),
         ("sessions.jsonl", lambda t: t[:-20], "not a whole backup"),
+        ("records.jsonl", lambda t: t.replace(b'{"N": "1"}', b'{"X": "1"}'), "not a whole backup"),
         ("media/../../x", lambda _: b"x", "differ from its list"),
     ],
 )

@@ -14,7 +14,7 @@ from lambda_function.core import version
 from tests.commands import Workbench
 from tests.fakes import model
 from tests.support import eventually
-from workbench.aws import parameters
+from workbench.aws import parameters, releases
 from workbench.aws.account import Account
 from workbench.aws.deployment import Deployment
 from workbench.aws.samconfig import SamConfig
@@ -74,11 +74,35 @@ def test_what_is_missing_in_use_or_misspelt_is_refused(cloud):
         "still uses its data": {"adopt": "kubifuri"},
         "has left anything": {"adopt": "never"},
         "The stack kubifuri uses": {"ExistingStateTable": cloud.resources["StateTable"]},
+        "kubifuri uses kubifuri-mediabucket": {
+            "ExistingMediaBucket": cloud.resources["MediaBucket"]
+        },
+        "one of off, on": {"Bedrock": "yes"},
+        "at least 2": {"WorkerConcurrency": "1"},
         "cannot be found": {"ExistingSecret": "gone"},
         "AlarmMail is no parameter": {"AlarmMail": "a@example.com"},
     }.items():
         with pytest.raises(WorkbenchError, match=reason):
             choose("other", **options)
+
+
+def test_a_stack_finds_what_it_had_adopted_under_another_name(cloud):
+    leave_table(cloud, "my-first-StateTable-A")
+    tags = {"kubifuri-stack": "second", "ExistingStateTable": "my-first-StateTable-A"}
+    tags = [{"Key": k, "Value": v} for k, v in (tags | {"ExistingMediaBucket": "deleted"}).items()]
+    arn = cloud.client("secretsmanager").create_secret(Name="left", SecretString="{}", Tags=tags)[
+        "ARN"
+    ]
+    expected = {"ExistingStateTable": "my-first-StateTable-A", "ExistingSecret": "left"}
+    assert choose("second") == choose("third", ExistingSecret=arn) == expected
+
+
+def test_an_old_file_moves_a_running_stack_neither_to_other_data_nor_to_another_region(cloud):
+    overrides = "ExistingStateTable=old"
+    SamConfig().save(stack_name="kubifuri", region="us-east-1", parameter_overrides=overrides)
+    assert "ExistingStateTable" not in choose("kubifuri")
+    with pytest.raises(WorkbenchError, match="kubifuri is in us-east-1"):
+        releases.current_stack(Account(region="eu-west-1"))
 
 
 def test_a_second_stack_gets_none_of_the_firsts_parameters(cloud):
@@ -157,6 +181,7 @@ def test_logs_are_shown_by_turn_from_this_computer_and_from_cloudwatch(cloud, be
         events = [{"timestamp": int(1000 * time.time()), "message": line} for line in lines]
         logs.put_log_events(**where, logEvents=events)
 
+    put('{"level": 1, "service": 2, "timestamp": "noon"}')
     put("START RequestId: 1", *(bench.data / "logs" / "function.log").read_text().splitlines())
     command = [bench.program, "logs", "--stack", "kubifuri"]
     with subprocess.Popen(command, env=os.environ, stdout=subprocess.PIPE, text=True) as follower:

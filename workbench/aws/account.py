@@ -1,5 +1,6 @@
 """The AWS account and region in which a stack is, or is to be."""
 
+import copy
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,12 @@ class Account:
         # boto3 does not read AWS_REGION, which is what most CI systems set.
         known = self.config.values.get("region") or variable("AWS_REGION")
         self.region: str = region or known or self._session.region_name or _ask(may_ask)
+
+    def of(self, name: str) -> "Account":
+        """Return the same account and region, for another stack."""
+        other = copy.copy(self)
+        other.name = name
+        return other
 
     def client(self, service: str) -> Any:
         if service not in self._clients:

@@ -7,10 +7,13 @@ from datetime import datetime
 from botocore.exceptions import ClientError
 
 from workbench.aws.account import Account, parameters_of
+from workbench.aws.deployment import Deployment
 from workbench.errors import WorkbenchError
 
 TABLES = {"ExistingSessionTable": "SessionTable", "ExistingStateTable": "StateTable"}
 PARAMETERS = (*TABLES, "ExistingMediaBucket", "ExistingSecret")
+VARIABLES = ("SESSION_TABLE", "STATE_TABLE", "MEDIA_BUCKET", "SECRET_ID")
+TAG = "kubifuri-stack"
 LONGEST_BUCKET_NAME = 63  # CloudFormation cuts the stack's name to fit.
 
 
@@ -24,10 +27,14 @@ def to_adopt(account: Account, old_name: str, chosen: dict[str, str]) -> dict[st
     """Return the parameters that take over what `old_name` left, beyond those already `chosen`."""
     if old_name != account.name and old_name in account.stacks():
         raise WorkbenchError(f"{old_name} still uses its data. Delete that stack first.")
+    left = _left_by(account, old_name)
+    secrets = [*filter(None, [chosen.get("ExistingSecret")])] or [
+        e.name for e in left["ExistingSecret"]
+    ]
+    noted = _noted_on(account, secrets[0]) if len(secrets) == 1 else {}
+    noted = {parameter: name for parameter, name in noted.items() if parameter not in chosen}
     found = {
-        parameter: candidates
-        for parameter, candidates in _left_by(account, old_name).items()
-        if candidates and parameter not in chosen
+        p: candidates for p, candidates in left.items() if candidates and p not in chosen | noted
     }
     if several := [
         f"  --set {parameter}={each.name}  # made on {each.made:%Y-%m-%d %H:%M}"
@@ -39,13 +46,37 @@ def to_adopt(account: Account, old_name: str, chosen: dict[str, str]) -> dict[st
             f"Several earlier stacks named {old_name} have left data. Choose one of each kind, or "
             "start empty with --fresh:\n" + "\n".join(several)
         )
-    return {parameter: candidates[0].name for parameter, candidates in found.items()}
+    return noted | {parameter: candidates[0].name for parameter, candidates in found.items()}
+
+
+def in_use_by(stack: Deployment) -> dict[str, str]:
+    """Return the parameters by which a later stack would carry on with this one's data."""
+    names = stack.environment()
+    found = {parameter: names[key] for parameter, key in zip(PARAMETERS, VARIABLES, strict=True)}
+    return found | {"ExistingSecret": secret_name(stack.account, found["ExistingSecret"])}
+
+
+def note_on_the_secret(stack: Deployment) -> None:
+    """What a stack has adopted bears another's name, so its secret's tags list it."""
+    names = in_use_by(stack)
+    tags = [{"Key": key, "Value": value} for key, value in (names | {TAG: stack.name}).items()]
+    stack.client("secretsmanager").tag_resource(SecretId=names["ExistingSecret"], Tags=tags)
+
+
+def secret_name(account: Account, name_or_arn: str) -> str:
+    if not name_or_arn.startswith("arn:"):
+        return name_or_arn
+    return str(account.client("secretsmanager").describe_secret(SecretId=name_or_arn)["Name"])
 
 
 def check(account: Account, adopted: dict[str, str]) -> None:
     """Refuse what is not there, or is in use: two stacks on one table would both send reminders."""
     others = {
-        name: parameters_of(s) for name, s in account.stacks().items() if name != account.name
+        name: in_use_by(Deployment(account.of(name))).values()
+        for name, stack in account.stacks().items()
+        if name != account.name
+        and "ExistingSecret" in parameters_of(stack)
+        and stack.get("Outputs")
     }
     for parameter, name in adopted.items():
         if not _exists(account, parameter, name):
@@ -53,15 +84,22 @@ def check(account: Account, adopted: dict[str, str]) -> None:
                 f"{parameter} names {name}, which cannot be found in {account.region}. Name "
                 "another with --set, or start empty with --fresh."
             )
-        users = [
-            other
-            for other, theirs in others.items()
-            if theirs.get(parameter) == name or name.startswith(f"{other}-StateTable-")
-        ]
+        users = [other for other, theirs in others.items() if name in theirs]
         if users and parameter != "ExistingSessionTable":
             raise WorkbenchError(
                 f"The stack {users[0]} uses {name}. Delete it first, or start empty with --fresh."
             )
+
+
+def _noted_on(account: Account, secret: str) -> dict[str, str]:
+    """Leave out what the owner has deleted since."""
+    if not _exists(account, "ExistingSecret", secret):
+        return {}
+    tags = account.client("secretsmanager").describe_secret(SecretId=secret).get("Tags", [])
+    noted = {each["Key"]: each["Value"] for each in tags if each["Key"] in PARAMETERS}
+    return {
+        parameter: name for parameter, name in noted.items() if _exists(account, parameter, name)
+    }
 
 
 def _left_by(account: Account, stack: str) -> dict[str, list[Leftover]]:
@@ -85,7 +123,7 @@ def _left_by(account: Account, stack: str) -> dict[str, list[Leftover]]:
     found["ExistingSecret"] = [
         Leftover(each["Name"], each["CreatedDate"])
         for each in account.listing("secretsmanager", "list_secrets", "SecretList")
-        if {"Key": "kubifuri-stack", "Value": stack} in each.get("Tags", [])
+        if {"Key": TAG, "Value": stack} in each.get("Tags", [])
     ]
     return found
 

@@ -1,8 +1,9 @@
 """Works out the template's parameters for a deployment."""
 
 import platform
-import re
 from typing import Any
+
+from samtranslator.yaml_helper import yaml_parse
 
 from workbench import project
 from workbench.aws import leftovers
@@ -10,7 +11,7 @@ from workbench.aws.account import Account, parameters_of
 from workbench.errors import WorkbenchError
 from workbench.terminal import note
 
-KEPT_BY_US = ("Robots", "PreviousImage")
+KEPT_BY_US = ("Robots", "PreviousImage", "Source")
 
 
 def choose(
@@ -18,18 +19,22 @@ def choose(
 ) -> dict[str, str]:
     """`--set` outranks samconfig.toml, which outranks what the stack has now."""
     saved, current = account.config.parameters, parameters_of(stack)
-    _check_names([*saved, *given])
+    _check(saved | given)
     if (adopt or fresh) and stack:
         raise WorkbenchError(f"{account.name} exists, and --adopt and --fresh are for a new stack.")
     if adopt and fresh:
         raise WorkbenchError("Give only one of --adopt and --fresh.")
-    # SAM's questionnaire saved empty names, which would swap adopted data for empty tables.
-    starts_anew = fresh or bool(adopt)
-    chosen = {
-        name: value
-        for name, value in saved.items()
-        if name not in leftovers.PARAMETERS or (value and not starts_anew)
-    } | given
+    data = leftovers.PARAMETERS
+    # The file may be old, and must not swap the data of a stack that is running.
+    if stale := [
+        n for n in data if stack and saved.get(n) and saved[n] != (current | given).get(n)
+    ]:
+        note(f"samconfig.toml's {stale[0]} is not the stack's. Only --set changes it.", "yellow")
+    source = current if stack else {} if fresh or adopt else saved
+    chosen = {name: value for name, value in saved.items() if name not in data}
+    chosen |= {name: source[name] for name in data if source.get(name)} | given
+    if secret := chosen.get("ExistingSecret"):
+        chosen["ExistingSecret"] = leftovers.secret_name(account, secret)
     if not stack and not fresh:
         found = leftovers.to_adopt(account, adopt or account.name, chosen)
         if adopt and not found:
@@ -46,9 +51,15 @@ def choose(
     return {"Architecture": ours} | for_the_image | chosen
 
 
-def _check_names(names: list[str]) -> None:
-    text = project.file("template.yaml").read_text(encoding="utf-8")
-    declared = re.findall(r"(?m)^  (\w+):", text.partition("\nConditions:")[0])
+def _check(values: dict[str, str]) -> None:
+    """Refuse now what CloudFormation would refuse only after the build."""
+    declared = yaml_parse(project.file("template.yaml").read_text(encoding="utf-8"))["Parameters"]
     known = [name for name in declared if name not in KEPT_BY_US]
-    if unknown := [name for name in names if name not in known]:
-        raise WorkbenchError(f"{unknown[0]} is no parameter to set. They are {', '.join(known)}.")
+    for name, value in values.items():
+        if name not in known:
+            raise WorkbenchError(f"{name} is no parameter to set. They are {', '.join(known)}.")
+        rules = declared[name]
+        if value not in (allowed := [*map(str, rules.get("AllowedValues", [value]))]):
+            raise WorkbenchError(f"{name} must be one of {', '.join(allowed)}.")
+        if "MinValue" in rules and not (value.isdecimal() and int(value) >= rules["MinValue"]):
+            raise WorkbenchError(f"{name} must be a whole number, at least {rules['MinValue']}.")

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from lambda_function.core.settings import given
-from workbench.aws import images, schedules
-from workbench.aws.account import Account, parameters_of
+from workbench.aws import images, leftovers, schedules
+from workbench.aws.account import Account
 from workbench.aws.deployment import Deployment, read_secret, settled
 from workbench.aws.pushing import with_robots_kept
 from workbench.aws.sam import Sam
@@ -21,6 +21,13 @@ def current_stack(account: Account) -> dict[str, Any]:
     """Return the stack that a deployment would update, or {}."""
     if not re.fullmatch(NAME, account.name):
         raise WorkbenchError("A stack's name is a letter, and up to 58 letters, digits or -.")
+    before = account.config.values.get("region", account.region)
+    is_known = account.name in account.config.stack_names
+    if is_known and before != account.region and Account(account.name).stack():
+        raise WorkbenchError(
+            f"{account.name} is in {before}. For {account.region}, give another --stack, or use "
+            "another folder."
+        )
     stack = settled(account)
     if stack.get("StackStatus") == "ROLLBACK_COMPLETE":
         note(f"Removing {account.name}, whose first deployment failed and which holds nothing.")
@@ -41,15 +48,19 @@ def deploy(
     secret_id = parameters.get("ExistingSecret") or (before and before.outputs["SecretId"])
     secret = read_secret(account, secret_id) if secret_id else {}
     ours = {"Robots": robots.claim(account, given(secret | with_robots_kept(secret, settings)))}
-    sam, repository = Sam(program, account), _save(account, parameters)
-    new_image, *_ = images.in_template(sam.package(parameters, repository))
-    if before and (old_image := images.in_template(before.template())[0]) != new_image:
-        is_same_processor = parameters_of(stack)["Architecture"] == parameters["Architecture"]
-        ours["PreviousImage"] = old_image if is_same_processor else ""
+    sam, repository = Sam(program, account), _save_the_place(account)
+    sam.package(parameters, repository)
+    ours["Source"] = sam.source_digest()
+    if before and before.parameters["Architecture"] != parameters["Architecture"]:
+        ours["PreviousImage"] = ""  # It could not run.
+    elif before and before.parameters.get("Source") != ours["Source"]:
+        ours["PreviousImage"] = images.in_template(before.template())[0]
     if not before:
         robots.drop_old_policy(account, secret)
     sam.deploy(parameters | ours)
+    account.config.save(parameter_overrides=as_overrides(parameters))
     after = Deployment(account)
+    leftovers.note_on_the_secret(after)
     schedules.move_into_the_group(after)
     robots.give_policy(after)
     images.prune(
@@ -66,7 +77,7 @@ def roll_back(stack: Deployment) -> None:
     current = images.in_template(template)
     for image in current:
         template = template.replace(image, previous)
-    stack.update({"PreviousImage": current[0]}, template)
+    stack.update({"PreviousImage": current[0], "Source": ""}, template)
 
 
 def delete_indexes(stack: Deployment) -> None:
@@ -88,8 +99,8 @@ def delete(account: Account) -> None:
     images.delete_repository(account)
 
 
-def _save(account: Account, parameters: dict[str, str]) -> str:
-    """Write down all that the next deployment needs. Return the image repository."""
+def _save_the_place(account: Account) -> str:
+    """Write down where the stack is. Return the image repository."""
     config = account.config
     repository = config.values.get("image_repository", "")
     if not repository or images.is_ours(account, repository):
@@ -101,7 +112,6 @@ def _save(account: Account, parameters: dict[str, str]) -> str:
         region=account.region,
         profile=account.profile,
         capabilities="CAPABILITY_IAM",
-        parameter_overrides=as_overrides(parameters),
         image_repository=repository,
         image_repositories=None,
         resolve_image_repos=None,

@@ -1,5 +1,6 @@
 """Runs the SAM CLI, which builds the image, uploads it and deploys the template."""
 
+import hashlib
 import os
 import shutil
 import subprocess
@@ -21,8 +22,8 @@ class Sam:
     def __init__(self, program: str, account: Account) -> None:
         self._program, self._account = program or shutil.which("sam") or _installed(), account
 
-    def package(self, parameters: dict[str, str], repository: str) -> str:
-        """Build the image and upload it. Return the template that names it."""
+    def package(self, parameters: dict[str, str], repository: str) -> None:
+        """Build the image and upload it."""
         shutil.rmtree(WORK, ignore_errors=True)
         (source := WORK / "source").mkdir(parents=True)
         project.gather_for_building(source, Path("plugins"))
@@ -36,7 +37,14 @@ class Sam:
             *("--template-file", WORK / "build" / "template.yaml", "--no-progressbar"),
             *("--image-repository", repository, "--output-template-file", WORK / "template.yaml"),
         )
-        return (WORK / "template.yaml").read_text(encoding="utf-8")
+
+    def source_digest(self) -> str:
+        """Name what `package` built from. Docker may give the same files another image id."""
+        whole = hashlib.sha256()
+        for file in sorted(filter(Path.is_file, (WORK / "source").rglob("*"))):
+            if file.name != "template.yaml":
+                whole.update(file.as_posix().encode() + file.read_bytes())
+        return whole.hexdigest()[:16]
 
     def deploy(self, parameters: dict[str, str]) -> None:
         self._run(

@@ -57,8 +57,13 @@ class SamConfig:
 
     def _values_of(self, environment: str) -> dict[str, Any]:
         table = self._document.unwrap().get(environment)
-        parts = (table.get(each, {}) for each in ("global", "deploy") if isinstance(table, dict))
-        return {key: value for part in parts for key, value in part.get("parameters", {}).items()}
+        try:
+            parts = (
+                table.get(each, {}) for each in ("global", "deploy") if isinstance(table, dict)
+            )
+            return {k: value for part in parts for k, value in part.get("parameters", {}).items()}
+        except AttributeError:
+            raise WorkbenchError(f"{FILE}: write [{environment}.deploy.parameters].") from None
 
 
 def assignments(words: list[str]) -> dict[str, str]:

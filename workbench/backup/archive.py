@@ -7,8 +7,11 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
+
+from boto3.dynamodb.types import TypeDeserializer
 
 from lambda_function.core.records import FORMAT
 from workbench.backup.stores import SESSION_KEY, Item
@@ -45,6 +48,8 @@ class Backup:
         }
         if found != about["counts"] or found["files"] != len(self.files()):
             raise ValueError("its contents differ from its list")
+        for item in chain(self.sessions(), self.records()):
+            TypeDeserializer().deserialize({"M": item})
         if damaged := self._archive.testzip():
             raise ValueError(f"{damaged} is damaged")
 
@@ -74,7 +79,7 @@ def checked(path: Path) -> Iterator[Backup]:
         try:
             backup = Backup(parts.enter_context(zipfile.ZipFile(path)))
             backup.check()
-        except (*faults, ValueError) as error:
+        except (*faults, ValueError, ArithmeticError, AttributeError) as error:
             raise WorkbenchError(
                 f"{path} is not a whole backup of Kubifuri ({error}). Nothing was restored."
             ) from None

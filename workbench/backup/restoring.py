@@ -16,6 +16,7 @@ AT_ONCE = 4
 # Where the stack has one of these, its own is the truer: counters, and notes of what it has done.
 BOOKKEEPING = ("budget#", "usage#", "activity", "approvals", "link#", "writers#")
 NOTES = ("turn#", "effect#", "erased", "seen#", "traced#", "quoted#", "wrote#", "chat#", "profile")
+TRAILS = ("reminder#", "person#", "postponed#")  # By these an erase finds what a session made.
 MADE_FROM_THE_LOG = ("page#", "large#", "index")
 
 T = TypeVar("T")
@@ -64,7 +65,7 @@ def restore(backup: Backup, stores: Stores, clashes: Clashes, *, replace: bool) 
                 stores.s3.put_object(Bucket=stores.bucket, Key=key, Body=file, **_type_of(key))
 
     def put_record(item: Item) -> None:
-        if _session_of(item) not in skipped:
+        if _session_of(item) not in skipped or item["sk"]["S"].startswith(TRAILS):
             stores.put_record(item, replace=replace and not _is_bookkeeping(item))
 
     _each(put_file, backup.files())

@@ -9,7 +9,7 @@ import typer
 
 from lambda_function.services.secret import CACHE_SECONDS
 from workbench import doctor, project
-from workbench.aws import parameters, releases
+from workbench.aws import leftovers, parameters, releases
 from workbench.aws.account import Account, plain_errors
 from workbench.aws.deployment import Deployment, deployment
 from workbench.aws.samconfig import assignments
@@ -19,6 +19,8 @@ from workbench.commands.options import StackName
 from workbench.errors import WorkbenchError
 from workbench.stack.local import Stack
 from workbench.terminal import err, note, out
+
+HALF_GONE = ("DELETE_FAILED", "ROLLBACK_COMPLETE", "ROLLBACK_FAILED")
 
 
 def init(folder: Annotated[Path, typer.Argument(help="By default, this one.")] = Path()) -> None:
@@ -79,22 +81,22 @@ def delete(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
     """Delete the stack and its images. Its data and keys stay, for the next deployment."""
-    with deployment(name) as stack:
-        kept = _kept(stack)
+    with plain_errors():
+        account = Account(name)
+        is_whole = (account.stack() or {}).get("StackStatus", "") not in HALF_GONE
+        kept = _kept(Deployment(account)) if is_whole else {}
         if not yes:
-            typer.confirm(f"Delete {stack.name} in {stack.account.region}?", abort=True)
-        releases.delete(stack.account)
-    out.print(f"Deleted {stack.name}. These are kept until you delete them:")
-    for kind, each in kept:
-        out.print(f"  {kind:7}{each}")
+            typer.confirm(f"Delete {account.name} in {account.region}?", abort=True)
+        releases.delete(account)
+    out.print(f"Deleted {account.name}. Its tables, bucket and secret stay until you delete them.")
+    for parameter, each in kept.items():
+        out.print(f"  {parameter.removeprefix('Existing'):14}{each}")
 
 
-def _kept(stack: Deployment) -> list[tuple[str, str]]:
+def _kept(stack: Deployment) -> dict[str, str]:
     if "ExistingSecret" not in stack.parameters:
         raise WorkbenchError(f"{stack.name} would lose its keys. Run `kubifuri deploy` first.")
-    names = stack.environment()
-    kinds = {"SESSION_TABLE": "table", "STATE_TABLE": "table", "MEDIA_BUCKET": "bucket"}
-    return [*((kind, names[key]) for key, kind in kinds.items()), ("secret", names["SECRET_ID"])]
+    return leftovers.in_use_by(stack)
 
 
 def _start_upkeep(api: Client) -> None:

@@ -1,5 +1,6 @@
 """`kubifuri logs`: the functions' log, with each line under its turn."""
 
+import contextlib
 import json
 import re
 import time
@@ -31,7 +32,7 @@ UNSHOWN = (
     "channel",
 )
 
-Line = tuple[float, str]  # With its time.
+Line = tuple[float, str]  # With its time, or 0 if only the line itself may tell.
 
 
 def logs(
@@ -46,6 +47,7 @@ def logs(
     if not (span := re.fullmatch(r"(\d{1,6})([smhd])", since)):
         raise WorkbenchError("--since is a number and a unit, such as 30s, 10m, 2h or 7d.")
     start = max(0, time.time() - int(span[1]) * UNITS[span[2]])
+    note(f"From {since} ago; --since goes further back.{' Ctrl-C stops.' * follow}")
     if means_aws(name, local, data):
         with deployment(name) as stack:
             note(f"The log of {stack.name} in {stack.account.region}:")
@@ -76,7 +78,7 @@ def _in_file(path: Path, follow: bool) -> Iterator[Line]:
     with path.open("rb") as file:
         while (line := file.readline()) or follow:
             if line.endswith(b"\n") or not follow:
-                yield time.time(), line.decode(errors="replace")
+                yield 0, line.decode(errors="replace")
             else:  # A new start empties the file.
                 is_new = path.stat().st_size < file.tell()
                 file.seek(0 if is_new else file.tell() - len(line))
@@ -84,12 +86,12 @@ def _in_file(path: Path, follow: bool) -> Iterator[Line]:
 
 
 def _show(lines: Iterable[Line], wanted: str, start: float) -> None:
-    last = None
-    for at, text in lines:
-        fields = _fields(text)
-        if stamp := fields.get("timestamp"):
-            at = datetime.strptime(stamp, "%Y-%m-%d %H:%M:%S,%f%z").timestamp()
-        turn = fields.get("turn", "")
+    last, at = None, start
+    for arrived_at, text in lines:
+        fields, at = _fields(text), arrived_at or at
+        with contextlib.suppress(KeyError, ValueError, TypeError):
+            at = datetime.strptime(fields["timestamp"], "%Y-%m-%d %H:%M:%S,%f%z").timestamp()
+        turn = str(fields.get("turn", ""))
         if at < start or "_aws" in fields or LAMBDAS_OWN.match(text) or not turn.startswith(wanted):
             continue
         if last != (last := turn):
@@ -100,8 +102,8 @@ def _show(lines: Iterable[Line], wanted: str, start: float) -> None:
             )
             out.print(printable(heading), style="bold")
         style = "" if fields.get("level") == "INFO" else "yellow"
-        when = f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}"
-        out.print(printable(f"  {when}  {_in_words(fields) or text.strip()}"), style=style)
+        when = f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}" * bool(arrived_at or fields)
+        out.print(printable(f"  {when:19}  {_in_words(fields) or text.strip()}"), style=style)
 
 
 def _fields(text: str) -> dict[str, Any]:
@@ -110,7 +112,11 @@ def _fields(text: str) -> dict[str, Any]:
         found = json.loads(text)
     except ValueError:
         return {}
-    return found if isinstance(found, dict) and ("location" in found or "_aws" in found) else {}
+    return (
+        found
+        if isinstance(found, dict) and ({"level", "service"} <= found.keys() or "_aws" in found)
+        else {}
+    )
 
 
 def _in_words(fields: dict[str, Any]) -> str:

@@ -52,9 +52,10 @@ def remove(stack: Deployment, name: str) -> None:
         certificates = iot.list_thing_principals(thingName=name)["principals"]
     except iot.exceptions.ResourceNotFoundException:
         raise WorkbenchError(f"There is no robot named {name}.") from None
-    for certificate in certificates:
-        policies = iot.list_attached_policies(target=certificate)["policies"]
-        if {policy["policyName"] for policy in policies} - {stack.outputs["RobotPolicyName"]}:
+    stacks = (each for n, each in stack.account.stacks().items() if n != stack.name)
+    theirs = {output["OutputValue"] for each in stacks for output in each.get("Outputs", [])}
+    for policies in _certificates(stack.account, {"ROBOT_NAME": name}).values():
+        if any(each in theirs or "RobotPolicy" not in each for each in policies):
             raise WorkbenchError(
                 f"{name} has a policy that is not this stack's. It was left alone."
             )
