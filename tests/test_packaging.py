@@ -41,7 +41,7 @@ def test_an_install_runs_the_main_job_from_another_folder(
     subprocess.run([programs / "python", "-c", gather], cwd=context, check=True)
     copied = re.findall(r"(?m)^COPY (.*) \S+$", (context / "Dockerfile").read_text())
     assert all((context / name).exists() for name in " ".join(copied).split())
-    page = (ROOT / "docs" / "own-tools.md").read_text()
+    page = (ROOT / "docs" / "guides" / "own-tool.md").read_text()
     (tmp_path / "plugins" / "mine.py").write_text(re.search("(?s)```python\n(.*?)```", page)[1])
     (tmp_path / ".env").write_text(re.search("(?s)```ini\n(.*?)```", page)[1])
     tools = calls("search", query="q"), calls("look", direction="up"), calls("take_photo")
