@@ -20,7 +20,7 @@ NAME_PATTERN = re.compile(r"[A-Za-z0-9_-]{1,64}")
 WORD = re.compile(r"\w{1,32}")  # The name of a part or a gesture.
 MAX_GESTURES = MAX_TOOLS = 20
 MAX_TOOLS_BYTES = 16_000
-ALWAYS_REPORTED = ("pan", "tilt", "clock", "detail")
+ALWAYS_REPORTED = ("id", "pan", "tilt", "clock", "detail")
 
 
 class ProtocolError(ValueError):
@@ -200,7 +200,7 @@ class Report:
                 tools=str(fields.get("tools") or ""),
                 result=str(fields.get("result") or ""),
             )
-        except (KeyError, ValueError):
+        except (KeyError, ValueError, RecursionError):
             raise ProtocolError("not a report") from None
 
 

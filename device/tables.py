@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 from device.errors import DeviceError
 from device.text import decode
 
+LARGEST = 2**31
+
 T = TypeVar("T")
 
 
@@ -16,7 +18,7 @@ def read(path: Path) -> dict[str, Any]:
     try:
         text = decode(path.read_bytes())
         return dict(json.loads(text) if path.suffix == ".json" else tomllib.loads(text))
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError, TypeError, RecursionError) as error:
         raise DeviceError(f"{path} cannot be read: {error}") from None
 
 
@@ -38,4 +40,6 @@ def build(cls: type[T], values: dict[str, Any], **fixed: Any) -> T:
                 raise DeviceError(f'{name} must be a list of strings, as in ["a", "b"]')
         elif type(value) is not types[name] and (type(value), types[name]) != (int, float):
             raise DeviceError(f"{name} must be of type {types[name].__name__}")
+        elif type(value) in (int, float) and not abs(value) < LARGEST:  # So written for nan.
+            raise DeviceError(f"{name} is out of range")
     return cls(**{name: types[name](value) for name, value in values.items()}, **fixed)

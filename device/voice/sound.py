@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 HEARING_RATE = 16_000
+RATES = range(4_000, 384_001)
 FRAME_SAMPLES = 512
 FRAME_SECONDS = FRAME_SAMPLES / HEARING_RATE
 LOUDEST = 32_767
@@ -33,11 +34,16 @@ class Sound:
 
     @classmethod
     def of_wav(cls, data: bytes) -> Self:
-        with wave.open(io.BytesIO(data)) as file:
-            if file.getsampwidth() != 2:
-                raise wave.Error("it must have 16-bit samples")
-            samples = array("h", file.readframes(file.getnframes()))
-            return cls(samples[:: file.getnchannels()].tobytes(), file.getframerate())
+        """Take the first channel, or raise `wave.Error`."""
+        try:
+            with wave.open(io.BytesIO(data)) as file:
+                form, pcm = file.getparams(), file.readframes(file.getnframes())
+        except (EOFError, RuntimeError):
+            raise wave.Error("its header is damaged") from None
+        if form.sampwidth != 2 or form.framerate not in RATES:
+            raise wave.Error("it must have 16-bit samples, at a usual rate")
+        samples = array("h", pcm[: len(pcm) // 2 * 2])  # It may be cut off in mid-sample.
+        return cls(samples[:: form.nchannels].tobytes(), form.framerate)
 
     def wav(self) -> bytes:
         with wave.open(data := io.BytesIO(), "wb") as file:

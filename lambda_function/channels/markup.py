@@ -4,16 +4,12 @@ import re
 from functools import cache
 from itertools import count
 
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
+
+from lambda_function.core.markdown import new_parser as new_parser
 
 # CommonMark does not see the emphasis in **「晴れ」**です, but readers and models do.
 MISSED_BOLD = re.compile(r"(?<![A-Za-z0-9])\*\*(\S(?:[^*\n]{0,200}?\S)??)\*\*(?![A-Za-z0-9])")
-
-
-def new_parser() -> MarkdownIt:
-    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-    return parser.disable("reference")  # Or a line such as "[東京]: 晴れ" would vanish.
 
 
 _parser = cache(new_parser)

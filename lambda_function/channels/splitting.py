@@ -31,7 +31,7 @@ def split(blocks: list[str], limit: int) -> list[str]:
 def _cut(text: str, limit: int) -> list[str]:
     pieces = []
     while length(text) > limit:
-        size, ends = 0, {}
+        size, ends = 0, {"anywhere": limit // 2}  # If even the first atom is too long.
         for atom in ATOM.finditer(text):
             if (size := size + length(atom[0])) > limit:
                 break

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from lambda_function.core.language import Language
 
 # What reading a JSON value of the wrong shape raises.
-MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError)
 PEOPLES_DOING = (
     *("erased", "budget_spent", "model_blind", "picture_failed", "too_many_pictures"),
     *("voice_off", "voice_empty", "voice_too_long"),

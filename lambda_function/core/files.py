@@ -2,10 +2,12 @@
 
 import io
 import mimetypes
+import struct
+from contextlib import suppress
 from functools import cache
 
 from device.text import decode
-from lambda_function.core.errors import BadRequestError
+from lambda_function.core.errors import MALFORMED, BadRequestError
 from lambda_function.core.parts import Picture, Quote
 
 LONGEST_SIDE = 1_568  # Providers shrink anything larger themselves.
@@ -49,7 +51,10 @@ def picture(data: bytes) -> Picture:
             opened.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))
             if opened.width * opened.height > MAX_PIXELS:
                 raise ValueError("too many pixels")
-            image = ImageOps.exif_transpose(opened).convert("RGBA")
+            opened.load()
+            with suppress(struct.error, *MALFORMED):  # Damaged metadata spoils no picture.
+                ImageOps.exif_transpose(opened, in_place=True)
+            image = opened.convert("RGBA")
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
         message = "is not a JPEG, PNG, GIF, WebP or HEIC picture of up to 64 megapixels"
         raise BadRequestError(message, code="picture_failed") from None

@@ -20,9 +20,18 @@ def key(raw: str) -> str:
 
 
 def url(raw: str) -> str:
-    if not re.fullmatch(r"https?://[!-~]+", raw) or not urlsplit(raw).hostname:
+    if not re.fullmatch(r"https?://[!-~]+", raw) or not authority(raw):
         raise ValueError("must be an address that starts with http:// or https://")
     return raw.rstrip("/")
+
+
+def authority(address: str) -> str:
+    """Return its host, with any user and port. It is empty if the host or port is impossible."""
+    try:
+        parts = urlsplit(address)
+        return parts.netloc if parts.hostname and parts.port != 0 else ""
+    except ValueError:
+        return ""
 
 
 def host_or_url(raw: str) -> str:
@@ -108,7 +117,7 @@ def items(raw: str) -> list[str]:
 
 
 def host(raw: str) -> str:
-    name = urlsplit(raw if "://" in raw else f"//{raw}").netloc.lower()
+    name = authority(raw if "://" in raw else f"//{raw}").lower()
     if not re.fullmatch(HOST, name):
         raise ValueError("must name hosts such as api.example.com or localhost:5003")
     return name

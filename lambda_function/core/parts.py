@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from lambda_function.core.records import Record, if_set
-from lambda_function.core.text import cut_middle, well_formed
+from lambda_function.core.text import excerpt, well_formed
 
 MAX_PICTURES = 20
 OWN_WORDS = "The user quotes you"  # The source of a quote of the bot.
@@ -95,4 +95,5 @@ def cleaned(quotes: list[Quote], redact: Callable[[str], str]) -> list[Quote]:
 def _cut(text: str, characters: int) -> str:
     if len(text) <= characters:
         return text
-    return cut_middle(text, len(text.encode(errors="replace")) * characters // len(text))
+    half = max(1, characters // 2)
+    return excerpt(text, text[:half], text[-half:])

@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
+from typing import TYPE_CHECKING
 
-from markdown_it import MarkdownIt
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 LONGEST_BYTES = 240  # A longer sentence is cut at a comma, so that its sound comes sooner.
 URL = r"<?(?:https?://|www\.)[!-~]*[\w/]>?"
@@ -41,8 +43,10 @@ def _lines(markdown: str) -> Iterator[str]:
 
 
 @cache
-def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("reference")
+def _parser() -> "MarkdownIt":
+    from lambda_function.core.markdown import new_parser  # A turn that says nothing needs none.
+
+    return new_parser()
 
 
 def _plain(line: str) -> str:

@@ -17,8 +17,9 @@ from urllib.parse import quote
 
 from device.text import decode
 from lambda_function.core import parsers
-from lambda_function.core.errors import SettingsError
+from lambda_function.core.errors import BadRequestError, SettingsError
 from lambda_function.core.reflexes.files import OwnSentences, read_own
+from lambda_function.core.text import from_json, well_formed
 
 ALIASES = {
     "ChannelSecret": "LINE_CHANNEL_SECRET",
@@ -57,8 +58,8 @@ def text_or_file(raw: str) -> str:
 
 def _premises(raw: str) -> dict[str, Any]:
     try:
-        premises = json.loads(text_or_file(raw))
-    except (json.JSONDecodeError, RecursionError):
+        premises = from_json(text_or_file(raw), "It")
+    except BadRequestError:
         premises = None
     if not isinstance(premises, dict):
         raise ValueError('must be a JSON object such as {"age": "80"}, or a file that holds one')
@@ -120,7 +121,7 @@ class Settings:
             for group in (self, *self.groups)
             for each in fields(group)
             if each.metadata.get("secret") and (value := getattr(group, each.name))
-            for key in _keys_in(value)
+            for key in map(well_formed, _keys_in(value))
             if len(key) >= SHORTEST_SECRET
             for form in (key, quote(key, safe=""), base64.b64encode(key.encode()).decode())
         }

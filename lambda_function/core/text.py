@@ -8,6 +8,7 @@ from typing import Any
 from lambda_function.core.errors import BadRequestError
 
 MAX_JSON_DEPTH = 64
+MAX_DIGITS = 4_300  # Python's own limit, whose error advises changing it.
 LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -27,7 +28,7 @@ def json_bytes(value: Any) -> int:
 def from_json(raw: bytes | str, what: str) -> Any:
     """Parse JSON from outside: no NaN, and no nesting deep enough to hurt later code."""
     try:
-        value = json.loads(raw, parse_constant=_finite, parse_float=_finite)
+        value = json.loads(raw, parse_constant=_finite, parse_float=_finite, parse_int=_whole)
     except ValueError as error:
         raise BadRequestError(f"{what} is not valid JSON: {error}.") from None
     except RecursionError:
@@ -50,6 +51,12 @@ def _finite(literal: str) -> float:
     if not abs(number) < float("inf"):
         raise ValueError(f"{literal[:20]} is not a finite number")
     return number
+
+
+def _whole(literal: str) -> int:
+    if len(literal) > MAX_DIGITS:
+        raise ValueError(f"a number has more than {MAX_DIGITS:,} digits")
+    return int(literal)
 
 
 def digest(*texts: str) -> str:
@@ -100,4 +107,9 @@ def cut_middle(text: str, max_bytes: int) -> str:
         return text
     half = max(1, max_bytes // 2)
     start, end = (part.decode(errors="ignore") for part in (raw[:half], raw[-half:]))
+    return excerpt(text, start, end)
+
+
+def excerpt(text: str, start: str, end: str) -> str:
+    """Join the two ends of a text with a mark that says how long it was."""
     return f"{start}… [excerpt: {len(text):,} characters in all] …{end}"

@@ -11,6 +11,7 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import AIMessage, AnyMessage, ChatMessage, SystemMessage, ToolMessage
 
 from lambda_function.core.reply import is_a_repeat
+from lambda_function.core.text import well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.models import schemas
 from lambda_function.models.errors import ModelError
@@ -99,7 +100,7 @@ def _final(value: object) -> AIMessage:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     if value is None or not text.strip():
         raise ModelError("model_no_answer")
-    return AIMessage(text.strip())
+    return AIMessage(well_formed(text.strip()))
 
 
 def _arguments(value: object, function: Function | None) -> object:

@@ -33,8 +33,10 @@ BY_STATUS = {
 MAX_CHARACTERS = 400
 QUOTED_CHARACTERS = 12  # So long a run that an error shares with a message is a quotation.
 # Providers quote a key with stars in its middle, and AWS quotes the role's token.
-LIKE_A_KEY = re.compile(r"\S*\*{3}\S*|\b(sk-|gsk_|AIza|A[KS]IA)[\w.-]{6,}|[\w+/=]{40,}", re.A)
-ESCAPED_TEXT = re.compile(r"(\\+(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}))+")
+LIKE_A_KEY = re.compile(
+    r"(?<!\S)\S*\*{3}\S*|\b(sk-|gsk_|AIza|A[KS]IA)[\w.-]{6,}|[\w+/=]{40,}", re.A
+)
+ESCAPED_TEXT = re.compile(r"(?<!\\)(\\+(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}))+")
 WAIT_IN_WORDS = re.compile(r"(?i)(?:retry|try again) (?:in|after) (\d{1,6}(?:\.\d+)?) ?s")
 
 

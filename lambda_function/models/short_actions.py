@@ -11,6 +11,7 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import AIMessage
 
+from lambda_function.core.text import well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.models import schemas
 from lambda_function.models.errors import ModelError
@@ -37,7 +38,7 @@ class ShortActions(AgentMiddleware[Any, Turn, Any]):
             return _parse(text, choices)
         wrapped = re.fullmatch(WRAPPED, text)
         if wrapped and not request.runtime.context.was_said("json"):
-            return AIMessage(json.loads(wrapped[1], strict=False))
+            return AIMessage(well_formed(json.loads(wrapped[1], strict=False)))
         return AIMessage(text)
 
 

@@ -34,5 +34,5 @@ def explained(server: Engine) -> Iterator[None]:
         ) from None
     except (requests.ConnectionError, requests.Timeout):
         raise EngineError(f"{about} could not be reached. Check url.") from None
-    except (OSError, ValueError, KeyError, TypeError, EOFError, wave.Error):
+    except (OSError, ValueError, KeyError, TypeError, wave.Error):
         raise EngineError(f"{about} gave an answer that cannot be read.") from None

@@ -1,6 +1,7 @@
 """Checks an owner's sentences against the built-in ones, so that none is silently ignored."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from string import Formatter
@@ -46,7 +47,8 @@ def _of_request(request: Table, language: Language) -> Iterator[str]:
         if name in kinds and type(value) is not kinds[name]:
             yield f"the slot {name} takes {'text' if kinds[name] is str else 'a whole number'}"
     slots = list(request.get("slots", {}))
-    for sentence in request["sentences"]:
+    for written in request["sentences"]:
+        sentence = unicodedata.normalize("NFKC", written)  # As it is matched, （ is a bracket too.
         try:
             parse_sentence(sentence)
         except (ParseError, ParseExpressionError, AssertionError, IndexError, ValueError):

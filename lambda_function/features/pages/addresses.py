@@ -22,20 +22,24 @@ RESULT_LINK = r"(?m)^\[\d+\] (?:.*\n)?(https?://\S+)$"
 
 def as_given(url: str, turn: Turn, storage: Storage) -> str:
     """Return the address in the spelling of whoever gave it, or "" if nobody has."""
+    return next(filter(None, (spelled_in(text, url) for text in _given(turn, storage))), "")
+
+
+def spelled_in(text: str, url: str) -> str:
     wanted = _bare(url)
-    for text in _given(turn, storage):
-        for start in re.finditer(START, text):
-            run = text[start.start() : start.start() + MAX_CHARACTERS].split()[0]
-            if _bare(run).startswith(wanted):
-                for link in (run[: end.start()] for end in re.finditer(END, run)):
-                    if _bare(link) == wanted != "":
-                        return link if re.match("(?i)https?://", link) else f"https://{link}"
+    for start in re.finditer(START, text):
+        run = text[start.start() : start.start() + MAX_CHARACTERS].split()[0]
+        if wanted and _bare(run).startswith(wanted):
+            links = (run[: end.start()] for end in re.finditer(END, run))
+            link = next((each for each in links if _bare(each).startswith(wanted)), "")
+            if _bare(link) == wanted:
+                return link if re.match("(?i)https?://", link) else f"https://{link}"
     return ""
 
 
 def links_in(text: str) -> Iterator[str]:
     for found in re.finditer(LINK, text):
-        link = found[0]
+        link = found[0][:MAX_CHARACTERS]
         if re.search(r"[^/]/[^/]+/$", link):  # As in /wiki/東京.
             link += re.findall(TITLE, text[found.end() : found.end() + 100])[0]
         link = re.split('[<>"|]', link)[0].rstrip(".,;:!?'*]")

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from device.text import decode
-from lambda_function.core.errors import BadRequestError
+from lambda_function.core.errors import MALFORMED, BadRequestError
 from lambda_function.core.text import MAX_JSON_DEPTH, from_json
 from lambda_function.features.plugins.plugin import PluginError
 
@@ -50,7 +50,7 @@ def _from_yaml(text: str) -> Any:
     try:
         _check_size(text)
         return from_json(json.dumps(yaml.load(text, _Loader), default=str), "It")
-    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, *MALFORMED) as error:
         mark = getattr(error, "problem_mark", None)
         place = f" (line {mark.line + 1})" if mark else ""
         raise PluginError(f"It is neither valid JSON nor valid YAML{place}.") from None

@@ -22,6 +22,7 @@ OUR_HEADERS = re.compile(
     "|forwarded|x-forwarded-.*|x-(http-)?method(-override)?|x-(original|rewrite)-url"
 )
 TOKEN = re.compile(r"[\w.~!#$%&'*+^`|-]+", re.ASCII)
+KEY_PLACES = ("header", "query", "cookie")
 STYLES_OF_2 = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
 
 
@@ -167,7 +168,8 @@ class _Reader:
         names = [name for way in ways if len(way) == 1 for name in way]
         schemes = [self._schemas.resolve(known.get(name)) for name in names]
         for scheme in sorted(schemes, key=lambda scheme: scheme.get("in") == "cookie"):
-            if scheme.get("type") == "apiKey" and TOKEN.fullmatch(scheme["name"]):
+            is_a_key = scheme.get("type") == "apiKey" and scheme["in"] in KEY_PLACES
+            if is_a_key and TOKEN.fullmatch(scheme["name"]):
                 return KeyPlace(scheme["in"], scheme["name"], "")
             if scheme.get("type") in ("http", "basic"):
                 return KeyPlace(scheme=scheme.get("scheme", "basic").capitalize())

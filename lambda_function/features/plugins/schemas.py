@@ -59,7 +59,7 @@ class Schemas:
         self._nodes += 1
         if self._nodes > MAX_NODES and depth:
             raise _TooLargeError
-        reference = raw.get("$ref") if isinstance(raw, dict) else None
+        reference = _table(raw).get("$ref")
         node = self.resolve(raw)
         schema = _own_keywords(node)
         if not depth or (reference and reference in within):
@@ -110,19 +110,22 @@ class Schemas:
         heirs = [
             f"{home}/{name}"
             for name, each in self._target(home).items()
-            if isinstance(each, dict) and {"$ref": reference} in _listed(each.get("allOf"))
+            if {"$ref": reference} in _listed(_table(each).get("allOf"))
         ]
-        listed = [each.get("$ref") if isinstance(each, dict) else None for each in choices]
+        listed = [_table(each).get("$ref") for each in choices]
         if not all(isinstance(each, str) for each in listed):
             return []  # Those that are written in place have no name.
-        mapping = given["mapping"] if isinstance(given.get("mapping"), dict) else {}
+        mapping = _table(given.get("mapping"))
         kinds = {
             value: ref if "/" in str(ref) else f"{home}/{ref}" for value, ref in mapping.items()
         }
         for ref in [each for each in listed or heirs if each not in kinds.values()]:
-            own = (self.resolve({"$ref": ref}).get("properties") or {}).get(tag)
-            values = _own_keywords(self.resolve(own)).get("enum", [])
-            kinds[values[0] if len(values) == 1 else str(ref).rpartition("/")[2]] = ref
+            own = _table(self.resolve({"$ref": ref}).get("properties")).get(tag)
+            match _own_keywords(self.resolve(own)).get("enum"):
+                case [str() | int() as value]:
+                    kinds[value] = ref
+                case _:
+                    kinds[str(ref).rpartition("/")[2]] = ref
         return [(tag, value, {"$ref": ref}) for value, ref in kinds.items()]
 
 
@@ -159,7 +162,7 @@ def _own_keywords(node: dict[str, Any]) -> Schema:
         schema |= {"enum": choices} if len(str(choices)) <= 5_000 else {}
     if isinstance(node.get("default"), str | int | float):
         schema["default"] = node["default"]
-    schema |= {name: node[name] for name in COUNTS if type(node.get(name)) is int}
+    schema |= {n: node[n] for n in COUNTS if type(node.get(n)) is int and node[n] >= 0}
     for bound, exclusive in BOUNDS.items():
         if _is_number(node.get(exclusive)):
             schema[exclusive] = node[exclusive]
@@ -180,6 +183,10 @@ def _merged(base: Schema, more: Schema) -> Schema:
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
+
+
+def _table(value: Any) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 def _is_number(value: Any) -> bool:

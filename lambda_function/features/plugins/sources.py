@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
-from urllib.parse import urlsplit
 
 from lambda_function.core import parsers
 from lambda_function.core.settings import text_or_file
@@ -58,7 +57,7 @@ class Source:
     @property
     def title(self) -> str:
         """What to call it. A query or a command line may hold a token."""
-        return self.name or urlsplit(self.location)._replace(query="").geturl()
+        return self.name or self.location.partition("?")[0]
 
     @property
     def secrets(self) -> list[str]:
@@ -108,8 +107,9 @@ def _entry(entry: str) -> Source:
             "after a #"
         )
     if "://" in location and not location.startswith("${"):
-        parsers.url(location)
-    if any("@" in urlsplit(each).netloc for each in (location, options.get("server", ""))):
+        parsers.url(_as_if_filled(location))
+    addresses = _as_if_filled(location), options.get("server", "")
+    if any("@" in parsers.authority(each) for each in addresses):
         raise ValueError("must hold no password; put host=user:password into PLUGIN_KEYS")
     return Source(
         location.strip(),
@@ -140,7 +140,7 @@ def _server(key: str, fields: object) -> Source | None:
         raise ValueError(f"must give {name} either a command or a url")
     source, trust = _entry(url) if url else Source(""), fields.get("trust")
     if url and not url.startswith("${"):  # That is checked once it is filled in.
-        parsers.url(source.location)
+        parsers.url(_as_if_filled(source.location))
     kind = fields.get("type") or fields.get("transport")
     values, not_its_own = ("headers", {"env", "args", "cwd"}) if url else ("env", {"headers"})
     return replace(
@@ -156,6 +156,11 @@ def _server(key: str, fields: object) -> Source | None:
         is_sse=bool(url) and (kind == "sse" or (not kind and source.title.endswith("/sse"))),
         unread=tuple(n for n in fields if n not in FIELDS or n in not_its_own),
     )
+
+
+def _as_if_filled(address: str) -> str:
+    """Put a value in place of each `${NAME}`, which may stand for the host or the port."""
+    return re.sub(r"\$\{[^${}]*\}", "1", address)
 
 
 def _user(name: str | bool) -> str:

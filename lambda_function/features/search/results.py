@@ -38,7 +38,7 @@ def as_text(document: dict[str, Any]) -> str:
     sections = [" ".join(each.split()) for each in sections]
     pages = _objects(document.get("top_stories"))[:3]
     pages += _objects(document.get("organic_results"))[:RESULTS]
-    links = {page.get("link") for page in pages}
+    links = [page.get("link") for page in pages]
     cited = [each for overview in overviews for each in _objects(overview.get("references"))]
     pages += [each | {"snippet": ""} for each in cited if each.get("link") not in links][:3]
     for number, page in enumerate(pages, start=1):

@@ -9,12 +9,13 @@ from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.errors import ToolError
+from lambda_function.core.errors import MALFORMED, ToolError
 from lambda_function.features.stocks import StockSettings
 from lambda_function.services.http import fetch
 
 LONGEST_CLOSURE_DAYS = 14  # Lunar New Year closes Taipei for up to twelve.
 KEPT_SECONDS = 60
+MOST_DECIMALS = 12
 HINT = "Use Yahoo's symbol, such as AAPL, 7203.T or 2330.TW."
 
 
@@ -60,9 +61,13 @@ def _fetch(symbol: str, days: int, settings: StockSettings, deadline: Deadline) 
     if reply.status != 200:
         why = "is limiting our requests" if reply.status == 429 else "is unavailable"
         raise ToolError(f"Yahoo Finance {why} (HTTP {reply.status}).")
+    return read_chart(reply.json_object(), symbol)
+
+
+def read_chart(document: dict[str, Any], symbol: str) -> Chart:
     try:
-        return _read(reply.json_object()["chart"]["result"][0])
-    except (LookupError, TypeError, ValueError):
+        return _read(document["chart"]["result"][0])
+    except (*MALFORMED, OSError):
         raise ToolError(f"Yahoo Finance has no prices for {symbol}. {HINT}") from None
 
 
@@ -75,8 +80,8 @@ def _read(result: dict[str, Any]) -> Chart:
         symbol=meta["symbol"],
         name=meta.get("longName") or meta.get("shortName") or "",
         currency=meta.get("currency") or "",
-        decimals=int(meta.get("priceHint", 2)),
+        decimals=min(max(int(meta.get("priceHint", 2)), 0), MOST_DECIMALS),
         price=float(meta["regularMarketPrice"]),
         quoted_at=datetime.fromtimestamp(meta["regularMarketTime"], zone),
-        closes=[(datetime.fromtimestamp(at, zone).date(), close) for at, close in bars if close],
+        closes=[(datetime.fromtimestamp(at, zone).date(), float(c)) for at, c in bars if c],
     )

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 from typing import Any, Self
 
 from lambda_function.core import spoken
+from lambda_function.core.errors import MALFORMED, ToolError
 from lambda_function.core.turn import Turn
 from lambda_function.core.when import When
 from lambda_function.features.weather.skies import sky
@@ -37,11 +38,21 @@ class Forecast:
                 return datetime.fromisoformat(time)
             return datetime.fromtimestamp(time + document.get("utc_offset_seconds", 0), UTC)
 
+        def read(values: Values) -> Values:
+            numbers = {name: each for name, each in values.items() if type(each) in (int, float)}
+            return numbers | {"time": local(values["time"])}
+
         now = document.get("current") or document.get("current_weather") or {}
         daily = document.get("daily") or {}
-        days = [dict(zip(daily, row, strict=True)) for row in zip(*daily.values(), strict=False)]
-        by_date = {local(day["time"]).date(): day for day in days}
-        return cls(now and now | {"time": local(now["time"])}, by_date)
+        try:
+            rows = zip(*daily.values(), strict=False)
+            days = [read(dict(zip(daily, row, strict=True))) for row in rows]
+            forecast = cls(now and read(now), {day["time"].date(): day for day in days})
+        except (*MALFORMED, OSError):
+            raise ToolError("Open-Meteo's forecast could not be read.") from None
+        if not forecast.now and not forecast.days:
+            raise ToolError("Open-Meteo sent no forecast.")
+        return forecast
 
 
 def for_the_model(place: Values, forecast: Forecast) -> str:

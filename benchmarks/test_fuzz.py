@@ -1,0 +1,113 @@
+"""Fuzzes our parsers for minutes, and times each on long texts that are made to be slow."""
+
+import re
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from types import SimpleNamespace
+
+import pytest
+
+from device.voice import words
+from lambda_function.app import parse_settings
+from lambda_function.channels.api.console.markdown import tree
+from lambda_function.channels.markup import PlainText
+from lambda_function.channels.slack import contents
+from lambda_function.channels.slack.mrkdwn import Mrkdwn
+from lambda_function.channels.splitting import split
+from lambda_function.conversation.sentences import sentences
+from lambda_function.core import commands, language, ranking, read_aloud, when
+from lambda_function.core.errors import BotError
+from lambda_function.core.html_text import text_of_html
+from lambda_function.core.reflexes.files import LANGUAGES, built_in
+from lambda_function.core.reflexes.templates import find, readings
+from lambda_function.core.robots import RobotSettings
+from lambda_function.core.text import as_code, pieces
+from lambda_function.features.code import programs, writing
+from lambda_function.features.documents import readers
+from lambda_function.features.pages import addresses
+from lambda_function.features.plugins import documents
+from lambda_function.features.reminders import times
+from lambda_function.models import refusals, short_actions
+from lambda_function.models.json_actions import parse_action
+from lambda_function.models.profiles import Endpoint
+from lambda_function.models.thinking import without_thinking
+from tests.support import ROOT
+
+CHARACTERS = 40_000
+MOST_SECONDS = 2
+UNITS = [
+    *" \n\ta1.,-_*`~#|<>[]()\\\"'{/:@&!?$=%。、あ猫「😀\u200d",
+    *("a ", "a.", "a-", "1 ", "1,", ". ", " \n", "a\n", "*a", "**a ", "_a ", "`a", "[a](", "!["),
+    *("> ", "- ", "|a", "|-\n", "```\n", "```a", "<a", "<b>", "<p>", "<a ", "</", "<!--", "&#"),
+    *('{"a":', "<think>", "</think>", "a</think>", "thought:", "key=", "${a", "your_", "[1] "),
+    *("https://", "a.com/", "a.com)", "a.com/bb,", "<http:", "://", "![a\n\n", "*a*\n\n"),
+    *("hey ", "at 1 ", "i live in ", "に住", "明日", "我住在"),
+]
+STARTS = ["", "a ", "https://a.com/", "```\n", '{"action": "answer", "action_input": "']
+ROBOTS, SETTINGS = RobotSettings(robot_names=("pi", "pi2")), parse_settings({})
+
+
+def patterns(text):
+    for each in LANGUAGES:
+        for name in built_in(each)["patterns"]:
+            find(name, text, each)
+
+
+PARSERS = {
+    "Markdown for LINE": lambda text: split(PlainText().render(text), 5_000),
+    "Markdown for Slack": lambda text: split(Mrkdwn().render(text), 3_000),
+    "Markdown for the console": tree,
+    "Markdown for a voice": read_aloud.sentences,
+    "sentences of a reply": sentences,
+    "passages": lambda text: (pieces(text, 900), as_code(text), ranking.terms(text)),
+    "commands and language": lambda text: (commands.split(text), language.detect(text)),
+    "reflexes": lambda text: list(readings(text)),
+    "patterns of sentences": patterns,
+    "times": lambda text: (when.find(text), when.is_mentioned(text), times.is_a_fixed_form(text)),
+    "robots' names": lambda text: ROBOTS.called_by(SimpleNamespace(text=text)),
+    "Slack's markup": contents.plain,
+    "links": lambda text: list(addresses.links_in(text)),
+    "a link that was given": lambda text: addresses.spelled_in(text, "a.com/b"),
+    "HTML": lambda text: text_of_html(text.encode(), None),
+    "CSV": lambda text: readers.read("csv", text.encode()),
+    "YAML": lambda text: documents.parse(text.encode()),
+    "JSON actions": lambda text: parse_action(text, []),
+    "short actions": lambda text: short_actions._parse(text, {}),
+    "thinking": without_thinking,
+    "code": lambda text: programs.script(programs.tidy(text)),
+    "a text in code": lambda text: programs.script(repr(text[: len(text) // 3])),
+    "a programmer's reply": writing.BLOCK.findall,
+    "refusals": lambda text: refusals.read_failure(Exception(text), Endpoint("", ""), [], SETTINGS),
+    "MCP_SERVERS": lambda text: parse_settings({"MCP_SERVERS": f"https://a/{text}"}).redact(""),
+    "transcripts": lambda text: words.after_name(words.meant(text), ["Kubifuri"]),
+}
+
+
+def seconds(parse, start, unit, characters):
+    text, began = f"{start}{unit * (characters // len(unit))}猫|x|y", time.process_time()
+    with suppress(BotError, readers.RefusedError):
+        parse(text)
+    return time.process_time() - began
+
+
+@pytest.mark.parametrize("name", PARSERS)
+def test_fuzz_finds_no_text_that_takes_a_parser_seconds(name):
+    """Each shape is tried short, and the slowest at full length."""
+    parse, shapes = PARSERS[name], [(start, unit) for start in STARTS for unit in UNITS]
+    for count, characters in ((len(shapes), 500), (20, 4_000)):
+        shapes = sorted(shapes[:count], key=lambda shape: -seconds(parse, *shape, characters))
+    worst, shape = max((seconds(parse, *shape, CHARACTERS), shape) for shape in shapes[:2])
+    print(f"\n{name}: at most {worst:.2f} s for {CHARACTERS:,} characters, on {shape}", end="")
+    assert worst < MOST_SECONDS
+
+
+def test_fuzz_breaks_no_property():
+    options = ["--hypothesis-profile=long", "--hypothesis-show-statistics"]
+    command = [sys.executable, "-m", "pytest", "tests/parsers", "-q", *options]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-20_000:]
+    counts = [int(each) for each in re.findall(r"(\d+) passing", done.stdout)]
+    print(f"\n{len(counts)} properties held for {sum(counts):,} examples.")
+    assert sum(counts) > 15_000
