@@ -90,10 +90,8 @@ class SoundCard:
 
     def frames(self) -> Iterator[tuple[Any, Any]]:
         """Yield each frame from the microphone, with what the speaker was given meanwhile."""
-        lower, kept = (
-            soxr.ResampleStream(RATE, HEARING_RATE, 2, "int16", "MQ"),
-            numpy.zeros((0, 2), "int16"),
-        )
+        lower = soxr.ResampleStream(RATE, HEARING_RATE, 2, "int16", "MQ")
+        kept = numpy.zeros((0, 2), "int16")
         while True:
             try:
                 block = self._recorded.get(timeout=DEAD_SECONDS)

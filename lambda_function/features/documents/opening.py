@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from lambda_function.core.files import unread
 from lambda_function.core.parts import File, Quote
+from lambda_function.core.records import pick
 from lambda_function.core.turn import Turn
 from lambda_function.features.documents import adding, finding, reading
 from lambda_function.features.documents.store import Documents, id_of, shelf_of
@@ -31,10 +32,7 @@ def opened(storage: Storage, turn: Turn, room: int) -> tuple[list[Quote], list[s
             text = finding.excerpt(pages, segment, message.text, room, is_kept=is_new)
             quote = Quote(f"Attached file {name}", text, file.digest)
             new |= {name: (File(name, file.data), segment)} if is_new else {}
-        origin = file.author, file.message_id
-        quotes.append(
-            replace(quote, author=origin[0], message_id=origin[1], is_background=file.is_background)
-        )
+        quotes.append(replace(quote, **pick(file, "author", "message_id", "is_background")))
     for file, segment in new.values():
         adding.add(storage, message, shelf, file, segment, in_chat=True)
     return quotes, list(new)

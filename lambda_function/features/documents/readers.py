@@ -85,9 +85,8 @@ def _table(place: str, lines: Iterator[str]) -> Pages:
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     start = list(itertools.islice(numbered, MOST_TITLES + 1))
     at = next((n for n, (_, line) in enumerate(start) if re.search(r"[|,;\t].*\w", line)), 0)
-    yield from (
-        (f"{place}row {number}", line) for number, line in start[: at + (at + 1 == len(start))]
-    )
+    titles = start if at + 1 == len(start) else start[:at]  # A heading with no rows is one too.
+    yield from ((f"{place}row {number}", line) for number, line in titles)
     heading, rows = start[at][1] if start else "", dict[int, str]()
     for number, line in itertools.chain(start[at + 1 :], numbered, [(0, "")]):
         if rows and (

@@ -32,11 +32,9 @@ class DocumentRoutes:
         ]
 
     def _index(self, request: Request) -> Response:
-        store, user_id, start = (
-            Documents(self._storage),
-            request.query.get("user_id"),
-            _cursor(request),
-        )
+        store = Documents(self._storage)
+        user_id = request.query.get("user_id")
+        start = _cursor(request)
         found = store.on([f"person api:{user_id}"]) if user_id else store.all()
         following = str(start + PAGE) if found[start + PAGE :] else None
         listed = [described(each, self._storage) for each in found[start : start + PAGE]]
@@ -46,14 +44,11 @@ class DocumentRoutes:
         from lambda_function.features.documents import adding  # It loads numpy.
 
         fields, store = request.json_object(LAMBDAS_BYTES), Documents(self._storage)
-        name, user_id = (
-            " ".join(identifier(fields.get("name"), "name").split()),
-            fields.get("user_id"),
-        )
+        name = " ".join(identifier(fields.get("name"), "name").split())
+        user_id = fields.get("user_id")
         account = "" if user_id is None else f"api:{identifier(user_id, 'user_id')}"
-        if not isinstance(is_shared := fields.get("shared") or False, bool) or (
-            is_shared and account
-        ):
+        is_shared = fields.get("shared") or False
+        if not isinstance(is_shared, bool) or (is_shared and account):
             raise BadRequestError("shared must be true or false, and cannot go with a user_id.")
         shelf = SHARED if is_shared else f"person {account}" if account else OWNERS
         file = File(name, uploads.bytes_of(self._storage, fields, name))

@@ -106,11 +106,8 @@ class Linking(Feature):
     def _confirm(self, turn: Turn) -> str:
         account, language = turn.person.account, turn.language
         found = self._requests.of(account)
-        if (
-            not found
-            or not found.used_by
-            or not (request := self._requests.confirm(found, account))
-        ):
+        request = self._requests.confirm(found, account) if found and found.used_by else None
+        if not request:
             return self.kept_about(turn) or say("link_nothing_waits", language)
         if (other := request.other(account)).account not in request.confirmed:
             return say("link_waiting", language)
@@ -163,10 +160,8 @@ class Linking(Feature):
         if channel.rations_pushes:
             self._budgets.pushes(turn.person).reserve(1)
         text = say(key, to.language, who=self._names(about))
-        cause, deadline = (
-            channel.message(to, "", turn.message.attempt),
-            turn.deadline.capped(TELLING_SECONDS),
-        )
+        cause = channel.message(to, "", turn.message.attempt)
+        deadline = turn.deadline.capped(TELLING_SECONDS)
         channel.push(cause, to.session_id, text, digest(turn.id, to.account), deadline, buttons)
 
 

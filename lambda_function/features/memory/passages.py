@@ -77,10 +77,8 @@ def _heading(found: Found, timezone: str) -> str:
 
 def _label(passage: Passage, timezone: str) -> str:
     """Return the words by which a query can name its speaker or its month."""
-    speaker, day = (
-        "" if passage.label in ("you", "user") else passage.label,
-        _day(passage, timezone),
-    )
+    speaker = "" if passage.label in ("you", "user") else passage.label
+    day = _day(passage, timezone)
     return f"{speaker} {day.day} {day:%B %Y}" if day else speaker
 
 

@@ -18,11 +18,9 @@ from lambda_function.storage.tables import Storage
 
 
 def fire(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None:
-    store, due, channel = (
-        Reminders(bot, storage),
-        int(job.address["due"]),
-        bot.channels[job.channel],
-    )
+    store = Reminders(bot, storage)
+    due = int(job.address["due"])
+    channel = bot.channels[job.channel]
     if not (reminder := store.fire(job.address["reminder"], due)):
         return
     message = channel.message(

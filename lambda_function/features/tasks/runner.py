@@ -63,10 +63,10 @@ class Runner:
         if task.said:
             why += f"\n\n{say('task_words', language)}\n{fenced(cut(task.said, 1_000))}"
         ran = [step.line(language) for step in task.steps if step.tool != "task_completed"]
-        account = "\n".join([say("task_ran" if ran else "task_ran_nothing", language), *ran])
+        listing = "\n".join([say("task_ran" if ran else "task_ran_nothing", language), *ran])
         heading = say("task_done" if status == "done" else "task_not_done", language)
         task.status, task.paused = status, []
-        task.reply = self._bot.settings.redact(well_formed(f"{heading}\n{why}\n\n{account}"))
+        task.reply = self._bot.settings.redact(well_formed(f"{heading}\n{why}\n\n{listing}"))
         self._store.save(task)
 
     def _end_at_a_limit(self) -> bool:
@@ -116,10 +116,8 @@ class Runner:
     def _absorb(self, turn: Turn, said: str) -> list[Step]:
         task, steps = self._task, [step for step in turn.steps if not step.waits_for]
         task.turns, task.plan, task.said = task.turns + 1, [], said
-        task.waiting_for, task.failed_changes = (
-            [*turn.tools.waiting],
-            sorted(turn.tools.failed_changes),
-        )
+        task.waiting_for = [*turn.tools.waiting]
+        task.failed_changes = sorted(turn.tools.failed_changes)
         if len(steps) == 1 and steps[0].ok and is_a_repeat(task.steps + steps):
             task.errors.append(f"{steps[0].tool} was called again, with the same result.")
         task.steps += steps

@@ -38,10 +38,8 @@ class TaskTurn:
         task, turn = self.task, self.turn
         turn.task_id, turn.earlier_steps = task.id, task.steps
         turn.tools.failed_changes = set(task.failed_changes)
-        named = [
-            step.args.get("name") for step in reversed(task.steps) if step.ok
-        ]  # Tools it built.
-        turn.tools.wanted = [*(step.tool for step in task.steps[-2:]), *map(str, named)]
+        built = [step.args.get("name") for step in reversed(task.steps) if step.ok]
+        turn.tools.wanted = [*(step.tool for step in task.steps[-2:]), *map(str, built)]
         if task.paused:
             paused, task.paused = task.paused, []
             for each in paused:

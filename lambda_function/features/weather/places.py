@@ -107,8 +107,8 @@ def _queries(name: str, language: Language, has_region: bool) -> Iterator[dict[s
     forms = (stem.replace("臺", "台"), stem.replace("台", "臺"))
     chinese = [(each, "zh") for each in (bare, *(f + e for e in endings[:2] for f in forms))]
     order = chinese + japanese if language == "zh-TW" else japanese[:4] + chinese + japanese[4:]
-    for spelling, tongue in dict.fromkeys(japanese if in_japan else order):
-        yield {"name": spelling, "language": tongue, **in_japan}
+    for spelling, its_language in dict.fromkeys(japanese if in_japan else order):
+        yield {"name": spelling, "language": its_language, **in_japan}
 
 
 def _names_of(region: str) -> set[str]:
@@ -150,5 +150,6 @@ def _stem(name: str) -> str:
 
 
 def _fold(text: str) -> str:
+    """Drop case and accents."""
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
     return unicodedata.normalize("NFC", plain).casefold()
