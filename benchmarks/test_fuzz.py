@@ -110,4 +110,4 @@ def test_fuzz_breaks_no_property():
     assert done.returncode == 0, done.stdout[-20_000:]
     counts = [int(each) for each in re.findall(r"(\d+) passing", done.stdout)]
     print(f"\n{len(counts)} properties held for {sum(counts):,} examples.")
-    assert sum(counts) > 15_000
+    assert sum(counts) > 20_000

@@ -37,6 +37,10 @@ def parse(raw: bytes, name: str) -> list[Entry]:
         raise WorkbenchError(
             f"{place}: not valid JSON ({error.msg}). Nothing was imported."
         ) from None
+    except ValueError:
+        raise WorkbenchError(
+            f"{name} has a number that is too long. Nothing was imported."
+        ) from None
     except RecursionError:
         raise WorkbenchError(f"{name} is nested too deeply. Nothing was imported.") from None
     if not entries:

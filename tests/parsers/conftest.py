@@ -1,3 +1,3 @@
 from hypothesis import settings
 
-settings.register_profile("long", settings.get_profile("seeded"), max_examples=1_400)
+settings.register_profile("long", settings.get_profile("seeded"), max_examples=2_000)

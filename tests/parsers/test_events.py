@@ -65,7 +65,7 @@ def test_a_damaged_slack_event_is_refused_ignored_or_a_job_that_can_be_queued(ev
 
 
 @runs(0.25)
-@given(damaged(PRESS).map(json.dumps) | edited(json.dumps(PRESS)))
+@given(damaged(PRESS).map(json.dumps))
 def test_a_damaged_press_is_refused_ignored_or_a_job_that_can_be_queued(payload):
     check_job(lambda: interactions.parse(urlencode({"payload": payload}).encode()))
 

@@ -153,6 +153,7 @@ def test_a_photo_with_damaged_metadata_is_still_turned_upright():
 
 @runs(0.5)
 @given(damaged(*HISTORIES).map(json.dumps) | edited(*map(json.dumps, HISTORIES)))
+@example("9" * 5_000)
 def test_a_damaged_history_is_refused_whole_or_can_be_sent(text):
     try:
         entries = history_files.parse(text.encode(), "old.json")

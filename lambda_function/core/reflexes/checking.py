@@ -53,9 +53,10 @@ def _of_request(request: Table, language: Language) -> Iterator[str]:
             parse_sentence(sentence)
         except (ParseError, ParseExpressionError, AssertionError, IndexError, ValueError):
             yield f"the brackets in {sentence!r} do not match"
-        for rule in set(re.findall("<(.*?)>", sentence)) - data["rules"].keys():
+        for rule in set(re.findall("(?s)<(.*?)>", sentence)) - data["rules"].keys():
             yield f"{sentence!r} uses <{rule}>, and there is no such rule"
-        for name, _, slot in (each.partition(":") for each in re.findall(r"\{(.*?)\}", sentence)):
+        for reference in re.findall(r"(?s)\{(.*?)\}", sentence):
+            name, _, slot = reference.partition(":")
             if name not in (*data["lists"], *data["wildcards"], "number"):
                 yield f"{sentence!r} uses {{{name}}}, and there is no such list"
             slots.append(slot or name)
