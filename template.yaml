@@ -384,6 +384,7 @@ Resources:
           - Effect: Allow
             Action:
               - dynamodb:DescribeTable
+              - dynamodb:BatchGetItem
               - dynamodb:GetItem
               - dynamodb:UpdateItem
               - dynamodb:DeleteItem
@@ -393,6 +394,7 @@ Resources:
               - Name: !If [MakeSessionTable, !Ref SessionTable, !Ref ExistingSessionTable]
           - Effect: Allow
             Action:
+              - dynamodb:BatchGetItem
               - dynamodb:GetItem
               - dynamodb:Query
               - dynamodb:PutItem

@@ -28,8 +28,7 @@ def test_tokens_of_an_empty_turn(bot, tmp_path):
     request = bot.model.last
     with closing(EmbeddedModel(SECOND_CHOICE, tmp_path)) as model:
         model.start()
-        for part, most in (("messages", 110), ("tools", 1_500)):
-            text = to_json({"content": to_json(request[part])}).encode()
-            tokens = model.chat.post("/tokenize", text).json()["tokens"]
-            print(f"\n{len(request[part])} {part}: {len(tokens):,} tokens")
-            assert 0 < len(tokens) <= most
+        texts = (to_json({"content": to_json(request[part])}) for part in ("messages", "tools"))
+        counts = [len(model.chat.post("/tokenize", t.encode()).json()["tokens"]) for t in texts]
+    print(f"\nmessages: {counts[0]:,} tokens; {len(request['tools'])} tools: {counts[1]:,}")
+    assert all(counts) and sum(counts) <= 1_565

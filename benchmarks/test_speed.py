@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import uuid
-from collections import Counter, defaultdict
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from statistics import mean, median
@@ -80,30 +80,25 @@ def compare(case, ours, other, target, unit="ms"):
     return verdict == "met"
 
 
-def test_cold_starts():
-    def cold(module, event):
-        with Function(module) as function:
-            return function.invoke(event)
+def test_cold_reflex():
+    def reflex():
+        return {"session_id": unique(), "prompt": "look left"}
 
-    runs = defaultdict(list)
-    for number in range(ROUNDS):
-        reflex = f"look {('left', 'right')[number % 2]}"
-        for name, module, event in (
-            ("plain", PLAIN, a_turn()),
-            ("reflex", OURS, {"session_id": unique(), "prompt": reflex}),
-            ("model", OURS, a_turn()),
-        ):
-            runs[name].append(cold(module, event))
-    assert all(run["body"].startswith("I'm looking") for run in runs["reflex"])
-    cpu, kib = (
-        {n: median(r[key] for r in runs[n]) for n in runs} for key in ("since_start", "kib")
+    assert compare(
+        "cold reflex / floor", *middle_pair((OURS, reflex, {}), (FLOOR, a_turn, {})), 1.6
     )
-    met = [
-        compare("cold reflex / plain port", cpu["reflex"], cpu["plain"], 0.4),
-        compare("cold model turn / plain port", cpu["model"], cpu["plain"], 0.8),
-        compare("peak memory / plain port", kib["model"], kib["plain"], 1, "MiB"),
-    ]
-    assert all(met)
+
+
+def test_cold_model_turn():
+    pair = middle_pair((OURS, a_turn, {}), (PLAIN, a_turn, {}))
+    assert compare("cold model turn / plain port", *pair, 0.45)
+
+
+def test_memory_of_a_turn():
+    with Function(OURS) as ours, Function(PLAIN) as plain:
+        assert compare(
+            "peak memory / plain port", ours.turn()["kib"], plain.turn()["kib"], 1, "MiB"
+        )
 
 
 def middle_pair(*cases):
@@ -130,11 +125,12 @@ def a_turn():
 
 def test_cold_webhook(channels):
     webhook = OURS, lambda: line.signed(line.event("Hello", channels.user)), {}
-    assert compare("cold webhook / floor", *middle_pair(webhook, (FLOOR, a_turn, {})), 1.2)
+    assert compare("cold webhook / floor", *middle_pair(webhook, (FLOOR, a_turn, {})), 1.15)
 
 
 @pytest.mark.parametrize(
-    ("trick", "target"), [("gc.disable gc.freeze", 0.95), ("lazy_exports.install", 0.9)]
+    ("trick", "target"),
+    [("gc.disable gc.freeze", 0.95), ("lazy_exports.install", 0.9), ("defer_models", 0.92)],
 )
 def test_each_import_trick_earns_its_place(trick, target):
     pair = middle_pair((OURS, a_turn, {}), (OURS, a_turn, {"WITHOUT": trick}))
@@ -155,18 +151,18 @@ def test_warm_turns_at_100_messages():
         sides = [(stack.enter_context(Function(m)), unique()) for m in (OURS, PLAIN)]
         costs = [[function.turn(session)["cpu"] for function, session in sides] for _ in range(60)]
     ours, plain = zip(*costs[-CYCLE:], strict=True)  # From 80 stored messages to 120.
-    assert compare("warm turn at 100 messages / plain port", mean(ours), mean(plain), 0.4)
+    assert compare("warm turn at 100 messages / plain port", mean(ours), mean(plain), 0.28)
 
 
-def test_warm_turns_at_10000_messages(bot):
-    sessions = {size: unique() for size in (10_000, 200)}
+def test_warm_turns_at_100000_messages(bot):
+    sessions = {size: unique() for size in (100_000, 200)}
     for size, session in sessions.items():
         for _ in range(size // 40):
             bot.append([entry("human", PROMPT), entry("ai", f"Re: {PROMPT}")] * 20, session)
     with Function(OURS) as function:
         costs = [[function.turn(s)["cpu"] for s in sessions.values()] for _ in range(5 + 2 * CYCLE)]
     long, short = zip(*costs[5:], strict=True)  # The first ones catch up on the summary.
-    assert compare("warm turn at 10,000 messages / at 200", mean(long), mean(short), 1.2)
+    assert compare("warm turn at 100,000 messages / at 200", mean(long), mean(short), 1.1)
 
 
 def test_warm_reflex(bot):
@@ -197,7 +193,7 @@ def test_warm_reflex(bot):
 
 def test_what_a_turn_sends(bot, proxy):
     bot.ask("Hello")
-    for prompt, most in (("Hello", 7), ("look left 1 degree", 5)):
+    for prompt, most in (("Hello", 5), ("look left 1 degree", 4)):
         proxy.requests.clear()
         bot.ask(prompt, session=unique())
         sent = Counter(operation(request) or "Publish" for request in proxy.requests)

@@ -2,6 +2,7 @@
 
 Each name is a folder, whose `__init__.py` may declare `SETTINGS`. Its `channel.py` or `feature.py`
 has a function `build`, and is imported only when it is needed, so a webhook loads no feature.
+A feature that needs setting up declares `is_on` there too, and the names of its `TOOLS`.
 """
 
 import time
@@ -86,7 +87,7 @@ class App:
         """`waited` is how many seconds API Gateway has been waiting for the answer."""
         self._context, self._started = context, time.monotonic()
         self._gateway = None if waited is None else Deadline.after(GATEWAY_SECONDS - waited)
-        self._channels: dict[str, Channel] = {}
+        self._built: dict[str, Any] = {}
         self.attempt = Attempt()
 
     @cached_property
@@ -103,7 +104,15 @@ class App:
 
     @cached_property
     def features(self) -> "list[Feature]":
-        return [self._build(f"features.{name}.feature") for name in FEATURES]
+        return [self._feature(name) for name in FEATURES if name not in self._off]
+
+    @cached_property
+    def all_features(self) -> "list[Feature]":
+        return [self._feature(name) for name in FEATURES]
+
+    @property
+    def absent_tools(self) -> list[str]:
+        return [name for each in self._off.values() for name in getattr(each, "TOOLS", ())]
 
     @property
     def sink(self) -> "Sink | None":
@@ -114,7 +123,7 @@ class App:
     def components(self) -> Iterator[Component]:
         """Yield each channel and then each feature, building it only when it is reached."""
         yield from map(self._channel, CHANNELS)
-        yield from self.features
+        yield from self.all_features
 
     def channel_of(self, session_id: str) -> Channel:
         return next((c for c in self.channels.values() if c.owns(session_id)), self.channels[API])
@@ -200,12 +209,27 @@ class App:
 
         return Eraser(self, self.storage)
 
+    @cached_property
+    def _off(self) -> dict[str, Any]:
+        """Return the packages of the features that the settings leave off."""
+        found = {name: import_module(f"lambda_function.features.{name}") for name in FEATURES}
+        return {
+            name: package
+            for name, package in found.items()
+            if hasattr(package, "is_on") and not package.is_on(self.settings)
+        }
+
     def _channel(self, name: str) -> Channel:
-        if name not in self._channels:
-            self._channels[name] = self._build(f"channels.{name}.channel")
-        return self._channels[name]
+        channel: Channel = self._build(f"channels.{name}.channel")
+        return channel
+
+    def _feature(self, name: str) -> "Feature":
+        feature: Feature = self._build(f"features.{name}.feature")
+        return feature
 
     def _build(self, module: str) -> Any:
-        with without_collecting():
-            build = import_module(f"lambda_function.{module}").build
-        return build(self, self.storage)
+        if module not in self._built:
+            with without_collecting():
+                build = import_module(f"lambda_function.{module}").build
+            self._built[module] = build(self, self.storage)
+        return self._built[module]

@@ -1,9 +1,12 @@
 """Sends each event to the part that takes it, and turns errors into statuses."""
 
+import itertools
 import re
+from contextlib import nullcontext
 from typing import Any, get_args
 
 from lambda_function.app import App
+from lambda_function.coldstart.imports import without_collecting
 from lambda_function.core.errors import (
     BadRequestError,
     BotError,
@@ -29,9 +32,17 @@ LANGUAGE_HEADER = "kubifuri-language"  # The console's, in which it shows errors
 ROBOT_FIELD = "kubifuri_robot"  # The IoT rule fills it in, from the topic.
 UPKEEP_FIELD = "kubifuri_upkeep"  # In the worker's daily event.
 
+_invocations = itertools.count()
+
 
 def handler(event: Event, context: Any = None) -> Response:
     """Answer an event. Every function of the stack starts here, from any number of threads."""
+    # The first invocation mostly loads what stays, in which the collector would find nothing.
+    with nullcontext() if next(_invocations) else without_collecting():
+        return _handle(event, context)
+
+
+def _handle(event: Event, context: Any) -> Response:
     app = App(context, seconds_waited(event))
     begin_logging()
     if isinstance(event, dict) and "Records" in event:

@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
+import threading
 
 import pytest
 
 from tests.fakes import model, serpapi
+from tests.fakes.aws_proxy import operation
 from tests.fakes.model import calls, says
 from tests.fakes.server import HANG_UP, Reply
 from tests.support import ROOT, TOKEN
@@ -63,7 +65,31 @@ def test_no_key_reaches_a_reply_a_prompt_or_the_history(bot):
 def test_a_reflex_does_not_import_the_agent(bot):
     _, last = run([{"session_id": bot.session, "prompt": "look left"}])
     assert last["responses"][0]["body"].startswith("I'm looking")
-    assert not {"langchain.agents", "langgraph", "openai"} & set(last["modules"])
+    assert not {"langchain_core", "pydantic", "openai", "markdown_it"} & set(last["modules"])
+
+
+def test_a_feature_that_is_not_set_up_costs_a_turn_no_import_and_no_call(bot, proxy):
+    _, last = run(
+        [{"session_id": bot.session, "prompt": "hi"}] * 2, ROBOT_NAME="", SERPAPI_API_KEY=""
+    )
+    off = ("search", "wolfram", "camera", "plugins", "robot_tools")
+    assert not {"hassil", *(f"lambda_function.features.{n}.feature" for n in off)} & {
+        *last["modules"]
+    }
+    sent = [operation(each) for each in proxy.requests if b"running#" not in each.body]
+    warm = sent[sent.index("TransactWriteItems") + 1 :]
+    assert warm == ["BatchGetItem", "Query", "Query", "UpdateItem", "TransactWriteItems"]
+
+
+def test_the_facts_and_the_tools_are_read_at_the_same_time(bot, proxy):
+    both = threading.Barrier(2)
+
+    def meet(request, forward):
+        if operation(request) == "Query":
+            both.wait(4)
+
+    proxy.interfere = meet
+    assert bot.ask("Hello") == "Re: Hello" and not both.broken
 
 
 GUARD = """

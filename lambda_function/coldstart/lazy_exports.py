@@ -17,11 +17,14 @@ PACKAGES = {
     "langchain.agents.middleware",
     "langchain_openai",
     "langchain_openai.chat_models",
+    "langgraph_sdk",
     "langsmith.types",
     "openai.types",
     "openai.types.chat",
     "openai.types.graders",
     "openai.types.responses",
+    "openai.types.shared",
+    "openai.types.shared_params",
 }
 
 
@@ -44,7 +47,7 @@ class _Finder:
 
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        homes = _homes(ast.parse(self.get_data(self.path)))
+        homes = _homes(source := ast.parse(self.get_data(self.path)))
         # A name that is a submodule's too depends on the order of the imports.
         if homes is None or homes.keys() & {p.stem for p in Path(self.path).parent.iterdir()}:
             super().exec_module(module)
@@ -58,6 +61,10 @@ class _Loader(SourceFileLoader):
                 return import_module(f"{self.name}.{name}")
             raise AttributeError(f"module {self.name!r} has no attribute {name!r}")
 
+        for statement in source.body:
+            match statement:
+                case ast.Assign([ast.Name("__version__")], ast.Constant(version)):
+                    vars(module).update(__version__=version)
         vars(module).update(__getattr__=find, __all__=list(homes))
 
 
@@ -68,7 +75,7 @@ def _homes(source: ast.Module) -> dict[str, tuple[str, str]] | None:
         match statement:
             case ast.Expr(ast.Constant()) | ast.ImportFrom("__future__"):
                 pass
-            case ast.Assign([ast.Name("__all__")]):
+            case ast.Assign([ast.Name("__all__" | "__version__")]):
                 pass
             case ast.ImportFrom(module=str(home), names=names) if names[0].name != "*":
                 home = "." * statement.level + home

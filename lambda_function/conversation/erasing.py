@@ -43,7 +43,7 @@ class Eraser:
 
         mark()
         for alone in (Person(id=each) for each in person.ids):
-            for feature in self._bot.features:
+            for feature in self._bot.all_features:
                 feature.erase_person(alone)
             Profiles(self._storage).erase(alone)
             erase_traces_of(alone, self._storage)
@@ -69,9 +69,9 @@ class Eraser:
         return erasures
 
     def _remove(self, erasures: Sequence[Erasure]) -> None:
-        quoting = [name for feature in self._bot.features for name in feature.quoting_tools]
+        quoting = [name for feature in self._bot.all_features for name in feature.quoting_tools]
         for erasure in erasures:
-            for feature in self._bot.features:
+            for feature in self._bot.all_features:
                 feature.erase(erasure)
             Pictures(self._storage, erasure.session_id).erase(erasure)
             session = Session(self._storage, erasure.session_id)
@@ -80,7 +80,7 @@ class Eraser:
                 Chats(self._storage).forget_writers(session.id)
             else:
                 erase_turns(session, erasure, quoting)
-            for feature in self._bot.features:
+            for feature in self._bot.all_features:
                 feature.erased(erasure)
             erase_traces_that_quote(erasure.session_id, self._storage)
             Activity(self._storage).touch(session.id).apply()

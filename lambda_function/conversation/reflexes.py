@@ -7,7 +7,6 @@ from dataclasses import replace
 from lambda_function.core.errors import Question, ToolIsOffError
 from lambda_function.core.feature import Feature
 from lambda_function.core.phrases import say
-from lambda_function.core.reflexes.checking import check
 from lambda_function.core.reflexes.templates import NO_OWN, readings
 from lambda_function.core.turn import Turn
 from lambda_function.core.when import completed
@@ -18,10 +17,15 @@ def answer(turn: Turn, features: Sequence[Feature], window: list[Entry]) -> str 
     handlers = {name: run for feature in features for name, run in feature.reflexes().items()}
     handlers["stop"] = lambda turn, _: _stop(turn, features)
     question, usual_language = _open_question(turn, window), turn.language
-    check(own := turn.own_sentences or NO_OWN)
+    if (own := turn.own_sentences or NO_OWN) is not NO_OWN:
+        from lambda_function.core.reflexes.checking import check
+
+        check(own)
     names = [name for feature in features for name in feature.names()]
     after = question.about if question else ""
     for heard in readings(turn.message.text, turn.language, own, names, after):
+        if heard.intent not in handlers:  # Its feature is off.
+            continue
         slots = completed(question.slots if question and heard.is_a_reply else {}, heard.slots)
         turn.language = heard.language
         try:

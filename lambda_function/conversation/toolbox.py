@@ -2,14 +2,13 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from lambda_function.conversation import approvals
 from lambda_function.conversation.choosing import find_tools
+from lambda_function.core.bot import Bot
 from lambda_function.core.change import Approval, Change
-from lambda_function.core.channel import Channel
 from lambda_function.core.errors import (
     BotError,
     NotStartedError,
@@ -35,16 +34,9 @@ HELD_BACK = "Held back during the test."
 
 
 class Toolbox:
-    def __init__(
-        self,
-        turn: Turn,
-        features: Sequence[Feature],
-        storage: Storage,
-        channels: Callable[[], Mapping[str, Channel]] = dict,
-    ) -> None:
-        """`channels` are the ways to an owner, for a member's call that needs approval."""
-        self._turn, self._features, self._storage = turn, features, storage
-        self._channels = channels
+    def __init__(self, turn: Turn, bot: Bot, storage: Storage) -> None:
+        self._turn, self._bot, self._storage = turn, bot, storage
+        self._features = bot.features
         self._record = IdempotencyRecord(storage, turn.message)
         self._all: dict[str, Tool] | None = None
         self.waiting: dict[str, Approval] = {}
@@ -63,6 +55,9 @@ class Toolbox:
 
     def allowed(self, caller: Caller) -> dict[str, Tool]:
         return {name: tool for name, tool in self.all().items() if self._may(tool, caller)}
+
+    def use_only(self, feature: Feature) -> None:
+        self._features = [feature]
 
     def reload(self) -> None:
         self._all = None
@@ -158,6 +153,7 @@ class Toolbox:
     @cached_property
     def _built_in(self) -> dict[str, Tool]:
         tools = [tool for feature in self._features for tool in feature.tools(self._turn)]
+        tools += [Tool(str, name, "Off.", {}, enabled=False) for name in self._bot.absent_tools]
         settings = self._storage.settings
         found = {tool.name: tool for tool in [*tools, find_tools(settings.max_tools)]}
         if unknown := {*settings.disabled_tools} - found.keys():
@@ -199,7 +195,7 @@ class Toolbox:
         if isinstance(result, str):
             return result
         if tool.needs_approval:
-            approvals.ask(self._turn, self._channels(), self._storage, tool, args, result)
+            approvals.ask(self._turn, self._bot.channels, self._storage, tool, args, result)
         return self.make_once(result)
 
     def _run(self, tool: Tool, args: Arguments) -> str | Change:

@@ -19,11 +19,11 @@ from lambda_function.core.phrases import catalogue, say
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import well_formed
 from lambda_function.core.turn import Turn
-from lambda_function.services.dynamodb import Write
+from lambda_function.services.dynamodb import Item, Table, Write, reading_together
 from lambda_function.services.telemetry import log_failure, measure, name_the_turn, report_turn
+from lambda_function.storage.appending import Appender
 from lambda_function.storage.chats import Chats
 from lambda_function.storage.entries import Entry, ours_of, own_text_of
-from lambda_function.storage.history import SessionHistory
 from lambda_function.storage.idempotency import IdempotencyRecord
 from lambda_function.storage.inbox import Inbox
 from lambda_function.storage.ledger import Ledger
@@ -55,7 +55,7 @@ class Conversation:
         timezone = message.person.timezone or self._settings.timezone
         turn_id = IdempotencyRecord(self._storage, message).id
         turn = Turn(turn_id, message, deadline, _language(message, timezone, []), timezone)
-        turn.tools = Toolbox(turn, self._bot.features, self._storage, lambda: self._bot.channels)
+        turn.tools = Toolbox(turn, self._bot, self._storage)
         turn.sink = self._bot.sink
         turn.own_sentences = self._settings.sentences
         name_the_turn(turn)
@@ -78,7 +78,7 @@ class Conversation:
                 Ledger(self._storage).waiting_for_the_save(turn),
                 shown_as_running(turn, self._storage),
             ):
-                return self._answer_and_save(self.recognise(turn))
+                return self._answer_and_save(turn)
         except Exception as error:
             failure = error if isinstance(error, BotError) else BotError("", code="internal")
             if failure.code not in catalogue():
@@ -94,7 +94,7 @@ class Conversation:
 
     def keep(self, message: Message, reply: Reply) -> Reply:
         """Store a reply that no turn made, such as an apology, so that people can refer to it."""
-        history = SessionHistory(self._storage, message.chat.session_id)
+        history = Appender(self._storage, message.chat.session_id)
         turn = self.new_turn(message, Deadline.after(0))
         return self._save(turn, history, reply, reply)
 
@@ -114,9 +114,11 @@ class Conversation:
         return Agent(turn, self._bot.features, self._storage)
 
     def _answer_and_save(self, turn: Turn) -> Reply:
+        history = Appender(self._storage, turn.message.chat.session_id)
+        with reading_together([(history.session.table, history.session.key), *self._about(turn)]):
+            self.recognise(turn)
+            window = history.recent()
         message, chat = turn.message, turn.message.chat
-        history = SessionHistory(self._storage, chat.session_id)
-        window = history.recent()
         turn.language = _language(message, turn.timezone, window)
         turn.said_before = [own_text_of(entry) for entry in reversed(_own(message, window))]
         if told := message.files and "".join(each.open_files(turn) for each in self._bot.features):
@@ -145,6 +147,11 @@ class Conversation:
         IdempotencyRecord(self._storage, message).commit_alone(sent, removals)
         return sent
 
+    def _about(self, turn: Turn) -> list[tuple[Table, Item]]:
+        """Return the places of what `recognise` reads."""
+        links = [Links(self._storage).place_of(turn.person.account)] if turn.person.account else []
+        return [Chats(self._storage).place_of_choices(turn.message.chat.room), *links]
+
     def _traces(self, turn: Turn) -> Traces:
         return Traces(self._storage, turn.message.chat.session_id)
 
@@ -159,12 +166,12 @@ class Conversation:
     def _save(
         self,
         turn: Turn,
-        history: SessionHistory,
+        history: Appender,
         stored: Reply,
         reply: Reply,
         more: Sequence[Write] = (),
     ) -> Reply:
-        pictures, own = Pictures(self._storage, history.session_id), len(turn.message.pictures)
+        pictures, own = Pictures(self._storage, history.session.id), len(turn.message.pictures)
         names = pictures.keep(turn.message, turn.short_id, turn.photos)
         if turn.photos:
             stored, reply = (_with_photos(each, names[own:], turn) for each in (stored, reply))

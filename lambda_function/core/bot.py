@@ -26,7 +26,15 @@ class Bot(Protocol):
     def channels(self) -> Mapping[str, Channel]: ...
 
     @property
-    def features(self) -> Sequence[Feature]: ...
+    def features(self) -> Sequence[Feature]:
+        """Those that are on. A turn loads no other."""
+
+    @property
+    def all_features(self) -> Sequence[Feature]: ...
+
+    @property
+    def absent_tools(self) -> Sequence[str]:
+        """The tools of the features that are off, whose names no other tool may take."""
 
     @property
     def sink(self) -> Sink | None: ...

@@ -5,12 +5,17 @@ import inspect
 import re
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from types import UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError, create_model
+from annotated_types import Interval, Len, MaxLen, MinLen
 
 from lambda_function.core.errors import ToolError
+from lambda_function.core.text import well_formed
 from lambda_function.core.turn import UNREADABLE, Arguments, Tool
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 MAX_FAULTS = 5
 MAX_NAME = 64
@@ -55,7 +60,11 @@ def checked(tool: Tool, args: Arguments) -> Arguments:
     ]
     if tool.schema is not None:
         faults += [(e.path, e.message) for e in _validator(tool.schema).iter_errors(args)]
+    elif (plain := _plainly_valid(_function(tool), args)) is not None:
+        args = plain
     else:
+        from pydantic import ValidationError
+
         try:
             args = dict(_model(_function(tool)).model_validate(args))
         except ValidationError as error:
@@ -84,13 +93,55 @@ def _function(tool: Tool) -> Callable[..., Any]:
 
 
 @cache
-def _model(function: Callable[..., Any]) -> type[BaseModel]:
-    parameters: dict[str, Any] = {
+def _parameters(function: Callable[..., Any]) -> dict[str, tuple[Any, Any]]:
+    """Return each argument's type and its default, which is `...` if it has none."""
+    return {
         name: (each.annotation, ... if each.default is each.empty else each.default)
         for name, each in inspect.signature(function, eval_str=True).parameters.items()
         if name not in ("self", "turn")
     }
-    return create_model(function.__name__, **parameters)
+
+
+@cache
+def _model(function: Callable[..., Any]) -> "type[BaseModel]":
+    from pydantic import create_model
+
+    fields: dict[str, Any] = _parameters(function)
+    return create_model(function.__name__, **fields)
+
+
+def _plainly_valid(function: Callable[..., Any], args: Arguments) -> Arguments | None:
+    """Return arguments that need no converting, as pydantic would. Loading it is a fifth of a cold
+    reflex, whose arguments are always of that kind."""
+    found = {
+        name: _as(hint, args[name]) if name in args else default
+        for name, (hint, default) in _parameters(function).items()
+    }
+    return None if ... in found.values() else found
+
+
+def _as(hint: Any, value: Any) -> Any:
+    """Return the value if it plainly is of that type, and otherwise `...`."""
+    kind, parts = get_origin(hint), get_args(hint)
+    if kind in (Union, UnionType):
+        return _as(parts[0], value) if parts[1:] == (type(None),) else ...
+    if kind is Literal:
+        return value if isinstance(value, str) and value in parts else ...
+    if kind is Annotated:
+        plain = _as(parts[0], value)
+        return plain if plain is not ... and all(_keeps(p, plain) for p in parts[1:]) else ...
+    if hint is float and type(value) is int and abs(value) < 2**53:
+        return float(value)
+    return (
+        value if type(value) is hint and (hint is not str or well_formed(value) == value) else ...
+    )
+
+
+def _keeps(limit: Any, value: Any) -> bool:
+    if isinstance(limit, Interval):
+        return (limit.gt, limit.lt) == (None, None) and bool(limit.ge <= value <= limit.le)
+    least, most = getattr(limit, "min_length", 0), getattr(limit, "max_length", len(value))
+    return isinstance(limit, Len | MinLen | MaxLen) and least <= len(value) <= most
 
 
 @cache

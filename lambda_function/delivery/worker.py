@@ -2,12 +2,14 @@
 
 import contextlib
 import json
+from collections.abc import Callable, Sequence
 
 from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, process_partial_response
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
 from lambda_function.conversation.turns import Conversation
 from lambda_function.core.bot import Bot
+from lambda_function.core.component import Component
 from lambda_function.core.deadline import JOB_SECONDS
 from lambda_function.core.errors import ErasedError, StorageError, UndeliverableError
 from lambda_function.core.gateway import Event, Response
@@ -72,8 +74,6 @@ class Worker:
 
     def _handle(self, job: Job, attempt: Attempt) -> None:
         bot, message = self._bot, self._message(job, attempt)
-        components = (*bot.features, bot.channels[job.channel])
-        others = {kind: run for each in components for kind, run in each.jobs().items()}
         if job.kind in ("message", "aside", "notice"):
             if bot.channels[job.channel].admit(job, message):
                 self._replies.reply(job, message)
@@ -85,7 +85,17 @@ class Worker:
             pictures.Pictures(self._storage, message.chat.session_id).expire(message.id)
         elif job.kind == upkeep.KIND:
             upkeep.run(bot, self._storage)
-        elif job.kind in others:
-            others[job.kind](job, attempt)
+        elif run := self._job_of_a_part(job):
+            run(job, attempt)
         else:
             raise UndeliverableError("The job is of a kind that this release lacks.")
+
+    def _job_of_a_part(self, job: Job) -> Callable[[Job, Attempt], None] | None:
+        """A feature may have been switched off since it queued the job."""
+        bot = self._bot
+        found = _job_of([bot.channels[job.channel], *bot.features], job.kind)
+        return found or _job_of(bot.all_features, job.kind)
+
+
+def _job_of(parts: Sequence[Component], kind: str) -> Callable[[Job, Attempt], None] | None:
+    return next((run for each in parts if (run := each.jobs().get(kind))), None)

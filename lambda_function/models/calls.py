@@ -27,7 +27,6 @@ from lambda_function.models.refusals import read_failure
 from lambda_function.models.smith import reporting
 from lambda_function.models.thinking import end_of_untagged_thinking, without_thinking
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.budgets import Budgets
 from lambda_function.storage.ledger import Ledger
 from lambda_function.storage.tables import Storage
 from lambda_function.storage.traces import Traces
@@ -116,13 +115,13 @@ class Models:
         settings, started = self._storage.settings, time.monotonic()
         size = sum(len(each.text.encode()) for each in prompt)
         estimate = size // BYTES_PER_TOKEN + TOKENS_BESIDE_THE_PROMPT
-        budget = Budgets(self._storage).tokens(turn.person)
-        budget.reserve(estimate)
+        ledger = Ledger(self._storage)
+        ledger.reserve(turn, estimate)
         copy = recording.Recording() if settings.trace_days else None
 
         def note(call: ModelCall, **more: object) -> None:
             turn.calls.append(call := replace(call, ms=round(1000 * (time.monotonic() - started))))
-            Ledger(self._storage).enter(turn)
+            ledger.enter(turn)
             if copy:
                 traces = Traces(self._storage, turn.message.chat.session_id)
                 traces.add(turn, encode(call) | copy.as_json(settings) | more)
@@ -135,7 +134,7 @@ class Models:
             error = read_failure(cause, endpoint, prompt, settings)
             error.__cause__ = cause
             if error.code != "timeout":  # A call that we gave up on is billed all the same.
-                budget.correct(-estimate)
+                ledger.owe(turn, -estimate)
             log_failure("model call failed", error, model=endpoint.model, turn=turn.short_id)
             # A provider's error may quote part of the key, so only its cleared words are kept.
             note(replace(call, error=error.code), **{"reply": error.detail} if error.detail else {})
@@ -152,7 +151,7 @@ class Models:
                 output_tokens=max(used.output_tokens, used.total_tokens - used.input_tokens),
             )
         turn.usage.add(used)
-        budget.correct((used.total_tokens or estimate) - estimate)
+        ledger.owe(turn, (used.total_tokens or estimate) - estimate)
         note(replace(call, cut_by=_cut_by(message)), answer=_answer(message))
         _learn_from(message, endpoint)
         return message

@@ -2,7 +2,6 @@
 
 import base64
 import re
-import uuid
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
@@ -11,7 +10,7 @@ from lambda_function.core.errors import BadRequestError
 from lambda_function.core.reply import Step
 from lambda_function.core.text import from_json, to_json, well_formed
 from lambda_function.core.turn import UNREADABLE
-from lambda_function.storage.entries import OURS
+from lambda_function.storage.entries import new_call_id, step_entries
 
 REQUEST = "request"  # The id of the message that a turn answers, which no prompt may lose.
 CARRIED = "kubifuri_carried"  # In `additional_kwargs`: reasoning that goes back to the model.
@@ -29,29 +28,13 @@ def tool_call(name: str, arguments: object) -> ToolCall:
         args = None
     if not isinstance(args, dict):
         args = {UNREADABLE: well_formed(str(arguments))[:500]}
-    return ToolCall(name=safe_tool_name(name), args=args, id=_new_call_id(), type="tool_call")
+    return ToolCall(name=safe_tool_name(name), args=args, id=new_call_id(), type="tool_call")
 
 
 def step_messages(step: Step) -> list[AnyMessage]:
-    call_id = _new_call_id()
-    return [
-        AIMessage(
-            "",
-            tool_calls=[{"name": step.tool, "args": step.args, "id": call_id}],
-            additional_kwargs={CARRIED: step.carried} if step.carried else {},
-        ),
-        ToolMessage(
-            step.result,
-            name=step.tool,
-            tool_call_id=call_id,
-            status="success" if step.ok else "error",
-            additional_kwargs={OURS: {"ms": step.ms}},
-        ),
-    ]
-
-
-def _new_call_id() -> str:
-    return uuid.uuid4().hex[:9]  # The strictest servers take exactly nine letters and digits.
+    call, result = (entry["data"] for entry in step_entries(step))
+    carried = {CARRIED: step.carried} if step.carried else {}
+    return [AIMessage(**call, additional_kwargs=carried), ToolMessage(**result)]
 
 
 def with_pictures(text: str, jpegs: list[bytes], id: str | None = None) -> HumanMessage:

@@ -8,8 +8,11 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import boto3
+import botocore.session
 from botocore.config import Config
 
+from lambda_function.coldstart.imports import without_collecting
+from lambda_function.coldstart.service_models import KnownServices
 from lambda_function.core.settings import variable
 
 if TYPE_CHECKING:
@@ -59,13 +62,16 @@ def _refreshed(client: Any) -> Any:
 
 @cache
 def _session(identity: str) -> boto3.Session:
-    return boto3.Session(region_name=variable("AWS_REGION") or None)
+    inner = botocore.session.get_session()
+    inner.register_component("data_loader", KnownServices())
+    return boto3.Session(region_name=variable("AWS_REGION") or None, botocore_session=inner)
 
 
 @cache
 def _aws(identity: str, service: str, endpoint: str) -> Any:
     config = AWS_CONFIG.merge(SERVICE_CONFIGS.get(service, Config()))
-    client = _session(identity).client(service, endpoint_url=endpoint or None, config=config)
+    with without_collecting():
+        client = _session(identity).client(service, endpoint_url=endpoint or None, config=config)
     client.meta.events.register("before-parse.dynamodb", _keep_as_json)
     return client
 

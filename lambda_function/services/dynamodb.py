@@ -4,6 +4,8 @@ import random
 import re
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +26,8 @@ PASSING = {
     "ThrottlingError",
     "ProvisionedThroughputExceeded",
 }
+
+_read_ahead = ContextVar[dict[tuple[str, ...], Item | None]]("read_ahead")
 
 
 class ConditionFailedError(StorageError):
@@ -53,6 +57,8 @@ class Table:
     name: str
 
     def get(self, key: Item) -> Item | None:
+        if (place := _place(self, key)) in (ahead := _read_ahead.get({})):
+            return ahead.pop(place)
         request = {"TableName": self.name, "Key": encode_item(key), "ConsistentRead": True}
         item = _call("get_item", request).get("Item")
         return decode_item(item) if item else None
@@ -115,6 +121,32 @@ class Table:
     def describe(self) -> dict[str, Any]:
         description: dict[str, Any] = _call("describe_table", {"TableName": self.name})["Table"]
         return description
+
+
+@contextmanager
+def reading_together(wanted: list[tuple[Table, Item]]) -> Iterator[None]:
+    """Read items in one call. Inside the block, the first `get` of each is answered from that."""
+    requests: dict[str, Any] = {}
+    for table, key in wanted:
+        request = requests.setdefault(table.name, {"Keys": [], "ConsistentRead": True})
+        request["Keys"].append(encode_item(key))
+    found: dict[tuple[str, ...], Item | None] = {}
+    with suppress(SettingsError):  # Each `get` then asks for itself, and names its table's fault.
+        page = _call("batch_get_item", {"RequestItems": requests})
+        for table, key in wanted:
+            items = page["Responses"].get(table.name, [])
+            item = next((each for each in items if encode_item(key).items() <= each.items()), None)
+            if item or table.name not in page.get("UnprocessedKeys", {}):
+                found[_place(table, key)] = item and decode_item(item)
+    token = _read_ahead.set(found)
+    try:
+        yield
+    finally:
+        _read_ahead.reset(token)
+
+
+def _place(table: Table, key: Item) -> tuple[str, ...]:
+    return table.name, *key.values()
 
 
 def transact(writes: list[Write]) -> None:

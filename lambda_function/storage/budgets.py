@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from lambda_function.core.errors import BotError, StorageError
 from lambda_function.core.message import Person
 from lambda_function.core.records import FORMAT
-from lambda_function.services.dynamodb import ConditionFailedError
+from lambda_function.services.dynamodb import ConditionFailedError, Write
 from lambda_function.storage.partitions import Partition, days_from_now
 from lambda_function.storage.tables import Storage
 
@@ -37,10 +37,10 @@ class Counter:
     def _used_by_others(self) -> int:
         return sum(each.used() for each in self.shared_with)
 
-    def add(self, amount: int, *, only_below_limit: bool = False) -> None:
+    def addition(self, amount: int, *, only_below_limit: bool = False) -> Write:
         if (limit := self.limit - self._used_by_others() if only_below_limit else 1) <= 0:
             raise ConditionFailedError("")
-        self.partition.table.update(
+        return self.partition.table.update(
             self.partition.key(self.sk),
             "SET #format = :format, #expires_at = :expiry ADD #used :amount",
             when="attribute_not_exists(#used) OR #used < :limit" if only_below_limit else "",
@@ -48,7 +48,7 @@ class Counter:
             limit=limit,
             format=FORMAT,
             expiry=days_from_now(self.kept_days),
-        ).apply()
+        )
 
 
 @dataclass(frozen=True)
@@ -59,15 +59,18 @@ class Budget:
         """Count before spending, so that calls made at once cannot all slip under the limit."""
         for index, counter in enumerate(self.counters):
             try:
-                counter.add(amount, only_below_limit=True)
+                counter.addition(amount, only_below_limit=True).apply()
             except ConditionFailedError:
                 Budget(self.counters[:index]).correct(-amount)
                 raise BudgetError("Today's allowance for this is used up.") from None
 
     def correct(self, amount: int) -> None:
         with contextlib.suppress(StorageError):  # Then the estimate stands.
-            for counter in self.counters if amount else []:
-                counter.add(amount)
+            for write in self.correction(amount):
+                write.apply()
+
+    def correction(self, amount: int) -> list[Write]:
+        return [counter.addition(amount) for counter in self.counters if amount]
 
 
 class Budgets:

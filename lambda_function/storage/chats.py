@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from lambda_function.core.message import Chat, Message
 from lambda_function.core.records import Record, encode
 from lambda_function.core.text import digest
-from lambda_function.services.dynamodb import Write
+from lambda_function.services.dynamodb import Item, Table, Write
 from lambda_function.storage.entries import ours_of
 from lambda_function.storage.partitions import Partition
 from lambda_function.storage.sessions import Session
@@ -27,6 +27,9 @@ class Chats:
 
     def choices(self, room: str) -> Choices:
         return self._storage.of_session(room).record(Choices, "persona") or Choices()
+
+    def place_of_choices(self, room: str) -> tuple[Table, Item]:
+        return self._storage.of_session(room).place("persona")
 
     def as_chosen(self, chat: Chat) -> Chat:
         chosen = self.choices(chat.room)

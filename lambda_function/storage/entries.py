@@ -4,6 +4,7 @@ import uuid
 from typing import Any
 
 from lambda_function.core.parts import MAX_PICTURES
+from lambda_function.core.reply import Step
 from lambda_function.core.text import cut_middle, depth, json_bytes
 
 Entry = dict[str, Any]
@@ -138,3 +139,27 @@ def overflow(window: list[Entry], max_bytes: int, *, force: bool = False) -> int
         if window[index]["type"] == "human":
             keep_from = index
     return keep_from
+
+
+def new_entry(kind: str, **data: object) -> Entry:
+    """With no id, LangChain would make up another at each export."""
+    return {"type": kind, "data": {**data, "id": f"lc_{uuid.uuid4()}"}}
+
+
+def step_entries(step: Step) -> list[Entry]:
+    """Return a step as a tool call and its result."""
+    call = {"name": step.tool, "args": step.args, "id": new_call_id(), "type": "tool_call"}
+    result = {
+        "content": step.result,
+        "additional_kwargs": {OURS: {"ms": step.ms}},
+        "name": step.tool,
+        "tool_call_id": call["id"],
+    }
+    return [
+        new_entry("ai", content="", tool_calls=[call]),
+        new_entry("tool", **result, **{} if step.ok else {"status": "error"}),
+    ]
+
+
+def new_call_id() -> str:
+    return uuid.uuid4().hex[:9]  # The strictest servers take exactly nine letters and digits.

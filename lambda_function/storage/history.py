@@ -6,15 +6,12 @@ from collections.abc import Sequence
 
 from langchain_core.messages import BaseMessage, messages_from_dict, messages_to_dict
 
-from lambda_function.core.errors import BotError
-from lambda_function.services.dynamodb import ConditionFailedError, Write
-from lambda_function.services.telemetry import log_failure
+from lambda_function.services.dynamodb import Write
+from lambda_function.storage.appending import Appender
 from lambda_function.storage.entries import EXCERPT, Entry
 from lambda_function.storage.erasure import erase_session
 from lambda_function.storage.partitions import days_from_now
-from lambda_function.storage.sessions import Session
 from lambda_function.storage.tables import Storage
-from lambda_function.storage.windows import Window
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)  # The package is retired, and pinned.
@@ -26,23 +23,18 @@ class SessionHistory(DynamoDBChatMessageHistory):
 
     def __init__(self, storage: Storage, session_id: str) -> None:
         # The stock constructor is not called: it would build a boto3 resource for every turn.
-        self.session = Session(storage, session_id)
+        self._appender = Appender(storage, session_id)
+        self.session = self._appender.session
         self.session_id = session_id
         self.key = self.session.key
-        self.window = Window()  # As `recent` last read it.
-        self.summary_due = self.has_archived = False
 
     @property
     def messages(self) -> list[BaseMessage]:
-        return messages_from_dict(self.recent())
+        return messages_from_dict(self._appender.recent())
 
     @messages.setter
     def messages(self, messages: list[BaseMessage]) -> None:
         raise NotImplementedError("A history is only added to; use add_messages.")
-
-    def recent(self) -> list[Entry]:
-        self.window = self.session.window()
-        return self.session.live(self.window.entries)
 
     def add_messages(self, messages: Sequence[BaseMessage], checks: Sequence[Write] = ()) -> None:
         once = self.session.state.put(
@@ -50,23 +42,8 @@ class SessionHistory(DynamoDBChatMessageHistory):
             {"done": True, "expires_at": days_from_now(1)},
             when="attribute_not_exists(#done)",
         )
-        self.recent()
-        self.add_turn(messages, [once, *checks])
-
-    def add_turn(self, messages: Sequence[BaseMessage], record: Sequence[Write]) -> bool:
-        """Append in one piece with the idempotency record. Return False if that was there."""
-        try:
-            added = self.session.append([_entry(message) for message in messages], record)
-        except ConditionFailedError:
-            return False
-        self.has_archived = full = self.session.surplus(self.window.entries + added) > 0
-        self.summary_due = full or self.window.summary.end < self.window.archived
-        if full:
-            try:
-                self.session.archive()
-            except BotError as error:  # The turn is safe, and the next one tries again.
-                log_failure("archiving failed", error)
-        return True
+        self._appender.recent()
+        self._appender.add_turn([*map(_entry, messages)], [once, *checks])
 
     def export(self, start: int, last: int | None = None) -> tuple[list[Entry], int | None]:
         """Return a page of the history, or of its `last` messages, and where the next begins."""

@@ -12,6 +12,7 @@ from lambda_function.core.records import FORMAT, Record
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Turn
 from lambda_function.services.dynamodb import Write
+from lambda_function.storage.budgets import Budgets
 from lambda_function.storage.partitions import days_from_now
 from lambda_function.storage.tables import Storage
 
@@ -35,6 +36,7 @@ class Row(Record):
 class _Progress:
     entered: int = 0  # Of the turn's calls.
     is_waiting: bool = False
+    owed: int = 0  # Tokens that the budget has yet to be charged, or if negative, given back.
 
 
 class Ledger:
@@ -46,6 +48,16 @@ class Ledger:
 
     def rows(self, month: str) -> list[Row]:
         return self._storage.partition(f"usage#{month}").records(Row, "row#")
+
+    def reserve(self, turn: Turn, tokens: int) -> None:
+        """Charge the person's budget before a call, and settle the last call's difference."""
+        progress = turn.state(_Progress)
+        Budgets(self._storage).tokens(turn.person).reserve(tokens + progress.owed)
+        progress.owed = 0
+
+    def owe(self, turn: Turn, tokens: int) -> None:
+        """Note what a call has used beyond its reserve. That is written with the call."""
+        turn.state(_Progress).owed += tokens
 
     def enter(self, turn: Turn) -> None:
         """Add the turn's new calls, unless they wait for its save."""
@@ -78,8 +90,9 @@ class Ledger:
                     cached_tokens=call.cached_tokens,
                     output_tokens=call.output_tokens,
                 )
-        yield [self._add(turn, *key, counts) for key, counts in sums.items()]
-        progress.entered = len(calls)
+        correction = Budgets(self._storage).tokens(turn.person).correction(owed := progress.owed)
+        yield [*correction, *(self._add(turn, *key, counts) for key, counts in sums.items())]
+        progress.entered, progress.owed = len(calls), progress.owed - owed
 
     def _add(self, turn: Turn, model: str, prices: str, counts: Counter[str]) -> Write:
         names = {"person": turn.person.id, "chat": turn.message.chat.room}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lambda_function.core.message import Sender
 from lambda_function.core.records import Record, encode
-from lambda_function.services.dynamodb import Write
+from lambda_function.services.dynamodb import Item, Table, Write
 from lambda_function.storage.tables import Storage
 
 
@@ -21,6 +21,9 @@ class Links:
         """Return all of the person's accounts, or none if this one is not linked."""
         link = self._of_person(account).record(Link, "link") if account else None
         return link.accounts if link else []
+
+    def place_of(self, account: str) -> tuple[Table, Item]:
+        return self._of_person(account).place("link")
 
     def others(self, account: str) -> tuple[Sender, ...]:
         return tuple(each for each in self.accounts(account) if each.account != account)

@@ -30,6 +30,9 @@ class Partition:
     def key(self, sk: str) -> Item:
         return {"pk": self.pk, "sk": sk}
 
+    def place(self, sk: str) -> tuple[Table, Item]:
+        return self.table, self.key(sk)
+
     def get(self, sk: str) -> Item | None:
         item = self.table.get(self.key(sk))
         return item if item and _is_live(item) else None

@@ -211,7 +211,7 @@ def test_thinking_and_broken_emoji_do_not_spoil_a_turn(bot):
 
 def test_a_stalled_database_cannot_outlast_the_deadline(bot, proxy):
     bot.set(TURN_SECONDS=0.1)
-    proxy.once("GetItem", lambda _: proxy.closing.wait(60) and HANG_UP)
+    proxy.once("BatchGetItem", lambda _: proxy.closing.wait(60) and HANG_UP)
     assert bot.chat("hi").code == (504, "timeout")
 
 

@@ -121,8 +121,8 @@ def test_a_task_that_is_erased_in_mid_step_keeps_no_fact(channels, bot, site):
 @pytest.mark.parametrize(
     ("stalled", "step"),
     [
-        ("GetItem", says("Late.")),
-        ("GetItem", None),
+        ("BatchGetItem", says("Late.")),
+        ("BatchGetItem", None),
         ("TransactWriteItems", says("Late.")),
         ("TransactWriteItems", calls("remember", fact="pet: late")),
     ],
@@ -158,18 +158,12 @@ def test_an_import_that_began_before_an_erase_is_refused(bot, proxy):
     assert bot.export() == [] and "TransactWriteItems" in map(operation, proxy.requests)
 
 
-def time_out(bot, proxy, stalled, text, *, reads_first=0, **options):
+def time_out(bot, proxy, stalled, text, **options):
     """Have a message answered with 504, and then let its stalled call to DynamoDB go on."""
     bot.set(TURN_SECONDS=0.5)
     answered, threads = threading.Event(), set(threading.enumerate())
 
-    def stall(forward, left=reads_first):
-        if not left:
-            return answered.wait(60) and forward()
-        proxy.once(stalled, lambda forward: stall(forward, left - 1))
-        return forward()
-
-    proxy.once(stalled, stall)
+    proxy.once(stalled, lambda forward: answered.wait(60) and forward())
     assert bot.chat(text, **options).code == (504, "timeout")
     answered.set()
     eventually(lambda: not [t for t in set(threading.enumerate()) - threads if "(run)" in t.name])
@@ -182,12 +176,12 @@ def test_after_a_504_the_same_key_runs_the_turn(bot, proxy):
     assert bot.chat("Keep it", key="k").status == 200 and len(bot.export()) == 2
 
 
-@pytest.mark.parametrize("reads_first", [0, 1])
+@pytest.mark.parametrize("stalled", ["BatchGetItem", "GetItem"])
 @pytest.mark.parametrize("command", ["/new", "/forget yes"])
-def test_a_command_that_has_answered_504_does_nothing(bot, proxy, command, reads_first):
+def test_a_command_that_has_answered_504_does_nothing(bot, proxy, command, stalled):
     bot.ask("Hello")
     bot.ask("/forget")
-    time_out(bot, proxy, "GetItem", command, reads_first=reads_first)
+    time_out(bot, proxy, stalled, command)
     assert len(bot.item()["History"]["L"]) == 2
 
 

@@ -11,7 +11,7 @@ from device.protocol import Command, Kind
 from lambda_function.app import App
 from lambda_function.core.errors import SettingsError
 from lambda_function.core.reflexes.files import LANGUAGES, built_in
-from lambda_function.core.reflexes.templates import fold
+from lambda_function.core.reflexes.wording import fold
 from workbench.envfile import checked
 
 OWN = """

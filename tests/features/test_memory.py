@@ -114,7 +114,11 @@ def test_prompt_and_writes_do_not_grow_with_the_history(bot, proxy):
             bot.ask("Some small talk about nothing much.")
             prompts += len(bot.model.last_prompt)
             items += len(json.dumps(bot.item()))  # DynamoDB bills an update as the whole item.
-        sent = sum(len(r.body) for r in proxy.requests if operation(r) not in ("GetItem", "Query"))
+        sent = sum(
+            len(r.body)
+            for r in proxy.requests
+            if operation(r) not in ("BatchGetItem", "GetItem", "Query")
+        )
         return prompts, items, sent
 
     fill(bot, 200)

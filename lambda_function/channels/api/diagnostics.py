@@ -32,7 +32,7 @@ class Diagnostics:
         checks["model"] = partial(self._model, main_endpoint(models))
         if (fallback := fallback_endpoint(models)) and "model" not in skipped:
             checks["fallback"] = partial(self._model, fallback)
-        for component in (*bot.features, *bot.channels.values()):
+        for component in (*bot.all_features, *bot.channels.values()):
             checks |= component.checks()
 
         def attempt(name: str) -> dict[str, str]:

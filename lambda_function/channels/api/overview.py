@@ -26,11 +26,11 @@ class Overview:
             "usage": self._usage(),
             "features": [
                 {"name": name, "on": is_on, "setting": setting}
-                for component in (*bot.features, *bot.channels.values())
+                for component in (*bot.all_features, *bot.channels.values())
                 for name, setting, is_on in component.switches()
             ],
         }
-        for feature in bot.features:
+        for feature in bot.all_features:
             found |= feature.overview(session_id)
         return respond(found)
 

@@ -2,9 +2,7 @@
 
 import json
 import re
-from typing import Any
-
-from langchain_core.messages import BaseMessage, messages_from_dict
+from typing import TYPE_CHECKING, Any
 
 from lambda_function.channels.api.ids import check_writable, session_id_of, time_after
 from lambda_function.core.bot import Bot
@@ -14,10 +12,14 @@ from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.message import Erasure, Sender
 from lambda_function.core.text import to_json
 from lambda_function.storage.entries import WINDOW_MESSAGES
-from lambda_function.storage.history import SessionHistory
 from lambda_function.storage.inbox import Inbox
 from lambda_function.storage.tables import Storage
 from lambda_function.storage.windows import scan_sessions
+
+if TYPE_CHECKING:  # Every request lists these routes, and a reflex loads no LangChain.
+    from langchain_core.messages import BaseMessage
+
+    from lambda_function.storage.history import SessionHistory
 
 MAX_MESSAGES_AT_ONCE = 5_000
 KINDS = ("human", "ai", "system", "tool", "function", "chat")
@@ -39,7 +41,7 @@ class Sessions:
         last = request.query.get("last") or ""
         if not re.fullmatch("[0-9]{0,11}", last):
             raise BadRequestError("last must be a number of messages.")
-        history = SessionHistory(self._storage, session_id_of(request))
+        history = self._history(session_id_of(request))
         messages, following = history.export(int(cursor), int(last) if last else None)
         return respond(
             {"messages": messages, "cursor": None if following is None else str(following)}
@@ -58,10 +60,15 @@ class Sessions:
         if messages := [_message(entry, place) for place, entry in enumerate(entries)]:
             cause = self._channel.message(Sender(session_id=session_id), "", self._bot.attempt)
             checks = self._storage.fence.checks(cause)
-            SessionHistory(self._storage, session_id).add_messages(messages, checks)
+            self._history(session_id).add_messages(messages, checks)
             for feature in self._bot.features:
                 feature.stored(cause, by_model=True, has_archived=len(messages) >= WINDOW_MESSAGES)
         return respond({"session_id": session_id, "appended": len(messages)})
+
+    def _history(self, session_id: str) -> "SessionHistory":
+        from lambda_function.storage.history import SessionHistory
+
+        return SessionHistory(self._storage, session_id)
 
     def erase(self, request: Request) -> Response:
         self._bot.erase(Erasure(session_id := session_id_of(request)), self._bot.attempt)
@@ -72,7 +79,9 @@ class Sessions:
         return respond({"messages": inbox.after(time_after(request))})
 
 
-def _message(entry: Any, place: int) -> BaseMessage:
+def _message(entry: Any, place: int) -> "BaseMessage":
+    from langchain_core.messages import messages_from_dict
+
     try:
         if entry["type"] not in KINDS:
             raise ValueError

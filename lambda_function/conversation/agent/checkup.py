@@ -49,7 +49,8 @@ class _Locker(Feature):
 def check_model(new_turn: Callable[[str], Turn], storage: Storage, endpoint: Endpoint) -> str:
     """Return what works, or raise a `BotError` that names the cure."""
     turn, locker, models = new_turn(TOOL_REQUEST), _Locker(), Models(storage, endpoint)
-    turn.tools = Toolbox(turn, [locker], storage)
+    assert isinstance(turn.tools, Toolbox)
+    turn.tools.use_only(locker)
     reply = Agent(turn, [locker], storage, endpoint).answer([], Window())
     style = models.settings.tool_calling
     if locker.number not in reply or not turn.steps:

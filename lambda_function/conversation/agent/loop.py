@@ -9,6 +9,7 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import AIMessage, AnyMessage
 
 from lambda_function.conversation.agent.earlier_pictures import earlier_pictures
+from lambda_function.conversation.agent.layers import Layers
 from lambda_function.conversation.agent.photos import ShowPhotos
 from lambda_function.conversation.agent.prompt import Prompt, Prompts
 from lambda_function.conversation.agent.summary import fold_once
@@ -71,7 +72,9 @@ class Agent:
         layers: list[Layer] = [LimitCalls(), SendBackFalseClaims(check)]
         prompt, tools = self._for_chat(entries, window.summary.text)
         try:
-            reply = self._run(*prompt, [*layers, tools, ShowPhotos()], show if turn.sink else None)
+            reply = self._run(
+                *prompt, [*layers, tools, ShowPhotos()], tools, show if turn.sink else None
+            )
         except TooManyCallsError:
             return account_of(turn, say("too_many_steps", turn.language))
         if turn.is_told:
@@ -93,7 +96,7 @@ class Agent:
         else:
             prompt, tools = self._for_chat([], "")
         stop = _StopAtCalls()
-        words = self._run(*prompt, [stop, tools], None)
+        words = self._run(*prompt, [stop, tools], tools, None)
         calls = stop.calls[:MAX_TOOL_CALLS]
         if grounded := getattr(tools, "grounded", None):
             calls = [(name, grounded(name, args)) for name, args in calls]
@@ -139,6 +142,7 @@ class Agent:
         system: str,
         messages: list[AnyMessage],
         outer: list[Layer],
+        tools: Layer,
         show: Callable[[str], None] | None,
     ) -> str:
         model, inner = model_for_agent(self._models, self._turn, show)
@@ -146,13 +150,13 @@ class Agent:
             model,
             tools=[],  # `UseTools` brings them, for less, and those that are built during the turn.
             system_prompt=system,
-            middleware=[*outer, *inner],
+            middleware=[Layers([*outer, *inner], tools, earlier=messages[:-1])],
             context_schema=Turn,
         )
         # One tool at a time, so that "right, then left" ends on the left.
         with reporting(self._turn, self._settings):
             state = agent.invoke(
-                {"messages": [*messages]}, {"max_concurrency": 1}, context=self._turn
+                {"messages": [messages[-1]]}, {"max_concurrency": 1}, context=self._turn
             )
         return str(state["messages"][-1].text)
 

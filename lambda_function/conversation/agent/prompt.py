@@ -1,6 +1,8 @@
 """What the model is shown: who it is, and the recent conversation."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
@@ -37,6 +39,8 @@ GUIDED = (
 )
 LANGUAGE_HINT = "\n(Answer in "
 TIME_HINT = "(It is now "
+EARLIER = "lc_earlier"  # As an id, it spares LangChain making one up for each message.
+MESSAGE_BYTES = 8  # For what stands around a message's text.
 SHARE_FOR_A_SMALL_MODEL = 0.15  # Of WINDOW_BYTES.
 SHARE_FOR_NOTES = 0.15  # Of a context whose size is known.
 
@@ -49,7 +53,10 @@ class Prompts:
         self._models = models
 
     def for_chat(self, window: list[Entry], summary: str, pictures: Pictures) -> Prompt:
-        notes = self._notes(summary)
+        with ThreadPoolExecutor(1) as pool:  # Both wait for DynamoDB.
+            tools = pool.submit(copy_context().run, self._turn.tools.all)
+            notes = self._notes(summary)
+            tools.result()
         earlier = recent_messages(window, self._settings.window_bytes, pictures)
         wanted = self._turn.language
         hint = f"{LANGUAGE_HINT}{language.NAMES[wanted]}.)"
@@ -164,11 +171,17 @@ def recent_messages(window: list[Entry], max_bytes: int, pictures: Pictures) -> 
     room = max_bytes
     for start, end in reversed(list(zip(starts, [*starts[1:], len(window)], strict=False))):
         messages = _turn(window[start:end], max_bytes, pictures)
-        room -= sum(json_bytes([m.text, getattr(m, "tool_calls", 0)]) for m in messages)
+        room -= sum(map(_bytes, messages))
         if room < 0 and shown:
             break
         shown[:0] = messages
     return shown
+
+
+def _bytes(message: AnyMessage) -> int:
+    calls = message.tool_calls if isinstance(message, AIMessage) else None
+    text = message.content if isinstance(message.content, str) else message.text
+    return len(text.encode(errors="replace")) + (json_bytes(calls) if calls else 0) + MESSAGE_BYTES
 
 
 def _turn(entries: list[Entry], max_bytes: int, pictures: Pictures) -> list[AnyMessage]:
@@ -180,7 +193,9 @@ def _turn(entries: list[Entry], max_bytes: int, pictures: Pictures) -> list[AnyM
         role = entry["data"].get("role") if entry["type"] == "chat" else entry["type"]
         if role in ("human", "user"):
             jpegs = [pictures[name] for name in pictures_of(entry) if name in pictures]
-            messages.append(with_pictures(_signed(text, ours_of(entry).get("speaker")), jpegs))
+            messages.append(
+                with_pictures(_signed(text, ours_of(entry).get("speaker")), jpegs, EARLIER)
+            )
         elif role in ("ai", "assistant"):
             calls, answers = [], []
             for call in entry["data"].get("tool_calls") or []:
@@ -188,7 +203,7 @@ def _turn(entries: list[Entry], max_bytes: int, pictures: Pictures) -> list[AnyM
                     name = safe_tool_name(call["name"])
                     calls.append({"name": name, "args": call["args"], "id": call["id"]})
                     output = cut_middle(text_of(result), max_bytes // 8)
-                    answers.append(ToolMessage(output, tool_call_id=call["id"]))
+                    answers.append(ToolMessage(output, tool_call_id=call["id"], id=EARLIER))
             if text or calls:
-                messages += [AIMessage(text, tool_calls=calls), *answers]
+                messages += [AIMessage(text, tool_calls=calls, id=EARLIER), *answers]
     return messages

@@ -29,7 +29,8 @@ def built_in(language: Language) -> Table:
     whole: Table = {"requests": []}
     for file in sorted(PACKAGE.glob(f"*/*/sentences/{language}.toml")):
         parts = tomllib.loads(file.read_text("utf-8"))
-        whole["requests"] += parts.pop("requests", [])
+        cue = parts.pop("cue", "")
+        whole["requests"] += [{"cue": cue, **each} for each in parts.pop("requests", [])]
         for name, part in parts.items():
             assert not part.keys() & whole.setdefault(name, {}).keys(), f"{file} repeats a name"
             whole[name] |= part

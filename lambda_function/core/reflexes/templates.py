@@ -1,23 +1,21 @@
 """Matches a whole message against the sentence templates, with hassil."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
 from itertools import combinations
-from typing import Any
-
-from hassil import Intents, RecognizeResult, recognize_all
+from typing import TYPE_CHECKING, Any
 
 from lambda_function.core.language import HAN, KANA, Language
 from lambda_function.core.reflexes.files import OwnSentences, Table, built_in
+from lambda_function.core.reflexes.wording import fold, tidy
+
+if TYPE_CHECKING:
+    from hassil import RecognizeResult
 
 LONGEST_REQUEST = 140
-LARGEST_NUMBER = 180
 LONGEST_TIME = {"en": 48, "ja": 16, "zh-TW": 16}
 NO_OWN = OwnSentences()
-SPACE_BY_CJK = r" (?=[^\x00-⹿])|(?<=[^\x00-⹿]) "
 # Quoted words are not the writer's own, and a second sentence may take the first one back.
 NOT_PLAIN = r"""["“”「」『』`()\[\]<>;!?。\n]|(?<!\w)'|\.\s"""
 
@@ -39,7 +37,7 @@ def readings(
 ) -> Iterator[Heard]:
     """Yield the ways to read a message, the surest first. `after` names the open question."""
     # A name in Latin letters can make a short Japanese or Chinese command look English.
-    possible: list[Language] = ["en"] * bool(re.search("(?i)[a-z]", _tidy(message)))
+    possible: list[Language] = ["en"] * bool(re.search("(?i)[a-z]", tidy(message)))
     if re.search(KANA, message):
         possible.insert(0, "ja")
     elif re.search(HAN, message):
@@ -57,14 +55,18 @@ def _hear(
 ) -> list[Heard]:
     if len(message) > LONGEST_REQUEST:
         return []
-    said = re.sub(r"(?i)\b([ap])\.m\b\.?", r"\1m", _tidy(message))
+    said = re.sub(r"(?i)\b([ap])\.m\b\.?", r"\1m", tidy(message))
     is_question = "?" in said
     said = _without_name(said.rstrip(".!?。~〜 "), language, [*names, *own.names])
     if not said or re.search(NOT_PLAIN, said):
         return []
     has_pause = bool(re.search("[,、]", re.sub(pattern("aside", language), "", said)))
     found, plain = [], _plain(said, language)
-    for result in recognize_all(plain, intents(language, own, after)):
+    if not (places := _cued(plain, language, after)) and not own.requests.get(language):
+        return []
+    from lambda_function.core.reflexes.compiling import matches
+
+    for result in matches(plain, language, own, places):
         slots, request = _slots(result), result.intent_metadata or {}
         if "unless" in request and re.search(fold(request["unless"], language), plain.lower()):
             continue
@@ -81,14 +83,16 @@ def _hear(
 
 def read_as(rule: str, text: str, language: Language) -> Table | None:
     """Return the slots of a text that is nothing but one rule, such as `when`."""
-    said = _tidy(re.sub(r"(?i)\b([ap])\.m\b\.?", r"\1m", text[:LONGEST_REQUEST]))
-    results = recognize_all(_plain(said, language), _intents_of_rule(rule, language))
+    from lambda_function.core.reflexes.compiling import matches_of_rule
+
+    said = tidy(re.sub(r"(?i)\b([ap])\.m\b\.?", r"\1m", text[:LONGEST_REQUEST]))
+    results = matches_of_rule(_plain(said, language), rule, language)
     return next(map(_slots, results), None)
 
 
 def longest_part(rule: str, text: str, language: Language) -> str:
     """Return the longest run of words that is one rule, and has a word of the pattern `time`."""
-    said = _tidy(re.sub(r"(?i)\b([ap])\.m\b\.?", r"\1m", text[:LONGEST_REQUEST]))
+    said = tidy(re.sub(r"(?i)\b([ap])\.m\b\.?", r"\1m", text[:LONGEST_REQUEST]))
     cuts = r"\b" if language == "en" else r"(?<!\d)|(?!\d)"
     edges = [match.start() for match in re.finditer(cuts, said)]
     marks = re.finditer(pattern("time", language), fold(said, language))
@@ -109,73 +113,19 @@ def pattern(name: str, language: Language) -> str:
 
 def find(name: str, text: str, language: Language) -> str:
     """Return what a named pattern finds in a text, or else its group that did, as written."""
-    text = _tidy(text)
+    text = tidy(text)
     match = re.search(pattern(name, language), fold(text, language))
     return text[slice(*match.span(match.lastindex or 0))] if match else ""
 
 
-def fold(text: str, language: Language) -> str:
-    """Simplify the Chinese characters that templates use, so that each serves both scripts."""
-    return text.translate(_simplified()) if language == "zh-TW" else text
-
-
-@lru_cache(maxsize=12)
-def intents(language: Language, own: OwnSentences, after: str) -> Intents:
-    requests = [*own.requests.get(language, []), *built_in(language)["requests"]]
-    return _compile([r for r in requests if r.get("after", after) == after], language)
-
-
-@cache
-def _intents_of_rule(rule: str, language: Language) -> Intents:
-    return _compile([{"intent": rule, "sentences": [f"<{rule}>"]}], language)
-
-
-def _compile(requests: list[Table], language: Language) -> Intents:
-    shared, gap = _shared(language), " " if language == "en" else ""
-    by_intent: Table = {}
-    for request in requests:
-        sentences = [fold(_tidy(each), language) for each in request["sentences"]]
-        block = {
-            "sentences": [f"[<opening>{gap}]({each})[{gap}<closing>]" for each in sentences],
-            "slots": request.get("slots", {}),
-            "metadata": request,
-            "required_keywords": request.get("keywords", []),  # They only save time.
-        }
-        by_intent.setdefault(request["intent"], {"data": []})["data"].append(block)
-    compiled = Intents.from_dict({"language": shared.language, "intents": by_intent})
-    compiled.slot_lists, compiled.expansion_rules = shared.slot_lists, shared.expansion_rules
-    compiled.settings = shared.settings
-    return compiled
-
-
-@cache
-def _shared(language: Language) -> Intents:
-    """Return the rules and lists, which any template of the language may use."""
-    data = built_in(language)
-    lists: Table = {
-        name: {"values": [{"in": fold(said, language), "out": out} for said, out in values.items()]}
-        for name, values in data["lists"].items()
-    }
-    lists |= {name: {"wildcard": True} for name in data["wildcards"]}
-    return Intents.from_dict(
-        {
-            "language": language[:2],
-            "settings": {"ignore_whitespace": language != "en"},
-            "intents": {},
-            "lists": lists | {"number": {"range": {"from": 0, "to": LARGEST_NUMBER}}},
-            "expansion_rules": {n: fold(rule, language) for n, rule in data["rules"].items()},
-        }
+def _cued(plain: str, language: Language, after: str) -> tuple[int, ...]:
+    """Return the places of the requests that are worth trying. Most messages have no cue."""
+    return tuple(
+        place
+        for place, each in enumerate(built_in(language)["requests"])
+        if each.get("after", after) == after
+        and ("after" in each or re.search(fold(each["cue"], language), plain.lower()))
     )
-
-
-@cache
-def _simplified() -> dict[int, str]:
-    return {ord(pair[0]): pair[1] for pair in built_in("zh-TW")["script"]["simplified"].split()}
-
-
-def _tidy(text: str) -> str:
-    text = re.sub(r"[^\S\n]+", " ", unicodedata.normalize("NFKC", text).replace("’", "'"))
-    return re.sub(SPACE_BY_CJK, "", text).strip()
 
 
 def _plain(said: str, language: Language) -> str:
@@ -183,7 +133,7 @@ def _plain(said: str, language: Language) -> str:
 
 
 def _without_name(said: str, language: Language, names: list[str]) -> str:
-    longest_first = sorted(map(_tidy, names), key=len, reverse=True)  # Or pi would take pi2's.
+    longest_first = sorted(map(tidy, names), key=len, reverse=True)  # Or pi would take pi2's.
     known = "|".join([*map(re.escape, longest_first), built_in(language)["patterns"]["name"]])
     greeting = built_in(language)["patterns"]["greeting"]
     whole_name = rf"(?<![a-z])(?:{known})(?:さん|くん|君|ちゃん|(?![a-z0-9'_-]))"
@@ -191,7 +141,7 @@ def _without_name(said: str, language: Language, names: list[str]) -> str:
     return re.sub(rf"(?i){first}|[,、] ?(?:{known})$", "", said)
 
 
-def _slots(result: RecognizeResult) -> Table:
+def _slots(result: "RecognizeResult") -> Table:
     """Return the values by name. A list's entry may stand for several, as "tonight" does."""
     slots: Table = {}
     for entity in result.entities_list:
@@ -202,7 +152,7 @@ def _slots(result: RecognizeResult) -> Table:
     return slots
 
 
-def _wildcards(result: RecognizeResult) -> list[Any]:
+def _wildcards(result: "RecognizeResult") -> list[Any]:
     return [entity for entity in result.entities_list if entity.is_wildcard]
 
 

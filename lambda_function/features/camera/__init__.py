@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from lambda_function.core import parsers
-from lambda_function.core.settings import setting
+from lambda_function.core.robots import RobotSettings
+from lambda_function.core.settings import Settings, setting
 
 
 @dataclass(frozen=True)
@@ -12,3 +13,8 @@ class CameraSettings:
 
 
 SETTINGS = CameraSettings
+TOOLS = ("take_photo", "follow_face")
+
+
+def is_on(settings: Settings) -> bool:
+    return bool(settings.of(RobotSettings).names)

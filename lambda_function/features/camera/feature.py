@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from annotated_types import MaxLen
 
 from device.protocol import Kind
 from lambda_function.core import when
@@ -70,7 +70,7 @@ class Camera(Feature):
     def take_photo(
         self,
         turn: Turn,
-        question: Annotated[str, Field(max_length=QUESTION_CHARACTERS)] | None = None,
+        question: Annotated[str, MaxLen(QUESTION_CHARACTERS)] | None = None,
         robot: str | None = None,
     ) -> str:
         """See what your head points at now, and send the photo to the chat. Ask in English."""

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from functools import partial
 from typing import Annotated, Any
 
-from pydantic import Field
+from annotated_types import Len, MinLen
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Change
@@ -106,7 +106,7 @@ class Code(Feature):
         self,
         turn: Turn,
         name: str,
-        description: Annotated[str, Field(min_length=1, max_length=500)],
+        description: Annotated[str, Len(1, 500)],
         code: str,
         test: str,
     ) -> str:
@@ -120,7 +120,7 @@ class Code(Feature):
             raise ToolError("Give a package's name, or name==version.")
         return self._order(turn, f"pip install {name}", install=name)
 
-    def run_shell(self, turn: Turn, command: Annotated[str, Field(min_length=1)]) -> Change:
+    def run_shell(self, turn: Turn, command: Annotated[str, MinLen(1)]) -> Change:
         """Run a shell command in the workshop, a scratch machine with none of the user's files."""
         if "\0" in command:
             raise ToolError("A command cannot hold a null character.")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any
 
-from pydantic import Field
+from annotated_types import MinLen
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command, plain
@@ -66,7 +66,7 @@ class Library(Feature):
         )
         return [tool]
 
-    def search_documents(self, turn: Turn, query: Annotated[str, Field(min_length=1)]) -> str:
+    def search_documents(self, turn: Turn, query: Annotated[str, MinLen(1)]) -> str:
         """Find passages in the files that people have given you."""
         from lambda_function.features.documents.finding import search  # It loads numpy.
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
-from pydantic import Field
+from annotated_types import Interval, Len
 
 from device.protocol import MAX_DEGREES, Kind, Pose
 from lambda_function.core.bot import Bot
@@ -33,9 +33,9 @@ from lambda_function.services.robot import Robot, RobotError
 from lambda_function.services.robot_choice import RobotChoice
 from lambda_function.storage.tables import Storage
 
-Angle = Annotated[float, Field(ge=-MAX_DEGREES, le=MAX_DEGREES)]
-Distance = Annotated[float, Field(ge=0, le=2 * MAX_DEGREES)]
-Sentences = Annotated[str, Field(min_length=1, max_length=500)]
+Angle = Annotated[float, Interval(ge=-MAX_DEGREES, le=MAX_DEGREES)]
+Distance = Annotated[float, Interval(ge=0, le=2 * MAX_DEGREES)]
+Sentences = Annotated[str, Len(1, 500)]
 
 
 class Head(Feature):

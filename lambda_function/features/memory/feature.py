@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
-from pydantic import Field
+from annotated_types import Len
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command
@@ -21,7 +21,7 @@ from lambda_function.models import ModelSettings
 from lambda_function.models.profiles import embedding_model, result_characters
 from lambda_function.storage.tables import Storage
 
-Sentence = Annotated[str, Field(min_length=1, max_length=MAX_CHARACTERS)]
+Sentence = Annotated[str, Len(1, MAX_CHARACTERS)]
 
 ABOUT_THE_PAST = (
     r"(?i)\b(before|used to|previous|former|earlier|old|last|ago|did i|was my)"

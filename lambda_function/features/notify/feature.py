@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from annotated_types import Len
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Change, Effect
@@ -35,7 +35,7 @@ class Notify(Feature):
     def notify(
         self,
         turn: Turn,
-        text: Annotated[str, Field(min_length=1, max_length=4_000)],
+        text: Annotated[str, Len(1, 4_000)],
         to: Literal["me", "owner"] = "me",
         channel: str | None = None,
     ) -> str | Change:

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import Field
+from annotated_types import MaxLen
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import ToolError
@@ -39,7 +39,7 @@ class Pages(Feature):
         )
         return [tool]
 
-    def read_page(self, turn: Turn, url: Annotated[str, Field(max_length=2_000)]) -> str:
+    def read_page(self, turn: Turn, url: Annotated[str, MaxLen(2_000)]) -> str:
         """Read a web page. Give its address exactly as the user or a search result gave it."""
         from lambda_function.features.pages.reading import text_of_page
         from lambda_function.services.web import Request, Web

@@ -31,8 +31,9 @@ class People(Feature):
 
     def _whoami(self, turn: Turn, _: str) -> str:
         role = say("owner" if turn.person.is_owner else "member", turn.language)
-        account, session_id = turn.person.account or "?", turn.message.chat.session_id
-        return say("whoami", turn.language, id=account, role=role, session=session_id)
+        account, session_id = turn.person.account, turn.message.chat.session_id
+        phrase = "whoami" if account else "whoami_by_token"
+        return say(phrase, turn.language, id=account, role=role, session=session_id)
 
     def _usage(self, turn: Turn, _: str) -> str:
         budgets = Budgets(self._storage)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lambda_function.core import parsers
-from lambda_function.core.settings import setting
+from lambda_function.core.settings import Settings, setting
 from lambda_function.features.plugins import sources
 from lambda_function.features.plugins.sources import Source
 
@@ -26,3 +26,7 @@ class PluginSettings:
 
 
 SETTINGS = PluginSettings
+
+
+def is_on(settings: Settings) -> bool:
+    return bool(settings.of(PluginSettings).plugins or settings.of(PluginSettings).mcp_servers)

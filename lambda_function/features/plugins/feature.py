@@ -80,7 +80,7 @@ class Plugins(Feature):
 
         bot, nobody = self._bot, Sender(session_id="")
         turn = bot.new_turn(bot.channel_of("").message(nobody, "", bot.attempt), deadline)
-        taken = [tool.name for feature in bot.features for tool in feature.tools(turn)]
+        taken = [tool.name for feature in bot.all_features for tool in feature.tools(turn)]
         return registry.report(self._storage, taken, deadline)
 
 

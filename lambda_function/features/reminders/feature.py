@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from annotated_types import MaxLen
 
 from lambda_function.core import spoken
 from lambda_function.core.bot import Bot
@@ -63,7 +63,7 @@ class Reminding(Feature):
     def set_reminder(
         self,
         turn: Turn,
-        text: Annotated[str, Field(max_length=1_000)] = "",
+        text: Annotated[str, MaxLen(1_000)] = "",
         when: str = "",
         routine: bool = False,
         timezone: str | None = None,

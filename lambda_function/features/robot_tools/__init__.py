@@ -1,1 +1,8 @@
 """The functions that an owner has put on a robot, as tools."""
+
+from lambda_function.core.robots import RobotSettings
+from lambda_function.core.settings import Settings
+
+
+def is_on(settings: Settings) -> bool:
+    return bool(settings.of(RobotSettings).names)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from annotated_types import MinLen
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.component import Check, SwitchedOffError
@@ -49,7 +49,7 @@ class Search(Feature):
             )
         ]
 
-    def search(self, turn: Turn, query: Annotated[str, Field(min_length=1)]) -> str:
+    def search(self, turn: Turn, query: Annotated[str, MinLen(1)]) -> str:
         """Search the web for news, people and facts. Write the query in the user's language."""
         from lambda_function.features.search import serpapi
 

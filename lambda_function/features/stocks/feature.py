@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
-from pydantic import Field
+from annotated_types import Interval, Len
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import ToolError
@@ -17,7 +17,7 @@ from lambda_function.storage.tables import Storage
 if TYPE_CHECKING:
     from lambda_function.features.stocks.yahoo import Chart
 
-Days = Annotated[int, Field(ge=1, le=7_500)]
+Days = Annotated[int, Interval(ge=1, le=7_500)]
 SOURCE = "Source: Yahoo Finance, unofficial; prices may be delayed."
 
 
@@ -42,7 +42,7 @@ class Stocks(Feature):
     def get_best_performing(
         self,
         turn: Turn,
-        symbols: Annotated[list[str], Field(min_length=1, max_length=10)],
+        symbols: Annotated[list[str], Len(1, 10)],
         days: Days,
     ) -> str:
         """Find which of several shares did best over the last so many calendar days."""

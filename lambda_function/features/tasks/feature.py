@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
-from pydantic import Field
+from annotated_types import MinLen
 
 from lambda_function.core import language
 from lambda_function.core.bot import Bot
@@ -61,7 +61,7 @@ class Tasking(Feature):
         )
         return [tool]
 
-    def task_completed(self, turn: Turn, result: Annotated[str, Field(min_length=1)]) -> str:
+    def task_completed(self, turn: Turn, result: Annotated[str, MinLen(1)]) -> str:
         """End the task, with its result for the user in their language."""
         if why := _refusal(turn):
             raise ToolError(f"Refused: {why}")

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import Field
+from annotated_types import MaxLen
 
 from lambda_function.core import when
 from lambda_function.core.bot import Bot
@@ -33,7 +33,7 @@ class Weather(Feature):
     def tools(self, turn: Turn) -> list[Tool]:
         return [Tool(self.get_weather, may_retry=True, proves=("look_up",), ground=_ground)]
 
-    def get_weather(self, turn: Turn, place: Annotated[str, Field(max_length=100)] = "") -> str:
+    def get_weather(self, turn: Turn, place: Annotated[str, MaxLen(100)] = "") -> str:
         """Get the weather, now and for the coming week. Give place only if the user names one."""
         from lambda_function.features.weather import open_meteo
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lambda_function.core import parsers
-from lambda_function.core.settings import secret, setting
+from lambda_function.core.settings import Settings, secret, setting
 
 
 @dataclass(frozen=True)
@@ -13,3 +13,8 @@ class WolframSettings:
 
 
 SETTINGS = WolframSettings
+TOOLS = ("wolfram_alpha",)
+
+
+def is_on(settings: Settings) -> bool:
+    return bool(settings.of(WolframSettings).wolfram_app_id)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from annotated_types import MinLen
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.component import Check, SwitchedOffError
@@ -26,7 +26,7 @@ class Wolfram(Feature):
     def tools(self, turn: Turn) -> list[Tool]:
         return [Tool(self.wolfram_alpha, enabled=self._is_on, may_retry=True, proves=("look_up",))]
 
-    def wolfram_alpha(self, turn: Turn, query: Annotated[str, Field(min_length=1)]) -> str:
+    def wolfram_alpha(self, turn: Turn, query: Annotated[str, MinLen(1)]) -> str:
         """Ask Wolfram|Alpha about mathematics, science, units or data. Write the query in
         English."""
         from lambda_function.services.http import fetch
