@@ -20,7 +20,8 @@ from lambda_function.conversation.sentences import sentences
 from lambda_function.core import commands, language, ranking, read_aloud, when
 from lambda_function.core.errors import BotError
 from lambda_function.core.html_text import text_of_html
-from lambda_function.core.reflexes.files import LANGUAGES, built_in
+from lambda_function.core.language import LANGUAGES
+from lambda_function.core.reflexes.files import built_in
 from lambda_function.core.reflexes.templates import find, readings
 from lambda_function.core.robots import RobotSettings
 from lambda_function.core.text import as_code, pieces

@@ -1,10 +1,11 @@
 """Tells Japanese, Traditional Chinese and English apart."""
 
 import re
-from typing import Literal
+from typing import Literal, get_args
 
 Language = Literal["en", "ja", "zh-TW"]
 
+LANGUAGES: tuple[Language, ...] = get_args(Language)
 NAMES: dict[Language, str] = {"en": "English", "ja": "Japanese", "zh-TW": "Traditional Chinese"}
 # Patterns are left as text here: compiling ranges of this size would slow the webhook.
 KANA = "[ぁ-ゖァ-ヺｦ-ﾝ]"

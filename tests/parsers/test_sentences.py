@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from lambda_function.core import commands, language, when
 from lambda_function.core.errors import SettingsError, ToolError
+from lambda_function.core.language import LANGUAGES
 from lambda_function.core.reflexes.checking import check
-from lambda_function.core.reflexes.files import LANGUAGES, read_own
+from lambda_function.core.reflexes.files import read_own
 from lambda_function.core.reflexes.templates import readings
 from lambda_function.features.reminders import times
 from tests.parsers.inputs import edited, joined, runs

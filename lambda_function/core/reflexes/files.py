@@ -3,14 +3,13 @@
 import tomllib
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, get_args
+from typing import Any
 
-from lambda_function.core.language import Language
+from lambda_function.core.language import LANGUAGES, Language
 from lambda_function.core.phrases import PACKAGE
 
 Table = dict[str, Any]
 
-LANGUAGES: tuple[Language, ...] = get_args(Language)
 REQUEST_FIELDS = {"intent", "sentences", "slots"}
 
 

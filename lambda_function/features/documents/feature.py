@@ -37,7 +37,7 @@ ABOUT = (
 )
 
 
-class Shelf(dict[str, list[Document]]):
+class Visible(dict[str, list[Document]]):
     """What a turn has looked up."""
 
 
@@ -76,9 +76,8 @@ class Library(Feature):
         return "\n\n".join(f"[{place}]\n{text}" for place, text in found) or "Nothing fits that."
 
     def notes(self, turn: Turn) -> str:
-        if not (found := self._visible(turn)) or "search_documents" not in turn.tools.allowed(
-            "model"
-        ):
+        found = self._visible(turn)
+        if not found or "search_documents" not in turn.tools.allowed("model"):
             return ""
         more = f" and {len(found) - NAMES_SHOWN} more" * (len(found) > NAMES_SHOWN)
         return ABOUT.format(
@@ -147,7 +146,7 @@ class Library(Feature):
         self._store.erase_person(person.id)
 
     def _visible(self, turn: Turn) -> list[Document]:
-        if "all" not in (known := turn.state(Shelf)):
+        if "all" not in (known := turn.state(Visible)):
             known["all"] = self._open_to(turn) if self._store.are_in_use() else []
         return known["all"]
 

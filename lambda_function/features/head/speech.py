@@ -49,9 +49,7 @@ class Utterance:
             seen[letters := "".join(filter(str.isalnum, text))] += 1
             command_id = digest(self._answer, letters, str(seen[letters]))
             language, then = detect(text, language), ending if number == len(texts) else Then.MORE
-            if (
-                command_id in self._sent and then is not Then.MORE
-            ):  # It has gone without its ending.
+            if command_id in self._sent and then is not Then.MORE:  # It went without its ending.
                 command_id, text = digest(self._answer), ""
             if command_id not in self._sent:
                 speech = Speech(text, language, self._answer, then)

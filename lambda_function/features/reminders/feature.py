@@ -147,7 +147,7 @@ class Reminding(Feature):
         }
 
     def upkeep(self) -> None:
-        Reminders(self._bot, self._storage).schedule_all()
+        self._store.schedule_all()
 
     def kept_about(self, turn: Turn) -> str:
         visible = self._store.visible(turn.message)

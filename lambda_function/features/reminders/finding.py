@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from lambda_function.core import spoken, when
 from lambda_function.core.clock import now_in
-from lambda_function.core.reflexes.files import LANGUAGES
+from lambda_function.core.language import LANGUAGES
 from lambda_function.core.when import When
 from lambda_function.features.reminders.store import Reminder
 

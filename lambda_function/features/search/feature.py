@@ -32,11 +32,9 @@ EXAMPLE = Example(
 
 class Search(Feature):
     def __init__(self, settings: SearchSettings, budgets: Budgets) -> None:
-        self._settings, self._budgets, self._is_on = (
-            settings,
-            budgets,
-            bool(settings.serpapi_api_key),
-        )
+        self._settings = settings
+        self._budgets = budgets
+        self._is_on = bool(settings.serpapi_api_key)
 
     def tools(self, turn: Turn) -> list[Tool]:
         return [

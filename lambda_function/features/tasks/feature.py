@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 from annotated_types import MinLen
 
-from lambda_function.core import language
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Approval
 from lambda_function.core.commands import Command
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature
 from lambda_function.core.jobs import Job
+from lambda_function.core.language import detect
 from lambda_function.core.message import Attempt, Erasure
 from lambda_function.core.phrases import say
 from lambda_function.core.records import pick
@@ -100,26 +100,26 @@ class Tasking(Feature):
 
     def _start(self, turn: Turn, goal: str) -> str:
         chat, store = turn.message.chat, Tasks(self._storage, turn.message.chat.session_id)
-        tongue = language.detect(goal, turn.language, timezone=turn.timezone)
-        new, current = Task(turn.id, goal, turn.message.sender(tongue)), store.get()
+        language = detect(goal, turn.language, timezone=turn.timezone)
+        new, current = Task(turn.id, goal, turn.message.sender(language)), store.get()
         is_a_repeat = current and current.id == new.id
         if goal and (is_a_repeat or store.start(turn.message, new)):
             wake(self._bot, chat, new.id, "start")
             turn.buttons.append(new.stop_button())
-            return say("task_started", tongue)
+            return say("task_started", language)
         if goal:  # Another has got there first, perhaps only just.
             current = store.get()
         if not current or not current.is_active:
-            return say("no_task", tongue)
+            return say("no_task", language)
         wake(self._bot, chat, current.id, turn.id)  # In case its job was lost.
         waiting = Approvals(self._storage, chat.session_id).waiting()
         waiting = [each for each in waiting if each.task == current.id]
-        notices = [each.notice(tongue) for each in waiting]
+        notices = [each.notice(language) for each in waiting]
         turn.buttons += [
-            *(b for each in waiting for b in each.buttons(tongue)),
+            *(b for each in waiting for b in each.buttons(language)),
             current.stop_button(),
         ]
-        busy = say("task_busy", tongue, goal=cut(current.goal, 200), steps=len(current.steps))
+        busy = say("task_busy", language, goal=cut(current.goal, 200), steps=len(current.steps))
         return "\n\n".join([*notices, busy])
 
     def _stop(self, turn: Turn, which: str) -> str:

@@ -9,7 +9,7 @@ from lambda_function.core import when
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import Question, QuestionError, ToldError, ToolError
 from lambda_function.core.feature import Feature, Reflex
-from lambda_function.core.reflexes.files import LANGUAGES
+from lambda_function.core.language import LANGUAGES
 from lambda_function.core.turn import Arguments, Slots, Tool, Turn
 from lambda_function.core.when import When
 from lambda_function.features.weather import WeatherSettings, places, wording
@@ -26,6 +26,10 @@ class Places(dict[str, Values | None]):
     """What a turn has looked up already."""
 
 
+class Asked(Slots):
+    """What a template has read from the question."""
+
+
 class Weather(Feature):
     def __init__(self, bot: Bot) -> None:
         self._bot, self._settings = bot, bot.settings.of(WeatherSettings)
@@ -39,8 +43,6 @@ class Weather(Feature):
 
         found = self._named(turn, place) if place.strip() else self._home(turn)
         forecast = Forecast.of(open_meteo.forecast(found, self._settings, turn.deadline))
-        if not forecast.now and not forecast.days:
-            raise ToolError("Open-Meteo sent no forecast.")
         turn.told = wording.told(
             turn, places.label(found, turn.language) or place, forecast, _days_asked_for(turn)
         )
@@ -94,10 +96,6 @@ class Weather(Feature):
         if place not in (known := turn.state(Places)):
             known[place] = open_meteo.locate(place, turn.language, self._settings, turn.deadline)
         return known[place]
-
-
-class Asked(Slots):
-    """What a template has read from the question."""
 
 
 def _lately(turn: Turn) -> list[str]:

@@ -1,7 +1,6 @@
 """The WMO's weather codes, in English, Japanese and Traditional Chinese."""
 
-from lambda_function.core.language import Language
-from lambda_function.core.reflexes.files import LANGUAGES
+from lambda_function.core.language import LANGUAGES, Language
 
 SKIES = {
     (0,): ("clear", "快晴", "晴朗"),

@@ -17,11 +17,9 @@ from lambda_function.storage.tables import Storage
 
 class Wolfram(Feature):
     def __init__(self, settings: WolframSettings, budgets: Budgets) -> None:
-        self._settings, self._budgets, self._is_on = (
-            settings,
-            budgets,
-            bool(settings.wolfram_app_id),
-        )
+        self._settings = settings
+        self._budgets = budgets
+        self._is_on = bool(settings.wolfram_app_id)
 
     def tools(self, turn: Turn) -> list[Tool]:
         return [Tool(self.wolfram_alpha, enabled=self._is_on, may_retry=True, proves=("look_up",))]
