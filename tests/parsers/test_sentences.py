@@ -120,6 +120,7 @@ def test_a_fixed_form_is_refused_or_is_to_come_and_keeps_its_distance(text, now)
 @given(edited(OWN, extra=["{0..9}", "{place}", "<when>", "(a;b)", "[]", "()", "（", "｛", "＜"]))
 @example(OWN.replace("peek", "（"))
 @example(OWN.replace("{number", r"{\nnumber"))
+@example("names = " + "9" * 5_000)
 def test_an_owners_sentences_are_refused_or_break_no_reflex(text):
     try:
         own = read_own(text)

@@ -41,7 +41,7 @@ def read_own(text: str) -> OwnSentences:
     """Check the file's shape. `checking.check` does the rest, which is too slow for a webhook."""
     try:
         parts = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"is not valid TOML: {error}") from None
     if not _are_texts(names := parts.pop("names", [])):
         raise ValueError('must give names as a list, such as names = ["Robo"]')
