@@ -7,8 +7,9 @@ import pytest
 from hassil import Alternative, Group, ListReference, RuleReference, TextSlotList
 from unicode_rbnf import RbnfEngine
 
+from lambda_function.core.language import LANGUAGES
 from lambda_function.core.reflexes.compiling import LARGEST_NUMBER, NUMBER_WORDS, _compile
-from lambda_function.core.reflexes.files import LANGUAGES, built_in
+from lambda_function.core.reflexes.files import built_in
 from lambda_function.core.reflexes.wording import fold
 
 
