@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -73,7 +74,8 @@ class LineMessenger(Messenger):
         path = f"message/{quote(reference, safe='')}/content"
         with suppress(BotError):
             patience = deadline.capped(PREPARING_SECONDS)
-            while (reply := call(self._settings, path, patience)).status == 202:
+            fetch_it = partial(call, self._settings, path, patience)
+            while (reply := persist(fetch_it, patience)).status == 202:
                 time.sleep(PREPARING_PAUSE_SECONDS)
             if reply.status == 200:
                 return reply.body

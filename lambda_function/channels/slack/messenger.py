@@ -101,7 +101,9 @@ class SlackMessenger(Messenger):
         )
         half = deadline.capped(deadline.seconds_left / 2)
         query = {"oldest": since, "include_all_metadata": "true"}
-        found = list(self._api.messages(self._channel, self._thread, half, **query))
+        # In the end, a reply that may be doubled is better than none.
+        read = self._api.messages if self._message.attempt.is_past_hope else self._api.all_messages
+        found = list(read(self._channel, self._thread, half, **query))
         names = [str(file.get("name")) for each in found for file in each.get("files") or []]
         marks = [each.get("metadata") or {} for each in found]
         return {photo[1] for photo in map(PHOTO.fullmatch, names) if photo} | {

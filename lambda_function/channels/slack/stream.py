@@ -31,6 +31,7 @@ class Stream:
         self._api, self._state, self._address = api, state, address
         self._user = message.person.account.removeprefix("slack:")
         self._sk = f"stream#{digest(message.id)}"
+        self._is_past_hope = message.attempt.is_past_hope
         self._ts = self._shown = ""
         self._shown_at = 0.0
         self._is_open, self._lock = True, threading.Lock()  # A model's call has its own thread.
@@ -102,9 +103,8 @@ class Stream:
         if not (record := self._record()) or "ts" in record:
             return str(record.get("ts", ""))
         address, since = self._address, record["begun_at"] - CLOCK_ERROR_SECONDS
-        later = self._api.messages(
-            address["channel"], address["thread_ts"], deadline, oldest=address["ts"]
-        )
+        read = self._api.messages if self._is_past_hope else self._api.all_messages
+        later = read(address["channel"], address["thread_ts"], deadline, oldest=address["ts"])
         ours = [each for each in later if each.get("user") == address.get("bot")]
         unmarked = [each["ts"] for each in ours if not each.get("metadata")]
         return next((ts for ts in reversed(unmarked) if float(ts) >= since), "")

@@ -55,9 +55,16 @@ class WebApi:
         self, channel: str, thread: str, deadline: Deadline, **query: str
     ) -> Iterator[Fields]:
         """Yield a thread's messages, or with no thread a channel's, as far as Slack gives them."""
+        with suppress(BotError):
+            yield from self.all_messages(channel, thread, deadline, **query)
+
+    def all_messages(
+        self, channel: str, thread: str, deadline: Deadline, **query: str
+    ) -> Iterator[Fields]:
+        """Yield the same, but raise `TryLaterError` if Slack would give more at another time."""
         method = "conversations.replies" if thread else "conversations.history"
         query |= {"channel": channel, "limit": "200"} | ({"ts": thread} if thread else {})
-        with suppress(BotError):
+        with suppress(UndeliverableError):
             for _ in range(MOST_PAGES):
                 page = self.call(method, deadline, data=query)
                 yield from page.get("messages") or []
@@ -68,7 +75,9 @@ class WebApi:
     def download(self, url: str, deadline: Deadline) -> bytes:
         self._check_host(url, "files")
         options: Fields = {"headers": self._headers, "max_bytes": MAX_FILE_BYTES}
-        reply = fetch("GET", url, service="Slack", deadline=deadline, **options)
+        reply = persist(
+            lambda: fetch("GET", url, service="Slack", deadline=deadline, **options), deadline
+        )
         if reply.status != 200:  # Without `files:read`, it leads to a page for signing in.
             raise BotError(f"Slack did not give the file (HTTP {reply.status}).")
         return reply.body
