@@ -181,8 +181,7 @@ class Conversation:
             with Ledger(self._storage).entering(turn) as counts:
                 is_new = history.add_turn(said, [*record.commit(reply.as_kept()), *more, *counts])
         except ErasedError:  # The erase may have looked into the bucket before they were there.
-            if names:
-                pictures.expire(turn.short_id)
+            pictures.expire(turn.short_id)  # Even with no names: an earlier attempt may have died.
             raise
         if is_new:
             by_model, has_archived = turn.usage.model_calls > 0, history.has_archived

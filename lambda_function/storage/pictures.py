@@ -32,6 +32,7 @@ class Pictures:
             return []
         names = [_name(message, each, f"{turn_id}-{n}") for n, each in enumerate(pictures)]
         try:
+            self._storage.write(message, [])  # The bucket has no fence, so ask the table's.
             if days := self._storage.settings.retention_days:
                 bare = Envelope(session_id=self._session_id, id=turn_id)
                 job = Job(channel=message.chat.channel, kind=EXPIRY, message=bare, address={})

@@ -47,7 +47,6 @@ def add(
     store, folder, person = Documents(storage), f"documents/{uuid.uuid4().hex}", cause.person
     replaced, now = store.get(id_of(shelf, file.name)), time.time()
     schedule_expiry(storage, cause, folder, now)
-    store.bucket.put(f"{folder}/file", file.data, "application/octet-stream")
     document = Document(
         shelf=shelf,
         name=file.name,
@@ -55,19 +54,26 @@ def add(
         bytes=len(file.data),
         at=now,
         folder=folder,
-        index=segments.save(store.bucket, folder, segment).key,
+        index="",
         person=person.id if in_chat else person.account,
         session=cause.chat.session_id * in_chat,
         origin=[person.account, cause.external_id],
     )
     try:
+        storage.write(cause, [store.loosening(document)], personal=True)
+    except ErasedError:  # An earlier attempt may have filled a folder behind the erase.
+        store.sweep(lambda e: (e.session, e.origin) == (document.session, document.origin))
+        raise
+    store.bucket.put(f"{folder}/file", file.data, "application/octet-stream")
+    document = replace(document, index=segments.save(store.bucket, folder, segment).key)
+    try:
         storage.write(cause, store.addition(document, replaced), personal=True)
     except (ConditionFailedError, ErasedError) as error:
         if (there := store.get(document.id)) is None or there.folder != folder:
-            store.delete_files(document)
+            store.discard(document)
             raise error if isinstance(error, ErasedError) else StorageError(str(error)) from None
     if replaced:
-        store.delete_files(replaced)
+        store.discard(replaced)
     ask_for_vectors(storage, cause, document)
     return document
 

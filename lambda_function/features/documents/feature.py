@@ -117,6 +117,7 @@ class Library(Feature):
         }
 
     def upkeep(self) -> None:
+        self._store.discard_abandoned()
         if self._storage.settings.retention_days:
             self._store.all()  # Which removes those that have expired.
 

@@ -2,23 +2,27 @@
 
 A document lies on a shelf: a person's, a group's, the owners' or the shared one. The start of its
 id names the shelf and the rest its name, so a file of the same name takes its place.
+
+A folder that is being filled or emptied has a `loose#` record, so that an erase finds it even if
+its worker has died.
 """
 
 import contextlib
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from lambda_function.core.message import Erasure, Message
 from lambda_function.core.records import Record, encode
 from lambda_function.core.text import digest
-from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
+from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
 from lambda_function.services.s3 import Bucket
 from lambda_function.storage.tables import Storage
 from lambda_function.storage.traces import erase_traces_that_quote
 
 SHARED, OWNERS = "shared", "owners"
 IN_USE_KEPT_SECONDS = 30
+LOOSE_SECONDS = 3600  # Longer than any turn.
 
 _in_use: dict[str, tuple[float, bool]] = {}  # By table, with the time of reading.
 
@@ -96,7 +100,36 @@ class Documents:
         return [
             self._state.put(f"doc#{document.id}", encode(document), when=when, folder=folder),
             self._state.put("used", {}),
+            self._state.table.delete(
+                self._loose_key(document), when="attribute_not_exists(#swept)"
+            ),
+            *([self.loosening(replaced)] if replaced else []),
         ]
+
+    def loosening(self, document: Document) -> Write:
+        """Return the write that notes whose folder it is. That has nothing of the file."""
+        bare = replace(document, name="", digest="", bytes=0, at=time.time())
+        return self._state.put(self._loose_key(document)["sk"], encode(bare))
+
+    def discard(self, document: Document) -> None:
+        """Delete a loose folder that nobody is filling."""
+        self.delete_files(document)
+        self._state.table.delete(self._loose_key(document)).apply()
+
+    def sweep(self, is_chosen: Callable[[Document], bool]) -> None:
+        """Empty loose folders, and stop their addition. A record stays while a turn may write."""
+        for each in filter(is_chosen, self._state.records(Document, "loose#")):
+            stop = self._state.table.update(
+                self._loose_key(each), "SET #swept = :yes", when="attribute_exists(#pk)", yes=True
+            )
+            with contextlib.suppress(ConditionFailedError):  # It has just been added.
+                stop.apply()
+                self.delete_files(each)
+
+    def discard_abandoned(self) -> None:
+        for each in self._state.records(Document, "loose#"):
+            if each.at < time.time() - LOOSE_SECONDS:
+                self.discard(each)
 
     def set_index(self, document: Document, key: str) -> bool:
         """Return False if the document has changed or gone meanwhile."""
@@ -117,7 +150,7 @@ class Documents:
         replaced = self.get(moved.id)
         transact([*self.addition(moved, replaced), self._state.delete(f"doc#{document.id}")])
         if replaced:
-            self.delete_files(replaced)
+            self.discard(replaced)
 
     def remove(self, documents: Iterable[Document]) -> None:
         """The files go first, so that a run that is cut short is taken up again."""
@@ -133,11 +166,17 @@ class Documents:
         erase_traces_that_quote(document.source, self._storage)
 
     def erase(self, erasure: Erasure) -> None:
-        here = (each for each in self._records("") if each.session == erasure.session_id)
-        self.remove(each for each in here if erasure.covers(*each.origin))
+        self._erase(lambda e: e.session == erasure.session_id and erasure.covers(*e.origin))
 
     def erase_person(self, person_id: str) -> None:
-        self.remove(each for each in self._records("") if each.person == person_id)
+        self._erase(lambda each: each.person == person_id)
+
+    def _erase(self, is_chosen: Callable[[Document], bool]) -> None:
+        self.sweep(is_chosen)
+        self.remove(filter(is_chosen, self._records("")))
+
+    def _loose_key(self, document: Document) -> Item:
+        return self._state.key(f"loose#{document.folder}")
 
     def _records(self, start: str) -> list[Document]:
         return self._state.records(Document, f"doc#{start}")
