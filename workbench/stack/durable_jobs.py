@@ -40,8 +40,8 @@ class DurableJobs:
         for kind, name, job in rows:
             if kind == "schedule":
                 scheduler._schedules[name] = json.loads(job)
-            else:  # A stop is not the job's fault, so it counts as no delivery.
-                fresh = {"receive_count": 0, "receipt_handle": None, "visible_at": 0}
+            else:  # It may have been begun. But stops are not its fault, so they do not add up.
+                fresh = {"receive_count": 1, "receipt_handle": None, "visible_at": 0}
                 queue["messages"].append(json.loads(job) | fresh | {"enqueued_at": time.time()})
         self._saved = {(kind, name) for kind, name, _ in rows}
 
