@@ -1,12 +1,20 @@
-"""The soak at full size."""
+"""The soak at full size. SOAK_MESSAGES chooses another, and SOAK_SEED other conversations."""
+
+import os
+
+import pytest
 
 from tests.soak.counting import SINS
 from tests.soak.run import Soak
+from tests.soak.stacks import Lambdas, Laptop
+
+MESSAGES = int(os.environ.get("SOAK_MESSAGES", 20_000))
+SEED = int(os.environ.get("SOAK_SEED", 1))
 
 
-def test_2000_messages_in_50_conversations(channels, proxy, tmp_path):
-    soak = Soak(channels, proxy, tmp_path, seed=1)
-    sins, kinds = soak.run(messages=2_000, conversations=50)
-    print(f"\nfaults: {dict(soak.faults)}\nsins: {dict(sins)}\nreplies: {dict(kinds)}")
-    assert sins == dict.fromkeys(SINS, 0) and all(soak.faults.values())
-    assert kinds["plain"] > 1_400 and kinds["moves"] > 200
+@pytest.mark.parametrize(("stack", "share", "talkers"), [(Lambdas, 0.975, 24), (Laptop, 0.025, 10)])
+def test_soak(stack, share, talkers, tmp_path):
+    soak = Soak(stack, tmp_path, round(share * MESSAGES), length=30, talkers=talkers, seed=SEED)
+    count, missing = soak.run()
+    assert (count.totals, missing) == (dict.fromkeys(SINS, 0), [])
+    assert count.seen["other answers"] < 0.1 * soak.sent  # To apologise for all would be no feat.

@@ -2,11 +2,16 @@ import pytest
 
 from tests.soak.counting import SINS
 from tests.soak.run import Soak
+from tests.soak.stacks import Lambdas, Laptop
 
 
 @pytest.mark.slow
-def test_no_turn_is_lost_doubled_reordered_unanswered_or_falsely_done(channels, proxy, tmp_path):
-    soak = Soak(channels, proxy, tmp_path, seed=1)
-    sins, kinds = soak.run(messages=150, conversations=15)
-    assert sins == dict.fromkeys(SINS, 0)
-    assert kinds["plain"] > 100 and kinds["moves"] > 5 and soak.faults["throttled calls"] > 0
+def test_every_kind_of_message_is_answered_once_through_every_kind_of_fault(tmp_path):
+    count, missing = Soak(Lambdas, tmp_path, 200, length=6, talkers=10).run()
+    assert (count.totals, missing) == (dict.fromkeys(SINS, 0), [])
+
+
+@pytest.mark.slow
+def test_a_workbench_that_is_killed_answers_each_message_once(tmp_path):
+    count, missing = Soak(Laptop, tmp_path, 40, length=4, talkers=5, kinds=["say"]).run()
+    assert (count.totals, missing) == (dict.fromkeys(SINS, 0), [])

@@ -1,6 +1,7 @@
 """Stands between the function and the emulator, to make AWS fail on cue."""
 
 import http.client
+import queue
 from urllib.parse import urlsplit
 
 from tests.fakes.server import FakeServer, Reply
@@ -21,6 +22,7 @@ class AwsProxy(FakeServer):
     def __init__(self, target):
         super().__init__()
         self._target = urlsplit(target).netloc
+        self._idle = queue.SimpleQueue()  # Connections to the emulator.
         self.interfere = lambda request, forward: None
 
     def once(self, name, act):
@@ -36,13 +38,21 @@ class AwsProxy(FakeServer):
     def answer(self, request):
         return self.interfere(request, self._forward) or self._forward(request)
 
+    def close(self):
+        super().close()
+        while not self._idle.empty():
+            self._idle.get().close()
+
     def _forward(self, request):
-        connection = http.client.HTTPConnection(self._target)
+        try:
+            connection = self._idle.get_nowait()
+        except queue.Empty:
+            connection = http.client.HTTPConnection(self._target)
         connection.request(request.method, request.target, request.body, request.headers)
         response = connection.getresponse()
         headers = {
             k: v for k, v in response.getheaders() if k.lower().startswith(("x-am", "content-t"))
         }
         reply = Reply(response.read(), response.status, headers)
-        connection.close()
+        self._idle.put(connection)
         return reply

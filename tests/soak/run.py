@@ -1,189 +1,166 @@
-"""Sends the messages, and makes the faults."""
+"""Runs the conversations on a stack, and gathers the evidence."""
 
-import json
-import os
+import itertools
 import random
 import threading
 import time
-from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from collections import Counter
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 
-from device.journal import Journal
-from lambda_function.app import App
-from lambda_function.core.jobs import Envelope
-from lambda_function.core.records import decode
-from lambda_function.storage.idempotency import IdempotencyRecord
-from tests.channels import without_greeting
-from tests.fakes import line, slack
-from tests.fakes.aws_proxy import aws_error, operation
-from tests.fakes.model import calls, echo, fails, says
-from tests.fakes.server import HANG_UP, Reply
-from tests.soak.counting import Message, count
-from tests.soak.instances import Instances
-from tests.support import TOKEN, http_event, unique
-from workbench.stack.head import head_folder, start_head
-from workbench.stack.poller import as_event
+from tests.channels import settings_for
+from tests.fakes import model
+from tests.fakes.site import NOTES, FakeSite
+from tests.soak import scenes
+from tests.soak.chats import ApiChat, Room
+from tests.soak.counting import Count, went_well
+from tests.soak.faults import Faults
+from tests.soak.model import FaultyModel
+from tests.soak.record import Evidence
+from tests.soak.services import FaultyLine, FaultySlack
+from tests.support import TOKEN, eventually
 
-TURN_SECONDS = 8
-TRY_AGAIN = ("in_progress", "timeout", "model_rate_limit", "model_unavailable", "storage_failed")
-WRITES = ("PutItem", "UpdateItem", "TransactWriteItems")
+PROGRESS_SECONDS = 60
+EXTRA_SECONDS = 300  # For a short run in which some kind has not yet gone well.
+SETTINGS = {
+    "API_TOKEN": TOKEN,
+    "OPENAI_API_KEY": model.KEY,
+    "TURN_SECONDS": "15",
+    "WINDOW_BYTES": "8000",  # So that most conversations are archived, summarised and indexed.
+    "HEAD_ACCESS": "everyone",
+    "CAMERA_ACCESS": "everyone",
+    "PUBLIC_URL": "https://bot.invalid",  # It is only written into the addresses of photos.
+    **dict.fromkeys(
+        ("DAILY_TOKENS", "DAILY_TOKENS_PER_PERSON", "OWNER_DAILY_TOKENS"), "1000000000"
+    ),
+}
+FAULTS = (
+    *(
+        f"{service} {fault}"
+        for service in ("Slack", "LINE")
+        for fault in ("5xx", "rate limits", "lost responses", "outages")
+    ),
+    *("model 429s", "model 500s", "model hangs", "cut replies"),
+    *("repeated messages", "expired reply tokens"),
+)
+KINDS = (
+    *("say", "reflex", "move", "snap", "see", "document", "find", "note", "approve", "deny"),
+    *("link", "keep", "know", "forget", "unsent messages", "erases in mid-turn"),
+    *("Slack presses", "LINE postbacks"),
+    *("by the API", "by a post", "by a stream", "by reply", "by push"),
+)
 
 
 class Soak:
-    def __init__(self, channels, proxy, folder, seed):
-        self.channels, self.bot, self.proxy, self.folder = channels, channels.bot, proxy, folder
-        self.dice, self.faults, self.over = random.Random(seed), Counter(), threading.Event()
-        self.chats = defaultdict(list)
+    """Sends at least so many messages, and goes on until each of `kinds` has gone well."""
 
-    def strikes(self, fault, chance):
-        struck = self.dice.random() < chance
-        self.faults[fault] += struck
-        return struck
-
-    def run(self, messages, conversations):
-        self.plan(messages, conversations)
-        robot, bot = unique("robot"), self.bot
-        environment = os.environ | {"ROBOT_NAME": robot, "TURN_SECONDS": str(TURN_SECONDS)}
-        self.instances = Instances(
-            8, environment | {"HEAD_ACCESS": "everyone"} | bot.aws.keys("WorkerFunction")
+    def __init__(self, stack, folder, messages, *, length, talkers, kinds=KINDS, seed=1):
+        self.folder, self.faults = folder, Faults(seed)
+        self._messages, self._length, self._seed = messages, length, seed
+        self._talkers = talkers
+        self.stack = stack(self, folder)
+        self._wanted = [*kinds, *FAULTS, *stack.FAULTS]
+        self.chats, self.by_id, self.in_flight, self.seen = [], {}, {}, Counter()
+        self.sent, self.is_talking, self.wants_more = 0, True, True
+        self.is_over, self._numbers, self._lock = (
+            threading.Event(),
+            itertools.count(),
+            threading.Lock(),
         )
-        bot.model.otherwise, self.proxy.interfere = self.model, self.dynamodb
-        with closing(self.instances), ThreadPoolExecutor(conversations + 7) as pool:
-            staff = [
-                pool.submit(self.come_and_go, robot),
-                *(pool.submit(self.work) for _ in range(6)),
-            ]
-            try:
-                for talking in [pool.submit(self.talk, chat) for chat in self.chats.values()]:
-                    talking.result()
-                while self.queued() and not any(each.done() for each in staff):
-                    time.sleep(1)
-            finally:
-                self.over.set()
-            for each in staff:
-                each.result()
-        self.proxy.interfere = lambda *_: None
-        self.faults["killed workers"] = self.instances.kills
-        with closing(Journal(head_folder(self.folder))) as journal:
-            return count(self.chats, bot.export, self.sent_to, journal)
 
-    def plan(self, messages, conversations):
-        names = [unique(("api", "D", "U")[n % 3]) for n in range(conversations)]
-        for number in range(messages):
-            name, way = self.dice.choice(names), self.dice.choice(["left", "right"])
-            texts = [f"m{number}", f"move {way} m{number}", f"look {way} {1 + number % 20} degrees"]
-            [text] = self.dice.choices(texts, [8, 1, 1])
-            if name[0] == "D":
-                event = slack.event(text, channel=name, user=name)
-                message = Message(f"slack:{name}", event["event"]["ts"], text, event)
-            elif name[0] == "U":
-                event = line.event(text, name)
-                message = Message(f"line:{name}", event["webhookEventId"], text, event)
-            else:
-                message = Message(name, str(number), text)
-            self.chats[message.session].append(message)
+    def next_mark(self):
+        with self._lock:
+            self.sent += 1
+            return f"mark{self.sent}x"
 
-    # The faults.
+    def lacks(self, fault):
+        return not self.faults.counts[fault]
 
-    def model(self, body):
-        """It always claims to have moved, whatever the tool said."""
-        if self.strikes("model 429s", 0.03):
-            return fails(429)
-        if self.strikes("model 500s", 0.03):
-            return fails(500)
-        if self.strikes("model hangs", 0.005):
-            self.over.wait(2 * TURN_SECONDS)
-        if self.strikes("cut replies", 0.02):
-            return Reply(iter([b'{"choices": [{"mess']), headers={"Content-Length": "500"})
-        last = body["messages"][-1]
-        if last["role"] == "tool" or "I moved" in last["content"]:
-            return says("I moved")
-        if last["content"].startswith("move"):
-            return calls("look", direction=last["content"].split()[1], degrees=5)
-        return echo(body)
+    def run(self):
+        """Return the count, and what was wanted and never happened. The details go into files."""
+        started = time.monotonic()
+        with ExitStack() as parts:
+            settings = self._start_services(parts)
+            self.stack.start(parts, settings)
+            pool = parts.enter_context(ThreadPoolExecutor(100))
+            parts.callback(self.is_over.set)
+            duties = [pool.submit(duty) for duty in self.stack.duties()]
+            self._talk(pool, duties)
+            eventually(self.stack.is_idle, 600)
+            with ThreadPoolExecutor(4) as readers:
+                list(readers.map(lambda chat: chat.close(), self.chats))
+            count = Count(self._evidence())
+        count.seen += self.seen
+        self._report(count, time.monotonic() - started)
+        wanted = [*self._wanted, *["by speech"] * self.stack.has_a_room]
+        return count, [each for each in wanted if not (count.seen + self.faults.counts)[each]]
 
-    def dynamodb(self, request, forward):
-        if "DynamoDB" not in request.headers.get("x-amz-target", ""):
-            return None
-        if self.strikes("throttled calls", 0.02):
-            return aws_error("ProvisionedThroughputExceededException")
-        if operation(request) in WRITES and self.strikes("writes with no response", 0.005):
-            forward(request)
-            return HANG_UP
-        return None
+    def _start_services(self, parts):
+        self.slack = parts.enter_context(FaultySlack(self.faults))
+        self.line = parts.enter_context(FaultyLine(self.faults))
+        self.model = parts.enter_context(FaultyModel(self.faults))
+        self._site = parts.enter_context(FakeSite())
+        return {
+            **SETTINGS,
+            **settings_for(self.slack, self.line),
+            "OPENAI_BASE_URL": f"{self.model.url}/v1",
+            "PLUGINS": f"{self._site.publish(NOTES)}#share&confirm",
+        }
 
-    def come_and_go(self, name):
-        while not self.over.is_set():
-            with closing(start_head(self.bot.aws.cloud, self.folder, name)):
-                self.over.wait(self.dice.uniform(10, 25))
-            self.faults["robot outages"] += not self.over.is_set()
-            self.over.wait(self.dice.uniform(1, 5))
+    def _talk(self, pool, duties):
+        self.chats.append(first := ApiChat(self))
+        first.ask("document")  # An instance that has seen none takes 30 s to look again.
+        talkers = [pool.submit(self._converse) for _ in range(self._talkers)]
+        if self.stack.has_a_room:
+            talkers.append(pool.submit(scenes.talk_aloud, self, random.Random(self._seed)))
+        started = told = due = time.monotonic()
+        while not all(each.done() for each in talkers):
+            for ended in wait([*talkers, *duties], 0.2, FIRST_EXCEPTION).done:
+                ended.result()
+            if self.sent < self._messages:
+                due = time.monotonic() + EXTRA_SECONDS
+            elif self.wants_more:
+                self.wants_more = bool(self._missing()) and time.monotonic() < due
+            if time.monotonic() > told + PROGRESS_SECONDS:
+                told = time.monotonic()
+                print(f"{told - started:5.0f} s: {self.sent:,} messages", flush=True)
+        self.is_talking = False
 
-    def invoke(self, event):
-        doomed = self.dice.random() < 0.08
-        return self.instances.invoke(event, self.dice.uniform(0.01, 0.6) if doomed else None)
+    def _converse(self):
+        while self.wants_more:
+            dice = random.Random(f"{self._seed} {(number := next(self._numbers))}")
+            scenes.converse(self, number, dice, dice.randint(1, 2 * self._length))
 
-    # The senders and the queue.
+    def _missing(self):
+        seen = {*+self.seen, *+self.faults.counts}
+        for chat in [each for each in self.chats if not isinstance(each, Room)]:
+            answers = {answer.turn: answer for answer in reversed(chat.answers())}
+            seen |= {m.kind for m in [*chat.messages] if went_well(m, answers.get(m.turn))}
+            seen |= {f"by {answer.how}" for turn, answer in answers.items() if turn}
+        return set(self._wanted) - seen
 
-    def talk(self, chat):
-        for message in chat:
-            for _ in range(1 + self.strikes("duplicate deliveries", 0.15)):
-                (self.post if message.webhook else self.ask)(message)
+    def _evidence(self):
+        return Evidence(
+            [chat.transcript for chat in self.chats],
+            self.stack.completed(),
+            self.stack.sentences,
+            [call.body.decode() for call in self._site.calls],
+            self.stack.kept(),
+            self.model.recalled,
+        )
 
-    def post(self, message):
-        sign = slack.signed if message.session.startswith("slack:") else line.signed
-        assert self.instances.invoke(sign(message.webhook))["statusCode"] == 200
-
-    def ask(self, message):
-        """As a client does: again with the same key, until it has its answer."""
-        headers = {"authorization": f"Bearer {TOKEN}", "idempotency-key": message.id}
-        body = {"session_id": message.session, "prompt": message.text}
-        for _ in range(10):
-            response = self.invoke(http_event("POST", "/chat", body, headers=headers))
-            if response and response["statusCode"] == 200:
-                reply = json.loads(response["body"])["reply"]
-                message.replies += [] if reply in message.replies else [reply]
-                return
-            assert not response or json.loads(response["body"])["error"]["code"] in TRY_AGAIN
-            time.sleep(1 if response else TURN_SECONDS)
-
-    def work(self):
-        while not self.over.is_set():
-            if not (letter := self.channels.receive()):
-                time.sleep(0.2)
-            elif self.handle(letter) and (
-                not self.strikes("duplicate deliveries", 0.05) or self.handle(letter)
-            ):
-                self.channels.delete(letter)
-            else:
-                self.channels.release(letter)
-
-    def handle(self, letter):
-        job = json.loads(letter["Body"])
-        session = job["message"]["session_id"]
-        before = len(self.sent_to(session))
-        response = self.invoke(as_event(letter))
-        if job["kind"] == "message":
-            message = next(m for m in self.chats[session] if m.id == job["message"]["id"])
-            message.replies += (sent := self.sent_to(session)[before:])
-            if sent and not response:
-                app, sender = App(), decode(Envelope, job["message"])
-                same = app.channels[job["channel"]].message(sender, "", app.attempt, id=sender.id)
-                message.excused += (
-                    0 if IdempotencyRecord(app.storage, same).progress()[1] else len(sent)
-                )
-        return response and not response["batchItemFailures"]
-
-    def sent_to(self, session):
-        posts = [
-            (post["channel"], without_greeting(post["text"])) for post in self.channels.slack.posts
+    def _report(self, count, seconds):
+        sins = [f"{name}: {line}" for name, lines in count.sins.items() for line in lines]
+        others = [
+            f"{message.kind}: {answer.text[:90]!r}"
+            for chat in self.chats
+            for message in chat.messages
+            for answer in chat.transcript.answers
+            if answer.turn == message.turn and not went_well(message, answer)
         ]
-        posts += [(to, text) for _, to, text in self.channels.line.sent]
-        return [text for to, text in posts if to == session.partition(":")[2]]
-
-    def queued(self):
-        found = self.channels.sqs.get_queue_attributes(
-            QueueUrl=os.environ["QUEUE"], AttributeNames=["All"]
-        )
-        return any(int(n) for name, n in found["Attributes"].items() if name.startswith("Approx"))
+        for name, lines in {"sins": sins, "faults": self.faults.log, "others": others}.items():
+            (self.folder / f"{name}.txt").write_text("".join(f"{line}\n" for line in lines))
+        print(f"\n{self.sent:,} messages in {len(self.chats):,} chats, in {seconds:.0f} s")
+        for title, figures in [("Faults", self.faults.counts), ("Seen", count.seen)]:
+            print(f"{title}: {dict(sorted(figures.items()))}")
+        print(f"Sins: {count.totals}", *sins[:30], f"Details and logs: {self.folder}", sep="\n")
