@@ -7,7 +7,6 @@ import uuid
 from urllib.parse import quote
 
 from device.protocol import Event, event_topic
-from lambda_function.core.errors import BotError
 from lambda_function.core.text import digest
 from tests.channels import without_greeting
 from tests.fakes import line, slack
@@ -15,7 +14,6 @@ from tests.fakes.pictures import picture
 from tests.soak.record import Answer, Message, Transcript
 from tests.soak.stacks import ROBOT
 from tests.support import TOKEN, http_event, unique
-from workbench.stack.head import ask_simulator
 
 PATIENCE_SECONDS = 150
 TRIES = 12
@@ -255,23 +253,14 @@ class Room(Chat):
         return found
 
     def answer_to(self, message):
-        """It has no text, as only the journal can say what was spoken."""
-        is_finished = self.soak.stack.finished[message.id].is_set()
-        return Answer(message.turn, "", "speech") if is_finished and self._is_silent() else None
-
-    def wait(self, message):
-        answer = super().wait(message)
-        for each in self.messages[-3:]:
-            lives = self._lives.pop(each.mark, None)
-            each.is_unheard |= lives is not None and lives != self.soak.stack.robot_lives
-        return answer
-
-    def _is_silent(self):
-        try:
-            state = ask_simulator(self.soak.stack.data, "state")
-        except (BotError, ValueError):
-            return True
-        return state["voice"]["activity"] != "speaking"
+        """It has no text, and only says that the robot has finished, or has gone."""
+        stack, turn = self.soak.stack, message.short_turn
+        if not stack.finished[message.id].is_set():
+            return None
+        sentences = [name for name, each in [*stack.sentences.items()] if each.answer == turn]
+        is_over = all(map(stack.has_ended, sentences))
+        message.is_unheard = self._lives[message.mark] != stack.robot_lives
+        return Answer(message.turn, "", "speech") if is_over or message.is_unheard else None
 
     def _request(self, message):
         self._lives[message.mark] = self.soak.stack.robot_lives

@@ -4,6 +4,7 @@ import itertools
 import random
 import threading
 import time
+import traceback
 from collections import Counter
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack
@@ -21,6 +22,7 @@ from tests.soak.services import FaultyLine, FaultySlack
 from tests.support import TOKEN, eventually
 
 PROGRESS_SECONDS = 60
+MOST_BROKEN_OFF = 20
 EXTRA_SECONDS = 300  # For a short run in which some kind has not yet gone well.
 SETTINGS = {
     "API_TOKEN": TOKEN,
@@ -57,7 +59,7 @@ class Soak:
     def __init__(self, stack, folder, messages, *, length, talkers, kinds=KINDS, seed=1):
         self.folder, self.faults = folder, Faults(seed)
         self._messages, self._length, self._seed = messages, length, seed
-        self._talkers = talkers
+        self._talkers, self._broken_off = talkers, []
         self.stack = stack(self, folder)
         self._wanted = [*kinds, *FAULTS, *stack.FAULTS]
         self.chats, self.by_id, self.in_flight, self.seen = [], {}, {}, Counter()
@@ -91,6 +93,7 @@ class Soak:
                 list(readers.map(lambda chat: chat.close(), self.chats))
             count = Count(self._evidence())
         count.seen += self.seen
+        count.sins["unanswered"] += self._broken_off
         self._report(count, time.monotonic() - started)
         wanted = [*self._wanted, *["by speech"] * self.stack.has_a_room]
         return count, [each for each in wanted if not (count.seen + self.faults.counts)[each]]
@@ -112,7 +115,7 @@ class Soak:
         first.ask("document")  # An instance that has seen none takes 30 s to look again.
         talkers = [pool.submit(self._converse) for _ in range(self._talkers)]
         if self.stack.has_a_room:
-            talkers.append(pool.submit(scenes.talk_aloud, self, random.Random(self._seed)))
+            talkers.append(pool.submit(self._play, scenes.talk_aloud, random.Random(self._seed)))
         started = told = due = time.monotonic()
         while not all(each.done() for each in talkers):
             for ended in wait([*talkers, *duties], 0.2, FIRST_EXCEPTION).done:
@@ -129,7 +132,16 @@ class Soak:
     def _converse(self):
         while self.wants_more:
             dice = random.Random(f"{self._seed} {(number := next(self._numbers))}")
-            scenes.converse(self, number, dice, dice.randint(1, 2 * self._length))
+            self._play(scenes.converse, number, dice, dice.randint(1, 2 * self._length))
+
+    def _play(self, scene, *arguments):
+        """A conversation that cannot go on is a sin, and no reason to lose the rest of the run."""
+        try:
+            scene(self, *arguments)
+        except Exception:
+            self._broken_off.append(traceback.format_exc())
+            if self.is_over.is_set() or len(self._broken_off) > MOST_BROKEN_OFF:
+                raise
 
     def _missing(self):
         seen = {*+self.seen, *+self.faults.counts}

@@ -52,6 +52,12 @@ class Stack:
             reports = [Report.decode(row[0]) for row in journal.execute("SELECT * FROM ever")]
         return [each.id for each in reports if each.status is Status.DONE]
 
+    def has_ended(self, command_id):
+        """Until a command ends, the journal has it as failed, in case the power goes."""
+        with closing(self._journal()) as journal:
+            found = journal.execute("SELECT report FROM commands WHERE id = ?", [command_id])
+            return any(Report.decode(row[0]).status is not Status.FAILED for row in found)
+
     def is_idle(self):
         found = self.client("sqs").get_queue_attributes(
             QueueUrl=self.environment["QUEUE"], AttributeNames=["All"]
