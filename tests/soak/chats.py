@@ -4,6 +4,7 @@ import base64
 import json
 import time
 import uuid
+from itertools import takewhile
 from urllib.parse import quote
 
 from device.protocol import Event, event_topic
@@ -47,12 +48,15 @@ class Chat:
         give_up = time.monotonic() + PATIENCE_SECONDS
         while not (answer := self.answer_to(message)) and time.monotonic() < give_up:
             assert not self.soak.is_over.wait(0.1), "the soak has been stopped"
-        for each in self.messages:
-            self.soak.in_flight.pop(each.mark, None)
         return answer
 
     def answer_to(self, message):
         return next((each for each in self.answers() if each.turn == message.turn), None)
+
+    def in_flight(self):
+        """Return the messages since the last that has been answered."""
+        answered = {each.turn for each in self.answers()}
+        return [*takewhile(lambda each: each.turn not in answered, self.messages[::-1])]
 
     def call(self, event, message=None):
         """As a client does: again, until it is accepted."""
@@ -85,7 +89,7 @@ class Chat:
         self.transcript.drafts += [each.text for each in self.transcript.answers]
 
     def _hand_over(self, message, event):
-        self.soak.by_id[message.id] = self.soak.in_flight[message.mark] = message
+        self.soak.by_id[message.id] = message
         for _ in range(1 + self.soak.faults.strikes("repeated messages", 0.1, message.mark)):
             self._deliver(message, event)
 
@@ -102,7 +106,6 @@ class ApiChat(Chat):
         return self._answers
 
     def wait(self, message):
-        self.soak.in_flight.pop(message.mark, None)
         return self.answer_to(message)
 
     def _request(self, message):

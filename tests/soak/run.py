@@ -62,7 +62,7 @@ class Soak:
         self._talkers, self._broken_off = talkers, []
         self.stack = stack(self, folder)
         self._wanted = [*kinds, *FAULTS, *stack.FAULTS]
-        self.chats, self.by_id, self.in_flight, self.seen = [], {}, {}, Counter()
+        self.chats, self.by_id, self.seen = [], {}, Counter()
         self.sent, self.is_talking, self.wants_more = 0, True, True
         self.is_over, self._numbers, self._lock = (
             threading.Event(),

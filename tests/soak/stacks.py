@@ -204,10 +204,10 @@ class Laptop(Stack):
         while True:
             with self._life() as process:
                 due = soak.sent + MESSAGES_A_LIFE * self.faults.dice.uniform(0.5, 1.5)
-                while not (soak.is_talking and soak.sent >= due and soak.in_flight):
+                while not (soak.is_talking and soak.sent >= due):
                     if soak.is_over.wait(0.01):
                         return
-                for message in [*soak.in_flight.values()]:
+                for message in [m for chat in [*soak.chats] for m in chat.in_flight()]:
                     message.note("workbench killed")
                     self.faults.add("messages in flight at a kill", message.mark)
                 self._is_up.clear()
