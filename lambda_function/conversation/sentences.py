@@ -4,7 +4,10 @@ import re
 
 SENTENCE = r"(?:[^.!?。！？\n]|\.(?=\w))+[.!?。！？]*"
 # Code and quotations, closed or still being written.
-QUOTED = r"(?sm)```.*?(?:```|\Z)|`[^`\n]*`|^>[^\n]*|\"[^\"\n]*\"|“[^”\n]*”|「[^」]*」|『[^』]*』"
+QUOTED = (
+    r"(?sm)```.*?(?:```|\Z)|`[^`\n]*`|^>[^\n]*|\"[^\"\n]*\""
+    r"|“[^”\n]{0,2000}”|「[^」]{0,2000}」|『[^』]{0,2000}』"
+)
 QUESTION = r"(?:[?？]|[嗎吗]\W*|(?:ます|ました|です)か\W*)$"
 NEXT_CLAUSE = "[,;—–、，]"
 # Before a match, these show that it is supposed, denied, or said of someone else.

@@ -6,7 +6,6 @@ import os
 import pty
 import subprocess
 import time
-from contextlib import closing
 
 import pytest
 
@@ -21,22 +20,14 @@ from workbench.aws.samconfig import SamConfig
 from workbench.errors import WorkbenchError
 from workbench.robots import aws as robots
 from workbench.robots.certificates import issue
-from workbench.stack.cloud import Cloud
-
-
-@pytest.fixture(scope="module")
-def emulator(tmp_path_factory):
-    with closing(Cloud(tmp_path_factory.mktemp("account"))) as cloud:
-        cloud.deploy()
-        yield cloud
 
 
 @pytest.fixture
-def cloud(emulator, tmp_path, monkeypatch):
+def cloud(account, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("AWS_ENDPOINT_URL", emulator.url)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", account.url)
     monkeypatch.setenv("AWS_REGION", "us-east-1")
-    return emulator
+    return account
 
 
 def choose(name, adopt="", fresh=False, **given):

@@ -2,7 +2,6 @@
 
 import json
 import tomllib
-from contextlib import closing
 
 import pytest
 
@@ -10,14 +9,6 @@ from tests.commands import Workbench
 from tests.fakes.model import fails, finds_the_locker
 from tests.support import unique
 from workbench.aws.pushing import left_from_another_server
-from workbench.stack.cloud import Cloud
-
-
-@pytest.fixture(scope="module")
-def account(tmp_path_factory):
-    with closing(Cloud(tmp_path_factory.mktemp("account"))) as cloud:
-        cloud.deploy()
-        yield cloud
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from langchain_core.messages import AIMessage, AnyMessage, SystemMessage, ToolMe
 
 from lambda_function.conversation.agent.fitting import MOST_TOOLS, NONE, Fit, fit, guide_of
 from lambda_function.conversation.agent.prompt import time_note
-from lambda_function.conversation.agent.tool_use import TooManyCallsError, run_tool
+from lambda_function.conversation.agent.tool_use import TooManyCallsError, in_short, run_tool
 from lambda_function.core.phrases import say
 from lambda_function.core.reflexes.templates import find, pattern
 from lambda_function.core.reply import Step
@@ -191,9 +191,7 @@ def _function(turn: Turn, tool: Tool) -> dict[str, Any]:
     known = _known(turn, tool)
     names = [name for name in shown if name not in known]
     # With null among its choices, a model writes it for each argument that it could leave out.
-    properties = {
-        n: schema["properties"][n].get("anyOf", [schema["properties"][n]])[0] for n in names
-    }
+    properties = {name: in_short(schema["properties"][name]) for name in names}
     required = schema.get("required", [])
     parameters = {"type": "object", "properties": properties, "required": required}
     return {"name": tool.name, "description": guide.purpose, "parameters": parameters}

@@ -108,14 +108,14 @@ def _hints(message: AnyMessage) -> list[Hint]:
 def specification(tool: Tool) -> dict[str, Any]:
     schema = schema_of(tool)
     if tool.schema is None:
-        arguments = {name: _in_short(each) for name, each in schema["properties"].items()}
+        arguments = {name: in_short(each) for name, each in schema["properties"].items()}
         schema = schema | {"properties": arguments}
     function = {"name": tool.name, "description": tool.description, "parameters": schema}
     return {"type": "function", "function": function}
 
 
-def _in_short(argument: dict[str, Any]) -> dict[str, Any]:
-    """Leave out that an optional argument may be null or empty: 140 tokens of every request."""
+def in_short(argument: dict[str, Any]) -> dict[str, Any]:
+    """Leave out that an optional argument may be null or empty, which would only cost tokens."""
     if "anyOf" in argument and argument["anyOf"][1:] == [{"type": "null"}]:
         return dict(argument["anyOf"][0])
     return {key: value for key, value in argument.items() if (key, value) != ("default", "")}

@@ -55,7 +55,7 @@ def _hear(
 ) -> list[Heard]:
     if len(message) > LONGEST_REQUEST:
         return []
-    said = re.sub(r"(?i)\b([ap])\.m\b\.?", r"\1m", tidy(message))
+    said = _as_said(message)
     is_question = "?" in said
     said = _without_name(said.rstrip(".!?。~〜 "), language, [*names, *own.names])
     if not said or re.search(NOT_PLAIN, said):
@@ -85,14 +85,14 @@ def read_as(rule: str, text: str, language: Language) -> Table | None:
     """Return the slots of a text that is nothing but one rule, such as `when`."""
     from lambda_function.core.reflexes.compiling import matches_of_rule
 
-    said = tidy(re.sub(r"(?i)\b([ap])\.m\b\.?", r"\1m", text[:LONGEST_REQUEST]))
+    said = _as_said(text[:LONGEST_REQUEST])
     results = matches_of_rule(_plain(said, language), rule, language)
     return next(map(_slots, results), None)
 
 
 def longest_part(rule: str, text: str, language: Language) -> str:
     """Return the longest run of words that is one rule, and has a word of the pattern `time`."""
-    said = tidy(re.sub(r"(?i)\b([ap])\.m\b\.?", r"\1m", text[:LONGEST_REQUEST]))
+    said = _as_said(text[:LONGEST_REQUEST])
     cuts = r"\b" if language == "en" else r"(?<!\d)|(?!\d)"
     edges = [match.start() for match in re.finditer(cuts, said)]
     marks = re.finditer(pattern("time", language), fold(said, language))
@@ -126,6 +126,10 @@ def _cued(plain: str, language: Language, after: str) -> tuple[int, ...]:
         if each.get("after", after) == after
         and ("after" in each or re.search(fold(each["cue"], language), plain.lower()))
     )
+
+
+def _as_said(text: str) -> str:
+    return re.sub(r"(?i)\b([ap])\.m\b\.?", r"\1m", tidy(text))
 
 
 def _plain(said: str, language: Language) -> str:
