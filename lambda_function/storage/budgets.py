@@ -55,13 +55,17 @@ class Counter:
 class Budget:
     counters: list[Counter]
 
-    def reserve(self, amount: int) -> None:
-        """Count before spending, so that calls made at once cannot all slip under the limit."""
+    def reserve(self, amount: int, owed: int = 0) -> None:
+        """Count before spending, so that calls made at once cannot all slip under the limit.
+
+        `owed` corrects an earlier reserve in the same write, and counts before the limit is tested.
+        """
         for index, counter in enumerate(self.counters):
             try:
-                counter.addition(amount, only_below_limit=True).apply()
+                corrected = replace(counter, limit=counter.limit - owed)
+                corrected.addition(amount + owed, only_below_limit=True).apply()
             except ConditionFailedError:
-                Budget(self.counters[:index]).correct(-amount)
+                Budget(self.counters[:index]).correct(-amount - owed)
                 raise BudgetError("Today's allowance for this is used up.") from None
 
     def correct(self, amount: int) -> None:

@@ -52,7 +52,7 @@ class Ledger:
     def reserve(self, turn: Turn, tokens: int) -> None:
         """Charge the person's budget before a call, and settle the last call's difference."""
         progress = turn.state(_Progress)
-        Budgets(self._storage).tokens(turn.person).reserve(tokens + progress.owed)
+        Budgets(self._storage).tokens(turn.person).reserve(tokens, progress.owed)
         progress.owed = 0
 
     def owe(self, turn: Turn, tokens: int) -> None:

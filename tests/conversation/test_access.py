@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.fakes.model import calls, says
+from tests.fakes.model import calls, fails, says
 from tests.support import unique
 
 
@@ -37,6 +37,14 @@ def test_a_persons_budget_is_checked_before_the_model_is_called(channels, bot):
     assert len(bot.model.requests) == 2
     assert "220 / 200" in channels.say("/usage")
     assert channels.say("hi", unique("U")) == "Re: hi"
+
+
+@pytest.mark.parametrize(("first", "used"), [(fails(503), 110), (calls("get_date_time"), 220)])
+def test_a_turns_next_call_is_judged_by_what_was_used_not_reserved(channels, bot, first, used):
+    bot.set(DAILY_TOKENS_PER_PERSON=200)
+    bot.model.script(first, says("Fine."))
+    assert channels.say("hi") == "Fine."
+    assert f"{used} / 200" in channels.say("/usage")
 
 
 def test_members_cannot_use_up_the_owners_budget(channels, bot):
