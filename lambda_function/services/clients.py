@@ -51,6 +51,12 @@ def http(*, public_only: bool = False) -> "requests.Session":
     return session
 
 
+def error_code(error: Exception) -> str:
+    """Return AWS's name for a failure, or "" if no answer came."""
+    response = getattr(error, "response", None) or {}
+    return str(response.get("Error", {}).get("Code", ""))
+
+
 def _refreshed(client: Any) -> Any:
     """Close a client's idle connections. Lambda drops them unannounced, which fails a request."""
     now = time.time()

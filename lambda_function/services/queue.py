@@ -47,7 +47,7 @@ class Queue:
                 },
             )
         except (BotoCoreError, ClientError) as error:
-            if getattr(error, "response", {}).get("Error", {}).get("Code") != "ConflictException":
+            if clients.error_code(error) != "ConflictException":
                 raise ToolError("EventBridge Scheduler could not be used.") from error
 
     def send_after_a_delay(self, moment: float, job: Job) -> None:

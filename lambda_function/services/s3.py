@@ -23,7 +23,7 @@ class Bucket:
         try:
             body: bytes = clients.aws("s3").get_object(Bucket=self.name, Key=key)["Body"].read()
         except (BotoCoreError, ClientError) as error:
-            if (getattr(error, "response", None) or {}).get("Error", {}).get("Code") == "NoSuchKey":
+            if clients.error_code(error) == "NoSuchKey":
                 return None
             raise StorageError(FAILURE) from error
         return body

@@ -13,7 +13,7 @@ from lambda_function.core.errors import ToolError
 from lambda_function.features.reminders.times import first_time, tidy
 from tests.fakes import slack
 from tests.fakes.model import calls, relay, says
-from tests.fakes.server import Reply
+from tests.fakes.server import HANG_UP, Reply
 from tests.support import eventually, unique
 from workbench.stack.poller import as_event
 
@@ -47,6 +47,14 @@ def set_on_line(channels, **arguments):
     channels.bot.model.script(calls("set_reminder", **arguments), says("はい。"))
     channels.say("毎朝7時に東京の天気を送って")
     return schedules(channels.bot, channels.user)
+
+
+def test_a_scheduler_that_hangs_up_is_named_as_the_cause(bot, proxy, monkeypatch):
+    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+    proxy.interfere = lambda request, _: HANG_UP if request.path.startswith("/schedules") else None
+    bot.model.script(calls("set_reminder", **DAILY), says("I could not."))
+    bot.ask("毎朝7時に東京の天気を送って")
+    assert "Scheduler could not be used" in bot.model.last_tool_result
 
 
 def test_a_routine_that_is_delivered_twice_pushes_one_forecast(channels, bot):
