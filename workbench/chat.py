@@ -91,7 +91,7 @@ def chat(stack: Stack, data: Path, session_id: str) -> bool:
     note(f"Session {session_id}. Type /help for help.")
     answered, is_typed = True, sys.stdin.isatty()
     with closing(Listener(stack.client, session_id, interject)) as listener:
-        held = _Held(stack, listener.quiet) if is_typed and stack.model else None
+        backlog = _Backlog(stack, listener.quiet) if is_typed and stack.model else None
         if is_typed:
             stack.warm(session_id)
         for text in _lines():
@@ -106,15 +106,15 @@ def chat(stack: Stack, data: Path, session_id: str) -> bool:
                 note(f"Session {session_id}.")
             elif text:
                 with listener.quiet:
-                    answered &= _exchange(stack, session_id, text, held)
+                    answered &= _exchange(stack, session_id, text, backlog)
                 if is_typed:
                     stack.warm(session_id)
-        for _, text in list(held.waiting) if held else []:
+        for _, text in list(backlog.waiting) if backlog else []:
             note(f"Not answered, as the model is not here yet: {text}", "yellow")
     return answered
 
 
-class _Held:
+class _Backlog:
     """Messages that wait for the download, while the person goes on with others."""
 
     def __init__(self, stack: Stack, quiet: threading.Lock) -> None:
@@ -185,13 +185,13 @@ def _lines() -> Iterator[str]:
         yield text
 
 
-def _exchange(stack: Stack, session_id: str, text: str, held: _Held | None) -> bool:
+def _exchange(stack: Stack, session_id: str, text: str, backlog: _Backlog | None) -> bool:
     try:
-        body = (_send if held else send)(stack, session_id, text, _show_steps)
+        body = (_send if backlog else send)(stack, session_id, text, _show_steps)
     except WorkbenchError as error:
-        if held and isinstance(error, ApiError) and error.code == DOWNLOADING:
+        if backlog and isinstance(error, ApiError) and error.code == DOWNLOADING:
             _show_reply(str(error))
-            held.add(session_id, text)
+            backlog.add(session_id, text)
             return True
         note(str(error), "red")
         return False

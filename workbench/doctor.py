@@ -1,8 +1,5 @@
 """`kubifuri doctor`: says what works, what is off, and how to cure what is broken."""
 
-import textwrap
-from typing import Any
-
 from lambda_function.core import version
 from workbench.stack.local import Stack
 from workbench.terminal import err, out, printable
@@ -32,19 +29,3 @@ def examine(stack: Stack) -> bool:
     for check in found["checks"]:
         show(check["name"], check["status"], check["message"])
     return all(check["status"] != "fault" for check in found["checks"])
-
-
-def show_plugins(plugins: list[dict[str, Any]]) -> None:
-    runs = {"read": "reads", "trusted": "trusted", "approval": "needs /approve"}
-    if not plugins:
-        out.print("None. Set PLUGINS or MCP_SERVERS.")
-    for plugin in plugins:
-        mark, style = MARKS["fault" if plugin["problem"] else "ok"]
-        users = "everyone" if plugin["shared"] else "owners"
-        about = plugin["problem"] or f"{plugin['name']}, for {users}"
-        out.print(printable(f"{mark} {plugin['source']}: {about}"), style=style)
-        for tool in plugin["tools"]:
-            brief = textwrap.shorten(tool["description"], 70, placeholder="…")
-            out.print(printable(f"    {tool['name']} ({runs[tool['runs']]}): {brief}"))
-        for remark in plugin["notes"]:
-            out.print(printable(f"    {remark}"), style="yellow")

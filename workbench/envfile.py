@@ -32,9 +32,8 @@ FROM_THE_STACK = (
     *("SCHEDULER_ROLE", "SCHEDULE_GROUP", "WORKSHOP_FUNCTION", "WORKSHOP_URL"),
 )
 NAMES = (*settings.names(setting_groups()), *WORKBENCH_NAMES)
-PERSONA_FILE = (
-    "persona file"  # Beside the settings, for a local function, which reads it each turn.
-)
+# Beside the settings, for a local function, which reads it each turn.
+PERSONA_FILE = "persona file"
 MAY_NAME_A_FILE = ("PERSONA", "PREMISES", "SENTENCES")
 OTHER_PROGRAMS_NAMES = {
     "OPENAI_API_BASE": "OPENAI_BASE_URL",

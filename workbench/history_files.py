@@ -13,9 +13,8 @@ from lambda_function.channels.api.sessions import KINDS, MAX_MESSAGES_AT_ONCE
 from lambda_function.core.gateway import MAX_BODY_BYTES
 from lambda_function.core.text import MAX_JSON_DEPTH, depth, json_bytes
 from lambda_function.services.dynamodb import decode
+from lambda_function.storage.entries import Entry
 from workbench.errors import WorkbenchError
-
-Entry = dict[str, Any]
 
 BATCH_BYTES = MAX_BODY_BYTES - 100
 NOT_BLANK = re.compile(r"\S")

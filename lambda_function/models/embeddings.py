@@ -24,11 +24,8 @@ _kept: dict[tuple[str, str, str], Vector] = {}
 
 class Embedder:
     def __init__(self, settings: ModelSettings, deadline: Deadline) -> None:
-        self.model, self._deadline, main = (
-            embedding_model(settings),
-            deadline,
-            main_endpoint(settings),
-        )
+        self.model, self._deadline = embedding_model(settings), deadline
+        main = main_endpoint(settings)
         self._url = settings.embedding_base_url or main.url
         self._key = settings.embedding_api_key or main.key * (self._url == main.url)
 

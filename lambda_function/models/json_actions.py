@@ -53,8 +53,12 @@ class JsonActions(AgentMiddleware[Any, Turn, Any]):
             system_message=SystemMessage(system),
             messages=_as_text([*examples, *request.messages]),
         )
+        actions = [
+            {"action": {"const": name}, "action_input": schema}
+            for name, schema in _allowed(functions, turn).items()
+        ]
         # In `extra_body`, since the SDK would treat a `response_format` as its own to parse.
-        schema = _response_format(_allowed(functions, turn))
+        schema = schemas.response_format(actions)
         bound = plain.override(model_settings={"extra_body": schema})
         endpoint = model_of(request).endpoint
         try:
@@ -152,25 +156,11 @@ def _allowed(functions: list[Function], turn: Turn) -> dict[str, Any]:
     if is_a_repeat(turn.steps) and not (last and last.changes) and not turn.task_id:
         return answer  # It would go on reading the same until the limit.
     inputs = {
-        function["name"]: schemas.plain(function["parameters"]) | {"additionalProperties": False}
+        function["name"]: schemas.closed(function["parameters"])
         for function in functions
         if not (is_sensible := tools[function["name"]].is_sensible) or is_sensible(turn)
     }
     return inputs if turn.task_id else inputs | answer  # It would end a task without working.
-
-
-def _response_format(inputs: dict[str, Any]) -> dict[str, Any]:
-    choices = [
-        {
-            "type": "object",
-            "properties": {"action": {"const": name}, "action_input": schema},
-            "required": ["action", "action_input"],
-            "additionalProperties": False,
-        }
-        for name, schema in inputs.items()
-    ]
-    schema = {"name": "action", "schema": {"anyOf": choices}}
-    return {"response_format": {"type": "json_schema", "json_schema": schema}}
 
 
 def _as_text(messages: list[AnyMessage]) -> list[AnyMessage]:

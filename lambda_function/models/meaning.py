@@ -14,7 +14,7 @@ from lambda_function.storage.segments import Segment
 from lambda_function.storage.tables import Storage
 
 QUERY_SECONDS = 4
-BYTES_A_TOKEN = 4
+BYTES_PER_TOKEN = 4
 SHARE_OF_A_BUDGET = 0.5  # The rest is kept for talking.
 
 
@@ -35,7 +35,7 @@ def embedded(segment: Segment, person: Person, storage: Storage, deadline: Deadl
     for start in range(0, len(missing) if embedder.model else 0, BATCH):
         rows = missing[start : start + BATCH]
         texts = [storage.settings.redact(segment.passages[row].text) for row in rows]
-        tokens = 1 + sum(len(text.encode()) for text in texts) // BYTES_A_TOKEN
+        tokens = 1 + sum(len(text.encode()) for text in texts) // BYTES_PER_TOKEN
         if any(each.used() + tokens > SHARE_OF_A_BUDGET * each.limit for each in budget.counters):
             break
         try:

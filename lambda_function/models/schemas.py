@@ -25,3 +25,18 @@ def plain(schema: Any) -> Any:
     if limits := [f"{word} {to_json(schema[word])}" for word in moved]:
         kept["description"] = f"{schema.get('description', '')} ({', '.join(limits)})".lstrip()
     return kept
+
+
+def closed(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Return a tool's plain schema, which allows no other arguments."""
+    return {**plain(parameters), "additionalProperties": False}
+
+
+def response_format(actions: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the request's field that makes a reply one of these objects, given by properties."""
+    choices = [
+        {"type": "object", "properties": each, "required": [*each], "additionalProperties": False}
+        for each in actions
+    ]
+    schema = {"name": "action", "schema": {"anyOf": choices}}
+    return {"response_format": {"type": "json_schema", "json_schema": schema}}

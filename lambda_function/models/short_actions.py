@@ -25,13 +25,10 @@ WRAPPED = r'\{\s*"\w+"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+")\s*\
 class ShortActions(AgentMiddleware[Any, Turn, Any]):
     def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
         functions = [tool["function"] for tool in request.tools if isinstance(tool, dict)]
-        choices = {
-            each["name"]: schemas.plain(each["parameters"]) | {"additionalProperties": False}
-            for each in functions
-        }
+        choices = {each["name"]: schemas.closed(each["parameters"]) for each in functions}
         body = request.model_settings.get("extra_body", {})
         if choices and model_of(request).endpoint.profile.takes_schemas:
-            body = body | _response_format(choices)
+            body = body | schemas.response_format([{name: choices[name]} for name in choices])
         plain = request.override(tools=[], model_settings={"extra_body": body})
         text = handler(plain).result[0].text
         if choices:
@@ -40,15 +37,6 @@ class ShortActions(AgentMiddleware[Any, Turn, Any]):
         if wrapped and not request.runtime.context.was_said("json"):
             return AIMessage(well_formed(json.loads(wrapped[1], strict=False)))
         return AIMessage(text)
-
-
-def _response_format(choices: dict[str, Any]) -> dict[str, Any]:
-    forms = [
-        {"type": "object", "properties": {n: s}, "required": [n], "additionalProperties": False}
-        for n, s in choices.items()
-    ]
-    schema = {"name": "action", "schema": {"anyOf": forms}}
-    return {"response_format": {"type": "json_schema", "json_schema": schema}}
 
 
 def _parse(text: str, choices: dict[str, Any]) -> AIMessage:

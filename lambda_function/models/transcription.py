@@ -14,7 +14,7 @@ from lambda_function.models.profiles import main_endpoint, transcription_model
 from lambda_function.storage.budgets import Budgets
 from lambda_function.storage.tables import Storage
 
-BYTES_A_TOKEN = 800  # For the budget: at a phone's 64 kbit/s, ten tokens a second.
+BYTES_PER_TOKEN = 800  # For the budget: at a phone's 64 kbit/s, ten tokens a second.
 
 
 def transcribe(storage: Storage, person: Person, name: str, sound: bytes, until: Deadline) -> str:
@@ -24,16 +24,15 @@ def transcribe(storage: Storage, person: Person, name: str, sound: bytes, until:
     main = main_endpoint(settings)
     url = settings.transcribe_base_url or main.url
     key = settings.transcribe_api_key or main.key * (url == main.url)  # Never another server's.
-    budget, tokens = Budgets(storage).tokens(person), 1 + len(sound) // BYTES_A_TOKEN
+    budget, tokens = Budgets(storage).tokens(person), 1 + len(sound) // BYTES_PER_TOKEN
     budget.reserve(tokens)
+    suffix = PurePosixPath(name).suffix.lower()  # The server tells the format by it.
 
     def post() -> httpx2.Response:
         response: httpx2.Response = model_connections()[0].post(
             f"{url}/audio/transcriptions",
             data={"model": model},
-            files={
-                "file": (f"sound{PurePosixPath(name).suffix.lower()}", sound)
-            },  # It goes by that.
+            files={"file": (f"sound{suffix}", sound)},
             headers={"Authorization": f"Bearer {key or 'none'}"},
             timeout=until.seconds_left + 1,
         )

@@ -1,1 +1,1 @@
-"""What is kept in DynamoDB."""
+"""What is kept in DynamoDB and in the bucket."""

@@ -43,11 +43,8 @@ class Chats:
         return state.put("persona", encode(choices))
 
     def note_visit(self, message: Message) -> list[Write]:
-        session_id, person_id, expiry = (
-            message.chat.session_id,
-            message.person.id,
-            self._storage.expiry(),
-        )
+        session_id, person_id = message.chat.session_id, message.person.id
+        expiry = self._storage.expiry()
         trail = {"session": session_id, **expiry}
         return [
             self._storage.of_person(person_id).put(f"chat#{digest(session_id)}", trail),

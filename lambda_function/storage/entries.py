@@ -43,7 +43,7 @@ def quotes_of(entry: Entry) -> list[dict[str, Any]]:
 
 
 def pictures_of(entry: Entry) -> list[str]:
-    names = extras_of(entry).get(PICTURES)
+    names = kwargs_of(entry).get(PICTURES)
     return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
 
 
@@ -51,12 +51,12 @@ def _is_quote(block: Any) -> bool:
     return isinstance(block, dict) and isinstance(block.get(QUOTED), dict) and "text" in block
 
 
-def extras_of(entry: Entry) -> dict[str, Any]:
+def kwargs_of(entry: Entry) -> dict[str, Any]:
     return entry["data"].get("additional_kwargs") or {}
 
 
 def ours_of(entry: Entry) -> dict[str, Any]:
-    ours = extras_of(entry).get(OURS)
+    ours = kwargs_of(entry).get(OURS)
     return ours if isinstance(ours, dict) else {}
 
 

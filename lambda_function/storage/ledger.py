@@ -1,4 +1,7 @@
-"""Each month's tokens, by person, chat and model. It holds ids and counts, and no text."""
+"""Counts a turn's tokens: against today's budget, and for the month by person, chat and model.
+
+It holds ids and counts, and no text.
+"""
 
 import contextlib
 from collections import Counter, defaultdict

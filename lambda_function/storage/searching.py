@@ -83,10 +83,8 @@ def _by_words(
         rows = np.concatenate([each.rows[span] + start for each, span, start in places])
         counts = np.concatenate([each.counts[span] for each, span, _ in places])[is_allowed[rows]]
         rows = rows[is_allowed[rows]]
-        weights, worth = (
-            counts / (1 - B + B * lengths[rows] / mean_length),
-            rarity(len(rows), count),
-        )
+        weights = counts / (1 - B + B * lengths[rows] / mean_length)
+        worth = rarity(len(rows), count)
         if not _is_common(len(rows), count):  # A common word tells little about its neighbours.
             near, spread = (rows[:, None] + offsets).ravel(), np.outer(weights, shares).ravel()
             is_inside = (near >= 0) & (near < size)

@@ -20,12 +20,7 @@ from lambda_function.storage import entries
 from lambda_function.storage.activity import Activity
 from lambda_function.storage.entries import EXCERPT, Entry
 from lambda_function.storage.tables import ATTEMPTS, Storage
-from lambda_function.storage.windows import (
-    Summary,
-    Window,
-    has_lapsed,
-    key_name,
-)
+from lambda_function.storage.windows import Summary, Window, has_lapsed, key_name
 
 MOVED_AT_ONCE = 200  # More would pass DynamoDB's 4 KB for an expression.
 EXPORT_PAGE_BYTES = 500_000
@@ -150,11 +145,8 @@ class Session:
             write.apply()
 
     def _move(self, window: Window, count: int) -> None:
-        epoch, end, moved = (
-            window.epoch or _new_epoch(),
-            window.archived + count,
-            window.entries[:count],
-        )
+        epoch = window.epoch or _new_epoch()
+        end, moved = window.archived + count, window.entries[:count]
         # Highest first, as emulators remove one at a time where DynamoDB removes all at once.
         places = ", ".join(f"#History[{index}]" for index in reversed(range(count)))
         when, values = window.unchanged("epoch", "archived", "edits")
@@ -176,7 +168,7 @@ class Session:
         """Yield each position from `start` on, with the whole messages that it stands for."""
         for position, stored in self._stored(window or self.window(), start):
             for entry in self.live([stored]):
-                mark = entries.extras_of(entry).get(EXCERPT)
+                mark = entries.kwargs_of(entry).get(EXCERPT)
                 if not mark:
                     yield position, [entry]
                 elif mark["first"]:

@@ -28,9 +28,8 @@ def to_adopt(account: Account, old_name: str, chosen: dict[str, str]) -> dict[st
     if old_name != account.name and old_name in account.stacks():
         raise WorkbenchError(f"{old_name} still uses its data. Delete that stack first.")
     left = _left_by(account, old_name)
-    secrets = [*filter(None, [chosen.get("ExistingSecret")])] or [
-        e.name for e in left["ExistingSecret"]
-    ]
+    named = chosen.get("ExistingSecret")
+    secrets = [named] if named else [each.name for each in left["ExistingSecret"]]
     noted = _noted_on(account, secrets[0]) if len(secrets) == 1 else {}
     noted = {parameter: name for parameter, name in noted.items() if parameter not in chosen}
     found = {
@@ -103,10 +102,8 @@ def _noted_on(account: Account, secret: str) -> dict[str, str]:
 
 
 def _left_by(account: Account, stack: str) -> dict[str, list[Leftover]]:
-    dynamodb, tables = (
-        account.client("dynamodb"),
-        account.listing("dynamodb", "list_tables", "TableNames"),
-    )
+    dynamodb = account.client("dynamodb")
+    tables = account.listing("dynamodb", "list_tables", "TableNames")
     found = {
         parameter: [
             Leftover(name, dynamodb.describe_table(TableName=name)["Table"]["CreationDateTime"])

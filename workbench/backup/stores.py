@@ -15,10 +15,8 @@ PAGE_ITEMS = 100
 class Stores:
     def __init__(self, client: Callable[[str], Any], environment: dict[str, str]) -> None:
         self.dynamodb, self.s3 = client("dynamodb"), client("s3")
-        self.session_table, self.state_table = (
-            environment["SESSION_TABLE"],
-            environment["STATE_TABLE"],
-        )
+        self.session_table = environment["SESSION_TABLE"]
+        self.state_table = environment["STATE_TABLE"]
         self.bucket = environment.get("MEDIA_BUCKET", "")  # The first release had none.
         table = self.dynamodb.describe_table(TableName=self.session_table)["Table"]
         self._key = table["KeySchema"][0]["AttributeName"]

@@ -1,7 +1,8 @@
 """Commands that try a set-up out."""
 
+import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,6 +11,7 @@ from workbench import doctor as examination
 from workbench import sam_local
 from workbench.commands.options import DATA, Data, Url, connect
 from workbench.errors import WorkbenchError
+from workbench.terminal import out, printable
 
 
 def doctor(url: Url = "", data: Data = DATA) -> None:
@@ -27,7 +29,7 @@ def plugins(url: Url = "", data: Data = DATA) -> None:
     """Fetch the plugins and MCP servers again; list what loaded, and why the rest did not."""
     with connect(url, data, head=False) as stack:
         found = stack.client.call("GET", "/plugins")["plugins"]
-    examination.show_plugins(found)
+    _show_plugins(found)
     raise typer.Exit(1 if any(plugin["problem"] for plugin in found) else 0)
 
 
@@ -40,3 +42,19 @@ def invoke(
     with connect("", data) as stack:
         succeeded = sam_local.invoke_all(sam, events, stack, data)
     raise typer.Exit(0 if succeeded else 1)
+
+
+def _show_plugins(plugins: list[dict[str, Any]]) -> None:
+    runs = {"read": "reads", "trusted": "trusted", "approval": "needs /approve"}
+    if not plugins:
+        out.print("None. Set PLUGINS or MCP_SERVERS.")
+    for plugin in plugins:
+        mark, style = examination.MARKS["fault" if plugin["problem"] else "ok"]
+        users = "everyone" if plugin["shared"] else "owners"
+        about = plugin["problem"] or f"{plugin['name']}, for {users}"
+        out.print(printable(f"{mark} {plugin['source']}: {about}"), style=style)
+        for tool in plugin["tools"]:
+            brief = textwrap.shorten(tool["description"], 70, placeholder="…")
+            out.print(printable(f"    {tool['name']} ({runs[tool['runs']]}): {brief}"))
+        for remark in plugin["notes"]:
+            out.print(printable(f"    {remark}"), style="yellow")

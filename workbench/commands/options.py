@@ -43,9 +43,9 @@ def connect(
     if not url:
         if wants_embedded_model(values) and "LOCAL_MODEL" not in values:
             found = ollama.agreed_settings(data, may_ask=shared)
-            values |= found | (
-                {"TOOL_CALLING": values["TOOL_CALLING"]} if "TOOL_CALLING" in values else {}
-            )
+            if "TOOL_CALLING" in values:
+                found.pop("TOOL_CALLING", None)
+            values |= found
         with local_stack(
             data, values, head=head, shared=shared, port=port, voice=voice, lan=lan
         ) as stack:

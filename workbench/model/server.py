@@ -35,9 +35,8 @@ def main(path: str, purpose: str = "chat", prefixes: str = "", projector: str = 
         params.enable_reasoning = 0
         params.default_template_kwargs = {"enable_thinking": "false"}
         params.cache_ram_mib = 2048
-        params.n_cache_reuse = (
-            LEAST_REUSED_TOKENS  # When old turns drop out, the rest is not reread.
-        )
+        # When old turns drop out, the rest is not reread.
+        params.n_cache_reuse = LEAST_REUSED_TOKENS
         params.slot_save_path = prefixes and prefixes + os.sep
     server = xllamacpp.Server(params)
     print(f"\nServing at {server.listening_address}\n")

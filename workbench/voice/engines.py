@@ -7,7 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from device import tables
+from device.cache import cache_folder
 from device.errors import DeviceError
 from device.voice import packages
 from device.voice.config import EarsConfig, Senses, take_senses
@@ -71,10 +74,6 @@ class Engines:
 
     @contextmanager
     def _working(self, parts: set[str]) -> Iterator[None]:
-        from filelock import FileLock
-
-        from device.cache import cache_folder
-
         cache_folder().mkdir(parents=True, exist_ok=True)
         with self._lock, FileLock(cache_folder() / "voice.lock"):
             try:

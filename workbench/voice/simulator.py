@@ -58,10 +58,8 @@ class Simulator:
         """The console's drawing shows these."""
 
     def state(self, _: bytes) -> dict[str, Any]:
-        sentence, is_busy = (
-            self.dialogue.mouth.sentence,
-            self._is_recognising or self.dialogue.is_waiting,
-        )
+        sentence = self.dialogue.mouth.sentence
+        is_busy = self._is_recognising or self.dialogue.is_waiting
         voice = {
             "activity": "speaking" if sentence else "thinking" if is_busy else "idle",
             "sentence": sentence.text if sentence else "",

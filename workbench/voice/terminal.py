@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable
 
 from rich.progress import BarColumn, Progress
@@ -51,7 +52,8 @@ def follow(client: Client, session_id: str, show: Callable[[str], None]) -> None
         }
 
     def watch(seen: dict[object, str]) -> None:
-        while not threading.Event().wait(POLL_SECONDS):
+        while True:
+            time.sleep(POLL_SECONDS)
             with contextlib.suppress(WorkbenchError):
                 now = latest()
                 if news := [line for key, line in now.items() if key not in seen]:

@@ -65,10 +65,8 @@ class Chat:
         return {"statusCode": 200, "body": reply.text}
 
     def _answer(self, message: Message) -> Reply:
-        deadline, record = (
-            self._bot.deadline(REQUEST_SECONDS),
-            IdempotencyRecord(self._storage, message),
-        )
+        deadline = self._bot.deadline(REQUEST_SECONDS)
+        record = IdempotencyRecord(self._storage, message)
         turn = self._conversation.new_turn(message, deadline)
         try:  # The turn keeps its own deadline. This one is for a call to AWS that stalls.
             reply = Deadline(deadline.ends_at + SAVE_SECONDS).run(lambda: self._once(turn, record))
