@@ -1,6 +1,7 @@
 """A turn's tools, and the one way for the model, reflexes, code and approvals to call them."""
 
 import json
+import threading
 import time
 from dataclasses import replace
 from functools import cached_property
@@ -39,19 +40,21 @@ class Toolbox:
         self._features = bot.features
         self._record = IdempotencyRecord(storage, turn.message)
         self._all: dict[str, Tool] | None = None
+        self._looking_up = threading.RLock()
         self.waiting: dict[str, Approval] = {}
         self.failed_changes: set[str] = set()
         self.is_in_doubt = False
         self.wanted: list[str] = []
 
     def all(self) -> dict[str, Tool]:
-        if self._all is None:
-            found = dict(self._built_in)
-            for feature in self._features:
-                for tool in feature.added_tools(self._turn, list(found)):
-                    found.setdefault(tool.name, tool)
-            self._all = found
-        return self._all
+        with self._looking_up:  # The prompt asks for them on two threads.
+            if self._all is None:
+                found = dict(self._built_in)
+                for feature in self._features:
+                    for tool in feature.added_tools(self._turn, list(found)):
+                        found.setdefault(tool.name, tool)
+                self._all = found
+            return self._all
 
     def allowed(self, caller: Caller) -> dict[str, Tool]:
         return {name: tool for name, tool in self.all().items() if self._may(tool, caller)}
@@ -156,7 +159,8 @@ class Toolbox:
         tools += [Tool(str, name, "Off.", {}, enabled=False) for name in self._bot.absent_tools]
         settings = self._storage.settings
         found = {tool.name: tool for tool in [*tools, find_tools(settings.max_tools)]}
-        if unknown := {*settings.disabled_tools} - found.keys():
+        unknown = {*settings.disabled_tools} - found.keys()
+        if unknown and self._features is self._bot.features:
             raise SettingsError(
                 f"DISABLED_TOOLS names {', '.join(sorted(unknown))}. The built-in tools are: "
                 f"{', '.join(name for name, tool in found.items() if tool.for_model)}."

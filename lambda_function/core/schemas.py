@@ -138,10 +138,14 @@ def _as(hint: Any, value: Any) -> Any:
 
 
 def _keeps(limit: Any, value: Any) -> bool:
-    if isinstance(limit, Interval):
-        return (limit.gt, limit.lt) == (None, None) and bool(limit.ge <= value <= limit.le)
-    least, most = getattr(limit, "min_length", 0), getattr(limit, "max_length", len(value))
-    return isinstance(limit, Len | MinLen | MaxLen) and least <= len(value) <= most
+    """Any other kind of limit is left to pydantic."""
+    match limit:
+        case Interval(gt=None, lt=None, ge=int() | float() as least, le=int() | float() as most):
+            return bool(least <= value <= most)
+        case Len() | MinLen() | MaxLen():
+            longest = getattr(limit, "max_length", None) or len(value)
+            return getattr(limit, "min_length", 0) <= len(value) <= longest
+    return False
 
 
 @cache

@@ -98,6 +98,7 @@ def checks(bot):
 
 
 def test_diagnostics_pass_on_a_sound_stack_and_change_nothing(bot):
+    bot.set(DISABLED_TOOLS="look")
     moves, bot.model.otherwise = bot.moves, finds_the_locker
     found = checks(bot)
     assert [found[name][0] for name in ("tables", "model", "search", "robot")] == ["ok"] * 4
