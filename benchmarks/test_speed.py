@@ -13,13 +13,13 @@ from contextlib import ExitStack
 from statistics import mean, median
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
 
 from device.protocol import Command, Kind, command_topic, report_topic
 from lambda_function.app import App
 from lambda_function.core.robots import RobotSettings
 from lambda_function.services import clients
-from lambda_function.storage.history import SessionHistory
+from lambda_function.storage.appending import Appender
+from lambda_function.storage.entries import new_entry
 from tests.fakes import line
 from tests.fakes.aws_proxy import operation
 from tests.support import ROOT, entry, unique
@@ -172,7 +172,7 @@ def test_warm_reflex(bot):
 
     def bare():
         started, now = time.monotonic(), time.time()
-        history = SessionHistory(storage, unique())
+        history = Appender(storage, unique())
         command = Command(
             id=uuid.uuid4().hex, kind=Kind.NUDGE, pan=-1, sent_at=now, expires_at=now + 4
         )
@@ -181,7 +181,7 @@ def test_warm_reflex(bot):
         key = {"pk": {"S": report_topic("tester")}, "sk": {"S": command.id}}
         while "Item" not in dynamodb.get_item(TableName=settings.robot_table, Key=key):
             time.sleep(0.002)
-        history.add_turn([HumanMessage("look"), AIMessage("Done.")], [])
+        history.add_turn([new_entry("human", content="look"), new_entry("ai", content="Done.")], [])
         return time.monotonic() - started
 
     bot.ask("look straight ahead")

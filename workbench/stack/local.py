@@ -111,8 +111,8 @@ def local_stack(
         }
         env |= workshop
         log = data / "logs" / "function.log"
-        front = Child(
-            "workbench.stack.front",
+        gateway = Child(
+            "workbench.stack.gateway",
             data,
             voice_config,
             cloud.invocations,
@@ -120,14 +120,14 @@ def local_stack(
             env=env | persona,
             listener=listener,
         )
-        parts.callback(front.close)
+        parts.callback(gateway.close)
         if lan:
             parts.callback(open_to_the_network(cloud, data).close)
         if head and SIMULATED in parse_settings(values).of(RobotSettings).names:
             robot = start_head(cloud, data, SIMULATED, voice_config, tools, has_real_senses=voice)
             parts.callback(robot.close)
             robot.wait_until(lambda: "Online" in robot.output())
-        front.wait_until(lambda: "startup complete" in front.output())
+        gateway.wait_until(lambda: "startup complete" in gateway.output())
         folder.write_private(data / folder.ENV_FILE, json.dumps({"Parameters": env}, indent=2))
         if shared:
             folder.write_private(data / folder.URL_FILE, url)

@@ -45,7 +45,7 @@ def _intents_of_rule(rule: str, language: Language) -> Intents:
 
 
 def _compile(requests: list[Table], language: Language) -> Intents:
-    shared, gap = _shared(language), " " if language == "en" else ""
+    gap = " " if language == "en" else ""
     by_intent: Table = {}
     for request in requests:
         sentences = [fold(tidy(each), language) for each in request["sentences"]]
@@ -56,19 +56,33 @@ def _compile(requests: list[Table], language: Language) -> Intents:
             "required_keywords": request.get("keywords", []),  # They only save time.
         }
         by_intent.setdefault(request["intent"], {"data": []})["data"].append(block)
+    templates = (s for each in by_intent.values() for b in each["data"] for s in b["sentences"])
+    shared = _shared(language, _referred_to(" ".join(templates), language))
     compiled = Intents.from_dict({"language": shared.language, "intents": by_intent})
     compiled.slot_lists, compiled.expansion_rules = shared.slot_lists, shared.expansion_rules
     compiled.settings = shared.settings
     return compiled
 
 
-@cache
-def _shared(language: Language) -> Intents:
-    """Return the rules and lists, which any template of the language may use."""
+def _referred_to(templates: str, language: Language) -> frozenset[str]:
+    """Return the names of the rules and lists that these templates use, at any depth."""
+    rules, found, texts = built_in(language)["rules"], set[str](), [templates]
+    while texts:
+        new = set(re.findall(r"[<{](\w+)", texts.pop())) - found
+        found |= new
+        texts += [rules[name] for name in new if name in rules]
+    return frozenset(found)
+
+
+@lru_cache(maxsize=64)
+def _shared(language: Language, names: frozenset[str]) -> Intents:
+    """Return the language's rules and lists of these names. Parsing all would slow a cold start."""
     data = built_in(language)
+    rules = {name: rule for name, rule in data["rules"].items() if name in names}
     lists: Table = {
         name: {"values": [{"in": fold(said, language), "out": out} for said, out in values.items()]}
         for name, values in data["lists"].items()
+        if name in names
     }
     lists |= {name: {"wildcard": True} for name in data["wildcards"]}
     return Intents.from_dict(
@@ -77,6 +91,6 @@ def _shared(language: Language) -> Intents:
             "settings": {"ignore_whitespace": language != "en"},
             "intents": {},
             "lists": lists | {"number": {"range": {"from": 0, "to": LARGEST_NUMBER}}},
-            "expansion_rules": {n: fold(rule, language) for n, rule in data["rules"].items()},
+            "expansion_rules": {n: fold(rule, language) for n, rule in rules.items()},
         }
     )

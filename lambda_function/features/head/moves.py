@@ -44,8 +44,12 @@ class MoveError(ToolError, ExplainedError):
     """What a robot's failure means for its head. The text is English, for the model."""
 
     def __init__(self, code: str, **facts: object) -> None:
-        super().__init__(say(code, "en", **facts), code=code)
+        super().__init__(code, code=code)
         self._facts, self.whose = facts, ""  # The robot's name and a colon, if there are several.
+
+    def __str__(self) -> str:
+        """Word it only when it is read. Every movement has one ready, and few need it."""
+        return say(self.code, "en", **self._facts)
 
     def sentence(self, language: Language) -> str:
         return self.whose + say(self.code, language, **self._facts)

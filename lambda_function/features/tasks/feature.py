@@ -19,7 +19,6 @@ from lambda_function.core.records import pick
 from lambda_function.core.reply import Step
 from lambda_function.core.text import cut
 from lambda_function.core.turn import Example, Tool, Turn
-from lambda_function.features.tasks.jobs import carry_on
 from lambda_function.features.tasks.store import Task, Tasks, wake
 from lambda_function.features.tasks.turns import Completion
 from lambda_function.storage.approvals import Approvals
@@ -81,6 +80,8 @@ class Tasking(Feature):
         return self._stop(turn, "") if current and current.is_active else ""
 
     def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
+        from lambda_function.features.tasks.jobs import carry_on  # Only the worker needs it.
+
         return {"task": partial(carry_on, self._bot, self._storage)}
 
     def decided(self, turn: Turn, approval: Approval) -> None:
