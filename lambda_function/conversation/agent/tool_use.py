@@ -109,6 +109,9 @@ def specification(tool: Tool) -> dict[str, Any]:
     schema = schema_of(tool)
     if tool.schema is None:
         arguments = {name: in_short(each) for name, each in schema["properties"].items()}
+        for each in arguments.values():  # A model seldom sends nothing, and is told if it does.
+            each.pop("minLength", None)
+            each.pop("minItems", None)
         schema = schema | {"properties": arguments}
     function = {"name": tool.name, "description": tool.description, "parameters": schema}
     return {"type": "function", "function": function}
