@@ -16,8 +16,8 @@ from workbench.backup import archive
 from workbench.backup.stores import SESSION_KEY, Item, Stores
 
 PARTS_OF_A_LOG = ("page#", "large#")
-# A cache and a session at a server may hold that server's secrets, and are made again.
-LEFT_OUT = ("mcp#", "running#", "lock#")
+# A session at a server may hold its secrets. The others are of work that is under way.
+LEFT_OUT = ("mcp#", "running#", "lock#", "loose#")
 
 
 def write(stores: Stores, path: Path) -> dict[str, int]:
