@@ -29,6 +29,7 @@ def clip(channels, text):
 
 
 def test_a_voice_message_on_line_is_shown_and_answered_like_text(channels, bot, server):
+    channels.bot.http("POST", "/robot", {"direction": "center"})  # Other tests move it too.
     answer, waits = channels.line.answer, [Reply(b"", 202)]
     channels.line.answer = lambda r: waits.pop() if waits and "content" in r.path else answer(r)
     channels.make_owner()

@@ -176,7 +176,7 @@ def test_idle_motion_is_small_and_a_nudge_starts_from_the_commanded_pose(tmp_pat
         ("eyes = true", "eyes must be a table"),
         ("[gestures]\nbow = [[0, 40]]", "bow must be a list of keyframes"),
         ("[gestures]\nbow = [{ tlit = 40 }]", "in the gesture bow, tlit is not a setting"),
-        ("[gestures]\nbow = [{ tilt = nan }]", "angles must be from -180 to 180"),
+        ("[gestures]\nbow = [{ tilt = nan }]", "tilt is out of range"),
         ("[gestures]\nbow = [{ tilt = 9, seconds = 8 }]", "bow takes 8.1 s; the limit is 7"),
         ('[gestures]\n"a b" = [{ tilt = 9 }]', "a gesture's name is 1 to 32 letters"),
     ],
