@@ -22,7 +22,7 @@ class SamConfig:
         except ValueError as error:
             raise WorkbenchError(f"{FILE} cannot be read: {error}") from None
         first = self._values_of("default")
-        self.name = name or first.get("stack_name", DEFAULT_NAME)
+        self.name = name or first.get("stack_name") or DEFAULT_NAME
         names = {each: self._values_of(each).get("stack_name") for each in self._document}
         self.stack_names = [*filter(None, names.values())] or [self.name] * FILE.exists()
         unnamed = self.name if "stack_name" in first else "default"
