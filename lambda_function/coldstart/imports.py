@@ -7,7 +7,7 @@ a tenth of a cold start.
 import gc
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -42,20 +42,16 @@ def without_collecting() -> Iterator[None]:
 def importing_the_agent() -> Iterator[None]:
     with without_collecting():
         lazy_exports.install()
-        stop_deferring = defer_models()
+        defer_models()
         try:
             yield
         finally:
-            if stop_deferring:
-                stop_deferring()
+            _stop_deferring()
 
 
 @cache
-def defer_models() -> Callable[[], object] | None:
-    """Have pydantic build a class's validator at its first use. A turn uses few of the hundreds.
-
-    Return what ends this. An owner's classes must not be deferred, or nested ones would not dump.
-    """
+def defer_models() -> None:
+    """Have pydantic build a class's validator at its first use. A turn uses few of the hundreds."""
     from pydantic import BaseModel
 
     build, one_at_a_time = vars(BaseModel)["model_rebuild"].__func__, threading.RLock()
@@ -67,4 +63,10 @@ def defer_models() -> Callable[[], object] | None:
 
     BaseModel.model_rebuild = classmethod(build_alone)  # type: ignore[method-assign, assignment]
     BaseModel.model_config["defer_build"] = True
-    return lambda: BaseModel.model_config.pop("defer_build", None)
+
+
+def _stop_deferring() -> None:
+    """An owner's classes must not be deferred, or nested ones would not dump."""
+    from pydantic import BaseModel
+
+    BaseModel.model_config.pop("defer_build", None)

@@ -28,7 +28,7 @@ def rehearse() -> None:
     message = app.channels[API].message(Sender(session_id="rehearsal"), "Hello", Attempt())
     turn = Conversation(app, app.storage).new_turn(message, Deadline.after(0))
     ClaimCheck(turn, [], has_more=False).correction("Hello. こんにちは。")
-    for words in ("look up", "上を見て", "往上看"):  # Each language's rules are compiled once.
+    for words in ("look up", "上を見て", "往上看"):  # Loads hassil, and each language's sentences.
         list(readings(words))
     tools = [specification(tool) for feature in app.all_features for tool in feature.tools(turn)]
     messages = [HumanMessage("Hello"), *step_messages(Step("look", {}, "", ok=True))]
