@@ -22,7 +22,7 @@ from tests.commands import Workbench
 from tests.console.driver import Console
 from tests.fakes import model
 from tests.support import ROOT, program
-from tests.voice.studio import VOICES, pause, speech
+from tests.voice.studio import VOICES, chromium_flags, pause, speech
 from workbench.processes import clean_environment
 
 REQUESTS = [("en", "Turn your head to the left.", 90), ("ja", "右を向いてください", -90)]
@@ -80,12 +80,7 @@ def record(folder, fake):
     (folder / "voice.toml").write_text(VOICES)
     settings = {"OPENAI_BASE_URL": f"{fake.url}/v1", "OPENAI_API_KEY": model.KEY}
     bench = Workbench(folder, settings | {"VOICE_CONFIG": "voice.toml"})
-    flags = [
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        "--use-fake-ui-for-media-stream",
-        "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-audio-capture={folder / 'said.wav'}%noloop",
-    ]
+    flags = chromium_flags(folder / "said.wav")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
         console = Console(browser, bench, fake, None)

@@ -177,3 +177,13 @@ class Studio(ExitStack):
             eventually(lambda: "Online" in (folder / "log").read_text() or process.poll(), 120)
             assert process.poll() is None, (folder / "log").read_text()
             yield process, folder
+
+
+def chromium_flags(microphone):
+    """Chromium then reaches only loopback, and hears that WAV file once at its microphone."""
+    return [
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--use-fake-ui-for-media-stream",
+        "--use-fake-device-for-media-stream",
+        f"--use-file-for-fake-audio-capture={microphone}%noloop",
+    ]

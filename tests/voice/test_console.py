@@ -13,7 +13,7 @@ from device.voice.words import fold
 from tests.commands import Workbench
 from tests.console.driver import Console
 from tests.support import eventually, program
-from tests.voice.studio import VOICES, engines, pause, repeated, speech
+from tests.voice.studio import VOICES, chromium_flags, engines, pause, repeated, speech
 
 pytestmark = pytest.mark.slow
 
@@ -65,12 +65,7 @@ def speak(console, language, words, pan):
 def test_each_language_turns_the_head_and_is_answered_aloud(tmp_path, outside_settings, fake_model):
     (tmp_path / "voice.toml").write_text(VOICES)
     bench = Workbench(tmp_path, outside_settings | {"VOICE_CONFIG": "voice.toml"})
-    flags = [
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        "--use-fake-ui-for-media-stream",
-        "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-audio-capture={tmp_path / 'said.wav'}%noloop",
-    ]
+    flags = chromium_flags(tmp_path / "said.wav")
     requests = [
         ("en", "Turn your head to the left.", 90),
         ("ja", "右を向いてください", -90),
