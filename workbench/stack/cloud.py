@@ -93,11 +93,9 @@ class Cloud:
         found = formation.describe_stack_resources(StackName=name)["StackResources"]
         self.resources = {r["LogicalResourceId"]: r["PhysicalResourceId"] for r in found}
         self.invocations = self.client("sqs").create_queue(QueueName=INVOCATIONS)["QueueUrl"]
-        functions, events = self.client("lambda"), self.client("events")
+        events = self.client("events")
         for rule in events.list_rules()["Rules"]:
             events.disable_rule(Name=rule["Name"])
-        for mapping in functions.list_event_source_mappings()["EventSourceMappings"]:
-            functions.update_event_source_mapping(UUID=mapping["UUID"], Enabled=False)
 
     def function_environment(self) -> dict[str, str]:
         """What Lambda would give a function, with this emulator as its endpoint."""

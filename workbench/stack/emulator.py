@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ministack import app as ministack
-from ministack.services import iot, scheduler
+from ministack.services import iot, lambda_svc, scheduler
 
 from workbench.serving import serve
 from workbench.stack.disk import INVOCATIONS, DurableDynamoDB
@@ -36,6 +36,7 @@ def main(database: str, descriptor: str) -> None:
     jobs = DurableJobs(Path(database))
     services.update({name: jobs.wrap(services[name]) for name in ("sqs", "scheduler")})
     iot._dispatch_rule_to_lambda = queue_the_call
+    lambda_svc._ensure_poller = lambda: None  # It would take kept jobs before `poller.py` could.
     scheduler._SCHEDULE_TICK_INTERVAL = 1  # It would look only every ten seconds.
     # Not ministack's own hypercorn, which holds each closed connection for the keep-alive time,
     # and so runs out of file descriptors.
