@@ -7,6 +7,7 @@ import shutil
 import time
 import uuid
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import quote, urlencode
@@ -220,8 +221,11 @@ class Aws:
     def __init__(self, cloud, data):
         self.cloud, self.data = cloud, data
         self.dynamodb = cloud.client("dynamodb")
-        self.environment = cloud.function_environment()
         self._keys = {}
+
+    @cached_property
+    def environment(self):
+        return self.cloud.function_environment()
 
     def keys(self, function):
         if function not in self._keys:

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sqlite3
+import subprocess
 import time
 from contextlib import closing
 from datetime import UTC, datetime
@@ -18,7 +19,7 @@ from tests.commands import Workbench
 from tests.fakes import model
 from tests.fakes.gateway import FakeGateway
 from tests.fakes.server import FakeServer, Reply
-from tests.support import ROOT, Aws, Bot, eventually
+from tests.support import ROOT, TOKEN, Aws, Bot, entry, eventually
 from workbench.stack.cloud import Cloud
 from workbench.stack.poller import as_event
 
@@ -121,12 +122,21 @@ def add_a_reminder(cloud, table, text, *, scheduled):
         )
 
 
+def succeeded(done):
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def deploy(owner, *arguments):
+    base = f"BaseImage={os.environ['BASE_IMAGE']}"
+    return succeeded(owner.run("deploy", "--sam", SAM, "--set", base, *arguments))
+
+
 @pytest.fixture
 def world(tmp_path, fake_model, monkeypatch):
     (folder := tmp_path / "bot").mkdir()
     with closing(Cloud(tmp_path, {"AUTH": "true"})) as cloud, Registry(cloud.url) as registry:
         cloud.wait_until_ready()
-        deploy_the_release(cloud)
         hosted = Hosted(cloud, Bot(Aws(cloud, None), fake_model, None, monkeypatch))
         with FakeGateway(tmp_path, hosted.become) as gateway:
             account = {"AWS_ENDPOINT_URL": cloud.url, "AWS_ENDPOINT_URL_ECR": registry.url}
@@ -142,12 +152,7 @@ def test_a_stack_is_upgraded_rolled_back_deleted_and_adopted_and_loses_nothing(w
     stored = json.loads((RELEASE / "messages.json").read_text())
 
     def run(*arguments):
-        done = owner.run(*arguments)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    def deploy():
-        return run("deploy", "--sam", SAM, "--set", f"BaseImage={os.environ['BASE_IMAGE']}")
+        return succeeded(owner.run(*arguments))
 
     def check_that_all_is_there(*reminders):
         eventually(lambda: hosted.work() or len(bot.inbox("alarms")) >= len(reminders))
@@ -167,13 +172,14 @@ def test_a_stack_is_upgraded_rolled_back_deleted_and_adopted_and_loses_nothing(w
         return {each["imageDigest"] for each in found}
 
     # An upgrade, from a folder that SAM's questionnaire had set up.
+    deploy_the_release(cloud)
     run("init")
     (owner.folder / "samconfig.toml").write_text(SAMCONFIG)
     (owner.folder / ".env").write_text(f"OPENAI_API_KEY={model.KEY}\n")
     run("robot", "add", "pi")
     state_table = cloud.resources["StateTable"]
     add_a_reminder(cloud, state_table, "first", scheduled=True)
-    said = deploy()
+    said = deploy(owner)
     assert f"✓ version  The bot runs {version.describe()}." in said and "✓ model" in said
     assert all(path in said for path in ("amazonaws.com/\n", "/slack/events", "/callback"))
     assert "token-0123456789abcdef" not in said
@@ -192,7 +198,7 @@ def test_a_stack_is_upgraded_rolled_back_deleted_and_adopted_and_loses_nothing(w
     for number in (1, 2):
         (owner.folder / "plugins" / "note.txt").write_text(str(number))
         before = hosted.image()
-        deploy()
+        deploy(owner)
     assert len(images()) == 2
     run("rollback")
     assert hosted.image() == before != first
@@ -205,7 +211,7 @@ def test_a_stack_is_upgraded_rolled_back_deleted_and_adopted_and_loses_nothing(w
     (owner.folder / ".env").unlink()
     shutil.rmtree(owner.folder / ".aws-sam")
     owner.env["AWS_REGION"] = "us-east-1"
-    run("deploy", "--stack", NAME, "--sam", SAM, "--set", f"BaseImage={os.environ['BASE_IMAGE']}")
+    deploy(owner, "--stack", NAME)
     assert "StateTable" not in cloud.resources
     check_that_all_is_there("first", "second")
     [certificate] = iot.list_thing_principals(thingName="pi")["principals"]
@@ -216,9 +222,23 @@ def test_a_stack_is_upgraded_rolled_back_deleted_and_adopted_and_loses_nothing(w
     )  # Its role has the bucket.
 
     # The same code again changes nothing, and a backup reaches the stack.
-    deploy()
+    deploy(owner)
     assert len(images()) == 1 and "no earlier image" in owner.run("rollback").stderr
     assert f"sessions: {len(stored) + 1}" in run("backup", "all.zip")
     bot.http("DELETE", "/sessions/long")
     run("restore", "all.zip")
     check_that_all_is_there("first", "second")
+
+
+def test_a_first_stack_with_no_robot_comes_back_after_sam_delete(world):
+    owner, hosted = world
+    (owner.folder / ".env").write_text(f"OPENAI_API_KEY={model.KEY}\nAPI_TOKEN={TOKEN}\n")
+    assert "✓ model" in deploy(owner, "--stack", NAME, "--region", "us-east-1")
+    hosted.bot.append([entry("human", "Hello"), entry("ai", "Good morning")])
+    quietly = owner.env | {"SAM_CLI_TELEMETRY": "0"}
+    subprocess.run([SAM, "delete", "--no-prompts"], cwd=owner.folder, env=quietly, check=True)
+    (owner.folder / ".env").unlink()
+    assert "✓ model" in deploy(owner)
+    assert hosted.bot.contents() == ["Hello", "Good morning"]
+    [policy] = hosted.cloud.client("iot").list_policies()["policies"]
+    assert policy["policyName"] == hosted.cloud.resources["RobotPolicy"]

@@ -91,13 +91,20 @@ def listen(stack: Deployment) -> None:
 
 
 def drop_old_policy(account: Account, settings: dict[str, str]) -> None:
-    """Take from these robots the policy that their deleted stack has left, and delete it."""
+    """Take from these robots the policy that their deleted stack has left, and delete it.
+
+    An earlier stack of this name has left one even if it had no robot.
+    """
     iot = account.client("iot")
+    names = (each["policyName"] for each in account.listing("iot", "list_policies", "policies"))
+    old = {name for name in names if name.startswith(f"{account.name}-RobotPolicy-")}
     for certificate, policies in _certificates(account, settings).items():
         for name in (each for each in policies if "RobotPolicy" in each):
             iot.detach_policy(policyName=name, target=certificate)
-            if not iot.list_targets_for_policy(policyName=name)["targets"]:
-                _delete_policy(iot, name)
+            old.add(name)
+    for name in old:
+        if not iot.list_targets_for_policy(policyName=name)["targets"]:
+            _delete_policy(iot, name)
 
 
 def give_policy(stack: Deployment) -> None:
