@@ -7,7 +7,7 @@ install = $(BIN)/uv pip install --quiet --compile-bytecode -p .venv -c constrain
 
 # The SAM CLI needs another boto3 than the emulator, so it has an environment of its own.
 SAM := .venv/sam/bin/sam
-SAM_CLI := "aws-sam-cli==1.170.*"
+SAM_CLI := $(shell sed -n 's/^REQUIREMENT = \(".*"\).*/\1/p' workbench/aws/sam.py)
 DEPLOYED_ARCH := $(shell sed -En 's/.*Architecture=[\\"]*(arm64|x86_64).*/\1/p' samconfig.toml 2>/dev/null)
 ARCH ?= $(or $(DEPLOYED_ARCH),$(if $(filter arm64 aarch64,$(shell uname -m)),arm64,x86_64))
 OVERRIDES := --parameter-overrides Architecture=$(ARCH) $(if $(BASE_IMAGE),BaseImage=$(BASE_IMAGE))

@@ -14,7 +14,7 @@ from workbench.aws.samconfig import FILE, as_overrides
 from workbench.errors import WorkbenchError
 from workbench.terminal import note
 
-REQUIREMENT = "aws-sam-cli==1.170.*"
+REQUIREMENT = "aws-sam-cli==1.170.*"  # The Makefile reads this line.
 WORK = Path(".aws-sam", "deploy")
 
 
