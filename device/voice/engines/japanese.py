@@ -7,6 +7,8 @@ import pyopenjtalk
 from device.voice.engines import Voice
 from device.voice.sound import LOUDEST, Sound
 
+SILENT = 30  # Of LOUDEST. The softest consonant is above it.
+LEAD_SECONDS = 0.03
 IN_WORDS = {
     r"°C|℃|°": "度",
     r"(?<=\d):00(?!\d)": "時",
@@ -22,7 +24,9 @@ def _say(text: str) -> Sound:
     if not pyopenjtalk.g2p(text):  # Its synthesiser cannot take a text with no sounds.
         return Sound(b"")
     samples, rate = pyopenjtalk.tts(text)
-    return Sound.of_floats(samples / LOUDEST, rate)
+    # It begins with a quarter of a second of silence, which the listener would have to wait out.
+    start = max(0, (abs(samples) > SILENT).argmax() - int(LEAD_SECONDS * rate))
+    return Sound.of_floats(samples[start:] / LOUDEST, rate)
 
 
 def voice(*_: object) -> Voice:
