@@ -26,7 +26,8 @@ def test_webhooks_a_routine_and_a_task_carry_on_after_a_stop(channels, bench, fa
 
     def hang(body):
         hanging.release()
-        return fake_model.hangs(body)
+        fake_model.closing.wait()  # `hangs` ends after a minute, and the routine may come later.
+        return echo(body)
 
     def work(body):
         asked = [m["content"] for m in body["messages"] if m["role"] == "user"][-1]
