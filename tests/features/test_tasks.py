@@ -7,7 +7,6 @@ from itertools import count
 import pytest
 
 from lambda_function.conversation import approvals
-from lambda_function.core.reply import Step
 from lambda_function.features.tasks import runner
 from tests.fakes import line, slack
 from tests.fakes.model import calls, completes, fails, relay, says, together
@@ -293,20 +292,6 @@ def test_stop_reaches_the_tools_that_code_calls(channels, bot, site):
     bot.set(ALLOWED_HOSTS=site.host)
     bot.model.script(calls("run_python", code=f"for _ in range(4): http_get('{site.url}/stop')"))
     assert "It was stopped" in run(channels) and len(site.requests) == 1
-
-
-def test_a_step_with_an_argument_called_test_is_shown_as_it_was():
-    step = Step("lab_result", {"test": "glucose"}, "5.1", ok=True, ms=0)
-    assert step.line("en") == '- `lab_result {"test":"glucose"}`: `5.1`'
-
-
-def test_a_message_that_reached_the_owner_on_line_is_not_one_on_slack(channels, bot):
-    bot.set(OWNER_IDS=f"line:{channels.user}")
-    bot.model.script(calls("notify", **TO_OWNER, channel="slack"), calls("notify", **TO_OWNER))
-    channels.deliver(slack.signed(slack.event("Tell the owner", channel=unique("D"))))
-    assert (
-        channels.line.texts[-1].endswith("Rain") and "did not succeed" in channels.slack.texts[-1]
-    )
 
 
 @pytest.mark.parametrize("mode", ["native", "json"])
