@@ -7,7 +7,7 @@ import pyopenjtalk
 from device.voice.engines import Voice
 from device.voice.sound import LOUDEST, Sound
 
-SILENT = 30  # Of LOUDEST. The softest consonant is above it.
+SILENT = 30  # Of LOUDEST: about -60 dB.
 LEAD_SECONDS = 0.03
 IN_WORDS = {
     r"°C|℃|°": "度",
