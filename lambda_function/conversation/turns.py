@@ -52,7 +52,7 @@ class Conversation:
         self._bot, self._storage, self._settings = bot, storage, bot.settings
 
     def new_turn(self, message: Message, deadline: Deadline) -> Turn:
-        timezone = message.person.timezone or self._settings.timezone
+        timezone = message.person.timezone or self._settings.zone
         turn_id = IdempotencyRecord(self._storage, message).id
         turn = Turn(turn_id, message, deadline, _language(message, timezone, []), timezone)
         turn.tools = Toolbox(turn, self._bot, self._storage)

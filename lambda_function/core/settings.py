@@ -72,7 +72,8 @@ class Settings:
 
     persona: str = setting(parse=text_or_file)
     premises: Mapping[str, Any] | None = setting(None, _premises)
-    timezone: str = setting("Asia/Tokyo", parsers.timezone)
+    timezone: str = setting(parse=parsers.timezone)
+    default_timezone: str = setting("Asia/Tokyo", parsers.timezone)
     reflex: str = setting("on", parsers.choice("on", "off"))
     sentences: OwnSentences | None = setting(None, lambda raw: read_own(text_or_file(raw)))
     turn_seconds: float = setting(0, parsers.seconds)
@@ -104,6 +105,11 @@ class Settings:
     dead_letter_queue: str = setting()
 
     groups: tuple[Any, ...] = ()
+
+    @property
+    def zone(self) -> str:
+        """The bot's own time zone. Without TIMEZONE it is only a guess."""
+        return self.timezone or self.default_timezone
 
     def of(self, group: type[T]) -> T:
         return next(each for each in self.groups if isinstance(each, group))

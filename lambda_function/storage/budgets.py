@@ -105,5 +105,5 @@ class Budgets:
         return replace(own, shared_with=tuple(others))
 
     def _counter(self, who: str, what: str, limit: int) -> Counter:
-        today = datetime.now(ZoneInfo(self._limits.timezone)).date()
+        today = datetime.now(ZoneInfo(self._limits.zone)).date()
         return Counter(self._storage.partition(f"budget#{who}"), f"{what}#{today}", limit)

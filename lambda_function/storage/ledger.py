@@ -47,7 +47,7 @@ class Ledger:
         self._storage = storage
 
     def this_month(self) -> str:
-        return f"{now_in(self._storage.settings.timezone):%Y-%m}"
+        return f"{now_in(self._storage.settings.zone):%Y-%m}"
 
     def rows(self, month: str) -> list[Row]:
         return self._storage.partition(f"usage#{month}").records(Row, "row#")

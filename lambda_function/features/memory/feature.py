@@ -35,7 +35,7 @@ class Memory(Feature):
 
     def __init__(self, bot: Bot, storage: Storage) -> None:
         self._bot, self._storage, self._facts = bot, storage, Facts(storage)
-        self._models, self._zone = bot.settings.of(ModelSettings), bot.settings.timezone
+        self._models, self._zone = bot.settings.of(ModelSettings), bot.settings.zone
 
     def tools(self, turn: Turn) -> list[Tool]:
         return [

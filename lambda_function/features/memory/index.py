@@ -110,7 +110,7 @@ class Index:
         batches = list(islice(self._session.read(self.end, self.window), most))
         log = [(position, entry) for position, batch in batches for entry in batch]
         last = self.segments[-1].passages[-1:] if self.segments else []
-        segment = segment_of(log, self._storage.settings.timezone, *(p.origins[0] for p in last))
+        segment = segment_of(log, self._storage.settings.zone, *(p.origins[0] for p in last))
         return segment, batches[-1][0] + 1 if len(batches) == most else self._length
 
 

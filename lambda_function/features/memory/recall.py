@@ -50,7 +50,7 @@ def recall(bot: Bot, storage: Storage, turn: Turn, words: str, characters: int) 
         Found(chats[number], starts[number] + row, every[number].passages[row])
         for number, row in ranked(query, every, allowed, REACH)
     ]
-    text, used = laid_out(found, characters, storage.settings.timezone)
+    text, used = laid_out(found, characters, storage.settings.zone)
     note_quoted(turn, (names[chat] for chat in used), storage)
     return text
 

@@ -39,7 +39,7 @@ class People(Feature):
         budgets = Budgets(self._storage)
         own = (budget(turn.person).counters[0] for budget in (budgets.tokens, budgets.searches))
         tokens, searches = (f"{counter.used():,} / {counter.limit:,}" for counter in own)
-        zone = self._bot.settings.timezone
+        zone = self._bot.settings.zone
         return say("usage", turn.language, tokens=tokens, searches=searches, zone=zone)
 
     def _memory(self, turn: Turn, _: str) -> str:
