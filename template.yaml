@@ -177,16 +177,6 @@ Resources:
             Principal: { Service: lambda.amazonaws.com }
             Action: sts:AssumeRole
       ManagedPolicyArns: [!Ref StartPolicy, !Ref TurnPolicy]
-      Policies:
-        - PolicyName: ListSessions
-          PolicyDocument:
-            Version: "2012-10-17"
-            Statement:
-              - Effect: Allow
-                Action: dynamodb:Scan
-                Resource: !Sub
-                  - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}
-                  - Name: !If [MakeSessionTable, !Ref SessionTable, !Ref ExistingSessionTable]
 
   WebhookFunction:
     Type: AWS::Serverless::Function
@@ -384,6 +374,7 @@ Resources:
           - Effect: Allow
             Action:
               - dynamodb:DescribeTable
+              - dynamodb:Scan # To list conversations, and those who wrote before they had to be let in.
               - dynamodb:BatchGetItem
               - dynamodb:GetItem
               - dynamodb:UpdateItem

@@ -6,7 +6,7 @@ A feature that needs setting up declares `is_on` there too, and the names of its
 """
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,8 @@ from lambda_function.core.deadline import GATEWAY_SECONDS, JOB_SECONDS, SAVING_S
 from lambda_function.core.errors import SettingsError
 from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
-from lambda_function.core.message import Attempt, Erasure, Message, Sender
+from lambda_function.core.language import Language
+from lambda_function.core.message import Attempt, Erasure, Message, Role, Sender
 from lambda_function.core.settings import Settings
 from lambda_function.services.secret import setting_values
 from lambda_function.storage.tables import Storage
@@ -54,6 +55,7 @@ FEATURES = (
     "reminders",
     "notify",
     "people",
+    "access",
     "link",
     "persona",
     "usage",
@@ -127,6 +129,16 @@ class App:
 
     def channel_of(self, session_id: str) -> Channel:
         return next((c for c in self.channels.values() if c.owns(session_id)), self.channels[API])
+
+    def granted_role(self, id: str) -> Role | None:
+        from lambda_function.storage.access import Access
+
+        return Access(self.storage).role_of(id)
+
+    def tell_owners(self, name: str, text: Callable[[Language], str]) -> None:
+        from lambda_function.conversation.notices import Notices
+
+        Notices(self, self.storage).tell(name, text)
 
     def deadline(self, usual_seconds: float) -> Deadline:
         seconds = self.settings.turn_seconds or usual_seconds

@@ -79,6 +79,7 @@ def outside_settings(fake_model, fake_serpapi, almanac):
         "OPENAI_API_KEY": model.KEY,
         "SERPAPI_BASE_URL": fake_serpapi.url,
         "SERPAPI_API_KEY": serpapi.KEY,
+        "TIMEZONE": "Asia/Tokyo",
     }
 
 
@@ -129,6 +130,10 @@ def bench(tmp_path, outside_settings):
 def channels(bot):
     with FakeSlack() as fake_slack, FakeLine() as fake_line:
         yield Channels(bot, fake_slack, fake_line)
+    bot.set(**bot.aws.environment | bot.aws.keys("ChatFunction"))
+    people = App().storage.partition("people")  # The next test would see who was let in.
+    people.table.delete_all([*people.keys("role#"), *people.keys("waiting#")])
+    people.put("notices", {"surveyed": {}}).apply()
 
 
 @pytest.fixture

@@ -220,7 +220,7 @@ class Aws:
 
     def __init__(self, cloud, data):
         self.cloud, self.data = cloud, data
-        self.dynamodb = cloud.client("dynamodb")
+        self.dynamodb, self.scheduler = cloud.client("dynamodb"), cloud.client("scheduler")
         self._keys = {}
 
     @cached_property

@@ -31,7 +31,7 @@ def test_the_feature_keeps_shows_and_erases(bot):
     assert "Festina lente" not in bot.ask("/memory")
 
 
-def test_the_channel_answers_once_and_its_senders_are_members(channels, bot, site):
+def test_the_channel_answers_once_and_its_senders_are_no_owners(channels, bot, site):
     bot.set(RELAY_KEY="relay-secret", RELAY_URL=f"{site.url}/api")
     user = unique()
 
@@ -49,4 +49,4 @@ def test_the_channel_answers_once_and_its_senders_are_members(channels, bot, sit
     bot.set(OWNER_IDS=f"relay:{user}")
     post("2", "/whoami")
     before, after = (call.json["text"] for call in site.calls)
-    assert "member" in before and "owner" in after
+    assert "(guest)" in before and "(owner)" in after

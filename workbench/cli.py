@@ -17,6 +17,7 @@ from workbench.commands import (
     documents,
     history,
     logs,
+    people,
     robots,
     score,
     talk,
@@ -52,6 +53,7 @@ for command in (
     backup.restore,
 ):
     app.command()(command)
+app.add_typer(people.people, name="people")
 app.add_typer(history.history, name="history")
 app.add_typer(documents.docs, name="docs")
 app.add_typer(deployed.secrets, name="secrets")

@@ -44,8 +44,14 @@ class Client:
 
     def chat(self, session_id: str, prompt: str, watch: Watch | None = None) -> dict[str, Any]:
         """A local stack tells `watch` of the steps and the text as they come."""
-        body, headers = {"session_id": session_id, "prompt": prompt}, {"Accept": STREAM}
-        return self.call("POST", "/chat", watch, json=body, headers=headers if watch else {})
+        body = {"session_id": session_id, "prompt": prompt, "console": True}
+        headers = {"Accept": STREAM} if watch else {}
+        return self.call("POST", "/chat", watch, json=body, headers=headers)
+
+    def own_reminders(self, session_id: str) -> list[dict[str, Any]]:
+        """Return the session's reminders, and the console's from all its conversations."""
+        query = {"session_id": session_id, "console": 1}
+        return list(self.call("GET", "/sessions/-/overview", params=query)["reminders"])
 
     def overview(self, session_id: str) -> dict[str, Any]:
         return self.call("GET", "/sessions/-/overview", params={"session_id": session_id})

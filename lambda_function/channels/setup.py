@@ -3,7 +3,8 @@
 from lambda_function.core.channel import Channel
 from lambda_function.core.component import SwitchedOffError
 from lambda_function.core.errors import BotError
-from lambda_function.core.settings import Settings
+from lambda_function.storage.access import Access
+from lambda_function.storage.tables import Storage
 
 
 def need_all(settings: object, *names: str) -> None:
@@ -13,7 +14,7 @@ def need_all(settings: object, *names: str) -> None:
         raise kind(f"Set {' and '.join(missing)}.")
 
 
-def signed_in(channel: Channel, settings: Settings, name: object) -> str:
-    if any(map(channel.owns, settings.owner_ids)):
+def signed_in(channel: Channel, storage: Storage, name: object) -> str:
+    if any(map(channel.owns, Access(storage).owners())):
         return f"Signed in as {name}."
-    return f"Signed in as {name}. It has no owner yet: send /whoami, and put the id into OWNER_IDS."
+    return f"Signed in as {name}. It has no owner yet: send it /whoami, and do as it says."

@@ -15,6 +15,7 @@ from lambda_function.core.errors import BotError, ToolError
 from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code, digest, fenced, to_json
 from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.storage.access import Access
 from lambda_function.storage.approvals import Approvals
 from lambda_function.storage.budgets import BudgetError, Budgets
 from lambda_function.storage.tables import Storage
@@ -85,11 +86,11 @@ def ask(
 def _pass_on(turn: Turn, channels: Channels, storage: Storage, approval: Approval) -> bool:
     """Show a member's call to the first owner who can be reached. Return whether one was."""
     message, store = turn.message, Approvals(storage, turn.message.chat.session_id)
-    owners = [(c, to) for to in storage.settings.owner_ids for c in channels.values() if c.owns(to)]
+    owners = [(c, to) for to in Access(storage).owners() for c in channels.values() if c.owns(to)]
     if not (reachable := [(way, to) for way, to in owners if way.has_accounts and way.is_on]):
         return False
     try:
-        Budgets(storage).pushes(turn.person).reserve(1)
+        Budgets(storage).pushes(turn.person).reserve()
     except BudgetError:
         return False
     store.add(message, approval)
@@ -97,7 +98,7 @@ def _pass_on(turn: Turn, channels: Channels, storage: Storage, approval: Approva
     text = say(
         "approval_for", turn.language, who=who, code=approval.code, call=fenced(approval.shown)
     )
-    for way, to in reachable:
+    for way, to in (each for each in reachable if each[0].may_push(turn.person, each[1])):
         with contextlib.suppress(BotError):
             key, buttons = digest(turn.id, approval.code), approval.buttons(turn.language)
             way.push(message, to, text, key, turn.deadline.capped(PUSH_SECONDS), buttons)

@@ -5,6 +5,7 @@ from functools import partial
 from lambda_function.conversation.deciding import decide
 from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command, plain, split
+from lambda_function.core.message import Message
 from lambda_function.core.phrases import say
 from lambda_function.core.turn import Turn
 from lambda_function.storage.sessions import Session
@@ -25,13 +26,14 @@ class Commands:
         ]
         return {command.name: command for command in commands}
 
+    def named_by(self, message: Message) -> Command | None:
+        name, _ = split(message.text)
+        is_typed = not message.scheduled and not message.was_heard
+        return self.all().get(name) if name and is_typed else None
+
     def answer(self, turn: Turn) -> str | None:
-        """Run the message as a command, or refuse a stranger. None means that it is neither."""
-        name, argument = split(turn.message.text)
-        is_typed = not turn.message.scheduled and not turn.message.was_heard
-        command = self.all().get(name) if name and is_typed else None
-        if turn.person.role == "stranger" and not (command and command.for_strangers):
-            return say("not_allowed", turn.language, id=turn.person.account or "?")
+        """Run the message as a command. None means that it is not one."""
+        command, (_, argument) = self.named_by(turn.message), split(turn.message.text)
         if not command:
             return None
         if command.owners_only and not turn.person.is_owner:

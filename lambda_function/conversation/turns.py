@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from lambda_function.coldstart.imports import importing_the_agent, without_collecting
 from lambda_function.conversation.commands import Commands
+from lambda_function.conversation.notices import Notices
 from lambda_function.conversation.outcomes import account_of
 from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.conversation.transcript import PICTURE, transcript
@@ -55,6 +56,7 @@ class Conversation:
         timezone = message.person.timezone or self._settings.zone
         turn_id = IdempotencyRecord(self._storage, message).id
         turn = Turn(turn_id, message, deadline, _language(message, timezone, []), timezone)
+        turn.is_zone_a_guess = not message.person.timezone and not self._settings.timezone
         turn.tools = Toolbox(turn, self._bot, self._storage)
         turn.sink = self._bot.sink
         turn.own_sentences = self._settings.sentences
@@ -62,12 +64,13 @@ class Conversation:
         return turn
 
     def recognise(self, turn: Turn) -> Turn:
-        """Add what is stored about the person's linked accounts, and about the chat."""
-        person, chat = turn.person, Chats(self._storage).as_chosen(turn.message.chat)
-        if linked := Links(self._storage).others(person.account):
-            person = Profiles(self._storage).shared(replace(person, linked=linked))
+        """Add what is stored about the person, their linked accounts and the chat."""
+        chat = Chats(self._storage).as_chosen(turn.message.chat)
+        person = replace(turn.person, linked=Links(self._storage).others(turn.person.account))
+        person = Profiles(self._storage).shared(person)
         turn.message = replace(turn.message, person=person, chat=chat)
-        turn.timezone = person.timezone or turn.timezone
+        if person.timezone:
+            turn.timezone, turn.is_zone_a_guess = person.timezone, False
         return turn
 
     def take_turn(self, turn: Turn) -> Reply:
@@ -118,9 +121,11 @@ class Conversation:
         with reading_together([(history.session.table, history.session.key), *self._about(turn)]):
             self.recognise(turn)
             window = history.recent()
+            notices = Notices(self._bot, self._storage).waiting_for(turn)
         message, chat = turn.message, turn.message.chat
         turn.language = _language(message, turn.timezone, window)
         turn.said_before = [own_text_of(entry) for entry in reversed(_own(message, window))]
+        postponed = [(texts[turn.language], mark) for texts, mark in notices]
         if told := message.files and "".join(each.open_files(turn) for each in self._bot.features):
             reply = Reply(told, "reflex", turn.steps)
         elif (text := Commands(self._bot, self._storage).answer(turn)) is not None:
@@ -132,8 +137,8 @@ class Conversation:
                 well_formed(self.agent(turn).answer(window, history.window))
             )
             reply = Reply(text, "model", turn.steps, turn.usage)
-        rationed = self._bot.channels[chat.channel].rations_pushes
-        postponed = Inbox(self._storage, chat.session_id).postponed() if rationed else []
+        if self._bot.channels[chat.channel].rations_pushes:
+            postponed += Inbox(self._storage, chat.session_id).postponed()
         # They stay out of the history: they may be another person's, who could not erase them.
         text = "\n\n".join(filter(None, [turn.opening, *(t for t, _ in postponed), reply.text]))
         sent = replace(reply, text=text, buttons=turn.all_buttons)
@@ -148,9 +153,14 @@ class Conversation:
         return sent
 
     def _about(self, turn: Turn) -> list[tuple[Table, Item]]:
-        """Return the places of what `recognise` reads."""
+        """Return the places of what every turn reads first."""
         links = [Links(self._storage).place_of(turn.person.account)] if turn.person.account else []
-        return [Chats(self._storage).place_of_choices(turn.message.chat.room), *links]
+        return [
+            Chats(self._storage).place_of_choices(turn.message.chat.room),
+            Profiles(self._storage).place_of(turn.person),
+            *links,
+            *Notices(self._bot, self._storage).places_for(turn),
+        ]
 
     def _traces(self, turn: Turn) -> Traces:
         return Traces(self._storage, turn.message.chat.session_id)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:  # A webhook needs none of these.
@@ -10,7 +10,8 @@ if TYPE_CHECKING:  # A webhook needs none of these.
     from lambda_function.core.deadline import Deadline
     from lambda_function.core.feature import Brief, Feature, Proposal
     from lambda_function.core.jobs import Job
-    from lambda_function.core.message import Attempt, Erasure, Message
+    from lambda_function.core.language import Language
+    from lambda_function.core.message import Attempt, Erasure, Message, Role
     from lambda_function.core.reply import Reply
     from lambda_function.core.settings import Settings
     from lambda_function.core.turn import Sink, Turn
@@ -44,6 +45,12 @@ class Bot(Protocol):
         """The attempt that began with this invocation."""
 
     def channel_of(self, session_id: str) -> Channel: ...
+
+    def granted_role(self, id: str) -> Role | None:
+        """Return what an owner has decided of an account or a group, if anything."""
+
+    def tell_owners(self, name: str, text: Callable[[Language], str]) -> None:
+        """Tell the owners something, once for each name."""
 
     def deadline(self, usual_seconds: float) -> Deadline:
         """Return when a turn must stop, to be saved and answered before Lambda's own time-out."""

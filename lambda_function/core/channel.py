@@ -1,7 +1,7 @@
 """A channel: one way in which people reach the bot, and the bot reaches them."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -13,7 +13,7 @@ from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError
 from lambda_function.core.jobs import Envelope, Job
 from lambda_function.core.language import Language
-from lambda_function.core.message import Attempt, Chat, Message, Person, Role, Sender
+from lambda_function.core.message import CONSOLE, Attempt, Chat, Message, Person, Role, Sender
 from lambda_function.core.settings import Settings
 from lambda_function.core.text import digest, well_formed
 
@@ -50,6 +50,19 @@ class Post:
     is_answer: bool = False  # It is the first part of the answer to an event.
     buttons: Sequence[Button] = ()
     photos: Sequence[str] = ()  # Their names among the pictures of the message's session.
+
+
+@dataclass(frozen=True)
+class Quota:
+    """How many pushes a chat service allows in a month, and how many it has counted in this one."""
+
+    limit: int
+    used: int
+    zone: str  # Where its months begin.
+
+    def share_for(self, person: Person) -> int:
+        """Return the use at which the person's pushes stop. The rest is for those above them."""
+        return int(self.limit * {"owner": 1, "member": 0.95}.get(person.role, 0.5))
 
 
 class Messenger:
@@ -110,8 +123,8 @@ class Channel(Component):
     is_spoken = False
     rations_pushes = False  # Whether a message that answers nothing costs quota.
 
-    def __init__(self, settings: Settings) -> None:
-        self._general = settings
+    def __init__(self, settings: Settings, granted_role: Callable[[str], Role | None]) -> None:
+        self._general, self._granted_role = settings, granted_role
 
     @property
     def is_on(self) -> bool:
@@ -135,15 +148,40 @@ class Channel(Component):
         return sender.session_id
 
     def role(self, sender: Sender) -> Role:
-        """Only an account of this channel that OWNER_IDS names is an owner."""
-        if self.owns(sender.account) and sender.account in self._general.owner_ids:
+        """Return the sender's role now. What was decided of a person outranks their group."""
+        settings = self._general
+        account = sender.account if self.owns(sender.account) else ""
+        if account in settings.owner_ids:
             return "owner"
-        allowed = self._general.allowed_ids
-        return (
-            "member"
-            if not allowed or {sender.account, self.room(sender)} & {*allowed}
-            else "stranger"
-        )
+        granted = self._granted_role(account) if account else None
+        if granted == "owner":
+            return "owner"
+        if granted == "member" or account in settings.allowed_ids:
+            return "member"
+        if granted == "stranger":
+            return "stranger"
+        if self.is_let_in_with_others(sender):
+            return "member"
+        return "guest" if settings.guests == "on" else "stranger"
+
+    def is_let_in_with_others(self, sender: Sender) -> bool:
+        """Return whether an owner has let in all who write where the sender does."""
+        room = self.room(sender)
+        if room in self._general.allowed_ids:
+            return True
+        return sender.in_group and self._granted_role(room) in ("member", "owner")
+
+    def quota(self) -> Quota | None:
+        """Ask the service for its quota, if it has one. The owners are warned when it runs low."""
+        return None
+
+    def recipients(self, session_id: str) -> int:
+        """Return how much of the quota one push to a session takes."""
+        return 1
+
+    def may_push(self, person: Person, to: str) -> bool:
+        quota = self.quota()
+        return not quota or quota.used + self.recipients(to) <= quota.share_for(person)
 
     def admit(self, job: Job, message: Message) -> bool:
         """Return whether a queued message is to be answered now."""
@@ -165,16 +203,19 @@ class Channel(Component):
         """Return the further sessions of a room, the newest last."""
         return []
 
-    def message(self, sender: Sender, text: str, attempt: Attempt, **fields: Any) -> Message:
+    def message(
+        self, sender: Sender, text: str, attempt: Attempt, role: Role | None = None, **fields: Any
+    ) -> Message:
         """Make a message from a sender whom this channel has authenticated."""
         session_id = sender.session_id
         person = Person(
             id=sender.person_id,
             account=sender.account,
-            role=self.role(sender),
+            role=role or self.role(sender),
             name=sender.name,
             language=sender.language,
             timezone=sender.timezone,
+            session_id=session_id if sender.account == CONSOLE else "",
         )
         chat = Chat(channel=self.name, session_id=session_id, room=self.room(sender))
         return Message(
@@ -184,11 +225,12 @@ class Channel(Component):
             parts=(self._general.redact(well_formed(text)),),
             external_id=sender.message_id,
             was_heard=self.is_spoken,
+            stated_role=sender.stated_role,
             **{"id": uuid.uuid4().hex, **fields},
         )
 
-    def message_of(self, job: Job, attempt: Attempt) -> Message:
-        return self.message(job.message, job.message.text, attempt, id=job.message.id)
+    def message_of(self, job: Job, attempt: Attempt, role: Role | None = None) -> Message:
+        return self.message(job.message, job.message.text, attempt, role, id=job.message.id)
 
     def job(self, kind: str, session_id: str, job_id: str, **facts: str) -> Job:
         """Make a job that no event asked for. It holds no text and no author."""

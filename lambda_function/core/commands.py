@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from lambda_function.core.turn import Turn
 
 YES = ("yes", "confirm", "はい", "是", "確認")
+NO = ("no", "cancel", "いいえ", "否", "取消")
+ALL = ("all", "すべて", "全部")
+REMOVE = ("remove", "forget", "delete", "削除", "刪除")
 AROUND_A_WORD = "`.,!?。、 "  # After NFKC, which has made full-width marks plain.
 
 

@@ -106,6 +106,10 @@ class UndeliverableError(BotError):
     code = "undeliverable"
 
 
+class QuotaSpentError(UndeliverableError):
+    """The chat service takes no more pushes this month."""
+
+
 class TryLaterError(BotError):
     code = "delivery_delayed"
     status = 503

@@ -13,6 +13,14 @@ from lambda_function.core.turn import Arguments, Slots, Tool, Turn
 Reflex = Callable[[Turn, Slots], str | None]
 
 
+@dataclass(frozen=True)
+class View:
+    """What an overview is of: a session, and in the console also all that is its person's."""
+
+    session_id: str
+    person_ids: Sequence[str] = ()
+
+
 class Feature(Component):
     """A subclass overrides only what it has."""
 
@@ -75,12 +83,12 @@ class Feature(Component):
         """Return its paragraph of `/memory`."""
         return ""
 
-    def overview(self, session_id: str) -> dict[str, Any]:
+    def overview(self, view: View) -> dict[str, Any]:
         """Return its fields of `GET /sessions/{id}/overview`, which the console shows."""
         return {}
 
-    def removers(self) -> dict[str, Callable[[str, str], None]]:
-        """Return, by field of the overview, what removes one item of a session from it."""
+    def removers(self) -> dict[str, Callable[[View, str], None]]:
+        """Return, by field of the overview, what removes one item from it."""
         return {}
 
     def upkeep(self) -> None:

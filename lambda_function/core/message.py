@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 from lambda_function.core.language import Language
 from lambda_function.core.parts import Attachment, File, Picture, Quote
-from lambda_function.core.records import Record, stored_as
+from lambda_function.core.records import Record, if_set, stored_as
 from lambda_function.core.text import digest
 
-# A stranger is someone whom ALLOWED_IDS keeps out.
-Role = Literal["owner", "member", "stranger"]
+# Those whom no owner has let in are strangers, or with GUESTS=on, guests.
+Role = Literal["owner", "member", "guest", "stranger"]
+CONSOLE = "console:owner"  # The one account of the console and the terminal.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,15 +24,25 @@ class Person:
     language: Language = "en"
     timezone: str = ""
     linked: tuple["Sender", ...] = ()  # Their other accounts, each in its private chat.
+    session_id: str = ""  # If set, what belongs to this session is theirs too while in it.
 
     @property
     def is_owner(self) -> bool:
         return self.role == "owner"
 
     @property
+    def is_guest(self) -> bool:
+        return self.role == "guest"
+
+    @property
+    def account_ids(self) -> list[str]:
+        return [self.id, *(each.person_id for each in self.linked)]
+
+    @property
     def ids(self) -> list[str]:
         """Where their records are. Each account keeps its own, so parting them moves nothing."""
-        return [self.id, *(each.person_id for each in self.linked)]
+        session = [Sender(session_id=self.session_id).person_id] if self.session_id else []
+        return [*self.account_ids, *session]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +77,7 @@ class Attempt:
 
 @dataclass(frozen=True, kw_only=True)
 class Sender(Record):
-    """A person in a chat as they are stored. It has no role, as rights are those of the moment."""
+    """A person in a chat as they are stored. Their role is looked up afresh each time."""
 
     session_id: str
     account: str = stored_as("author", default="")
@@ -75,6 +86,9 @@ class Sender(Record):
     language: Language = "en"
     timezone: str = ""
     message_id: str = stored_as("channel_id", default="")  # See `Message.external_id`.
+    # What only the message could tell: the role that a request of the API gave, or that it came
+    # from a `stranger` to the Slack workspace. The channel decides what that counts for.
+    stated_role: Role | None = if_set(default=None)
 
     @property
     def person_id(self) -> str:
@@ -107,6 +121,7 @@ class Message:
     premises: dict[str, Any] = field(default_factory=dict)
     scheduled: bool = False  # Nobody is there, and a model chose its text.
     was_heard: bool = False  # A recogniser wrote its text, so it is never a command.
+    stated_role: Role | None = None  # See `Sender`.
 
     @property
     def text(self) -> str:
@@ -153,6 +168,7 @@ class Message:
             language=language,
             timezone=self.person.timezone,
             message_id=self.external_id,
+            stated_role=self.stated_role,
         )
 
 

@@ -1,7 +1,9 @@
 """Parsers of settings. Each one's `ValueError` follows the setting's name."""
 
 import re
+import unicodedata
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -10,6 +12,8 @@ from lambda_function.core.errors import BadRequestError
 from lambda_function.core.text import from_json
 
 ABOUT_IDS = "must list ids such as slack:U123 or line:U456, as /whoami gives them"
+ID = r"\w+:[\w+@.-]+"
+MILLION = 1_000_000
 HOST = r"([a-z0-9_.-]+|\[[0-9a-f:]+\])(:\d{1,5})?"
 
 
@@ -61,6 +65,22 @@ def whole_number(low: int, high: int) -> Callable[[str], int]:
 amount = whole_number(0, 10**12 - 1)
 
 
+@dataclass(frozen=True)
+class Dollars:
+    millionths: int
+
+
+def tokens_or_dollars(raw: str) -> int | Dollars:
+    plain = unicodedata.normalize("NFKC", raw).upper()
+    figure = r"((?:\d{1,6}|\d{1,3},\d{3})(?:\.\d{1,6})?|\.\d{1,6})"
+    if found := re.fullmatch(rf"(?:US\$|\$|USD) ?{figure}|{figure} ?(?:\$|USD|DOLLARS?)", plain):
+        return Dollars(round(float((found[1] or found[2]).replace(",", "")) * MILLION))
+    try:
+        return amount(raw)
+    except ValueError:
+        raise ValueError("must be a whole number of tokens, or dollars such as 1.50 USD") from None
+
+
 def number(low: float, high: float) -> Callable[[str], float]:
     def parse(raw: str) -> float:
         if not re.fullmatch(r"\d+\.?\d*|\.\d+", raw) or not low <= float(raw) <= high:
@@ -103,7 +123,7 @@ def timezone(raw: str) -> str:
 
 def ids(raw: str) -> tuple[str, ...]:
     found = tuple(re.split(r"[\s,、，]+", raw.strip(", ")))
-    if not all(re.fullmatch(r"\w+:[\w+@.-]+", one) for one in found):
+    if not all(re.fullmatch(ID, one) for one in found):
         raise ValueError(ABOUT_IDS)
     return found
 

@@ -18,6 +18,7 @@ from urllib.parse import quote
 from device.text import decode
 from lambda_function.core import parsers
 from lambda_function.core.errors import BadRequestError, SettingsError
+from lambda_function.core.parsers import Dollars
 from lambda_function.core.reflexes.files import OwnSentences, read_own
 from lambda_function.core.text import from_json, well_formed
 
@@ -88,11 +89,16 @@ class Settings:
     owner_ids: tuple[str, ...] = setting((), parsers.ids)
     allowed_ids: tuple[str, ...] = setting((), parsers.ids)
     allowed_hosts: tuple[str, ...] = setting((), parsers.hosts)
-    daily_tokens_per_person: int = setting(200_000, parsers.amount)
-    daily_tokens: int = setting(2_000_000, parsers.amount)
-    owner_daily_tokens: int = setting(20_000_000, parsers.amount)
-    daily_searches: int = setting(20, parsers.amount)
+    guests: str = setting("off", parsers.choice("off", "on"))
+    daily_tokens_per_person: int | Dollars = setting(1_000_000, parsers.tokens_or_dollars)
+    daily_tokens: int | Dollars = setting(10_000_000, parsers.tokens_or_dollars)
+    owner_daily_tokens: int | Dollars = setting(20_000_000, parsers.tokens_or_dollars)
+    guest_daily_tokens_per_person: int | Dollars = setting(200_000, parsers.tokens_or_dollars)
+    guest_daily_tokens: int | Dollars = setting(2_000_000, parsers.tokens_or_dollars)
+    daily_searches_per_person: int = setting(50, parsers.amount)
+    daily_searches: int = setting(500, parsers.amount)
     owner_daily_searches: int = setting(500, parsers.amount)
+    guest_daily_searches: int = setting(20, parsers.amount)
 
     session_table: str = setting()
     state_table: str = setting()

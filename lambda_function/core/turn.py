@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from lambda_function.core.buttons import Button
 from lambda_function.core.change import Approval, Change
+from lambda_function.core.clock import city_of
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, ExplainedError, Question
 from lambda_function.core.language import Language
@@ -39,6 +40,7 @@ class Turn:
     deadline: Deadline
     language: Language
     timezone: str
+    is_zone_a_guess: bool = False  # Neither the person nor TIMEZONE has given it.
     sink: Sink | None = None
     steps: list[Step] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
@@ -98,6 +100,13 @@ class Turn:
         own = self.own_sentences.answers.get(self.language, {}) if self.own_sentences else {}
         text: str = own.get(key) or built_in(self.language)["answers"][key]
         return text.format(**values)
+
+    def in_zone(self, time: str, zone: str = "") -> str:
+        """Return a time in words, with its zone unless that is known to be the person's."""
+        zone = zone or self.timezone
+        if zone == self.timezone and not self.is_zone_a_guess:
+            return time
+        return f"{time} ({city_of(zone) if self.message.chat.is_spoken else zone})"
 
     def run_and_tell(self, tool: str, args: Arguments) -> str:
         """Call a tool for a reflex, and return the answer."""

@@ -3,10 +3,12 @@
 import contextlib
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
+from lambda_function.conversation.commands import Commands
 from lambda_function.conversation.turns import Conversation
 from lambda_function.core.bot import Bot
-from lambda_function.core.channel import Messenger
+from lambda_function.core.channel import Messenger, Profile
 from lambda_function.core.deadline import DELIVERY_SECONDS, JOB_SECONDS
 from lambda_function.core.errors import BotError, ErasedError, StorageError, TurnError, is_a_fault
 from lambda_function.core.jobs import Job
@@ -19,6 +21,7 @@ from lambda_function.delivery.attachments import opened
 from lambda_function.delivery.greeting import greeting
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure, measure
+from lambda_function.storage.access import Access
 from lambda_function.storage.idempotency import IdempotencyRecord
 from lambda_function.storage.profiles import Profiles
 from lambda_function.storage.tables import Storage
@@ -41,6 +44,11 @@ class Replies:
             with messenger.working():
                 return self._answer(job, message, messenger)
 
+        if message.person.role == "stranger":
+            command = Commands(self._bot, self._storage).named_by(message)
+            if not command or not command.for_strangers:
+                self._deliver(job, message, partial(self._turn_away, job, message))
+                return
         if (reply := self._deliver(job, message, answer)) and reply.summary_due:
             later = replace(job.message, text="")
             with contextlib.suppress(BotError):  # The next turn asks again.
@@ -86,6 +94,19 @@ class Replies:
             if post.key not in there:
                 messenger.send(post, deadline)
             _record(record, count)
+        return reply
+
+    def _turn_away(self, job: Job, message: Message, messenger: Messenger) -> Reply | None:
+        """Give a stranger the code that lets them in, or nothing if they have just had it."""
+        access = Access(self._storage)
+        if not access.is_due_a_reply(message):
+            return None
+        profile = messenger.profile() or Profile()
+        if not (code := access.add_waiting(message, profile.name)):
+            return None
+        text = "" if job.kind == "notice" else message.text
+        reply = Reply(say("not_allowed", detect(text, profile.language or "en"), code=code))
+        IdempotencyRecord(self._storage, message).commit_alone(reply)
         return reply
 
     def _notice(self, message: Message) -> Reply:

@@ -3,6 +3,7 @@
 import uuid
 from functools import partial
 
+from lambda_function.conversation.notices import Notices
 from lambda_function.core.bot import Bot
 from lambda_function.services.queue import Queue
 from lambda_function.storage import pictures
@@ -20,7 +21,8 @@ def run(bot: Bot, storage: Storage) -> None:
     failures = []
     steps = [each.upkeep for each in bot.features]
     steps.append(partial(pictures.expire_all, storage))
-    for step in steps:
+    steps.append(Notices(bot, storage).tell_of_earlier_writers)
+    for step in [*steps, *(each.quota for each in bot.channels.values())]:
         try:
             step()
         except Exception as error:

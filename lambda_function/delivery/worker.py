@@ -14,7 +14,7 @@ from lambda_function.core.deadline import JOB_SECONDS
 from lambda_function.core.errors import ErasedError, StorageError, UndeliverableError
 from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
-from lambda_function.core.message import Attempt, Erasure, Message
+from lambda_function.core.message import Attempt, Erasure
 from lambda_function.core.records import decode
 from lambda_function.delivery import upkeep
 from lambda_function.delivery.replies import Replies
@@ -56,7 +56,9 @@ class Worker:
             log_failure("delivery put off", error, tries=attempt.number)
             if isinstance(error, StorageError) and attempt.number == LAST_DELIVERY:
                 job = self._job(record.body)
-                self._replies.apologise(job, self._message(job, attempt))
+                # No role can be looked up now, and an apology needs no rights.
+                message = self._bot.channels[job.channel].message_of(job, attempt, "stranger")
+                self._replies.apologise(job, message)
             self._queue.retry_in(record.receipt_handle, min(2 ** (attempt.number - 1), 60))
             raise
 
@@ -69,11 +71,9 @@ class Worker:
             raise UndeliverableError("The job is for a channel that this release lacks.")
         return job
 
-    def _message(self, job: Job, attempt: Attempt) -> Message:
-        return self._bot.channels[job.channel].message_of(job, attempt)
-
     def _handle(self, job: Job, attempt: Attempt) -> None:
-        bot, message = self._bot, self._message(job, attempt)
+        bot = self._bot
+        message = bot.channels[job.channel].message_of(job, attempt)
         if job.kind in ("message", "aside", "notice"):
             if bot.channels[job.channel].admit(job, message):
                 self._replies.reply(job, message)

@@ -17,6 +17,7 @@ from lambda_function.models.context import BYTES_PER_TOKEN, context_tokens
 from lambda_function.models.errors import ModelError
 from lambda_function.models.messages import with_pictures
 from lambda_function.models.overflow import LEAST_RESULT_BYTES
+from lambda_function.models.prices import use_of
 from lambda_function.models.profiles import (
     Endpoint,
     fallback_endpoint,
@@ -27,6 +28,7 @@ from lambda_function.models.refusals import read_failure
 from lambda_function.models.smith import reporting
 from lambda_function.models.thinking import end_of_untagged_thinking, without_thinking
 from lambda_function.services.telemetry import log_failure
+from lambda_function.storage.budgets import Budgets
 from lambda_function.storage.ledger import Ledger
 from lambda_function.storage.tables import Storage
 from lambda_function.storage.traces import Traces
@@ -114,7 +116,10 @@ class Models:
     ) -> AIMessage:
         settings, started = self._storage.settings, time.monotonic()
         size = sum(len(each.text.encode()) for each in prompt)
-        estimate = size // BYTES_PER_TOKEN + TOKENS_BESIDE_THE_PROMPT
+        call = ModelCall(endpoint.model, endpoint.profile.prices)
+        budget = Budgets(self._storage).tokens(turn.person)
+        guess = replace(call, input_tokens=size // BYTES_PER_TOKEN + TOKENS_BESIDE_THE_PROMPT)
+        estimate = use_of(guess, budget, self.settings)
         ledger = Ledger(self._storage)
         ledger.reserve(turn, estimate)
         copy = recording.Recording() if settings.trace_days else None
@@ -126,7 +131,6 @@ class Models:
                 traces = Traces(self._storage, turn.message.chat.session_id)
                 traces.add(turn, encode(call) | copy.as_json(settings) | more)
 
-        call = ModelCall(endpoint.model, endpoint.profile.prices)
         try:
             with recording.into(copy):
                 message = deadline.run(send)
@@ -151,7 +155,8 @@ class Models:
                 output_tokens=max(used.output_tokens, used.total_tokens - used.input_tokens),
             )
         turn.usage.add(used)
-        ledger.owe(turn, (used.total_tokens or estimate) - estimate)
+        if call.input_tokens:
+            ledger.owe(turn, use_of(call, budget, self.settings) - estimate)
         note(replace(call, cut_by=_cut_by(message)), answer=_answer(message))
         _learn_from(message, endpoint)
         return message

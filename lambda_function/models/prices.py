@@ -1,12 +1,15 @@
 """What calls to a model have cost: by MODEL_PRICES, or else by the list prices in genai-prices."""
 
+import math
+import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from lambda_function.core.errors import SettingsError
+from lambda_function.core.parsers import MILLION
 from lambda_function.core.reply import ModelCall
 from lambda_function.models import ModelSettings
-
-MILLION = 1_000_000
+from lambda_function.storage.budgets import Budget, Use
 
 
 def dollars(calls: Iterable[ModelCall], settings: ModelSettings, at: float) -> float | None:
@@ -14,6 +17,26 @@ def dollars(calls: Iterable[ModelCall], settings: ModelSettings, at: float) -> f
     billed = [call for call in calls if call.error in ("", "timeout")]
     costs = [_cost(call, settings, at) for call in billed]
     return None if None in costs else sum(filter(None, costs))
+
+
+def use_of(
+    call: ModelCall, budget: Budget, settings: ModelSettings, usual_price: float | None = None
+) -> Use:
+    """Return what a call takes from a budget.
+
+    `usual_price`, in dollars for a million tokens, applies to a model that has no known price.
+    """
+    tokens = call.input_tokens + call.output_tokens
+    if not budget.needs_prices:
+        return Use(tokens)
+    if (cost := _cost(call, settings, time.time())) is not None:
+        return Use(tokens, math.ceil(cost * MILLION))
+    if usual_price is None:
+        raise SettingsError(
+            f"A budget is set in dollars, but the price of {call.model} is not known. "
+            "Give it in MODEL_PRICES."
+        )
+    return Use(tokens, math.ceil(tokens * usual_price))
 
 
 def _cost(call: ModelCall, settings: ModelSettings, at: float) -> float | None:
@@ -25,7 +48,7 @@ def _cost(call: ModelCall, settings: ModelSettings, at: float) -> float | None:
         return float(fresh + cached + call.output_tokens * price["output"]) / MILLION
     if not call.prices:
         return None
-    from genai_prices import Usage, calc_price  # Slow to load, and only `/why` and traces need it.
+    from genai_prices import Usage, calc_price  # Slow to load, and seldom needed.
 
     try:
         usage = Usage(

@@ -7,13 +7,16 @@ import httpx2
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import MALFORMED, BotError
 from lambda_function.core.message import Person
+from lambda_function.core.reply import ModelCall
 from lambda_function.core.text import well_formed
 from lambda_function.models import ModelSettings
 from lambda_function.models.clients import model_connections
+from lambda_function.models.prices import use_of
 from lambda_function.models.profiles import main_endpoint, transcription_model
 from lambda_function.storage.budgets import Budgets
 from lambda_function.storage.tables import Storage
 
+USUAL_PRICE = 10  # Dollars for a million of these tokens, which is 0.6 cents a minute.
 BYTES_PER_TOKEN = 800  # For the budget: at a phone's 64 kbit/s, ten tokens a second.
 
 
@@ -25,7 +28,8 @@ def transcribe(storage: Storage, person: Person, name: str, sound: bytes, until:
     url = settings.transcribe_base_url or main.url
     key = settings.transcribe_api_key or main.key * (url == main.url)  # Never another server's.
     budget, tokens = Budgets(storage).tokens(person), 1 + len(sound) // BYTES_PER_TOKEN
-    budget.reserve(tokens)
+    use = use_of(ModelCall(model, input_tokens=tokens), budget, settings, USUAL_PRICE)
+    budget.reserve(use)
     suffix = PurePosixPath(name).suffix.lower()  # The server tells the format by it.
 
     def post() -> httpx2.Response:
@@ -41,7 +45,7 @@ def transcribe(storage: Storage, person: Person, name: str, sound: bytes, until:
     try:
         text = well_formed(until.run(post).json()["text"].strip())
     except (httpx2.HTTPError, TimeoutError, *MALFORMED) as error:
-        budget.correct(-tokens)
+        budget.correct(-use)
         message = "TRANSCRIBE_MODEL gave no text."
         raise BotError(message, code="voice_failed", status=502) from error
     return storage.settings.redact(text)

@@ -15,7 +15,7 @@ from lambda_function.core.records import FORMAT, Record
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Turn
 from lambda_function.services.dynamodb import Write
-from lambda_function.storage.budgets import Budgets
+from lambda_function.storage.budgets import NOTHING, Budgets, Use
 from lambda_function.storage.partitions import days_from_now
 from lambda_function.storage.tables import Storage
 
@@ -39,7 +39,7 @@ class Row(Record):
 class _Progress:
     entered: int = 0  # Of the turn's calls.
     is_waiting: bool = False
-    owed: int = 0  # Tokens that the budget has yet to be charged, or if negative, given back.
+    owed: Use = NOTHING  # What the budget has yet to be charged, or if negative, given back.
 
 
 class Ledger:
@@ -52,15 +52,15 @@ class Ledger:
     def rows(self, month: str) -> list[Row]:
         return self._storage.partition(f"usage#{month}").records(Row, "row#")
 
-    def reserve(self, turn: Turn, tokens: int) -> None:
+    def reserve(self, turn: Turn, use: Use) -> None:
         """Charge the person's budget before a call, and settle the last call's difference."""
         progress = turn.state(_Progress)
-        Budgets(self._storage).tokens(turn.person).reserve(tokens, progress.owed)
-        progress.owed = 0
+        Budgets(self._storage).tokens(turn.person).reserve(use, progress.owed)
+        progress.owed = NOTHING
 
-    def owe(self, turn: Turn, tokens: int) -> None:
+    def owe(self, turn: Turn, use: Use) -> None:
         """Note what a call has used beyond its reserve. That is written with the call."""
-        turn.state(_Progress).owed += tokens
+        turn.state(_Progress).owed += use
 
     def enter(self, turn: Turn) -> None:
         """Add the turn's new calls, unless they wait for its save."""

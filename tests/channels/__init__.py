@@ -18,6 +18,7 @@ def settings_for(fake_slack, fake_line):
         "ChannelSecret": line.SECRET,
         "ChannelAccessToken": line.TOKEN,
         "LINE_API_URL": fake_line.url,
+        "GUESTS": "on",  # So that a test need not let its people in.
     }
 
 
@@ -33,11 +34,20 @@ class Channels:
         self.user = unique("U")
         self.settings = settings_for(fake_slack, fake_line)
         bot.set(**self.settings)
-        members = App().storage.partition("budget#members")
-        members.table.delete_all(members.keys("pushes#"))
+        guests = App().storage.partition("budget#guests")
+        guests.table.delete_all(guests.keys("pushes#"))
+        self._end_other_tests_reminders()
         for name in ("QUEUE", "DEAD_LETTER_QUEUE", "TIMER_QUEUE"):
             while found := self.receive(name):
                 self.delete(found, name)
+
+    def _end_other_tests_reminders(self):
+        """They would ring in this test, and count against LINE's quota."""
+        reminders, scheduler = App().storage.partition("reminders"), self.bot.aws.scheduler
+        reminders.table.delete_all([*reminders.table.query("reminders", "0", "g", keys_only=True)])
+        for each in scheduler.list_schedules()["Schedules"]:
+            scheduler.delete_schedule(Name=each["Name"], GroupName=each["GroupName"])
+        self.sqs.purge_queue(QueueUrl=os.environ["TIMER_QUEUE"])
 
     def as_function(self, function, event):
         self.bot.set(**self.bot.aws.keys(function))
@@ -111,6 +121,9 @@ class Channels:
         """The text of the last message that the model was sent."""
         content = self.bot.model.last["messages"][-1]["content"]
         return content if isinstance(content, str) else content[0]["text"]
+
+    def make_member(self):
+        assert "a member now" in self.bot.ask(f"/allow line:{self.user}")
 
     def make_owner(self):
         self.bot.set(OWNER_IDS=f"slack:UOWNER, line:{self.user}")

@@ -43,7 +43,8 @@ def test_a_mention_is_answered_in_its_thread_which_then_carries_on(channels):
     assert [post["thread_ts"] for post in channels.slack.posts] == [thread] * 2
     asked = [m["content"] for m in channels.bot.model.last["messages"] if m["role"] == "user"]
     assert asked == ["[name-U1 U1] 1 < 2? docs (https://example.org)", "[name-U2 U2] And you?"]
-    assert channels.slack.methods[0] == "assistant.threads.setStatus"
+    shown = [each for each in channels.slack.methods if each not in ("users.info", "auth.test")]
+    assert shown[0] == "assistant.threads.setStatus"
     assert len(channels.bot.export(f"slack:C1:{thread}")) == 4
 
 
@@ -190,7 +191,7 @@ def test_forget_in_a_channel_reaches_every_thread(channels, bot):
 
 
 def test_people_who_are_not_let_in_can_talk_in_a_thread_undisturbed(channels, bot):
-    bot.set(ALLOWED_IDS="slack:U1")
+    bot.set(ALLOWED_IDS="slack:U1", GUESTS="off")
     first = event("Hello", channel=unique("C"))
     place = {"channel": first["event"]["channel"], "thread_ts": first["event"]["ts"]}
     channels.deliver(signed(first), signed(event("Hi", "message", user="U2", **place)))

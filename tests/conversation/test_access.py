@@ -22,9 +22,9 @@ def test_a_member_cannot_move_the_head_by_reflex_or_by_model(channels, bot):
 
 
 def test_allowed_ids_keep_strangers_out_but_tell_them_their_id(channels, bot):
-    bot.set(ALLOWED_IDS="line:Ufriend,line:Cclub")
+    bot.set(ALLOWED_IDS="line:Ufriend,line:Cclub", GUESTS="off")
     assert "private" in channels.say("hi")
-    assert f"line:{channels.user} (member)" in channels.say("／ＷＨＯＡＭＩ")
+    assert f"line:{channels.user} (not let in)" in channels.say("／ＷＨＯＡＭＩ")
     assert bot.model.requests == [] and bot.export(f"line:{channels.user}") == []
     assert channels.say("hi", "Ufriend") == "Re: hi"
     assert channels.say("hi", group="Cclub").startswith("Re: ")

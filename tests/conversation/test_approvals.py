@@ -166,6 +166,6 @@ def test_a_field_of_the_body_that_names_the_customer_is_not_the_models_to_fill(b
     paths = {"/cancel": {"post": {"operationId": "cancel", "requestBody": body}}}
     bot.set(PLUGINS=f"{site.publish(paths)}#user=customer&trust")
     bot.model.script(calls("demo_cancel", body={"order": {"customer": "api:mei"}}), says("So."))
-    bot.ask("Cancel it", user_id="aki")
+    bot.ask("Cancel it", user_id="aki", role="owner")
     assert "customer" not in str(bot.model.last_tools["demo_cancel"]["parameters"])
     assert site.calls[0].json == {"order": {"customer": "api:aki"}, "customer": "api:aki"}

@@ -77,8 +77,8 @@ def test_strangers_and_spent_budgets_cost_nothing(channels, bot, server):
     bot.set(DAILY_TOKENS_PER_PERSON=1)
     channels.say("Hello")
     assert "allowance" in on_line(channels, sound_of("Hi").wav())
-    bot.set(ALLOWED_IDS="line:Uother")
-    assert channels.user in on_line(channels, sound_of("Hi").wav())
+    bot.set(GUESTS="off")
+    assert "/allow" in on_line(channels, sound_of("Hi").wav())
     assert server.requests == []
 
 

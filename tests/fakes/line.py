@@ -55,6 +55,7 @@ class FakeLine(FakeServer):
         self.photos = []  # How, and the address.
         self.spent_tokens, self.refusals, self._keys = set(), deque(), set()
         self.picture, self.language = JPEG, "en"
+        self.quota, self.used, self.group_size = None, 0, 3  # With no quota, there is no limit.
         self.files, self.ids, self.buttons = {}, [], []  # By message id; of `sent`; of the last.
 
     @property
@@ -67,6 +68,15 @@ class FakeLine(FakeServer):
         path = request.path.removeprefix("/v2/bot/")
         if path in ("message/reply", "message/push"):
             return self._send(path.removeprefix("message/"), request)
+        if path == "message/quota":
+            is_limited = self.quota is not None
+            return Reply(
+                {"type": "limited", "value": self.quota} if is_limited else {"type": "none"}
+            )
+        if path == "message/quota/consumption":
+            return Reply({"totalUsage": self.used})
+        if re.fullmatch("(group|room)/[^/]+/members/count", path):
+            return Reply({"count": self.group_size})
         if path == "chat/loading/start":
             valid = request.json["chatId"][0] == "U" and request.json["loadingSeconds"] in range(
                 5, 61, 5
@@ -103,10 +113,14 @@ class FakeLine(FakeServer):
             if body["replyToken"] in self.spent_tokens:
                 return Reply({"message": "Invalid reply token"}, 400)
             self.spent_tokens.add(body["replyToken"])
-        elif key:
-            if uuid.UUID(key) in self._keys:
+        else:
+            if key and uuid.UUID(key) in self._keys:
                 return Reply({"message": "The retry key is already accepted"}, 409)
-            self._keys.add(uuid.UUID(key))
+            cost = self.group_size if body["to"][0] in "CR" else 1
+            if self.quota is not None and self.used + cost > self.quota:
+                return Reply({"message": "You have reached your monthly limit."}, 429)
+            self.used += cost
+            self._keys.add(key and uuid.UUID(key))
         to = body.get("to") or body["replyToken"].partition("/")[0]
         self.sent += [(how, to, text) for text in texts]
         self.ids += (ids := [unique("m") for _ in texts])

@@ -80,6 +80,7 @@ class FakeSlack(FakeServer):
 
     def __init__(self):
         super().__init__()
+        self.users = {}  # By id, where one differs from a full member of the workspace.
         self.posts, self.others, self.ephemeral, self.refusals = [], [], [], deque()
         self.can_stream, self.files, self.socket_url = False, {}, ""
         self.uploads, self.scopes = {}, {"files:write"}
@@ -139,13 +140,14 @@ class FakeSlack(FakeServer):
                 return Reply({"ok": True, "channel": {"id": f"D{fields['users']}"}})
             case "users.info":
                 user = {"profile": {"display_name": f"name-{fields['user']}"}, "locale": "en-US"}
-                return Reply({"ok": True, "user": user | {"tz": "Asia/Taipei"}})
+                user |= {"tz": "Asia/Taipei", "team_id": "T1"} | self.users.get(fields["user"], {})
+                return Reply({"ok": True, "user": user})
             case "assistant.threads.setStatus" if {"channel_id", "thread_ts", "status"} <= {
                 *fields
             }:
                 return Reply({"ok": True})
             case "reactions.add" | "reactions.remove" | "auth.test":
-                return Reply({"ok": True, "user": "kubifuri"})
+                return Reply({"ok": True, "user": "kubifuri", "team_id": "T1"})
         return refusal("unknown_method")
 
     def _post(self, post):

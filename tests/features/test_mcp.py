@@ -197,7 +197,7 @@ def test_a_mistake_in_the_json_is_named(bot, value, why):
 def test_people_who_are_told_apart_share_no_session_and_the_model_cannot_name_one(bot):
     def use_as(user_id, tool, **args):
         bot.model.script(calls(f"note_book_{tool}", **args), says("So."))
-        return bot.chat("Go", user_id=user_id)["steps"][0]["result"]
+        return bot.chat("Go", user_id=user_id, role="owner")["steps"][0]["result"]
 
     with mcp_server() as (url, _):
         use(bot, f"{url}#user=page")

@@ -120,7 +120,7 @@ def test_tools_as_tutorials_write_them(bot, write):
     assert bot.use("wait", seconds=0)["result"] == "The tool ran, and returned nothing."
     assert [bot.use("shout", text="a")["result"], bot.use("seven")["result"]] == ["A", "7"]
     bot.model.script(calls("whoami", runtime="x"), says("So."))
-    [step] = bot.chat("Who am I?", user_id="aki")["steps"]
+    [step] = bot.chat("Who am I?", user_id="aki", role="owner")["steps"]
     assert step["result"] == '["api:aki", true, "api:aki", "[PLUGIN_KEYS]"]'
 
 

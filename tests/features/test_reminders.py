@@ -83,9 +83,10 @@ def test_a_routine_has_the_rights_and_budget_of_the_moment_and_runs_no_command(c
     bot.set(DAILY_TOKENS_PER_PERSON=0)
     fire(channels, schedules(bot, channels.user)[-2])
     assert "利用枠" in channels.line.texts[-1]
-    bot.set(ALLOWED_IDS="line:Usomeone")
+    bot.set(GUESTS="off", DAILY_TOKENS_PER_PERSON="")
+    asked = len(bot.model.requests)
     fire(channels, schedules(bot, channels.user)[-2])
-    assert len(channels.line.sent) == 3
+    assert "許可がまだない" in channels.line.texts[-1] and len(bot.model.requests) == asked
 
 
 def test_a_reminder_needs_no_model_survives_an_outage_and_is_then_gone(channels, bot):
@@ -162,6 +163,7 @@ def test_on_the_workbench_a_reminder_fires_even_across_a_restart(bench, fake_mod
 
 def test_notify_reaches_the_asker_or_the_owner_and_nobody_else(channels, bot):
     bot.set(OWNER_IDS="line:Uowner")
+    channels.make_member()
     bot.model.script(
         calls("notify", text="one"),
         calls("notify", text="one"),
@@ -188,16 +190,16 @@ def test_a_firing_that_is_lost_does_not_end_a_repeating_reminder(channels, bot):
     assert channels.line.texts[1:] == ["⏰ Tea"] and len(schedules(bot, channels.user)) == 4
 
 
-def test_a_members_reminders_count_against_their_pushes(channels, bot):
+def test_a_repeating_reminder_is_not_held_to_the_daily_messages(channels, bot):
     set_on_line(channels, text="Tea", when="0 7 * * *")
     for _ in range(6):
         fire(channels, schedules(bot, channels.user)[-2])
-    assert channels.line.texts[1:] == ["⏰ Tea"] * 5
+    assert channels.line.texts[1:] == ["⏰ Tea"] * 6
 
 
 def test_a_reminder_that_line_refuses_does_not_keep_its_place(channels, bot):
     [schedule] = set_on_line(channels, text="Tea", when="in 2 hours")
-    channels.line.refusals.append(Reply({"message": "You have reached your monthly limit."}, 429))
+    channels.line.refusals.append(Reply({"message": "Failed to send messages"}, 400))
     fire(channels, schedule)
     assert "Tea" not in channels.say("/memory")
 
@@ -226,12 +228,13 @@ def test_me_on_another_channel_is_reached_only_if_it_is_clear_who_that_is(
     if asker == "UA":
         channels.deliver(slack.signed(slack.event("Tell me", channel=unique("D"), user=asker)))
     else:
-        bot.ask("Tell me", user_id=asker)
+        bot.ask("Tell me", user_id=asker, role="owner")
     assert [to for _, to, _ in channels.line.sent] == reached
 
 
-def test_a_reminder_past_the_push_budget_comes_with_the_next_reply_once(channels, bot):
+def test_a_reminder_past_lines_quota_comes_with_the_next_reply_once(channels, bot):
     set_on_line(channels, text="Tea", when="0 7 * * *")
+    channels.line.quota = 5
     for _ in range(7):
         fire(channels, schedules(bot, channels.user)[-2])
     assert len(channels.line.sent) == 6
@@ -240,7 +243,8 @@ def test_a_reminder_past_the_push_budget_comes_with_the_next_reply_once(channels
     assert channels.line.sent[-1][0] == "reply" and channels.say("Again") == "Re: Again"
 
 
-def test_turns_at_once_cannot_pass_a_members_cap(channels, bot):
+def test_turns_at_once_cannot_pass_a_guests_cap(channels, bot):
+    bot.set(ALLOWED_IDS="slack:Uother")
     user, together_now = unique("U"), threading.Barrier(8)
 
     def wish(body):
@@ -280,8 +284,7 @@ def test_a_reminder_that_waited_for_a_reply_goes_with_its_authors_forget(
     group, word = unique("G"), unique("secret")
     bot.model.script(calls("set_reminder", text=word, when="0 7 * * *"), says("OK."))
     channels.say("Daily", group=group)
-    bot.model.script(*[calls("notify", text=str(n)) for n in range(5)], says("OK."))
-    channels.say("Use up my pushes")
+    channels.line.quota = 0
     fire(channels, schedules(bot, group)[0])
     if is_delivered:
         assert word in channels.say("Hello", user=unique("U"), group=group)

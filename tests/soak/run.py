@@ -33,7 +33,11 @@ SETTINGS = {
     "CAMERA_ACCESS": "everyone",
     "PUBLIC_URL": "https://bot.invalid",  # It is only written into the addresses of photos.
     **dict.fromkeys(
-        ("DAILY_TOKENS", "DAILY_TOKENS_PER_PERSON", "OWNER_DAILY_TOKENS"), "1000000000"
+        (
+            *("DAILY_TOKENS", "DAILY_TOKENS_PER_PERSON", "OWNER_DAILY_TOKENS"),
+            *("GUEST_DAILY_TOKENS", "GUEST_DAILY_TOKENS_PER_PERSON"),
+        ),
+        "1000000000",
     ),
 }
 FAULTS = (

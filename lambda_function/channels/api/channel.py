@@ -13,7 +13,7 @@ from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Messenger, Post
 from lambda_function.core.component import Route
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.message import Message, Role, Sender
+from lambda_function.core.message import CONSOLE, Message, Role, Sender
 from lambda_function.storage.inbox import Inbox
 from lambda_function.storage.tables import Storage
 
@@ -23,7 +23,7 @@ class Api(Channel):
     has_accounts = False
 
     def __init__(self, bot: Bot, storage: Storage) -> None:
-        super().__init__(bot.settings)
+        super().__init__(bot.settings, bot.granted_role)
         self._bot, self._storage = bot, storage
 
     def routes(self) -> list[Route]:
@@ -47,8 +47,10 @@ class Api(Channel):
         ]
 
     def role(self, sender: Sender) -> Role:
-        """Its callers hold the token or may invoke the function, so they are owners."""
-        return "owner" if not sender.account or self.owns(sender.account) else "member"
+        """Its callers hold the token, but one that gives a `user_id` speaks for someone else."""
+        if sender.account and not self.owns(sender.account):
+            return "owner" if sender.account == CONSOLE else "member"
+        return sender.stated_role or ("member" if sender.account else "owner")
 
     def address(self, session_id: str) -> dict[str, str]:
         return {}

@@ -9,8 +9,9 @@ from lambda_function.channels.api import attachments
 from lambda_function.channels.api.ids import check_writable
 from lambda_function.conversation.outcomes import account_of
 from lambda_function.conversation.turns import Conversation, Draft
+from lambda_function.core import parsers
 from lambda_function.core.bot import Bot
-from lambda_function.core.channel import Channel
+from lambda_function.core.channel import Channel, Profile
 from lambda_function.core.deadline import REQUEST_SECONDS, Deadline
 from lambda_function.core.errors import (
     BadRequestError,
@@ -29,13 +30,14 @@ from lambda_function.core.gateway import (
     respond,
 )
 from lambda_function.core.heartbeat import heartbeat
-from lambda_function.core.message import Message, Person, Sender
+from lambda_function.core.message import CONSOLE, Message, Person, Sender
 from lambda_function.core.phrases import say
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Turn
 from lambda_function.storage.idempotency import IdempotencyRecord
+from lambda_function.storage.profiles import Profiles
 from lambda_function.storage.tables import Storage
 
 MAX_PROMPT_CHARACTERS = 40_000
@@ -111,7 +113,7 @@ class Chat:
     def _message(self, fields: dict[str, Any], key: object) -> Message:
         session_id = identifier(fields.get("session_id"), "session_id")
         check_writable(self._bot, session_id)
-        prompt, user_id = fields.get("prompt"), fields.get("user_id")
+        prompt, sender = fields.get("prompt"), _sender(session_id, fields)
         attached = [] if fields.get("attachments") is None else fields["attachments"]
         prompt = "" if prompt is None and attached else prompt
         if not isinstance(prompt, str) or not (prompt.strip() or attached):
@@ -120,14 +122,14 @@ class Chat:
             raise TooLargeError(
                 f"prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT_CHARACTERS:,}."
             )
-        account = "" if user_id is None else f"api:{identifier(user_id, 'user_id')}"
         premises = {} if fields.get("premises") is None else fields["premises"]
         if not isinstance(premises, dict):
             raise BadRequestError('premises must be an object such as {"age": "80"}.')
         if len(to_json(premises)) > MAX_PREMISES_CHARACTERS:
             raise TooLargeError(f"premises are longer than {MAX_PREMISES_CHARACTERS:,} characters.")
-        sender = Sender(session_id=session_id, account=account)
         message = self._channel.message(sender, prompt, self._bot.attempt, premises=premises)
+        if sender.account and sender.timezone:  # For the terminal, and for linked accounts.
+            Profiles(self._storage).complete(message, Profile(timezone=sender.timezone))
         parts = attachments.read(attached, self._storage, partial(self._words, message.person))
         message = replace(message, parts=(*message.parts, *parts))
         if key is None:
@@ -138,3 +140,21 @@ class Chat:
         from lambda_function.models.transcription import transcribe
 
         return transcribe(self._storage, person, name, sound, self._bot.deadline(REQUEST_SECONDS))
+
+
+def _sender(session_id: str, fields: dict[str, Any]) -> Sender:
+    user_id, role, zone = (fields.get(name) for name in ("user_id", "role", "timezone"))
+    account = "" if user_id is None else f"api:{identifier(user_id, 'user_id')}"
+    if role not in (None, "owner", "member"):
+        raise BadRequestError('role must be "owner" or "member".')
+    if is_from_the_console := fields.get("console") is True:
+        if account or role:
+            raise BadRequestError("console cannot go with a user_id or a role.")
+        account = CONSOLE
+    try:
+        zone = "" if zone is None else parsers.timezone(identifier(zone, "timezone"))
+    except ValueError as error:
+        if not is_from_the_console:
+            raise BadRequestError(f"timezone {error}.") from None
+        zone = ""  # A browser may know no zone. Answers then name the one that is guessed.
+    return Sender(session_id=session_id, account=account, timezone=zone, stated_role=role)

@@ -11,7 +11,7 @@ from lambda_function.channels.line import LineSettings
 from lambda_function.channels.line.events import parse
 from lambda_function.channels.setup import need_all, signed_in
 from lambda_function.core.bot import Bot
-from lambda_function.core.channel import Channel, Messenger
+from lambda_function.core.channel import Channel, Messenger, Quota
 from lambda_function.core.component import Check, Route
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import MALFORMED, BadRequestError, BotError, ErasedError
@@ -32,7 +32,7 @@ class Line(Channel):
     rations_pushes = True
 
     def __init__(self, bot: Bot, storage: Storage) -> None:
-        super().__init__(bot.settings)
+        super().__init__(bot.settings, bot.granted_role)
         self._bot, self._storage, self._settings = bot, storage, bot.settings.of(LineSettings)
 
     @property
@@ -63,9 +63,21 @@ class Line(Channel):
         quotable = self._quotable(f"line:{address['to']}")
         return LineMessenger(self._settings, quotable, message, address)
 
+    def quota(self) -> Quota | None:
+        from lambda_function.channels.line import quota
+
+        if found := quota.read(self._settings) if self.is_on else None:
+            quota.warn_if_low(self._bot, found)
+        return found
+
+    def recipients(self, session_id: str) -> int:
+        from lambda_function.channels.line import quota
+
+        return quota.recipients(self._settings, self.address(session_id)["to"])
+
     def admit(self, job: Job, message: Message) -> bool:
         self._keep(job, message)
-        if "set" in job.address:
+        if "set" in job.address and message.person.role != "stranger":
             self._photo_sets(job).add(job, message)
             return False
         if not message.chat.is_group:
@@ -130,7 +142,7 @@ class Line(Channel):
             raise BotError(
                 "LINE refused LINE_CHANNEL_ACCESS_TOKEN. Issue one on the Messaging API tab."
             )
-        return signed_in(self, self._general, reply.json_object().get("displayName"))
+        return signed_in(self, self._storage, reply.json_object().get("displayName"))
 
 
 def build(bot: Bot, storage: Storage) -> Channel:

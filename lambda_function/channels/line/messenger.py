@@ -17,7 +17,7 @@ from lambda_function.channels.markup import PlainText
 from lambda_function.channels.splitting import split
 from lambda_function.core.channel import Messenger, Post, Profile
 from lambda_function.core.deadline import Deadline
-from lambda_function.core.errors import BotError, UndeliverableError
+from lambda_function.core.errors import BotError, QuotaSpentError, UndeliverableError
 from lambda_function.core.language import detect
 from lambda_function.core.message import Message
 from lambda_function.core.parts import MAX_FILE_BYTES
@@ -114,9 +114,10 @@ class LineMessenger(Messenger):
         reply = send("message/reply", {"replyToken": token}) if token else None
         if reply is None or b"Invalid reply token" in reply.body:
             reply = send("message/push", {"to": self._to}, post.key)
+        if reply.status == 429:
+            raise QuotaSpentError("LINE refused the message: the month's quota is used up.")
         if reply.status not in (200, 409):  # 409: this push was accepted before.
-            why = "the month's quota is used up" if reply.status == 429 else f"HTTP {reply.status}"
-            raise UndeliverableError(f"LINE refused the message: {why}.")
+            raise UndeliverableError(f"LINE refused the message: HTTP {reply.status}.")
         ids = [each["id"] for each in reply.json_object().get("sentMessages") or []]
         self._quotable.keep_own(self._message, dict(zip(ids, post.texts, strict=False)))
 

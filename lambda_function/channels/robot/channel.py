@@ -25,7 +25,7 @@ class Room(Channel):
     is_spoken = True
 
     def __init__(self, bot: Bot, storage: Storage) -> None:
-        super().__init__(bot.settings)
+        super().__init__(bot.settings, bot.granted_role)
         self._bot, self._storage, self._settings = bot, storage, bot.settings.of(RobotSettings)
 
     @property
@@ -56,8 +56,9 @@ class Room(Channel):
         return {"heard": self._heard, "interrupted": self._interrupted}
 
     def role(self, sender: Sender) -> Role:
-        """An owner has enrolled it, so ALLOWED_IDS need not name it."""
-        return "owner" if super().role(sender) == "owner" else "member"
+        """An owner has enrolled it, so it need not be let in."""
+        is_listed = self.owns(sender.account) and sender.account in self._general.owner_ids
+        return "owner" if is_listed else "member"
 
     def address(self, session_id: str) -> dict[str, str]:
         return {"to": session_id.split(":")[1]}

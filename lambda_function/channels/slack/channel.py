@@ -25,7 +25,7 @@ class Slack(Channel):
     name, title = "slack", "Slack"
 
     def __init__(self, bot: Bot, storage: Storage) -> None:
-        super().__init__(bot.settings)
+        super().__init__(bot.settings, bot.granted_role)
         self._bot, self._storage, self._settings = bot, storage, bot.settings.of(SlackSettings)
         self._threads = Threads(storage)
 
@@ -56,6 +56,18 @@ class Slack(Channel):
 
     def room(self, sender: Sender) -> str:
         return ":".join(sender.session_id.split(":")[:2])
+
+    def is_let_in_with_others(self, sender: Sender) -> bool:
+        """Neither a channel nor the workspace lets in someone from another workspace."""
+        from lambda_function.channels.slack.workspace import is_full_member
+
+        if sender.stated_role == "stranger":
+            return False
+        if super().is_let_in_with_others(sender):
+            return True
+        if self._general.allowed_ids or not self.owns(sender.account):
+            return False
+        return is_full_member(sender.account, self._api(), self._storage)
 
     def admit(self, job: Job, message: Message) -> bool:
         """Take a mention, or anything that is said in a thread which the bot has joined."""
@@ -122,7 +134,7 @@ class Slack(Channel):
             raise BotError(
                 "Slack refused SLACK_BOT_TOKEN. Copy the xoxb- token from OAuth & Permissions."
             )
-        return signed_in(self, self._general, found.get("user"))
+        return signed_in(self, self._storage, found.get("user"))
 
 
 def build(bot: Bot, storage: Storage) -> Channel:

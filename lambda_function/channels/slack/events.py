@@ -61,6 +61,8 @@ def parse(body: dict[str, Any]) -> Job | None:
     thread = event.get("thread_ts") or ("" if direct else event["ts"])
     address = {"channel": channel, "thread_ts": thread, "ts": event["ts"], "event": event["type"]}
     team = event.get("user_team") or event.get("team") or body.get("team_id") or ""
+    installed = [each for each in body.get("authorizations") or [] if "team_id" in each] or [body]
+    own_teams = {each.get(name) for each in installed for name in ("team_id", "enterprise_id")}
     return Job(
         channel="slack",
         kind="message" if addressed else "aside",
@@ -76,6 +78,7 @@ def parse(body: dict[str, Any]) -> Job | None:
             text=contents.plain(text) or ("" if quotes or files else "/help"),
             account=f"slack:{event['user']}",
             in_group=not direct,
+            stated_role="stranger" if team and team not in own_teams else None,
         ),
     )
 

@@ -1,6 +1,7 @@
 """Buttons, their presses, and the slash command. Each becomes its sender's own message."""
 
 import json
+from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -46,7 +47,11 @@ def _press(payload: dict[str, Any]) -> Job | None:
     if container.get("is_ephemeral"):
         address["response_url"] = payload["response_url"]
     # With one id for all of a person's presses of a button, only the first counts.
-    return _job("message", digest(key, says, user), session_id, user, says, address)
+    job = _job("message", digest(key, says, user), session_id, user, says, address)
+    own_team = (payload.get("team") or {}).get("id")
+    if own_team and payload["user"].get("team_id", own_team) != own_team:
+        return replace(job, message=replace(job.message, stated_role="stranger"))
+    return job
 
 
 def _command(fields: dict[str, str]) -> Job:

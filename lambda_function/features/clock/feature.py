@@ -4,15 +4,24 @@ from zoneinfo import available_timezones
 
 from lambda_function.core import spoken
 from lambda_function.core.bot import Bot
-from lambda_function.core.clock import now_in
+from lambda_function.core.clock import city_of, now_in, zones_of
+from lambda_function.core.commands import Command
 from lambda_function.core.feature import Feature, Reflex
+from lambda_function.core.message import Erasure, Person, Sender
 from lambda_function.core.phrases import say
 from lambda_function.core.reply import Step
 from lambda_function.core.turn import Arguments, Example, Slots, Tool, Turn
 from lambda_function.core.when import When
+from lambda_function.storage.profiles import Profiles
 from lambda_function.storage.tables import Storage
 
-AREAS = ("Africa/", "America/", "Asia/", "Australia/", "Europe/", "Pacific/")
+AUTOMATIC = ("auto", "reset", "自動")
+# Cities of the three languages' own zones, as their people write them.
+CITIES = {
+    **dict.fromkeys(("東京", "大阪", "日本", "osaka", "japan"), "Asia/Tokyo"),
+    **dict.fromkeys(("台北", "臺北", "台灣", "臺灣", "台湾", "taiwan"), "Asia/Taipei"),
+    "香港": "Asia/Hong_Kong",
+}
 EXAMPLE = Example(
     "What day is it today?",
     [Step("get_date_time", {}, "It is 09:00 on Saturday, 2000-01-01 in UTC (UTC+0000).", ok=True)],
@@ -22,6 +31,9 @@ EXAMPLE = Example(
 
 
 class Clock(Feature):
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
     def tools(self, turn: Turn) -> list[Tool]:
         return [Tool(self.get_date_time, examples=(EXAMPLE,), ground=_ground)]
 
@@ -30,7 +42,7 @@ class Clock(Feature):
         now = now_in(timezone or turn.timezone)
         there = turn.answer(
             "time_there",
-            zone=str(now.tzinfo).rpartition("/")[2].replace("_", " "),
+            zone=city_of(str(now.tzinfo)),
             clock=spoken.clock(now),
             date=spoken.calendar_day(now.date(), turn.language),
         )
@@ -41,6 +53,42 @@ class Clock(Feature):
     def reflexes(self) -> dict[str, Reflex]:
         return {"time": _time, "date": _date}
 
+    def commands(self) -> list[Command]:
+        return [Command("timezone", self._timezone)]
+
+    def correct(self, turn: Turn, reply: str) -> str:
+        """A model that has read the clock seldom says that its zone is only a guess."""
+        has_read = any(s.tool == "get_date_time" and s.ok and not s.told for s in turn.steps)
+        if has_read and city_of(turn.timezone) not in reply.replace("_", " "):
+            return turn.in_zone(reply)
+        return reply
+
+    def erase(self, erasure: Erasure) -> None:
+        if erasure.is_whole:
+            Profiles(self._storage).erase(
+                Person(id=Sender(session_id=erasure.session_id).person_id)
+            )
+
+    def _timezone(self, turn: Turn, argument: str) -> str:
+        language, profiles = turn.language, Profiles(self._storage)
+        if argument in AUTOMATIC:
+            profiles.choose_zone(turn.message, "")
+            return say("timezone_automatic", language)
+        if not (zone := _zone_named(argument) if argument else turn.timezone):
+            return say("timezone_unknown", language)
+        key = "timezone_guessed" if turn.is_zone_a_guess else "timezone_shown"
+        if argument:
+            profiles.choose_zone(turn.message, zone)
+            key = "timezone_set"
+        return say(key, language, zone=zone, clock=spoken.clock(now_in(zone)))
+
+
+def _zone_named(words: str) -> str:
+    """Return the zone of an IANA name or its city. Abbreviations such as EST ignore summer time."""
+    named = (zone for zone in available_timezones() if zone.lower() == words.replace(" ", "_"))
+    exact = [zone for zone in named if zone == "UTC" or ("/" in zone and "GMT" not in zone)]
+    return min(exact or zones_of(words), default=CITIES.get(words, ""))
+
 
 def _ground(turn: Turn, args: Arguments) -> Arguments:
     from lambda_function.core.reflexes.templates import find
@@ -48,24 +96,18 @@ def _ground(turn: Turn, args: Arguments) -> Arguments:
     names_a_place = any(
         find(p, turn.message.text, turn.language) for p in ("elsewhere", "follow_up")
     )
-    zones = _zones_of(str(args.get("timezone")))  # A small model writes "London".
+    zones = zones_of(str(args.get("timezone")))  # A small model writes "London".
     return {} if not names_a_place else {"timezone": min(zones)} if zones else args
-
-
-def _zones_of(place: str) -> list[str]:
-    city = "/" + place.lower().replace(" ", "_")
-    # Only these are cities. US/Pacific and Etc/GMT+1 are not what they seem.
-    return [z for z in available_timezones() if z.lower().endswith(city) and z.startswith(AREAS)]
 
 
 def _time(turn: Turn, slots: Slots) -> str | None:
     if place := slots.get("place"):
-        if not (zones := _zones_of(place)):
+        if not (zones := zones_of(place)):
             return None
         if turn.timezone not in zones:
             return turn.run_and_tell("get_date_time", {"timezone": min(zones)})
     turn.tools.execute("get_date_time", {}, "person")
-    return turn.answer("time", clock=spoken.clock(now_in(turn.timezone)))
+    return turn.answer("time", clock=turn.in_zone(spoken.clock(now_in(turn.timezone))))
 
 
 def _date(turn: Turn, slots: Slots) -> str | None:
@@ -77,8 +119,8 @@ def _date(turn: Turn, slots: Slots) -> str | None:
     turn.tools.execute("get_date_time", {}, "person")
     named = spoken.calendar_day(day, turn.language)
     with_year = say("spoken_year", turn.language, date=named, year=day.year)
-    return turn.answer("date_today" if day == today else "date", date=with_year)
+    return turn.answer("date_today" if day == today else "date", date=turn.in_zone(with_year))
 
 
 def build(bot: Bot, storage: Storage) -> Feature:
-    return Clock()
+    return Clock(storage)

@@ -15,7 +15,7 @@ from lambda_function.core.commands import Command
 from lambda_function.core.component import Check, SwitchedOffError
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
-from lambda_function.core.feature import Feature
+from lambda_function.core.feature import Feature, View
 from lambda_function.core.records import pick
 from lambda_function.core.reply import Step
 from lambda_function.core.turn import Arguments, Example, Tool, Turn
@@ -141,7 +141,7 @@ class Code(Feature):
     def commands(self) -> list[Command]:
         return [Command("tools", partial(commands.tools, self._store))]
 
-    def overview(self, session_id: str) -> dict[str, Any]:
+    def overview(self, view: View) -> dict[str, Any]:
         tools = [
             pick(tool, "name", "description", "version", "shared")
             | pick(self._store.version(tool.name, tool.version), "code", "test")

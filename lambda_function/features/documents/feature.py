@@ -10,7 +10,7 @@ from annotated_types import MinLen
 from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command, plain
 from lambda_function.core.component import Route
-from lambda_function.core.feature import Feature
+from lambda_function.core.feature import Feature, View
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Person
 from lambda_function.core.parts import MAX_QUOTED_CHARACTERS, File, cleaned
@@ -125,18 +125,14 @@ class Library(Feature):
         count = len(self._store.on(own_shelves(turn.message)))
         return say("documents_kept", turn.language, count=count) if count else ""
 
-    def overview(self, session_id: str) -> dict[str, Any]:
+    def overview(self, view: View) -> dict[str, Any]:
         found = self._store.all() if self._store.are_in_use() else []
-        return {
-            "documents": [
-                described(each, self._storage) for each in found if each.session == session_id
-            ]
-        }
+        return {"documents": [described(e, self._storage) for e in found if _is_in(view, e)]}
 
-    def removers(self) -> dict[str, Callable[[str, str], None]]:
-        def remove(session_id: str, document_id: str) -> None:
+    def removers(self) -> dict[str, Callable[[View, str], None]]:
+        def remove(view: View, document_id: str) -> None:
             found = self._store.get(document_id[:64])
-            self._store.remove([found] if found and found.session == session_id else [])
+            self._store.remove([found] if found and _is_in(view, found) else [])
 
         return {"documents": remove}
 
@@ -203,6 +199,11 @@ class Library(Feature):
         elif (verb == "share") != (document.shelf == SHARED):
             self._store.move(document, SHARED if verb == "share" else shelf_of(turn.message))
         return say(f"document_{verb}", language, name=as_code(document.name))
+
+
+def _is_in(view: View, document: Document) -> bool:
+    shelves = [f"person {each}" for each in view.person_ids]
+    return document.session == view.session_id or document.shelf in shelves
 
 
 def build(bot: Bot, storage: Storage) -> Feature:

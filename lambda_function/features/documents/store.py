@@ -64,9 +64,8 @@ def own_shelves(message: Message) -> list[str]:
     person, chat = message.person, message.chat
     if chat.is_group or chat.is_spoken:
         return [shelf_of(message)]
-    # A caller of the API that gives a user_id speaks for that person, who may be a customer.
-    is_an_owner = person.is_owner and not person.account.startswith("api:")
-    return [*(f"person {each}" for each in person.ids), *[OWNERS] * is_an_owner]
+    own = [f"person {each}" for each in person.ids]
+    return [*own, OWNERS] if person.is_owner else own
 
 
 class Documents:

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.buttons import Button, button
-from lambda_function.core.commands import YES, Command
+from lambda_function.core.commands import NO, YES, Command
 from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature
 from lambda_function.core.language import Language
-from lambda_function.core.message import Person, Sender
+from lambda_function.core.message import CONSOLE, Person, Sender
 from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code, digest
 from lambda_function.core.turn import Turn
@@ -21,7 +21,6 @@ from lambda_function.storage.budgets import BudgetError, Budgets
 from lambda_function.storage.links import Links
 from lambda_function.storage.tables import Storage
 
-NO = ("no", "cancel", "いいえ", "否", "取消")
 TELLING_SECONDS = 10
 
 
@@ -149,7 +148,10 @@ class Linking(Feature):
 
     def _names(self, accounts: Sequence[Sender]) -> str:
         names = [as_code(f"{each.name} {each.account}") for each in accounts]
-        titles = [self._bot.channel_of(each.account).title for each in accounts]
+        titles = [
+            "console" if each.account == CONSOLE else self._bot.channel_of(each.account).title
+            for each in accounts
+        ]
         return ", ".join(f"{name} ({title})" for name, title in zip(names, titles, strict=True))
 
     def _tell(
@@ -158,7 +160,7 @@ class Linking(Feature):
         if (channel := self._bot.channel_of(to.account)).is_spoken:
             return
         if channel.rations_pushes:
-            self._budgets.pushes(turn.person).reserve(1)
+            self._budgets.pushes(turn.person).reserve()
         text = say(key, to.language, who=self._names(about))
         cause = channel.message(to, "", turn.message.attempt)
         deadline = turn.deadline.capped(TELLING_SECONDS)

@@ -8,11 +8,11 @@ from lambda_function.core.message import Sender
 from lambda_function.core.records import Record, encode
 from lambda_function.core.text import digest
 from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
+from lambda_function.storage.access import CODE_LETTERS
 from lambda_function.storage.budgets import Budget, Counter
 from lambda_function.storage.partitions import Partition
 from lambda_function.storage.tables import Storage
 
-LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"  # None can be taken for another.
 CODE_LENGTH = 8
 VALID_SECONDS = 600
 TRIES_AN_HOUR = 5
@@ -37,7 +37,7 @@ class Requests:
         self._storage = storage
 
     def issue(self, sender: Sender) -> str:
-        code = "".join(secrets.choice(LETTERS) for _ in range(CODE_LENGTH))
+        code = "".join(secrets.choice(CODE_LETTERS) for _ in range(CODE_LENGTH))
         self.cancel(sender.account)
         transact(self._puts(Request(digest(code), [sender])))
         return code
@@ -45,7 +45,7 @@ class Requests:
     def count_a_try(self, account: str) -> None:
         """Raise `BudgetError` if there have been too many."""
         state, hour = self._storage.partition(f"budget#{account}"), int(time.time() // 3600)
-        Budget([Counter(state, f"link#{hour}", TRIES_AN_HOUR)]).reserve(1)
+        Budget([Counter(state, f"link#{hour}", TRIES_AN_HOUR)]).reserve()
 
     def find(self, code: str) -> Request | None:
         return self._state(digest(code)).record(Request, "request")

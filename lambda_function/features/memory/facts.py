@@ -6,6 +6,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from lambda_function.core.errors import ToolError
+from lambda_function.core.feature import View
 from lambda_function.core.message import Erasure, Message, Person
 from lambda_function.core.records import Record, encode, if_set, not_stored
 from lambda_function.core.text import digest
@@ -57,10 +58,10 @@ class Facts:
         """Return the visible facts that others have taken the place of."""
         return _visible(message, self._of(*message.person.ids, prefix=PAST))
 
-    def of_session(self, session_id: str, prefix: str = PRESENT) -> list[Fact]:
-        trails = self._storage.of_session(session_id).items("person#")
-        facts = self._of(*(trail["person"] for trail in trails), prefix=prefix)
-        return [fact for fact in facts if fact.session == session_id]
+    def in_view(self, view: View, prefix: str) -> list[Fact]:
+        trails = self._storage.of_session(view.session_id).items("person#")
+        facts = self._of(*{*view.person_ids, *(each["person"] for each in trails)}, prefix=prefix)
+        return [f for f in facts if f.session == view.session_id or f.person in view.person_ids]
 
     def remove(self, facts: list[Fact]) -> None:
         for fact in facts:

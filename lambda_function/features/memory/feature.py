@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from annotated_types import Len
 
 from lambda_function.core.bot import Bot
-from lambda_function.core.commands import Command
-from lambda_function.core.feature import Feature
+from lambda_function.core.commands import REMOVE, Command
+from lambda_function.core.feature import Feature, View
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Message, Person
 from lambda_function.core.phrases import say
@@ -27,7 +27,6 @@ ABOUT_THE_PAST = (
     r"(?i)\b(before|used to|previous|former|earlier|old|last|ago|did i|was my)"
     r"|前[はにの]|以前|昔|かつて|之前|從前|从前|原本|曾經|曾经"
 )
-REMOVE = ("remove", "forget", "delete", "削除", "刪除")
 
 
 class Memory(Feature):
@@ -88,13 +87,13 @@ class Memory(Feature):
         facts = "".join(f"\n- {fact}" for fact in self.facts(turn))
         return say("memory_facts" if facts else "memory_no_facts", turn.language) + facts
 
-    def overview(self, session_id: str) -> dict[str, Any]:
+    def overview(self, view: View) -> dict[str, Any]:
         return {
-            name: [each.dated(self._zone) for each in self._facts.of_session(session_id, prefix)]
+            name: [each.dated(self._zone) for each in self._facts.in_view(view, prefix)]
             for name, prefix in (("facts", PRESENT), ("past_facts", PAST))
         }
 
-    def removers(self) -> dict[str, Callable[[str, str], None]]:
+    def removers(self) -> dict[str, Callable[[View, str], None]]:
         return {"facts": partial(self._remove, PRESENT), "past_facts": partial(self._remove, PAST)}
 
     def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
@@ -124,8 +123,8 @@ class Memory(Feature):
     def erase_person(self, person: Person) -> None:
         self._facts.erase_person(person)
 
-    def _remove(self, prefix: str, session_id: str, shown: str) -> None:
-        facts = self._facts.of_session(session_id, prefix)
+    def _remove(self, prefix: str, view: View, shown: str) -> None:
+        facts = self._facts.in_view(view, prefix)
         self._facts.remove([each for each in facts if each.dated(self._zone) == shown])
 
     def _list_or_remove(self, turn: Turn, argument: str) -> str:

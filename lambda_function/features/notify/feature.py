@@ -7,17 +7,18 @@ from annotated_types import Len
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Change, Effect
 from lambda_function.core.channel import Channel
-from lambda_function.core.errors import ToolError
+from lambda_function.core.errors import NotStartedError, ToolError
 from lambda_function.core.feature import Feature
 from lambda_function.core.phrases import say
 from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.storage.access import Access
 from lambda_function.storage.budgets import Budgets
 from lambda_function.storage.tables import Storage
 
 
 class Notify(Feature):
-    def __init__(self, bot: Bot, budgets: Budgets) -> None:
-        self._bot, self._budgets = bot, budgets
+    def __init__(self, bot: Bot, storage: Storage) -> None:
+        self._bot, self._storage = bot, storage
 
     def tools(self, turn: Turn) -> list[Tool]:
         channels = [each for each in self._bot.channels.values() if each.has_accounts]
@@ -53,7 +54,9 @@ class Notify(Feature):
             text = f"{say('message_from', turn.language, who=who)}\n\n{text}"
 
         def send(effect: Effect) -> str:
-            self._budgets.pushes(turn.person).reserve(1)
+            if not way.may_push(turn.person, recipient):
+                raise NotStartedError(f"Not sent: this month's {way.title} messages are used up.")
+            Budgets(self._storage).pushes(turn.person).reserve()
             way.push(turn.message, recipient, text, effect.id, turn.deadline)
             return "Sent."
 
@@ -82,14 +85,16 @@ class Notify(Feature):
             raise ToolError(
                 "This person can be sent a message only in this chat, until they /link."
             )
+        if person.is_guest:
+            raise ToolError("Not sent: a guest cannot send messages to the owner.")
         owners = [
             (self._bot.channel_of(each), each)
-            for each in dict.fromkeys(self._bot.settings.owner_ids)
+            for each in Access(self._storage).owners()
             if self._bot.channel_of(each).has_accounts
         ]
         reachable = [(way, each) for way, each in owners if way.is_on and name in (None, way.name)]
         if not reachable:
-            raise ToolError("Not sent: that channel is not set up, or OWNER_IDS has no id on it.")
+            raise ToolError("Not sent: that channel is not set up, or has no owner.")
         # A caller of the API says which owner it is by giving that id as its `user_id`.
         if own := [pair for pair in reachable if person.account in (pair[1], f"api:{pair[1]}")]:
             return own[0]
@@ -100,4 +105,4 @@ class Notify(Feature):
 
 
 def build(bot: Bot, storage: Storage) -> Feature:
-    return Notify(bot, Budgets(storage))
+    return Notify(bot, storage)

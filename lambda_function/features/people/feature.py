@@ -4,17 +4,16 @@ import time
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.buttons import button
-from lambda_function.core.commands import YES, Command
+from lambda_function.core.commands import ALL, YES, Command
 from lambda_function.core.feature import Feature
 from lambda_function.core.phrases import say
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Turn
-from lambda_function.storage.budgets import Budgets
+from lambda_function.storage.budgets import Budget, Budgets
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.tables import Storage
 
 CONFIRM_SECONDS = 300
-ALL = ("all", "すべて", "全部")
 
 
 class People(Feature):
@@ -24,21 +23,26 @@ class People(Feature):
     def commands(self) -> list[Command]:
         return [
             Command("memory", self._memory),
-            Command("forget", self._forget),
+            Command("forget", self._forget, for_strangers=True),
             Command("usage", self._usage),
             Command("whoami", self._whoami, for_strangers=True),
         ]
 
     def _whoami(self, turn: Turn, _: str) -> str:
-        role = say("owner" if turn.person.is_owner else "member", turn.language)
-        account, session_id = turn.person.account, turn.message.chat.session_id
-        phrase = "whoami" if account else "whoami_by_token"
-        return say(phrase, turn.language, id=account, role=role, session=session_id)
+        person, language, session_id = turn.person, turn.language, turn.message.chat.session_id
+        if not person.account and person.is_owner:
+            return say("whoami_by_token", language, session=session_id)
+        role = say(person.role, language)
+        text = say("whoami", language, id=person.account or "?", role=role, session=session_id)
+        if person.is_owner or not self._bot.channel_of(person.account).has_accounts:
+            return text
+        return f"{text}\n\n{say('whoami_become_owner', language, id=person.account)}"
 
     def _usage(self, turn: Turn, _: str) -> str:
         budgets = Budgets(self._storage)
-        own = (budget(turn.person).counters[0] for budget in (budgets.tokens, budgets.searches))
-        tokens, searches = (f"{counter.used():,} / {counter.limit:,}" for counter in own)
+        tokens, searches = (
+            _usage(each(turn.person)) for each in (budgets.tokens, budgets.searches)
+        )
         zone = self._bot.settings.zone
         return say("usage", turn.language, tokens=tokens, searches=searches, zone=zone)
 
@@ -69,6 +73,13 @@ class People(Feature):
         self._bot.erase_person(turn.message, everywhere=bool(before.get("all")))
         room.delete(asked).apply()
         return say("forgotten", turn.language)
+
+
+def _usage(budget: Budget) -> str:
+    """Return the use of the allowance that is nearest to its end."""
+    uses = [(each, each.used()) for each in budget.counters]
+    counter, used = max(uses, key=lambda use: (use[1] + 1) / (use[0].limit or 1e-9))
+    return f"{counter.shown(used)} / {counter.shown(counter.limit)}"
 
 
 def _warning(turn: Turn, wants_all: bool) -> str:

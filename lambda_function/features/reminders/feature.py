@@ -12,26 +12,26 @@ from lambda_function.core.bot import Bot
 from lambda_function.core.change import Change
 from lambda_function.core.clock import now_in
 from lambda_function.core.errors import Question, QuestionError, ToldError, ToolError
-from lambda_function.core.feature import Feature, Reflex
+from lambda_function.core.feature import Feature, Reflex, View
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Person
 from lambda_function.core.phrases import say
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Slots, Tool, Turn
 from lambda_function.core.when import When, read
-from lambda_function.features.reminders import finding, grounding, reflexes, times, wording
+from lambda_function.features.reminders import finding, grounding, quota, reflexes, times, wording
 from lambda_function.features.reminders.firing import count_down, fire
 from lambda_function.features.reminders.overview import outline
 from lambda_function.features.reminders.store import Reminder, Reminders
 from lambda_function.features.reminders.wording import describe
+from lambda_function.storage.budgets import BudgetError, Budgets
 from lambda_function.storage.inbox import erase_postponed
 from lambda_function.storage.tables import Storage
 
 Kind = Literal["reminder", "timer", "alarm"]
 
-# For an owner, and for a member: each firing is a push, and LINE rations those.
-MOST = {True: 50, False: 5}
-LEAST_GAP = {True: timedelta(minutes=5), False: timedelta(hours=12)}
+MOST, MOST_FOR_A_GUEST = 50, 5
+LEAST_GAP, LEAST_GAP_FOR_A_GUEST = timedelta(minutes=5), timedelta(hours=12)
 
 
 class Reminding(Feature):
@@ -72,7 +72,7 @@ class Reminding(Feature):
     ) -> Change:
         """Send text to this chat later; with routine, run it as a prompt then and send the answer.
         when: the user's words, YYYY-MM-DD HH:MM, or cron to repeat. Omit it if they gave none."""
-        message, zone, is_owner = turn.message, timezone or turn.timezone, turn.person.is_owner
+        message, zone = turn.message, timezone or turn.timezone
         if routine and not text.strip():
             raise ToolError("A routine needs a text to run.")
         now, text = now_in(zone), self._bot.settings.redact(text.strip())
@@ -94,9 +94,11 @@ class Reminding(Feature):
         )
 
         def add(_: object) -> str:
-            why = f"This person has {MOST[is_owner]} reminders. Cancel one first."
-            too_many = ToldError(why, turn.answer("too_many", count=MOST[is_owner]))
-            self._store.add(message, reminder, MOST[is_owner], too_many)
+            most = MOST_FOR_A_GUEST if turn.person.is_guest else MOST
+            why = f"This person has {most} reminders. Cancel one first."
+            self._check_the_quota(turn, reminder)
+            too_many = ToldError(why, turn.answer("too_many", count=most))
+            self._store.add(message, reminder, most, too_many)
             return f"Set. {describe(reminder)}"
 
         turn.told = wording.was_set(turn, reminder, wait, has_text=bool(text))
@@ -154,12 +156,12 @@ class Reminding(Feature):
         lines = "".join(f"\n- {r.next_time:%Y-%m-%d %H:%M}: {r.text}" for r in visible)
         return lines and say("memory_reminders", turn.language) + lines
 
-    def overview(self, session_id: str) -> dict[str, Any]:
-        return {"reminders": [outline(each) for each in self._store.of_session(session_id)]}
+    def overview(self, view: View) -> dict[str, Any]:
+        return {"reminders": [outline(each) for each in self._in_view(view)]}
 
-    def removers(self) -> dict[str, Callable[[str, str], None]]:
-        def cancel(session_id: str, id: str) -> None:
-            self._store.remove([r for r in self._store.of_session(session_id) if r.id == id])
+    def removers(self) -> dict[str, Callable[[View, str], None]]:
+        def cancel(view: View, id: str) -> None:
+            self._store.remove([each for each in self._in_view(view) if each.id == id])
 
         return {"reminders": cancel}
 
@@ -170,8 +172,22 @@ class Reminding(Feature):
         )
 
     def erase_person(self, person: Person) -> None:
-        self._store.remove(self._store.of_person(person))
+        self._store.remove(self._store.of_people(person.ids))
         erase_postponed(self._storage, person)
+
+    def _in_view(self, view: View) -> list[Reminder]:
+        found = [*self._store.of_session(view.session_id), *self._store.of_people(view.person_ids)]
+        return sorted({each.sk: each for each in found}.values(), key=lambda each: each.due)
+
+    def _check_the_quota(self, turn: Turn, reminder: Reminder) -> None:
+        """A limit that was applied only when it is due would break the promise to ring."""
+        channel = self._bot.channel_of(reminder.destination)
+        quota.check(turn, reminder, channel, self._store)
+        if turn.person.is_guest and channel.rations_pushes:
+            try:
+                Budgets(self._storage).pushes(turn.person).reserve()
+            except BudgetError as error:
+                raise ToldError(f"Not set. {error}", turn.explain(error)) from None
 
     def _other_channels(self, turn: Turn) -> list[str]:
         named = [
@@ -200,7 +216,7 @@ def build(bot: Bot, storage: Storage) -> Feature:
 
 def _due(turn: Turn, when: str, now: datetime, known: Slots) -> tuple[datetime, str]:
     """Return the first time and the cron expression, or ask for what is missing."""
-    when, gap = times.tidy(when), LEAST_GAP[turn.person.is_owner]
+    when, gap = times.tidy(when), LEAST_GAP_FOR_A_GUEST if turn.person.is_guest else LEAST_GAP
     if not times.is_a_fixed_form(when):
         slots = read(when) if when else {}
         if slots is None or not (said := When.of(slots)).exists():

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from lambda_function.core.bot import Bot
-from lambda_function.core.errors import UndeliverableError
+from lambda_function.core.errors import QuotaSpentError, UndeliverableError
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Message
 from lambda_function.core.phrases import say
@@ -11,7 +11,7 @@ from lambda_function.core.reply import Reply
 from lambda_function.core.text import as_code
 from lambda_function.features.reminders.store import Reminder, Reminders
 from lambda_function.services.queue import Queue
-from lambda_function.storage.budgets import BudgetError, Budgets
+from lambda_function.storage.access import Access
 from lambda_function.storage.inbox import Inbox
 from lambda_function.storage.links import Links
 from lambda_function.storage.tables import Storage
@@ -32,17 +32,25 @@ def fire(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None:
     if there := next((each.session_id for each in linked if each.account == reminder.to), ""):
         channel = bot.channel_of(there)
         job = replace(job, channel=channel.name, address=channel.address(there))
-    is_let_in = message.person.role != "stranger"
-    finished = [reminder] if not is_let_in or not reminder.cron else []
-    # Members' reminders must not use up the pushes that LINE allows the owners.
-    is_counted = channel.rations_pushes and not message.person.is_owner and attempt.number == 1
+    finished = [] if reminder.cron else [reminder]
+    if Access(storage).role_of(reminder.sender.account) == "stranger":  # An owner removed them.
+        store.remove(finished)
+        return
     try:
-        if is_let_in and (not is_counted or _reserve_a_push(storage, reminder, message, there)):
-            _send(bot, job, reminder, message)
+        # A routine is not run for an answer that cannot be sent.
+        quota = channel.quota() if reminder.routine and attempt.number == 1 else None
+        if quota and quota.used >= quota.limit:
+            raise QuotaSpentError("")
+        _send(bot, job, reminder, message)
+    except QuotaSpentError:
+        key = "routine_skipped" if reminder.routine else "reminder_postponed"
+        text = say(key, message.person.language, text=as_code(reminder.text))
+        Inbox(storage, there or message.chat.session_id).postpone(message, reminder.id, text)
     except UndeliverableError:
         store.remove(finished)
         raise
     store.remove(finished)
+    channel.quota()  # Which warns the owners, if this push has left few.
 
 
 def count_down(bot: Bot, job: Job, attempt: Attempt) -> None:
@@ -51,20 +59,11 @@ def count_down(bot: Bot, job: Job, attempt: Attempt) -> None:
 
 
 def _send(bot: Bot, job: Job, reminder: Reminder, message: Message) -> None:
-    if reminder.routine:
+    language, text = message.person.language, f"⏰ {reminder.text}"
+    if reminder.routine and message.person.role != "stranger":
         bot.reply(job, message)
-    else:
-        came_due = replace(message, parts=(say("reminder_due", message.person.language),))
-        bot.announce(job, came_due, Reply(f"⏰ {reminder.text}"))
-
-
-def _reserve_a_push(storage: Storage, reminder: Reminder, message: Message, there: str) -> bool:
-    """Return whether there is one left. If not, the reminder goes with the chat's next reply."""
-    try:
-        Budgets(storage).pushes(message.person).reserve(1)
-    except BudgetError:
-        key = "routine_skipped" if reminder.routine else "reminder_postponed"
-        text = say(key, message.person.language, text=as_code(reminder.text))
-        Inbox(storage, there or message.chat.session_id).postpone(message, reminder.id, text)
-        return False
-    return True
+        return
+    if reminder.routine:  # A stranger reaches no model.
+        text = say("routine_not_allowed", language, text=as_code(reminder.text))
+    came_due = replace(message, parts=(say("reminder_due", language),))
+    bot.announce(job, came_due, Reply(text))

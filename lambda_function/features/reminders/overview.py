@@ -15,6 +15,7 @@ MOST_TIMES = 300  # A day of the most frequent that can be set.
 def outline(reminder: Reminder) -> dict[str, Any]:
     shown = pick(reminder, "id", "text", "routine", "due", "timezone", "cron", "kind")
     period = _period(reminder.cron)
+    shown["session_id"] = reminder.sender.session_id
     return shown | {"period": period, "times": _times(reminder, period) if period else []}
 
 

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import BotError, ToolError
-from lambda_function.core.message import Message, Person, Sender
+from lambda_function.core.message import Message, Sender
 from lambda_function.core.records import Record, encode, if_set
 from lambda_function.core.text import digest
 from lambda_function.features.reminders.times import occurrences
@@ -48,6 +48,10 @@ class Reminder(Record):
         return f"{digest(self.sender.person_id)}#{self.id}"
 
     @property
+    def destination(self) -> str:
+        return self.to or self.sender.session_id
+
+    @property
     def next_time(self) -> datetime:
         return datetime.fromtimestamp(self.due, ZoneInfo(self.timezone))
 
@@ -56,14 +60,17 @@ class Reminders:
     def __init__(self, bot: Bot, storage: Storage) -> None:
         self._bot, self._storage = bot, storage
 
-    def of_person(self, person: Person) -> list[Reminder]:
-        found = (self._state.records(Reminder, f"{digest(each)}#") for each in person.ids)
+    def all(self) -> list[Reminder]:
+        return self._state.records(Reminder, "0", "g")
+
+    def of_people(self, ids: Iterable[str]) -> list[Reminder]:
+        found = (self._state.records(Reminder, f"{digest(each)}#") for each in ids)
         return _soonest_first(chain.from_iterable(found))
 
     def visible(self, message: Message) -> list[Reminder]:
         """Return the author's reminders, and in a group only those that were set there."""
         chat, room_of = message.chat, self._bot.channels[message.chat.channel].room
-        own = self.of_person(message.person)
+        own = self.of_people(message.person.ids)
         return [each for each in own if not chat.is_group or room_of(each.sender) == chat.room]
 
     def of_session(self, session_id: str) -> list[Reminder]:
@@ -73,7 +80,7 @@ class Reminders:
 
     def add(self, message: Message, reminder: Reminder, most: int, too_many: ToolError) -> None:
         def plan() -> list[Write]:
-            if len({each.id for each in self.of_person(message.person)} | {reminder.id}) > most:
+            if len({each.id for each in self.of_people(message.person.ids)} | {reminder.id}) > most:
                 raise too_many
             self._schedule(reminder)  # First: a schedule without its reminder does nothing.
             trail = self._trails(reminder).put(f"reminder#{reminder.sk}", {})
@@ -103,7 +110,7 @@ class Reminders:
     def schedule_all(self) -> None:
         """Give a Scheduler that lacks them all their schedules. What is overdue fires once."""
         known = ("", *self._bot.channels)
-        found = [each for each in self._state.records(Reminder, "0", "g") if each.channel in known]
+        found = [each for each in self.all() if each.channel in known]
         with ThreadPoolExecutor(SCHEDULED_AT_ONCE) as pool:
             list(pool.map(self._schedule, _soonest_first(found)))
 

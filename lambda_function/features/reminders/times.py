@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from lambda_function.core.errors import ToolError
 from lambda_function.core.when import When, at
@@ -38,7 +39,7 @@ def first_time(when: str, now: datetime, least_gap: timedelta) -> tuple[datetime
     """Return when a fixed form is first due, and its cron expression if it repeats."""
     try:
         if re.fullmatch(CRON, when):
-            times = [moment.astimezone(UTC) for moment in occurrences(when, now, 12)]
+            times = [moment.astimezone(UTC) for moment in occurrences(when, now, 60)]
             if min(later - earlier for earlier, later in pairwise(times)) < least_gap:
                 minutes = least_gap // timedelta(minutes=1)
                 raise TooOftenError(
@@ -82,13 +83,18 @@ def fixed_form(said: When, now: datetime, kind: str) -> str:
 
 def occurrences(cron: str, after: datetime, count: int) -> list[datetime]:
     """Return the next times of a five-field cron expression, in the zone of `after`."""
+    if len(times := list(islice(all_occurrences(cron, after), count))) < count:
+        raise ValueError("not a cron expression that ever fires")
+    return times
+
+
+def all_occurrences(cron: str, after: datetime) -> Iterator[datetime]:
     from cronsim import CronSim, CronSimError
 
     try:
-        times = CronSim(cron, after)
-        return [next(times) for _ in range(count)]
-    except (CronSimError, StopIteration) as error:
-        raise ValueError("not a cron expression that ever fires") from error
+        return CronSim(cron, after)
+    except CronSimError as error:
+        raise ValueError("not a cron expression") from error
 
 
 def _moment(when: str, now: datetime) -> datetime:

@@ -57,7 +57,7 @@ def _when(turn: Turn, reminder: Reminder) -> str:
         left = timedelta(seconds=reminder.due - now.timestamp())
         return turn.answer("in_length", length=spoken.length(left, turn.language))
     words = _repeat(turn, reminder.cron, due, now) or spoken.moment(due, now, turn.language)
-    return words if reminder.timezone == turn.timezone else f"{words} ({reminder.timezone})"
+    return turn.in_zone(words, reminder.timezone)
 
 
 def _repeat(turn: Turn, cron: str, due: datetime, now: datetime) -> str:

@@ -51,7 +51,7 @@ class Search(Feature):
         """Search the web for news, people and facts. Write the query in the user's language."""
         from lambda_function.features.search import serpapi
 
-        self._budgets.searches(turn.person).reserve(1)
+        self._budgets.searches(turn.person).reserve()
         return results.as_text(serpapi.search(query, turn.language, self._settings, turn.deadline))
 
     def checks(self) -> dict[str, Check]:

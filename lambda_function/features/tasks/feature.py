@@ -10,7 +10,7 @@ from lambda_function.core.bot import Bot
 from lambda_function.core.change import Approval
 from lambda_function.core.commands import Command
 from lambda_function.core.errors import ToolError
-from lambda_function.core.feature import Feature
+from lambda_function.core.feature import Feature, View
 from lambda_function.core.jobs import Job
 from lambda_function.core.language import detect
 from lambda_function.core.message import Attempt, Erasure
@@ -88,8 +88,8 @@ class Tasking(Feature):
         if approval.task:
             wake(self._bot, turn.message.chat, approval.task, approval.code)
 
-    def overview(self, session_id: str) -> dict[str, Any]:
-        task = Tasks(self._storage, session_id).get()
+    def overview(self, view: View) -> dict[str, Any]:
+        task = Tasks(self._storage, view.session_id).get()
         return {"task": task and pick(task, "id", "goal", "status", "reply")}
 
     def erase(self, erasure: Erasure) -> None:

@@ -29,7 +29,7 @@ class Wolfram(Feature):
         English."""
         from lambda_function.services.http import fetch
 
-        self._budgets.searches(turn.person).reserve(1)  # Its free quota is small too.
+        self._budgets.searches(turn.person).reserve()  # Its free quota is small too.
         reply = fetch(
             "GET",
             f"{self._settings.wolfram_base_url}/api/v1/llm-api",

@@ -6,6 +6,7 @@ from functools import partial
 from lambda_function.channels.api.console import page
 from lambda_function.channels.api.console.conversations import Conversations
 from lambda_function.channels.api.ids import session_id_of
+from lambda_function.channels.api.overview import view_of
 from lambda_function.core.bot import Bot
 from lambda_function.core.component import Route
 from lambda_function.core.errors import BadRequestError, TooLargeError
@@ -27,7 +28,7 @@ def console_routes(bot: Bot, storage: Storage) -> list[Route]:
         Route("GET", "/console/state", conversations.state),
         Route("GET", "/console/picture", partial(_picture, storage)),
         Route("POST", "/console/markdown", _markdown),
-        Route("POST", "/console/remove", partial(_remove, bot)),
+        Route("POST", "/console/remove", partial(_remove, bot, storage)),
     ]
 
 
@@ -48,12 +49,12 @@ def _markdown(request: Request) -> Response:
     return respond({"trees": [tree(well_formed(text)) for text in texts]})
 
 
-def _remove(bot: Bot, request: Request) -> Response:
+def _remove(bot: Bot, storage: Storage, request: Request) -> Response:
     """Remove an item of the overview. One that has gone already is no error."""
     fields = request.json_object()
     session_id, item = identifier(fields.get("session_id"), "session_id"), fields.get("item")
     removers = {name: each for feature in bot.features for name, each in feature.removers().items()}
     if not (remove := removers.get(str(fields.get("from")))) or not isinstance(item, str):
         raise BadRequestError(f"Name an item, and what it is from: {' or '.join(removers)}.")
-    remove(session_id, item)
+    remove(view_of(bot, storage, session_id, in_console=True), item)
     return respond({})

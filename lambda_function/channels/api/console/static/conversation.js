@@ -119,7 +119,7 @@ export class Conversation {
     if (isNew || wantsOverview || Date.now() - this.#overviewAt > OVERVIEW_MS) {
       this.#overviewAt = 0; // So that it is asked for again, if this fails.
       this.changed();
-      this.overview = await call("GET", about(this.id, "/overview"));
+      this.overview = await call("GET", about(this.id, "/overview", { console: 1 }));
       this.#overviewAt = Date.now();
     }
   }

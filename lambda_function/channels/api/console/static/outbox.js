@@ -108,7 +108,8 @@ export class Outbox {
     try {
       const options = { key, watch: this.#watcher(live.draft), signal: live.request.signal };
       const attachments = files.length ? await asAttachments(files) : undefined;
-      const answer = await call("POST", "/chat", { session_id: session, prompt, attachments }, options);
+      const sender = { console: true, timezone: Intl.DateTimeFormat().resolvedOptions().timeZone };
+      const answer = await call("POST", "/chat", { session_id: session, prompt, attachments, ...sender }, options);
       await conversation.answered(message, answer, after);
       this.drop(key);
     } catch (error) {

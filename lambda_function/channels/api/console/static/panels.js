@@ -39,9 +39,10 @@ export function draw(conversation) {
   );
   panel("tools", tools, () => tools.map(tool));
   panel("usage", usage, () =>
-    Object.entries(usage).map(([name, { used, limit }]) =>
-      row(word(name), make("span", `${number(used)} / ${number(limit)}`)),
-    ),
+    Object.entries(usage).map(([name, { used, limit, unit }]) => {
+      const shown = unit ? (dollars) => `US$${dollars.toFixed(2)}` : number;
+      return row(word(name), make("span", `${shown(used)} / ${shown(limit)}`));
+    }),
   );
   panel("features", features, () =>
     features.map(({ name, on, setting }) =>
