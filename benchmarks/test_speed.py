@@ -67,7 +67,7 @@ def level_field(bot):
     for package in ("lambda_function", "device", "benchmarks"):
         compileall.compile_dir(ROOT / package, quiet=1)
     # The stock class replaces whole items, which our role may not.
-    bot.set(MODEL="gpt-4.1", AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test")
+    bot.set(MODEL="gpt-4.1", **bot.aws.cloud.access)
     bot.set(AWS_SESSION_TOKEN="")
 
 

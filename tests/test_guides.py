@@ -21,7 +21,7 @@ from tests.fakes import line, model, slack
 from tests.fakes.model import calls, finds_the_locker, relay, says
 from tests.pages import DOCS, blocks
 from tests.support import eventually
-from workbench.stack.cloud import Cloud
+from workbench.stack.cloud import Cloud, iot_host
 
 GUIDES = DOCS / "guides"
 DONE_ALREADY = ("make install", ". .venv/bin/activate")
@@ -128,10 +128,6 @@ def account(tmp_path_factory):
         yield cloud
 
 
-def on_aws(account):
-    return {"AWS_ENDPOINT_URL": account.url, "AWS_DEFAULT_REGION": "us-east-1"}
-
-
 def secret(account):
     found = account.client("secretsmanager").get_secret_value(SecretId=account.resources["Secret"])
     return json.loads(found["SecretString"])
@@ -181,7 +177,7 @@ class Deployer(Reader):
 
 @pytest.mark.slow
 def test_on_aws(tmp_path, account, fake_model):
-    with Deployer(tmp_path, on_aws(account)) as reader:
+    with Deployer(tmp_path, account.access) as reader:
         reader.follow(text := page("aws.md"))
     for label in re.findall(r"`(\w+'s \w+ URL|Console:)`", text):
         assert label in reader.printed["kubifuri status"]
@@ -221,10 +217,11 @@ class Builder(Reader):
 
     def calibrate_and_start(self):
         folder = self.folder / "robots" / "mypi"
-        broker = self.bench.parameters()["AWS_ENDPOINT_URL"].replace("http", "ws")
+        stack = self.bench.parameters()
+        broker = stack["AWS_ENDPOINT_URL"].replace("http", "ws")
         (folder / "here.toml").write_text(
             f'name = "{configuration.load(folder / "robot.toml").name}"\nbroker = "{broker}"\n'
-            'websocket_host = "local-ats.iot.us-east-1.localhost"\n'
+            f'websocket_host = "{iot_host(stack["AWS_ACCESS_KEY_ID"])}"\n'
         )
         command = [sys.executable, "-m", "device", "--config", "here.toml"]
         answers = ("y\n\n" + "y\n" * 10) * 2
@@ -255,7 +252,7 @@ def test_the_robot_at_home(tmp_path, outside_settings):
 @pytest.mark.slow
 def test_the_robot_on_aws(tmp_path, account):
     registering = page("robot.md", without="With the bot on your computer").split("\n## 4.")[0]
-    with Reader(tmp_path, on_aws(account)) as reader:
+    with Reader(tmp_path, account.access) as reader:
         reader.follow(registering)
     assert secret(account)["ROBOT_NAME"] == "mypi"
     assert configuration.load(tmp_path / "robots" / "mypi" / "robot.toml").driver == "pantilthat"

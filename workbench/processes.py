@@ -68,7 +68,10 @@ class Child:
         env: Mapping[str, str] = {},
         listener: socket.socket | None = None,
     ) -> None:
-        """A `listener` is passed as the last argument, by its descriptor, and closed here."""
+        """A `listener` is passed as the last argument, by its descriptor, and closed here.
+
+        Every user of the computer can read the `arguments`, so a secret belongs in `env`.
+        """
         self._log = log
         descriptors = [listener.fileno()] if listener else []
         # -P, or a folder named `device` where the user stands would be run instead of ours.
@@ -82,6 +85,7 @@ class Child:
                 stderr=subprocess.STDOUT,
                 env=clean_environment() | dict(env),
                 pass_fds=descriptors,
+                umask=0o077,
                 start_new_session=True,  # Ctrl-C is for the parent, which stops us in order.
             )
         if listener:

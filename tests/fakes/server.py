@@ -79,6 +79,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _serve(self):
         length = int(self.headers.get("Content-Length", 0))
         body = self.rfile.read(length)
+        if self.headers.get("Transfer-Encoding") == "chunked":  # As Docker sends a layer.
+            del self.headers["Transfer-Encoding"]
+            length = len(body := b"".join(iter(self._chunk, b"")))
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.command, self.path, headers, body)
         fake = self.server.fake
@@ -104,6 +107,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         for piece in body:
             self.wfile.write(piece)
+
+    def _chunk(self):
+        chunk = self.rfile.read(int(self.rfile.readline(), 16))
+        self.rfile.readline()
+        return chunk
 
     def do_CONNECT(self):
         """Go on in TLS, as the server that the client has asked its proxy for."""

@@ -6,7 +6,6 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager
 
-import boto3
 import psutil
 import pytest
 from paho.mqtt.client import Client
@@ -16,6 +15,7 @@ from device.journal import Journal
 from device.protocol import Event, Report, Status, command_topic, event_topic, report_topic
 from tests.fakes.model import calls, says
 from tests.support import ROOT, eventually, program, unique
+from workbench.stack.cloud import client_for
 
 BRAIN, PI = "10.99.0.1", "10.99.0.2"
 
@@ -71,7 +71,7 @@ def online(client):
 
 def topics_with_a_report(bench, report_id):
     env = bench.parameters()
-    dynamodb = boto3.client("dynamodb", env["AWS_REGION"], endpoint_url=env["AWS_ENDPOINT_URL"])
+    dynamodb = client_for(env, "dynamodb")
     items = dynamodb.scan(TableName=env["ROBOT_TABLE"])["Items"]
     return [each["pk"]["S"] for each in items if each["sk"]["S"] == report_id]
 

@@ -29,16 +29,7 @@ def aws(tmp_path_factory):
 
 @pytest.fixture
 def owner(aws, tmp_path):
-    return Workbench(
-        tmp_path,
-        {
-            "AWS_ENDPOINT_URL": aws.cloud.url,
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_ACCESS_KEY_ID": "test",
-            "AWS_SECRET_ACCESS_KEY": "test",
-            "AWS_SESSION_TOKEN": "",
-        },
-    )
+    return Workbench(tmp_path, aws.cloud.access | {"AWS_SESSION_TOKEN": ""})
 
 
 def enrol(aws, owner, name):
@@ -46,7 +37,9 @@ def enrol(aws, owner, name):
     assert done.returncode == 0, done.stderr
     folder = owner.folder / "robots" / name
     # Only the address and the authority differ from AWS.
-    (folder / "ca.pem").write_bytes(requests.get(f"{aws.cloud.url}/_ministack/iot/ca.pem").content)
+    signed = {"Authorization": f"Credential={aws.cloud.key}/"}
+    authority = requests.get(f"{aws.cloud.url}/_ministack/iot/ca.pem", headers=signed)
+    (folder / "ca.pem").write_bytes(authority.content)
     lines = [
         line for line in (folder / "robot.toml").read_text().splitlines() if "broker" not in line
     ]

@@ -39,16 +39,21 @@ parameter_overrides = "ExistingSessionTable=\\"\\" LogRetentionDays=\\"7\\""
 
 
 class Registry(FakeServer):
-    """ECR's API, with the emulator's own registry in place of Amazon's hosts."""
+    """ECR's API and its registry in place of Amazon's hosts. Docker cannot sign as AWS does."""
 
-    def __init__(self, url):
+    def __init__(self, cloud):
         super().__init__()
-        self._url = url
+        self._cloud = cloud
 
     def answer(self, request):
-        found = requests.post(self._url, request.body, headers=request.headers)
+        url, key = self._cloud.url + request.target, self._cloud.key
+        if request.path.startswith("/v2/"):
+            headers = request.headers | {"authorization": f"Credential={key}/"}
+            found = requests.request(request.method, url, data=request.body, headers=headers)
+            return Reply(found.content, found.status_code, dict(found.headers))
+        found = requests.post(url, request.body, headers=request.headers)
         text = found.text.replace("https://", "http://").replace(
-            "000000000000.dkr.ecr.us-east-1.amazonaws.com", self._url.removeprefix("http://")
+            "000000000000.dkr.ecr.us-east-1.amazonaws.com", self.url.removeprefix("http://")
         )
         return Reply(text.encode(), found.status_code)
 
@@ -129,17 +134,19 @@ def succeeded(done):
 
 def deploy(owner, *arguments):
     base = f"BaseImage={os.environ['BASE_IMAGE']}"
-    return succeeded(owner.run("deploy", "--sam", SAM, "--set", base, *arguments))
+    done = owner.run("deploy", "--sam", SAM, "--set", base, *arguments)
+    return succeeded(done) + done.stderr
 
 
 @pytest.fixture
 def world(tmp_path, fake_model, monkeypatch):
     (folder := tmp_path / "bot").mkdir()
-    with closing(Cloud(tmp_path, {"AUTH": "true"})) as cloud, Registry(cloud.url) as registry:
+    with closing(Cloud(tmp_path, {"AUTH": "true"})) as cloud, Registry(cloud) as registry:
         cloud.wait_until_ready()
         hosted = Hosted(cloud, Bot(Aws(cloud, None), fake_model, None, monkeypatch))
         with FakeGateway(tmp_path, hosted.become) as gateway:
-            account = {"AWS_ENDPOINT_URL": cloud.url, "AWS_ENDPOINT_URL_ECR": registry.url}
+            account = cloud.access | {"AWS_ENDPOINT_URL_ECR": registry.url}
+            del account["AWS_DEFAULT_REGION"]
             owner = Workbench(folder, account | gateway.settings)
             hosted.bot.set(OPENAI_BASE_URL=f"{fake_model.url}/v1")  # A push would refuse loopback.
             fake_model.otherwise = model.finds_the_locker
@@ -179,7 +186,9 @@ def test_a_stack_is_upgraded_rolled_back_deleted_and_adopted_and_loses_nothing(w
     run("robot", "add", "pi")
     state_table = cloud.resources["StateTable"]
     add_a_reminder(cloud, state_table, "first", scheduled=True)
+    owner.env["TZ"] = "America/New_York"
     said = deploy(owner)
+    assert "guess is Asia/Tokyo" in said
     assert f"✓ version  The bot runs {version.describe()}." in said and "✓ model" in said
     assert all(path in said for path in ("amazonaws.com/\n", "/slack/events", "/callback"))
     assert "token-0123456789abcdef" not in said
@@ -211,7 +220,7 @@ def test_a_stack_is_upgraded_rolled_back_deleted_and_adopted_and_loses_nothing(w
     (owner.folder / ".env").unlink()
     shutil.rmtree(owner.folder / ".aws-sam")
     owner.env["AWS_REGION"] = "us-east-1"
-    deploy(owner, "--stack", NAME)
+    assert "guess is Asia/Tokyo" in deploy(owner, "--stack", NAME)
     assert "StateTable" not in cloud.resources
     check_that_all_is_there("first", "second")
     [certificate] = iot.list_thing_principals(thingName="pi")["principals"]
@@ -233,12 +242,17 @@ def test_a_stack_is_upgraded_rolled_back_deleted_and_adopted_and_loses_nothing(w
 def test_a_first_stack_with_no_robot_comes_back_after_sam_delete(world):
     owner, hosted = world
     (owner.folder / ".env").write_text(f"OPENAI_API_KEY={model.KEY}\nAPI_TOKEN={TOKEN}\n")
-    assert "✓ model" in deploy(owner, "--stack", NAME, "--region", "us-east-1")
+    owner.env["TZ"] = "America/New_York"
+    said = deploy(owner, "--stack", NAME, "--region", "us-east-1")
+    assert "✓ model" in said and "guess is America/New_York" in said
+    owner.env["TZ"] = "Europe/Paris"
+    assert "guess is America/New_York" in deploy(owner)
     hosted.bot.append([entry("human", "Hello"), entry("ai", "Good morning")])
     quietly = owner.env | {"SAM_CLI_TELEMETRY": "0"}
     subprocess.run([SAM, "delete", "--no-prompts"], cwd=owner.folder, env=quietly, check=True)
     (owner.folder / ".env").unlink()
     assert "✓ model" in deploy(owner)
+    assert hosted.cloud.function_environment()["DEFAULT_TIMEZONE"] == "America/New_York"
     assert hosted.bot.contents() == ["Hello", "Good morning"]
     [policy] = hosted.cloud.client("iot").list_policies()["policies"]
     assert policy["policyName"] == hosted.cloud.resources["RobotPolicy"]

@@ -44,7 +44,7 @@ class Stack:
         return sqlite3.connect(head_folder(self.data) / JOURNAL_FILE, timeout=60)
 
     def client(self, service):
-        return client_for(self.environment["AWS_ENDPOINT_URL"], service)
+        return client_for(self.environment, service)
 
     def completed(self):
         """Return the id of each command that the robot has carried out, as often as it did."""

@@ -21,7 +21,7 @@ with warnings.catch_warnings():
 
 
 def stock(bot):
-    session = boto3.Session("test", "test", region_name="us-east-1")
+    session = boto3.Session(bot.aws.cloud.key, bot.aws.cloud.key, region_name="us-east-1")
     return DynamoDBChatMessageHistory(
         bot.table("SessionTable"), bot.session, bot.aws.cloud.url, boto3_session=session
     )

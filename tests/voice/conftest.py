@@ -15,10 +15,12 @@ def studio(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def brain(tmp_path_factory):
-    """A stack for the robot `desk`: its client, its model, and its broker's address."""
+    """A stack for the robot `desk`: its client, its model, and its broker's address and key."""
     with model.FakeModel() as fake:
         settings = {"OPENAI_BASE_URL": f"{fake.url}/v1", "OPENAI_API_KEY": model.KEY}
         bench = Workbench(tmp_path_factory.mktemp("brain"), settings | {"ROBOT_NAME": "desk"})
         with bench.serve("--no-head") as (_, client):
             client.chat("warm", "Hello こんにちは")
-            yield client, fake, bench.parameters()["AWS_ENDPOINT_URL"]
+            stack = bench.parameters()
+            broker = stack["AWS_ENDPOINT_URL"].replace("//", f"//{stack['AWS_ACCESS_KEY_ID']}@")
+            yield client, fake, broker

@@ -9,6 +9,7 @@ from array import array
 from bisect import bisect
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from urllib.parse import urlsplit
 
 from device.voice.config import take_senses
 from device.voice.engines import open_voices
@@ -17,6 +18,7 @@ from device.voice.sound import HEARING_RATE, Sound
 from device.voice.words import fold
 from tests.downloads import CHINESE_VOICE
 from tests.support import eventually, program
+from workbench.stack.cloud import iot_host
 
 VOICES = f'[voice.zh-TW]\nname = "{CHINESE_VOICE}"\n'
 FORMAT = ["--raw", "--format=s16le", "--channels=1", f"--rate={HEARING_RATE}", "--latency-msec=20"]
@@ -161,7 +163,7 @@ class Studio(ExitStack):
         (folder := self.folder / name).mkdir(exist_ok=True)
         (folder / "robot.toml").write_text(
             f'name = "{name}"\nbroker = "{broker.replace("http", "ws")}"\n'
-            f'websocket_host = "local-ats.iot.us-east-1.localhost"\n{tables}'
+            f'websocket_host = "{iot_host(urlsplit(broker).username)}"\n{tables}'
         )
         with (
             (folder / "log").open("w") as log,

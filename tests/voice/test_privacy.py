@@ -49,7 +49,7 @@ def test_a_minute_of_talk_sends_nothing_off_the_device(studio, brain):
     talk = [sound for each in TALK for sound in (speech(*each), pause(1))]
     talk *= 1 + int(60 / sum(sound.seconds for sound in talk))
     meters, voice = [Meter(brain[2]), Meter(brain[2])], '[voice]\nlanguages = ["en", "ja"]'
-    urls = [f"ws://127.0.0.1:{meter.port}" for meter in meters]
+    urls = [f"{brain[2].rpartition(':')[0]}:{meter.port}" for meter in meters]
     with (
         studio.robot("waits", urls[0], f"[ears]\n{voice}") as (first, _),
         studio.robot("Oliver", urls[1], f'[ears]\nwake = "name"\n{voice}') as (second, folder),

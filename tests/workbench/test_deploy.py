@@ -25,7 +25,8 @@ from workbench.robots.certificates import issue
 @pytest.fixture
 def cloud(account, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("AWS_ENDPOINT_URL", account.url)
+    for name in ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, account.access[name])
     monkeypatch.setenv("AWS_REGION", "us-east-1")
     return account
 
@@ -139,7 +140,7 @@ def test_it_asks_only_for_the_region_and_enter_is_an_answer(cloud, tmp_path, mon
 def test_the_credentials_of_aws_login_work(cloud, tmp_path):
     session = "arn:aws:iam::000000000000:user/me"
     (tmp_path / "config").write_text(f"[default]\nlogin_session = {session}\n")
-    keys = {"accessKeyId": "test", "secretAccessKey": "test", "sessionToken": "test"}
+    keys = {"accessKeyId": cloud.key, "secretAccessKey": cloud.key, "sessionToken": "test"}
     keys |= {"accountId": "000000000000", "expiresAt": "2099-01-01T00:00:00Z"}
     token = {"accessToken": keys, "refreshToken": "r", "clientId": "c", "dpopKey": issue("k").key}
     (tmp_path / f"{hashlib.sha256(session.encode()).hexdigest()}.json").write_text(

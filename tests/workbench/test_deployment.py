@@ -13,7 +13,7 @@ from workbench.aws.pushing import left_from_another_server
 
 @pytest.fixture
 def owner(account, tmp_path):
-    return Workbench(tmp_path, {"AWS_ENDPOINT_URL": account.url, "AWS_DEFAULT_REGION": "us-east-1"})
+    return Workbench(tmp_path, account.access)
 
 
 def secret(account):

@@ -61,9 +61,9 @@ def test_an_answered_turn_survives_kill_9_and_no_child_does(bench, fake_model):
 
 def test_the_emulator_lets_go_of_connections_that_were_closed(aws):
     emulator = psutil.Process(aws.cloud.child.process.pid)
-    before = emulator.num_fds()
+    before, signed = emulator.num_fds(), {"Authorization": f"Credential={aws.cloud.key}/"}
     for _ in range(50):
-        assert requests.get(f"{aws.cloud.url}/_ministack/health").ok
+        assert requests.get(f"{aws.cloud.url}/_ministack/health", headers=signed).ok
     eventually(lambda: emulator.num_fds() < before + 10, seconds=5)
 
 

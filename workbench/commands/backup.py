@@ -83,7 +83,7 @@ def _opened(name: str, local: bool, data: Path) -> Iterator[tuple[str, Stores, C
     else:
         with connect("", data, head=False) as here, plain_errors():
             names = folder.parameters(data)
-            stores = Stores(partial(cloud.client_for, names["AWS_ENDPOINT_URL"]), names)
+            stores = Stores(partial(cloud.client_for, names), names)
             yield f"the folder {data}", stores, here.client
 
 

@@ -4,6 +4,7 @@ Only Mosquitto listens on the network, and only the robots' three topics cross t
 """
 
 import getpass
+import os
 import shutil
 import ssl
 import subprocess
@@ -21,7 +22,7 @@ from workbench.errors import WorkbenchError
 from workbench.processes import LOOPBACK
 from workbench.robots.certificates import issue
 from workbench.robots.home import Enrolled, Home, own_hosts
-from workbench.stack.cloud import IOT_HOST
+from workbench.stack.cloud import iot_host
 from workbench.stack.folder import write_private
 
 RELAY = "the relay"  # No robot's name has a space.
@@ -52,20 +53,20 @@ def find_mosquitto() -> str:
     )
 
 
-def main(data: str, emulator: str) -> None:
+def main(data: str) -> None:
     home = Home(Path(data))
     while True:
         if robots := home.robots():
-            _serve(home, robots, emulator)
+            _serve(home, robots)
         time.sleep(CHECK_SECONDS)
 
 
-def _serve(home: Home, robots: dict[str, Enrolled], emulator: str) -> None:
+def _serve(home: Home, robots: dict[str, Enrolled]) -> None:
     """Run until a robot is added or removed, so that a removed one is cut off at once."""
-    port = _write_files(home, robots)
+    port, emulator = _write_files(home, robots), os.environ["AWS_ENDPOINT_URL"]
     with subprocess.Popen([find_mosquitto(), "-c", "mosquitto.conf"], cwd=home.folder) as broker:
         inside = Client(CallbackAPIVersion.VERSION2, client_id=RELAY, transport="websockets")
-        inside.ws_set_options(headers={"Host": IOT_HOST})
+        inside.ws_set_options(headers={"Host": iot_host(os.environ["AWS_ACCESS_KEY_ID"])})
         outside = Client(CallbackAPIVersion.VERSION2, client_id=RELAY)
         context = ssl.create_default_context(cadata=home.authority().certificate)
         context.load_cert_chain(home.folder / "relay.pem")

@@ -1,6 +1,7 @@
 """Starts the emulator and deploys the real template into it."""
 
 import json
+import secrets
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -15,9 +16,7 @@ from workbench.processes import Child, address, listen
 from workbench.stack.disk import INVOCATIONS, open_database
 
 REGION = "us-east-1"
-IOT_HOST = f"local-ats.iot.{REGION}.localhost"  # By this name it knows a call for MQTT.
 STACK_NAME = "kubifuri"
-DUMMY_KEY = "test"  # ministack's root user.
 TABLES_FILE = "tables.sqlite"
 
 
@@ -28,13 +27,18 @@ def _session() -> Any:
     return botocore.session.Session(unset)
 
 
-def client_for(url: str, service: str) -> Any:
+def iot_host(key: str) -> str:
+    """Return the Host header by which the emulator knows a call for MQTT, and lets it in."""
+    return f"{key}-ats.iot.{REGION}.localhost"
+
+
+def client_for(environment: Mapping[str, str], service: str) -> Any:
     return _session().create_client(
         service,
         region_name=REGION,
-        endpoint_url=url,
-        aws_access_key_id=DUMMY_KEY,
-        aws_secret_access_key=DUMMY_KEY,
+        endpoint_url=environment["AWS_ENDPOINT_URL"],
+        aws_access_key_id=environment["AWS_ACCESS_KEY_ID"],
+        aws_secret_access_key=environment["AWS_SECRET_ACCESS_KEY"],
         config=Config(proxies={}),
     )
 
@@ -45,6 +49,10 @@ class Cloud:
         open_database(data / TABLES_FILE).close()
         listener = listen()
         self.url = address(listener)
+        self.key = secrets.token_hex(16)  # The emulator refuses every request without it.
+        keys = {"AWS_ACCESS_KEY_ID": self.key, "AWS_SECRET_ACCESS_KEY": self.key}
+        # The variables that lead an AWS client here, as the root user.
+        self.access = keys | {"AWS_ENDPOINT_URL": self.url, "AWS_DEFAULT_REGION": REGION}
         self.invocations = ""  # The queue of the IoT rule's calls to a function.
         self.resources: dict[str, str] = {}  # Physical ids by logical id.
         env = {
@@ -56,6 +64,7 @@ class Cloud:
             "IOT_MTLS_ENABLED": "0",  # These two would listen on every interface.
             "SFTP_ENABLED": "0",
             "DOCKER_HOST": "unix:///nonexistent",  # Or it removes containers with its label.
+            **keys,
             **options,
         }
         log = data / "logs" / "emulator.log"
@@ -64,7 +73,7 @@ class Cloud:
         )
 
     def client(self, service: str) -> Any:
-        return client_for(self.url, service)
+        return client_for(self.access, service)
 
     def wait_until_ready(self) -> None:
         self.child.wait_until(lambda: "startup complete" in self.child.output())
@@ -103,12 +112,9 @@ class Cloud:
         function = self.client("lambda").get_function_configuration(FunctionName=name)
         declared = {name: v for name, v in function["Environment"]["Variables"].items() if v}
         return declared | {
-            "AWS_ENDPOINT_URL": self.url,
+            **self.access,
             "IOT_ENDPOINT": self.url,
             "AWS_REGION": REGION,
-            "AWS_DEFAULT_REGION": REGION,
-            "AWS_ACCESS_KEY_ID": DUMMY_KEY,
-            "AWS_SECRET_ACCESS_KEY": DUMMY_KEY,
             "AWS_EC2_METADATA_DISABLED": "true",
         }
 

@@ -39,6 +39,7 @@ def open_database(path: Path) -> sqlite3.Connection:
         """)
     except sqlite3.DatabaseError as error:
         raise WorkbenchError(f"{path} cannot be opened ({error}); it was left as it is.") from None
+    path.chmod(0o600)
     return database
 
 

@@ -1,27 +1,52 @@
 """The child process that stands in for AWS: ministack, with its data kept on disk."""
 
+import os
+import secrets
 import sys
 from pathlib import Path
 from typing import Any
 
 from ministack import app as ministack
-from ministack.services import iot, lambda_svc, scheduler
+from ministack.services import iot, lambda_svc, scheduler, sts
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 
 from workbench.serving import serve
 from workbench.stack.disk import INVOCATIONS, DurableDynamoDB
 from workbench.stack.durable_jobs import DurableJobs
 from workbench.stack.durable_media import DurableMedia
 
-BROWSER_HEADERS = {b"origin", b"sec-fetch-site"}
+REFUSAL = (  # Some of AWS's clients fail on an error that is not XML.
+    "<ErrorResponse><Error><Code>InvalidClientTokenId</Code>"
+    "<Message>Use the AWS keys in the data folder's env.json.</Message></Error></ErrorResponse>"
+)
 
 
-async def app(scope: dict[str, Any], receive: Any, send: Any) -> None:
-    # ministack lets any web page call it, and its secret holds the user's real keys.
-    if scope["type"] == "http" and BROWSER_HEADERS & {name for name, _ in scope["headers"]}:
-        await send({"type": "http.response.start", "status": 403, "headers": []})
-        await send({"type": "http.response.body", "body": b"Not for browsers."})
-    else:
+async def app(scope: Scope, receive: Receive, send: Send) -> None:
+    """ministack answers any user of the computer and any web page, and it holds real keys."""
+    if scope["type"] == "lifespan" or has_a_key(scope):
         await ministack.app(scope, receive, send)
+    elif scope["type"] == "websocket":
+        await WebSocketClose()(scope, receive, send)
+    else:
+        await Response(REFUSAL, 403, media_type="text/xml")(scope, receive, send)
+
+
+def has_a_key(scope: Scope) -> bool:
+    """Return whether a request names the stack's key, or a role's that was got with it.
+
+    The key's id is itself the secret, so no signature needs checking. MQTT is not signed, and has
+    the key in its Host header.
+    """
+    headers = Headers(scope=scope)
+    if scope["type"] == "websocket":
+        key = headers.get("host", "").partition("-")[0]
+    else:
+        key = headers.get("authorization", "").partition("Credential=")[2].partition("/")[0]
+    ours = os.environ["AWS_ACCESS_KEY_ID"]
+    return secrets.compare_digest(key.encode(), ours.encode()) or key in sts._sessions
 
 
 def queue_the_call(account: str, region: str, _: str, event: Any) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,11 +18,18 @@ URL_FILE = "url"
 
 
 def prepare(data: Path) -> Path:
+    """Make the folder if it is missing, and close it to the computer's other users."""
     try:
         if not data.exists():
             data.mkdir(mode=0o700, parents=True, exist_ok=True)
             (data / ".gitignore").write_text("*\n")
+        found = data.stat()
+        if found.st_uid != os.getuid() or found.st_mode & stat.S_ISVTX:  # Such as /tmp.
+            raise WorkbenchError(
+                f"{data} is not yours alone, so it cannot hold keys. Choose another with --data."
+            )
         (data / "logs").mkdir(exist_ok=True)
+        data.chmod(0o700)
     except OSError as error:
         raise WorkbenchError(
             f"{data} cannot be used as the data folder: {error.strerror}."

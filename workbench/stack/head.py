@@ -10,7 +10,8 @@ import requests
 from device.journal import Journal
 from lambda_function.core.errors import BadRequestError, BotError
 from workbench.processes import Child
-from workbench.stack.cloud import IOT_HOST, Cloud
+from workbench.stack.cloud import Cloud, iot_host
+from workbench.stack.folder import write_private
 from workbench.voice.simulator import URL_FILE
 
 
@@ -31,14 +32,15 @@ def start_head(
 ) -> Child:
     config = head_folder(data) / "robot.toml"
     tools = tools and str(Path(tools).expanduser().resolve())
-    config.write_text(
+    write_private(
+        config,
         f'name = "{name}"\n'
         f'broker = "{cloud.url.replace("http", "ws")}"\n'
-        f'websocket_host = "{IOT_HOST}"\n'
+        f'websocket_host = "{iot_host(cloud.key)}"\n'
         'driver = "simulated"\n'
         "degrees_per_second = 900\n"
         f"tools = {json.dumps(tools, ensure_ascii=False)}\n"
-        '[eyes]\ncamera = "simulated"\n'
+        '[eyes]\ncamera = "simulated"\n',
     )
     (head_folder(data) / URL_FILE).unlink(missing_ok=True)
     senses, log = "real" if has_real_senses else "simulated", data / "logs" / "robot.log"

@@ -33,6 +33,7 @@ def open_to_the_network(cloud: Cloud, data: Path) -> Child:
     from workbench.robots.broker import READY, find_mosquitto
 
     find_mosquitto()
-    broker = Child("workbench.robots.broker", data, cloud.url, log=data / "logs" / "broker.log")
+    log = data / "logs" / "broker.log"
+    broker = Child("workbench.robots.broker", data, log=log, env=cloud.access)
     broker.wait_until(lambda: READY in broker.output())
     return broker
