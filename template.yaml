@@ -42,6 +42,10 @@ Parameters:
     Type: String
     Default: ""
     Description: A digest of what the image was built from. `kubifuri deploy` keeps it current
+  DefaultTimezone:
+    Type: String
+    Default: Asia/Tokyo
+    Description: The bot's guess while TIMEZONE is unset. The first `kubifuri deploy` sets it
   WorkerConcurrency:
     Type: Number
     Default: 5
@@ -110,6 +114,7 @@ Globals:
         DEAD_LETTER_QUEUE: !Ref DeadLetterQueue
         WORKSHOP_FUNCTION: !If [HasWorkshop, !Ref WorkshopFunction, ""]
         STACK_NAME: !Ref AWS::StackName
+        DEFAULT_TIMEZONE: !Ref DefaultTimezone
         # Empty means unset. `sam local invoke --env-vars` can only set names that stand here.
         AWS_ENDPOINT_URL: ""
         IOT_ENDPOINT: ""

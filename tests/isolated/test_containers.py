@@ -11,7 +11,7 @@ import pytest
 
 from tests.commands import Workbench
 from tests.fakes import mcp_server
-from tests.fakes.model import calls, says
+from tests.fakes.model import calls, relay, says
 from tests.fakes.wheels import tiny_wheel
 from tests.support import ROOT, program
 
@@ -45,6 +45,14 @@ def test_make_invoke_searches_remembers_and_moves(image, tmp_path, outside_setti
     assert replies[:2] == ["200 Zorimo, as I said."] * 2
     assert "右を向きました" in replies[2]
     assert len(replies) == len(list((ROOT / "events").glob("*.json")))
+
+
+def test_a_container_gets_this_computers_zone(image, tmp_path, outside_settings, fake_model):
+    (event := tmp_path / "event.json").write_text('{"session_id": "s", "prompt": "A zone, please"}')
+    fake_model.script(calls("get_date_time"), relay)
+    make = Workbench(ROOT, outside_settings | {"TZ": "America/New_York"}, "make")
+    done = make.run("invoke", f"DATA={tmp_path}/data", f"EVENTS={event}")
+    assert "America/New_York" in done.stdout, done.stdout + done.stderr
 
 
 def test_an_owners_tool_with_its_package_and_an_mcp_command_run_in_the_image(

@@ -14,6 +14,7 @@ TABLES = {"ExistingSessionTable": "SessionTable", "ExistingStateTable": "StateTa
 PARAMETERS = (*TABLES, "ExistingMediaBucket", "ExistingSecret")
 VARIABLES = ("SESSION_TABLE", "STATE_TABLE", "MEDIA_BUCKET", "SECRET_ID")
 TAG = "kubifuri-stack"
+ZONE = "DefaultTimezone"  # A parameter, which a later stack on the same data takes over.
 LONGEST_BUCKET_NAME = 63  # CloudFormation cuts the stack's name to fit.
 
 
@@ -58,8 +59,14 @@ def in_use_by(stack: Deployment) -> dict[str, str]:
 def note_on_the_secret(stack: Deployment) -> None:
     """What a stack has adopted bears another's name, so its secret's tags list it."""
     names = in_use_by(stack)
-    tags = [{"Key": key, "Value": value} for key, value in (names | {TAG: stack.name}).items()]
+    noted = names | {TAG: stack.name, ZONE: stack.parameters[ZONE]}
+    tags = [{"Key": key, "Value": value} for key, value in noted.items()]
     stack.client("secretsmanager").tag_resource(SecretId=names["ExistingSecret"], Tags=tags)
+
+
+def tags_of(account: Account, secret: str) -> dict[str, str]:
+    tags = account.client("secretsmanager").describe_secret(SecretId=secret).get("Tags", [])
+    return {each["Key"]: each["Value"] for each in tags}
 
 
 def secret_name(account: Account, name_or_arn: str) -> str:
@@ -94,8 +101,7 @@ def _noted_on(account: Account, secret: str) -> dict[str, str]:
     """Leave out what the owner has deleted since."""
     if not _exists(account, "ExistingSecret", secret):
         return {}
-    tags = account.client("secretsmanager").describe_secret(SecretId=secret).get("Tags", [])
-    noted = {each["Key"]: each["Value"] for each in tags if each["Key"] in PARAMETERS}
+    noted = {key: value for key, value in tags_of(account, secret).items() if key in PARAMETERS}
     return {
         parameter: name for parameter, name in noted.items() if _exists(account, parameter, name)
     }

@@ -10,8 +10,9 @@ from workbench.aws import leftovers
 from workbench.aws.account import Account, parameters_of
 from workbench.errors import WorkbenchError
 from workbench.terminal import note
+from workbench.zone import this_computers_zone
 
-KEPT_BY_US = ("Robots", "PreviousImage", "Source")
+KEPT_BY_US = ("Robots", "PreviousImage", "Source", leftovers.ZONE)
 
 
 def choose(
@@ -49,6 +50,20 @@ def choose(
     ours = "arm64" if platform.machine() in ("arm64", "aarch64") else "x86_64"
     for_the_image = {n: current[n] for n in ("Architecture", "BaseImage") if n in current}
     return {"Architecture": ours} | for_the_image | chosen
+
+
+def default_zone(account: Account, stack: dict[str, Any], chosen: dict[str, str]) -> str:
+    """Return the zone for the bot to guess, or "" for the template's.
+
+    Only a new bot takes this computer's. A LangChain table alone does not make a bot an old one.
+    """
+    if stack:
+        return parameters_of(stack).get(leftovers.ZONE, "")
+    if secret := chosen.get("ExistingSecret"):
+        return leftovers.tags_of(account, secret).get(leftovers.ZONE, "")
+    if chosen.get("ExistingStateTable") or chosen.get("ExistingMediaBucket"):
+        return ""
+    return this_computers_zone()
 
 
 def _check(values: dict[str, str]) -> None:

@@ -7,6 +7,7 @@ from lambda_function.core.settings import given
 from workbench.aws import images, leftovers, schedules
 from workbench.aws.account import Account
 from workbench.aws.deployment import Deployment, read_secret, settled
+from workbench.aws.parameters import default_zone
 from workbench.aws.pushing import with_robots_kept
 from workbench.aws.sam import Sam
 from workbench.aws.samconfig import as_overrides
@@ -48,6 +49,8 @@ def deploy(
     secret_id = parameters.get("ExistingSecret") or (before and before.outputs["SecretId"])
     secret = read_secret(account, secret_id) if secret_id else {}
     ours = {"Robots": robots.claim(account, given(secret | with_robots_kept(secret, settings)))}
+    if zone := default_zone(account, stack, parameters):
+        ours[leftovers.ZONE] = zone
     sam, repository = Sam(program, account), _save_the_place(account)
     sam.package(parameters, repository)
     ours["Source"] = sam.source_digest()

@@ -62,6 +62,12 @@ def deploy(
         _start_upkeep(stack.api())
         if not doctor.examine(Stack(stack.api())):
             note("It is deployed, but each line with ✗ needs mending.", "yellow")
+        if "TIMEZONE" not in stack.secret():
+            note(
+                f"TIMEZONE is not set, so the bot's guess is {stack.parameters[leftovers.ZONE]}. "
+                f"To choose a zone, put a line such as TIMEZONE=Europe/Paris into {file}, and "
+                "deploy again."
+            )
         show_addresses(stack)
 
 

@@ -31,7 +31,8 @@ class Mark:
 
 
 def marks() -> Iterator[Mark]:
-    for language, cases in tomllib.loads(PROMPTS.read_text("utf-8")).items():
+    text = PROMPTS.read_text("utf-8").replace("LOCAL_ZONE", re.escape(App().settings.zone))
+    for language, cases in tomllib.loads(text).items():
         for case in cases:
             prompt = case.pop("prompt")
             call, tokens = _ask(prompt)

@@ -25,6 +25,7 @@ from workbench.stack.head import start_head
 from workbench.stack.robots import open_to_the_network, robot_settings
 from workbench.stack.workshop import LocalWorkshop, has_bubblewrap
 from workbench.terminal import note
+from workbench.zone import this_computers_zone
 
 LOCAL_MODEL_SECONDS = "600"
 TRACE_DAYS = "3"
@@ -102,7 +103,8 @@ def local_stack(
                 values["API_TOKEN"],
             )
             values["TRANSCRIBE_BASE_URL"] = url + TRANSCRIBER
-        cloud.deploy()
+        zone = this_computers_zone()
+        cloud.deploy({"DefaultTimezone": zone} if zone else {})
         cloud.put_secret(values)
         # The token and the endpoints are here too: a script needs the one, and a container must
         # reach the others by another name.
@@ -131,7 +133,8 @@ def local_stack(
         folder.write_private(data / folder.ENV_FILE, json.dumps({"Parameters": env}, indent=2))
         if shared:
             folder.write_private(data / folder.URL_FILE, url)
-        yield Stack(Client(url, values["API_TOKEN"]), parse_settings(values), model)
+        settings = parse_settings(values | {"DEFAULT_TIMEZONE": env["DEFAULT_TIMEZONE"]})
+        yield Stack(Client(url, values["API_TOKEN"]), settings, model)
 
 
 def _workshop(values: dict[str, str], data: Path, parts: ExitStack) -> dict[str, str]:
