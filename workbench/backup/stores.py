@@ -20,6 +20,8 @@ class Stores:
         self.bucket = environment.get("MEDIA_BUCKET", "")  # The first release had none.
         table = self.dynamodb.describe_table(TableName=self.session_table)["Table"]
         self._key = table["KeySchema"][0]["AttributeName"]
+        # botocore makes this class on first use, and threads that race would each get their own.
+        self._already_there = self.dynamodb.exceptions.ConditionalCheckFailedException
 
     def sessions(self) -> Iterator[Item]:
         found = self._read("scan", TableName=self.session_table)
@@ -78,7 +80,7 @@ class Stores:
             "ConditionExpression": "attribute_not_exists(#key)",
             "ExpressionAttributeNames": {"#key": key},
         }
-        with contextlib.suppress(self.dynamodb.exceptions.ConditionalCheckFailedException):
+        with contextlib.suppress(self._already_there):
             self.dynamodb.put_item(TableName=table, Item=item, **({} if replace else if_new))
 
 
