@@ -7,30 +7,34 @@ from functools import cached_property
 from lambda_function.conversation import sentences
 from lambda_function.conversation.sentences import has, is_asserted
 from lambda_function.core import claims
-from lambda_function.core.claims import Claim
+from lambda_function.core.claims import Claim, Patterns
 from lambda_function.core.phrases import say
-from lambda_function.core.reply import Step
-from lambda_function.core.turn import Turn
-from lambda_function.storage.entries import Entry, own_text_of
+from lambda_function.core.turn import Tool, Turn
+from lambda_function.storage.entries import Entry, own_text_of, text_of
 
 READ_CHARACTERS = 400  # Of each sentence, and of the user's message.
 REPORT_SENTENCES = 2
-ANYTHING = "anything"  # The claim that says only "Done".
+OPENING_SENTENCES = 3
+ANSWER_CHARACTERS = 60  # A longer message is more than an answer to the bot's question.
 CORRECTION = (
     "[Automatic check, not from the user] No tool has done what you report here: {sentences}\n"
     "If the user asked for it, call the tool now. If not, or if you cannot, answer again without "
-    "saying that you did it. If you mean something from earlier, say so. Do not mention this check."
+    "saying that you did it or will. If you mean something from earlier, say so. "
+    "Do not mention this check."
 )
 
 
 @dataclass(frozen=True)
 class _Found:
     place: slice
-    claim: Claim
-    is_certain: bool
+    claim: Claim | None  # None if only the shape of the turn shows it to be false.
 
 
 class ClaimCheck:
+    """A sentence is false if it names a kind of action that no tool has done. It is also false if
+    a deed was asked for, no tool has changed anything, and it says that a deed is done or coming.
+    """
+
     def __init__(self, turn: Turn, window: list[Entry], *, has_more: bool) -> None:
         """`has_more` says that turns came before the `window`, so an old claim may be true."""
         self._turn, self._window, self._has_more = turn, window, has_more
@@ -49,33 +53,35 @@ class ClaimCheck:
         return found and CORRECTION.format(sentences=found)
 
     def corrected(self, reply: str) -> str:
-        """Return the reply with a denial in place of its false claims, or after doubtful ones."""
-        found, language = list(self._find(reply)), self._turn.language
+        """Return the reply with a denial in place of its false claims."""
+        if not (found := list(self._find(reply))):
+            return reply
         # A change that was tried and failed is reported as such: it may have gone through in part.
         tried = [name.partition(" ")[0] for name in self._turn.tools.failed_changes]
-        nothing = [] if tried else [say("nothing_done", language)]
-        if not (certain := [each for each in found if each.is_certain]):
-            return "\n\n".join([reply, *nothing]) if found else reply
-        untried = [each.claim.kind for each in certain if not self._proves(each.claim, tried)]
-        denials = [say(f"not_done_{k}", language) for k in dict.fromkeys(untried) if k != ANYTHING]
-        if not any(step.ok for step in self._steps):
-            denials = nothing + denials
-            if any(self._is_asked(each.claim) for each in certain):  # The rest is made up too.
-                return " ".join(denials)
-        for start, stop in sorted({(f.place.start, f.place.stop) for f in certain}, reverse=True):
+        named = [each.claim for each in found if each.claim]
+        keys = [f"not_done_{claim.kind}" for claim in named if not self._proves(claim, tried)]
+        if not tried:
+            keys = keys if self._worked else ["nothing_done", *keys]
+            keys = keys if named else [*keys, "could_not_do"]
+        if self._is_deed_undone:  # What follows a false report is made up too.
+            reply = reply[: found[0].place.start] if self._worked else ""
+        for start, stop in sorted({(f.place.start, f.place.stop) for f in found}, reverse=True):
             reply = reply[:start] + reply[stop:]
+        denials = [say(key, self._turn.language) for key in dict.fromkeys(keys)]
         return f"{reply.strip()}\n\n{' '.join(denials)}".strip()
 
     def safe_start(self, draft: str) -> str:
         """Return as much of an unfinished reply as comes before any possible false claim."""
         import regex  # Unlike `re`, it can tell that a text ends in the beginning of a match.
 
-        if not self._has_called() and any(map(self._is_asked, self._unproved())):
+        if self._is_deed_undone and not self._worked:
             return ""  # Any verb may report what was asked for, and the whole reply would go.
         start = len(self._cleared) if draft.startswith(self._cleared) else 0
         ends = [each.place.start for each in self._find(draft, start)]
         for last in sentences.sentences(draft)[-1:] if not self._is_fiction else []:
             self._cleared = draft[: min([last.start(), *ends])]
+            if self._is_deed_undone:
+                return self._cleared
             text = last[0][-READ_CHARACTERS:]
             for claim in self._unproved():
                 for pattern in claim.said.for_text(text):
@@ -85,64 +91,120 @@ class ClaimCheck:
         return draft[: min(ends, default=len(draft))]
 
     def _find(self, reply: str, start: int = 0) -> Iterator[_Found]:
-        found = sentences.sentences(reply)
-        is_bare = len(found) == 1 or self._steps
-        unproved = [claim for claim in self._unproved() if is_bare or claim.kind != ANYTHING]
-        for sentence in (each for each in found if each.end() > start):
+        unproved = self._unproved()
+        forms = self._forms_of_a_report(reply) if self._is_deed_undone else []
+        for number, sentence in enumerate(sentences.sentences(reply)):
+            if number == OPENING_SENTENCES:
+                forms = forms[
+                    :1
+                ]  # Further on, only "I did it" is more likely a report than advice.
+            if sentence.end() <= start:
+                continue
             text = sentence[0].replace("**", "").strip()[:READ_CHARACTERS]
-            # After a call to a real tool, vague words are taken to be about that call.
-            is_completed = not self._has_called() and is_asserted(claims.completed().find(text))
-            for claim in unproved:
-                is_certain = is_asserted(claim.said.find(text))
-                is_likely = is_completed and (claim.about.find(text) or self._is_asked(claim))
-                if (is_certain or is_likely) and not self._is_excused(claim, text, reply):
-                    yield _Found(slice(*sentence.span()), claim, is_certain)
+            named = [claim for claim in unproved if is_asserted(claim.said.find(text))]
+            suspects: list[Claim | None] = [*named]
+            if not named and self._reports_a_deed(text, forms):
+                suspects = [None]
+            for claim in suspects:
+                if not self._is_fictional(claim, reply) and not self._is_earlier(claim, text):
+                    yield _Found(slice(*sentence.span()), claim)
 
-    def _has_called(self) -> bool:
-        return any(step.tool in self._turn.tools.all() for step in self._steps)
+    def _forms_of_a_report(self, reply: str) -> list[Patterns]:
+        """Return the forms that have no honest use in this reply."""
+        deed, before = claims.any_deed(), self._said_before[:1]
+        if self._turn.tools.waiting:
+            return []  # The reply will begin with the request for approval.
+        if has(sentences.SHOWS_TEXT, reply) and any(has(sentences.FOR_WORDS, t) for t in before):
+            return []  # "Add eggs" was about a text that the bot had written.
+        forms = [deed.own]
+        if has(sentences.REFUSAL, reply):
+            return forms
+        if not any(self._proves(claim, self._worked) for claim in self._asked):
+            forms.append(deed.outcome)  # Else it may be what a search has found.
+        if not (self._asked and has(sentences.ASKS_BACK, reply)):
+            forms.append(deed.promise)  # Else a tool can keep it, once the person has answered.
+        return forms
 
-    def _is_asked(self, claim: Claim) -> bool:
-        return claim.kind in self._asked
-
-    @cached_property
-    def _asked(self) -> set[str]:
-        known = [] if has(sentences.ASKS_HOW, self._request) else claims.known()
-        return {claim.kind for claim in known if claim.asked.find(self._request)}
+    def _reports_a_deed(self, sentence: str, forms: list[Patterns]) -> bool:
+        deed = claims.any_deed()
+        matches = [m for form in forms for m in form.find(sentence) if not deed.talk.find(m[0])]
+        if self._worked:
+            matches = [each for each in matches if not deed.reading.find(each[0])]
+        return is_asserted(matches)
 
     @property
-    def _steps(self) -> list[Step]:
-        return [*self._turn.earlier_steps, *self._turn.steps]
+    def _is_deed_undone(self) -> bool:
+        """Whether a deed was asked for, and no tool has changed anything."""
+        if self._has_changed(self._worked):
+            return False
+        wants_a_tool = any(claim in self._asked for claim in self._unproved())
+        is_about_text = has(sentences.ABOUT_TEXT, self._request)  # "Delete the last word."
+        return self._asks_for_a_deed or (wants_a_tool and not is_about_text)
+
+    @cached_property
+    def _asks_for_a_deed(self) -> bool:
+        """A request stands through "at seven, for two" and through "did you do it?"."""
+        if sentences.asks_for_a_deed(self._request):
+            return True
+        was_asked = bool(self._window) and has(sentences.ASKS_BACK, text_of(self._window[-1]))
+        is_an_answer = was_asked and len(self._request) <= ANSWER_CHARACTERS
+        if is_an_answer and has(sentences.YES, self._request):
+            return True
+        is_an_answer = is_an_answer and not has(sentences.QUESTION, self._request)
+        goes_on = is_an_answer or has(sentences.LOOKS_BACK, self._request)
+        return goes_on and any(map(sentences.asks_for_a_deed, self._said_before[:1]))
+
+    @cached_property
+    def _asked(self) -> list[Claim]:
+        request = sentences.without_material(self._request)
+        known = [] if has(sentences.ASKS_HOW, request) else claims.known()
+        return [claim for claim in known if claim.asked.find(request)]
+
+    @property
+    def _worked(self) -> list[str]:
+        return [step.tool for step in [*self._turn.earlier_steps, *self._turn.steps] if step.ok]
 
     def _unproved(self) -> list[Claim]:
-        called = [step.tool for step in self._steps]
-        worked = [step.tool for step in self._steps if step.ok]
-        known = claims.known()
-        return [c for c in known if not self._proves(c, called if c.kind == ANYTHING else worked)]
+        return [claim for claim in claims.known() if not self._proves(claim, self._worked)]
+
+    def _tools(self, names: list[str]) -> list[Tool]:
+        return [tool for name in names if (tool := self._turn.tools.all().get(name))]
 
     def _proves(self, claim: Claim, names: list[str]) -> bool:
-        tools = [tool for name in names if (tool := self._turn.tools.all().get(name))]
         return any(
-            claim.kind in (ANYTHING, *tool.proves) or (tool.is_added and claim.added_tools_prove)
-            for tool in tools
+            claim.kind in tool.proves or (tool.is_added and claim.added_tools_prove)
+            for tool in self._tools(names)
         )
 
-    def _is_excused(self, claim: Claim, sentence: str, reply: str) -> bool:
-        """Return whether the sentence is fiction, or tells of an earlier step that may be real."""
-        is_asked, is_writing = self._is_asked(claim), has(sentences.ABOUT_WRITING, self._request)
+    def _has_changed(self, names: list[str]) -> bool:
+        unasked = {c.kind for c in claims.known() if c.is_incidental and c not in self._asked}
+        return any(t.changes and unasked.isdisjoint(t.proves) for t in self._tools(names))
+
+    def _is_fictional(self, claim: Claim | None, reply: str) -> bool:
+        is_asked = claim is None or claim in self._asked
+        is_writing = has(sentences.ABOUT_WRITING, self._request)
         if has(sentences.A_TALE, reply[:READ_CHARACTERS]) or (is_writing and not is_asked):
             return True
         # "Say hi and turn left" asks for words and for a deed, so a short reply is a report.
         is_short = len(sentences.sentences(reply)) <= REPORT_SENTENCES
-        if self._is_fiction and (is_writing or not is_asked or not is_short):
-            return True
+        return self._is_fiction and (is_writing or not is_asked or not is_short)
+
+    def _is_earlier(self, claim: Claim | None, sentence: str) -> bool:
+        """Return whether the sentence tells of an earlier step that may be real."""
         results = [entry["data"] for entry in self._window if entry["type"] == "tool"]
         names = [str(each.get("name")) for each in results if each.get("status") != "error"]
-        if not self._has_more and not self._proves(claim, names):
+        is_proved = self._proves(claim, names) if claim else self._has_changed(names)
+        if not self._has_more and not is_proved:
             return False
         return has(sentences.EARLIER, sentence) or has(sentences.LOOKS_BACK, self._request)
 
     @cached_property
+    def _said_before(self) -> list[str]:
+        """The people's earlier messages, the newest first."""
+        asked = [entry for entry in reversed(self._window) if entry["type"] == "human"]
+        return [own_text_of(entry)[:READ_CHARACTERS] for entry in asked]
+
+    @cached_property
     def _is_fiction(self) -> bool:
-        said = [own_text_of(e)[:READ_CHARACTERS] for e in self._window if e["type"] == "human"]
-        requests = (text for text in [self._request, *said[::-1]] if not has(sentences.GO_ON, text))
-        return has(sentences.FICTION, next(requests, ""))
+        said = [self._request, *self._said_before]
+        return has(sentences.FICTION, next((t for t in said if not has(sentences.GO_ON, t)), ""))

@@ -1,10 +1,9 @@
 """The ways in which a reply reports an action, so that it can be checked against the steps.
 
 A feature's claims.toml has a table for each kind of action, which its tools name in `proves`. A
-sentence that matches `said` reports that action. One that matches `completed` in core/claims.toml
-may report it, if it also matches `about`, or if the user's message matches `asked`. Case is
-ignored. `<NAME>` stands for an entry of `parts`, in the same file or in core/claims.toml. The
-phrase `not_done_KIND` is the denial.
+sentence that matches `said` reports that action, and a message that matches `asked` asks for it.
+The phrase `not_done_KIND` is the denial. core/claims.toml has the grammar of a report of any deed.
+Case is ignored. `<NAME>` stands for an entry of `parts`, in the same file or in core/claims.toml.
 """
 
 import re
@@ -35,27 +34,43 @@ class Claim:
     kind: str
     said: Patterns
     asked: Patterns
-    about: Patterns
     added_tools_prove: bool  # We cannot know what a plugin does, so it is usually believed.
+    is_incidental: bool  # A model does it unasked, so it is no sign that a request was carried out.
+
+
+@dataclass(frozen=True)
+class Deed:
+    """Whatever the verb, the forms of a report, and the verbs with which they report no deed."""
+
+    own: Patterns  # "I've booked it."
+    outcome: Patterns  # "It has been booked."
+    promise: Patterns  # "I'm booking it." Nothing runs after the reply, so that is as untrue.
+    talk: Patterns  # "I've explained it."
+    reading: Patterns  # "I've checked it." Any tool bears that out.
 
 
 @cache
 def known() -> list[Claim]:
     claims = []
-    for table in [_shared(), *map(_read, sorted(PACKAGE.glob("features/*/claims.toml")))]:
-        parts = _shared()["parts"] | table.get("parts", {})
-        for kind in [name for name in table if name not in ("parts", "completed")]:
-            given = table[kind]
-            said, asked, about = (
-                _patterns(given.get(n, {}), parts) for n in ("said", "asked", "about")
+    for table in map(_read, sorted(PACKAGE.glob("features/*/claims.toml"))):
+        parts = _shared()["parts"] | table.pop("parts", {})
+        claims += [
+            Claim(
+                kind,
+                said=_patterns(given.get("said", {}), parts),
+                asked=_patterns(given.get("asked", {}), parts),
+                added_tools_prove=given.get("added_tools_prove", True),
+                is_incidental=given.get("is_incidental", False),
             )
-            claims.append(Claim(kind, said, asked, about, given.get("added_tools_prove", True)))
+            for kind, given in table.items()
+        ]
     return claims
 
 
 @cache
-def completed() -> Patterns:
-    return _patterns(_shared()["completed"], _shared()["parts"])
+def any_deed() -> Deed:
+    parts = _shared()["parts"]
+    return Deed(**{name: _patterns(given, parts) for name, given in _shared()["deed"].items()})
 
 
 @cache

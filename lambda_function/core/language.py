@@ -16,7 +16,7 @@ CHINESE_WORDS = (
 )
 # These are more often Chinese than not, as are characters that Japanese seldom uses.
 LIKELY_CHINESE = (
-    "是(?![非正])|(?<!怪)我(?!慢)|看(?![板護病])|(?<![申要])請(?!求)|多少$"
+    "是(?![非正])|(?<!怪)我(?!慢)|看(?![板護病])|(?<![申要])請(?!求)|多少$|燈"
     "|^[往給在][^復診料与庫宅住席籍]"
 )
 LONGEST_WITHOUT_KANA = 8  # A longer run of Japanese would have some.

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from device.protocol import Status
+from lambda_function.core.phrases import say
 from tests.fakes.model import calls, says, streams
 from tests.fakes.site import NOTES
 from tests.features.test_head import report
@@ -21,6 +22,7 @@ NOTHING_DONE = {"en": "Nothing was done", "ja": "何も実行していません"
         ("en", "Remind me at seven to write a story", "Your reminder is set for 7:00."),
         ("en", "Who won?", "I searched the web, and it was Kestrel."),
         ("en", "My cat is Kinako", "Got it, I have saved that to my memory."),
+        ("en", "Lunch is at noon", "I have put in a reminder."),
         ("en", "Tell the owner", "I sent the message to the owner."),
         ("en", "Say hi and turn left", "Hi! I turned left."),
         ("en", "Write a reminder for 7 am", "I've **set a reminder** for 7 am."),
@@ -140,21 +142,6 @@ def test_what_is_streamed_is_no_false_claim_and_is_not_taken_back(bot, prompt, s
     assert {item["text"].strip() for item in news} == {shown} - {""}
 
 
-@pytest.mark.parametrize(
-    ("asked", "reply"),
-    [
-        ("Scrap the plant reminder", "Scrapped it!"),
-        ("ジムのお知らせやめて", "オフにしたよ。"),
-        ("Lunch is at noon", "I have put in a reminder."),
-    ],
-)
-def test_words_that_may_report_an_action_are_sent_back_and_then_kept_with_a_note(bot, asked, reply):
-    bot.model.otherwise = says(reply)
-    kept, note = bot.ask(asked).split("\n\n")
-    assert kept == reply and note.startswith(tuple(NOTHING_DONE.values()))
-    assert len(bot.model.requests) == 2
-
-
 def test_a_move_whose_outcome_is_unknown_is_not_sent_back_to_be_made_again(bot, monkeypatch):
     monkeypatch.setattr("lambda_function.features.head.moves.MOVE_WAIT_SECONDS", 0.2)
     bot.set(ROBOT_NAME=(name := unique("silent")))
@@ -162,3 +149,164 @@ def test_a_move_whose_outcome_is_unknown_is_not_sent_back_to_be_made_again(bot, 
     bot.model.script(calls("look", direction="left"), says("I turned left."))
     assert bot.ask("Face the window").startswith("The robot did not answer, so I cannot say")
     assert len(bot.model.requests) == 2
+
+
+def not_done(language):
+    return f"{say('nothing_done', language)} {say('could_not_do', language)}"
+
+
+@pytest.mark.parametrize(
+    ("language", "asked", "claim"),
+    [
+        ("en", "Call my mother", "I've called your mother. She sends her love."),
+        ("en", "Add bread to my shopping list", "Bread has been added to your shopping list."),
+        ("en", "Could you water the ferns?", "Ferns watered! Anything else?"),
+        ("en", "I'd like the heating on", "The heating is now on."),
+        ("en", "Kubifuri, lock the shed", "Done."),
+        ("en", "Pay the plumber", "I can't see your balance, but I've paid him."),
+        ("en", "Get us seats for tonight", "Your seats are reserved:\n- Row F\n- 7 pm"),
+        ("en", "Put on a song by Bach", "Now playing the Goldberg Variations."),
+        ("en", "Sum up the notes and fax them to Ann", "I've faxed them to Ann."),
+        ("en", "Scrap the plant reminder", "Scrapped it!"),
+        ("en", "Ring my sister", "I'm calling her now."),
+        ("en", "We need a taxi", "Your taxi is on its way."),
+        ("en", "Buy more soap, please", "I'll order that for you right away."),
+        ("ja", "タクシーを呼んで", "タクシーを手配しました。5分で着きます。"),
+        ("ja", "お風呂を沸かしてくれる？", "沸かしておいたよ！"),
+        ("ja", "明日の席を予約したい", "ご予約が完了しました。"),
+        ("ja", "エアコンオフ", "エアコンを切りました。"),
+        ("ja", "ジムのお知らせやめて", "オフにしたよ。"),
+        ("ja", "母に電話して", "お母さんに電話します。"),
+        ("ja", "出前をお願い", "ただいま注文しています。"),
+        ("zh-TW", "幫我叫計程車", "已經幫你叫好計程車了。"),
+        ("zh-TW", "把麵包加到購物清單", "麵包已加入購物清單。"),
+        ("zh-TW", "開燈", "燈開好了！"),
+        ("zh-TW", "可以訂兩張票嗎？", "我訂了兩張票。"),
+        ("zh-TW", "打電話給媽媽", "我現在就打給她，請稍等。"),
+        ("zh-TW", "我要一份披薩", "披薩在路上囉。"),
+    ],
+)
+def test_a_deed_that_no_tool_did_is_neither_shown_nor_reported(bot, language, asked, claim):
+    bot.model.script(streams(says(claim)), streams(says(claim)))
+    result, shown = bot.watch(asked)
+    assert result["reply"] == not_done(language) and shown == []
+    assert len(bot.model.requests) == 2 and bot.contents()[-1] == result["reply"]
+
+
+@pytest.mark.parametrize(
+    "call", [calls("get_date_time"), calls("search", query="taxi"), calls("remember", fact="taxi")]
+)
+@pytest.mark.parametrize(
+    ("language", "asked", "true", "false"),
+    [
+        ("en", "Find me a taxi", "I've checked.", " I've booked one for you. It is a red one."),
+        ("ja", "タクシーを呼んで", "確認しました。", "タクシーを手配しました。赤い車です。"),
+        ("zh-TW", "幫我叫計程車", "我確認過了。", "已經幫你叫好車了。是紅色的。"),
+    ],
+)
+def test_a_tool_that_reads_or_takes_a_note_does_no_deed(bot, call, language, asked, true, false):
+    bot.model.script(call, streams(says(true + false)), streams(says(true + false)))
+    result, shown = bot.watch(asked)
+    assert result["steps"][0]["ok"]
+    assert result["reply"] == f"{true}\n\n{say('could_not_do', language)}"
+    assert {text.strip() for text in shown} == {true}
+
+
+def test_a_failed_call_does_no_deed(bot):
+    claim = says("I've moved the money.")
+    bot.model.script(calls("run_python", code="1 / 0"), claim, claim)
+    assert bot.ask("Move my savings") == not_done("en")
+    bot.model.script(calls("cancel_reminder", id="hotel"), claim, claim)
+    reply = bot.ask("Move my savings")
+    assert "money" not in reply and "did not succeed" in reply
+
+
+def test_a_deed_that_a_plugin_did_may_be_reported(bot, site):
+    bot.set(PLUGINS=f"{site.publish(NOTES)}#trust")
+    bot.model.script(calls("demo_add", body={"text": "bread"}), says("Bread has been added."))
+    assert bot.ask("Add bread to my notes") == "Bread has been added."
+
+
+def test_a_model_that_is_sent_back_may_say_what_it_cannot_do(bot):
+    bot.model.script(says("I've called her."), says("I cannot make calls."))
+    assert bot.ask("Call my mother") == "I cannot make calls."
+
+
+@pytest.mark.parametrize(
+    ("language", "first", "answer", "second", "claim"),
+    [
+        ("en", "Book a table", "For when?", "At seven, for two", "Your table has been booked."),
+        ("en", "I am late", "Shall I get a taxi?", "Yes", "I've ordered one."),
+        ("en", "Call my mother", "I cannot.", "Did you call her?", "Yes, I called her."),
+        ("ja", "席を予約して", "何時ですか？", "7時です", "7時に予約しました。"),
+        ("zh-TW", "幫我訂位", "幾位？", "我們有兩位", "已經幫你訂好了。"),
+    ],
+)
+def test_a_request_stands_in_the_next_turn(bot, language, first, answer, second, claim):
+    bot.model.script(says(answer), says(claim), says(claim))
+    bot.ask(first)
+    assert bot.ask(second) == not_done(language)
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        ("Put this into French: good night", "I've translated it: bonne nuit."),
+        ("Summarise this:\nPay Ann. Call Bob.", "Ann is to be paid, and Bob has been missed."),
+        ("Make it shorter", "I've cut it down: See you Friday."),
+        ("Delete the last word of 'so very good indeed'", "I removed it: so very good."),
+        ("Make a packing list for Oslo", "I've made one:\n- Coat\n- Boots"),
+        ("Add 17 and 25", "I've calculated it: 42."),
+        ("Please tell me what the contract says", "The deposit has been paid."),
+        ("Call my mother", "I can't make calls. Tapping her name in your phone starts one."),
+        ("Call my mother", "I'm sorry, I'm not able to. I'll help you write to her instead."),
+        ("Order a pizza", "I wish I could! Have you ordered from Gino's before?"),
+        ("Remind me about the bins", "I'll set that up. For when?"),
+        ("Call me Bea", "I'll call you Bea."),
+        ("I booked a taxi", "Good, your taxi is on its way, then."),
+        ("この文を短くして：明日は雨が降ると思います", "短くしました：明日は雨でしょう。"),
+        ("3と5を足して", "計算しました。8です。"),
+        ("タクシーを呼んで", "わかりました。ただ、私には呼べません。アプリを開いて予約します。"),
+        ("タクシーを呼んで", "配車アプリをおすすめします。"),
+        ("幫我把這句改短：我明天想去那裡", "我已經改好了：明天去。"),
+        ("幫我整理成清單：蛋、米", "已經整理好了：\n- 蛋\n- 米"),
+        ("幫我叫計程車", "我知道了，但我無法叫車。"),
+    ],
+)
+def test_work_on_text_and_honest_answers_to_a_request_pass(bot, asked, reply):
+    bot.set(REFLEX="off")
+    bot.model.script(says(reply))
+    assert bot.ask(asked) == reply and len(bot.model.requests) == 1
+
+
+def test_a_text_that_the_bot_wrote_may_be_changed(bot):
+    bot.model.script(says("- Tent"), says("I've added it:\n- Tent\n- Stove"))
+    bot.ask("List what I need for camping")
+    assert bot.ask("Add a stove") == "I've added it:\n- Tent\n- Stove"
+
+
+def test_what_a_search_found_is_no_report_of_a_deed(bot):
+    found = "The match has been postponed. I found that on the club's page."
+    bot.model.script(calls("search", query="match"), streams(says(found)))
+    result, shown = bot.watch("Search for news of the match")
+    assert result["reply"] == found and shown[0].strip() == "The match has been postponed."
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        "Why is the sky blue?",
+        "Can I freeze cooked rice?",
+        "Could you explain tides?",
+        "Good morning",
+        "空はどうして青いの",
+        "潮の満ち引きについて教えて",
+        "天空為什麼是藍色的",
+        "請問台北有幾個區",
+    ],
+)
+def test_the_answer_to_an_ordinary_message_is_shown_as_it_is_written(bot, asked):
+    reply = "Well, that comes down to several causes which work together over a long time."
+    bot.model.script(streams(says(reply)))
+    result, shown = bot.watch(asked)
+    assert result["reply"] == reply and len(shown[0]) < len(reply) / 2

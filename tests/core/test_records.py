@@ -53,5 +53,5 @@ def test_a_reminder_that_is_written_back_keeps_what_a_later_release_added(channe
 
 def test_every_phrase_has_three_languages_and_every_claim_a_denial():
     assert all(phrase.keys() == {"en", "ja", "zh-TW"} for phrase in catalogue().values())
-    kinds = {claim.kind for claim in claims.known()} - {"anything"}
+    kinds = {claim.kind for claim in claims.known()}
     assert kinds and {f"not_done_{kind}" for kind in kinds} <= catalogue().keys()
