@@ -111,11 +111,11 @@ class ClaimCheck:
 
     def _forms_of_a_report(self, reply: str) -> list[Patterns]:
         """Return the forms that have no honest use in this reply."""
-        deed, before = claims.any_deed(), self._said_before[:1]
+        deed = claims.any_deed()
         if self._turn.tools.waiting:
             return []  # The reply will begin with the request for approval.
-        if has(sentences.SHOWS_TEXT, reply) and any(has(sentences.FOR_WORDS, t) for t in before):
-            return []  # "Add eggs" was about a text that the bot had written.
+        if has(sentences.SHOWS_TEXT, reply) and self._has_a_text_to_work_on:
+            return []  # The work is there to see.
         forms = [deed.own]
         if has(sentences.REFUSAL, reply):
             return forms
@@ -153,6 +153,14 @@ class ClaimCheck:
         is_an_answer = is_an_answer and not has(sentences.QUESTION, self._request)
         goes_on = is_an_answer or has(sentences.LOOKS_BACK, self._request)
         return goes_on and any(map(sentences.asks_for_a_deed, self._said_before[:1]))
+
+    @cached_property
+    def _has_a_text_to_work_on(self) -> bool:
+        """Whether the message brings a text, or follows one that the bot was asked to write."""
+        if has(sentences.DESTINATION, self._request):
+            return False
+        was_written = any(has(sentences.FOR_WORDS, each) for each in self._said_before[:1])
+        return was_written or has(sentences.SHOWS_TEXT, self._request)
 
     @cached_property
     def _asked(self) -> list[Claim]:

@@ -81,16 +81,14 @@ REQUEST = (
 # An order with no such mark, in English or Chinese: it starts with none of the small words that
 # start a statement or a greeting, and has none of the words that make one.
 NO_ORDER = (
-    r"^\W*(?:\w+\W*$(?<=[ -~])|\d|(?:i|you|he|she|it|we|they|my|your|his|her|its|our"
-    r"|their|this|that"
-    r"|these|those|there|here|the|an?|any\w*|some\w*|every\w*|all|no\w{0,5}|never|yes"
-    r"|yeah|is|are|am"
-    r"|was|were|do|does|did|\w+n['’]t|has|have|should|shall|will|would|wh\w+|how|if|but"
-    r"|because|since"
-    r"|as|in|on|at|for|of|to|with|about|after|before|hello|hi|good|nice|great|happy|thanks?|sorry"
-    r"|see you|today|tomorrow|yesterday|last|\w{3,}(?:ing|ed))\b"
-    r"|(?:\w+ ){1,2}(?:is|are|was|were|has|had|will|says|said)\b|\w+['’]s\b)"
-    r"|[ぁ-ゖ]\W*$|^\W*[我你您他她它這那]|[是很真太不沒謝安誰哪幾]|什麼|多少"
+    r"^\W*(?:\w+\W*$(?<=[ -~])|\d|\w+['’]s\b|\w+ (?:of|vs|versus|\w{3,}ed me)\b"
+    r"|(?:\w+ ){1,2}(?:is|are|was|were|has|had|will|says|said)\b"
+    r"|(?:i|you|he|she|it|we|they|my|your|his|her|its|our|their|this|that|these|those|there|here"
+    r"|the|an?|any\w*|some\w*|every\w*|all|not?|none|nobody|never|yes|yeah|is|are|am|was|were|do"
+    r"|does|did|\w+n['’]t|has|have|can|could|may|should|shall|will|would|wh\w+|how|if|but|because"
+    r"|since|as|in|on|at|for|of|to|with|about|after|before|hello|hi|good|best|nice|great|happy"
+    r"|thanks?|sorry|see you|today|tomorrow|yesterday|last|\w{3,}(?:ing|(?<!e)ed))\b)"
+    r"|[ぁ-ゖ]\W*$|の|^\W*[我你您他她它這那]|^.{0,4}[是很真不沒好]|[早午晚]安|謝|[誰哪幾]|什麼|多少"
     r"|[好了的嗎吗呢啊耶]\W*$|[?？]"
 )
 # A request that words alone can meet: by what it is about, or by its verb.
@@ -98,7 +96,8 @@ ABOUT_TEXT = (
     r"\b(?:paragraphs?|sentences?|words?|wording|grammar|typos?|spelling|tense|essay|poem|haiku"
     r"|lyrics|summary|ideas?|advice|tips|recipe|script|function|regex|bug|(?:this"
     r"|my) (?:text|code))\b"
-    r"|文章|この文|段落|例文|文言|歌詞|ソング|誤字|コード|アイデア|句子|這[段句篇]|錯字|程式|點子"
+    r"|\bwhat\b.* says?\b|文章|この文|段落|例文|文言|歌詞|ソング|誤字|コード|アイデア"
+    r"|句子|這[段句篇]|錯字|程式|點子"
 )
 FOR_WORDS = (
     POLITE + r"(?:translate|summari[sz]e|sum \w* ?up|rewrite|rephrase|paraphrase|reword|proofread"
@@ -106,15 +105,18 @@ FOR_WORDS = (
     r"|sort|rank|compare|calculate|compute|count|convert|solve|work out|multiply|divide|add up"
     r"|suggest|recommend|brainstorm|generate|outline|plan|think|come up|imagine|pretend|guess"
     r"|choose|decide|answer|spell|say|repeat|read|review|analy[sz]e|extract|teach|know|learn"
-    r"|understand|talk|chat|ask you|continue|go on|draft|compose|(?:tell|show|give) (?:me|us)"
+    r"|understand|talk|chat|help(?: me)?(?: with|\W*$)|ask you|continue|go on|draft"
+    r"|compose|(?:tell|show|give) (?:me|us)"
     r"|write(?! (?:\w+ )?(?:down|to)\b| an? \w+ to \w+ saying)|call me (?!an?\b|back)"
+    r"|speak|reply in|respond in|be|keep your|stop (?:call|say|ask|talk)ing"
     r"|make (?:it|this|that) (?:more|less|sound|\w+er)|(?:make|create|prepare|design) (?:me )?an? "
     r"(?:[\w-]+ ){0,3}(?:plan|list|table|itinerary|menu|routine|quiz|template|letter|speech))\b"
     r"|\bfrom now on\b|教えて|知りたい|訳|要約|まとめて|説明|考えて|計算|添削|校正|書いて"
     r"|書き[直換]|言い換え"
     r"|並べ|挙げて|比[べ較]|提案|おすすめ|(?<![電通世])話[しそ]|聞[いか]|答えて|選んで"
     r"|読んで|[短長]くして|語[にで]"
-    r"|_を直して|(?:リスト|表|計画|プラン|献立|クイズ)を(?:作|立て)|と呼んで|これから[はも]|今後"
+    r"|_を直して|(?:リスト|表|計画|プラン|献立|クイズ)を(?:作|立て)|と呼んで|静かにして"
+    r"|これから[はも]|今後"
     r"|[翻譯译]|摘要|總結|整理|解釋|說明|介紹|[計估]算|算一?[下算]|改寫|潤飾|校對|列出"
     r"|列[一個]|排序|比較|建議|推薦"
     r"|告訴我|教我|知道|聊|規劃|設計|以後|^\W*(?:請|幫我)*[想講說寫]|故事|笑話|獨白|" + ABOUT_TEXT
@@ -129,9 +131,18 @@ REFUSAL = (
     r"\b(?:can['’]?t|cannot|unable|not able|couldn['’]t|(?:don['’]t|do not) have)\b"
     r"|でき(?:ません|ない)|[えけせべめれ]ません|無法|不能|沒辦法"
 )
-ASKS_BACK = r"[?？]|\b(?:tell me|provide|let me know)\b|教えて|告訴我"
-YES = r"^\W*(?:(?:yes|yeah|yep|sure|ok(?:ay)?|go ahead|do it)\b|はい|うん|ええ|(?:好的?|對|是的|要|可以)啊?\b)"
-SHOWS_TEXT = r"[:：]\s*\S|```|\n\n"
+# A reply that asks for something, other than whether there is anything else.
+ASKS_BACK = (
+    r"(?s)^(?!.*(?:\belse\b|(?:他|ほか)に|其他|別的))"
+    r".*(?:[?？]|\b(?:tell me|provide|let me know)\b|教えて|告訴我)"
+)
+YES = (
+    r"^\W*(?:(?:yes|yeah|yep|sure|ok(?:ay)?|go ahead|do it)\b"
+    r"|はい|うん|ええ|(?:好的?|對|是的|要|可以)啊?\b)"
+)
+SHOWS_TEXT = r"(?<!\d)[:：]\s*\S|```|\n\s*(?:[-*>]|\d\.)"
+# "Add this to my list: eggs" gives a text, but not to work on.
+DESTINATION = r"\b(?:to|on|from) (?:my|our|the)\b|に(?:追加|入れ|送)|[加放傳寄][到入進給]"
 
 
 def sentences(reply: str) -> list[re.Match[str]]:
