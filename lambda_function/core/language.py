@@ -13,11 +13,11 @@ HAN = "[一-鿿]"
 # Everyday Chinese that is written with characters which Japanese has too.
 CHINESE_WORDS = (
     "謝謝|[早午晩晚]安|好的|不[好行錯]|可以|再見|[今明昨]天|[他我]的|[好走来到]了|怎|没有"
+    "|(?<![怪自無])我(?![慢孫流]|$)|是(?![非正]|$)|吃(?!音)"
 )
 # These are more often Chinese than not, as are characters that Japanese seldom uses.
 LIKELY_CHINESE = (
-    "是(?![非正])|(?<!怪)我(?!慢)|看(?![板護病])|(?<![申要])請(?!求)|多少$|燈"
-    "|^[往給在][^復診料与庫宅住席籍]"
+    "(?<!怪)我$|看(?![板護病])|(?<![申要])請(?!求)|多少$|燈|^[往給在][^復診料与庫宅住席籍]"
 )
 LONGEST_WITHOUT_KANA = 8  # A longer run of Japanese would have some.
 CHINESE_ZONES = ("Asia/Taipei", "Asia/Hong_Kong", "Asia/Macau", "Asia/Shanghai", "Asia/Singapore")

@@ -2,10 +2,12 @@
 
 import json
 import re
+from itertools import permutations
 
 import pytest
 
 from lambda_function.core.guides import guides
+from lambda_function.core.language import LANGUAGES, detect
 from tests.fakes.model import says
 
 
@@ -45,6 +47,46 @@ def test_talk_gets_no_tool_and_the_prompt_ends_in_the_persons_language(bot):
     assert second["messages"][-1]["content"].endswith("請用繁體中文簡短回答。")
     assert second["messages"][:3] == first["messages"][:3]
     assert first["messages"][2]["content"].startswith("I'm looking")
+
+
+GREETINGS = {"en": "Hello there!", "ja": "こんにちは、元気？", "zh-TW": "謝謝你的幫忙"}
+FACTS = {"en": "My name is Beatrix.", "ja": "私の名前はゆきです", "zh-TW": "記住我不吃牛肉"}
+
+
+def goes_on_as_before(body):
+    """Like the embedded model, it answers in the language of its last answer."""
+    answers = [each["content"] for each in body["messages"] if each["role"] == "assistant"]
+    return says(GREETINGS[detect(answers[-1])])
+
+
+@pytest.mark.parametrize(("before", "now"), list(permutations(LANGUAGES, 2)))
+@pytest.mark.parametrize("with_a_tool", [False, True])
+def test_the_answer_follows_a_change_of_language(bot, before, now, with_a_tool):
+    bot.model.script(says(GREETINGS[before]))
+    bot.ask(GREETINGS[before])
+    if with_a_tool:
+        bot.model.script(chooses("remember"))
+    bot.model.otherwise = goes_on_as_before
+    text = FACTS[now] if with_a_tool else GREETINGS[now]
+    result = bot.chat(text)
+    assert result["reply"] == GREETINGS[now] and bool(result["steps"]) == with_a_tool
+    assert [each for each in bot.contents() if each][:3] == [GREETINGS[before]] * 2 + [text]
+
+
+def test_a_chat_that_stays_in_one_language_is_shown_as_it_was(bot):
+    bot.model.otherwise = says(GREETINGS["ja"])
+    bot.ask(GREETINGS["ja"])
+    bot.ask(GREETINGS["ja"])
+    assert len(bot.model.last["messages"]) == 4
+
+
+@pytest.mark.parametrize("first", [[], [chooses("run_python", code="612 * 47")]])
+def test_a_deed_with_no_tool_is_denied(bot, first):
+    bot.model.script(*first)
+    bot.model.otherwise = says("I've paid the baker.")
+    result = bot.chat("What is 612 times 47? Pay the baker." if first else "Pay the baker")
+    assert result["reply"].endswith("I could not do what you asked.")
+    assert "paid" not in result["reply"] and len(result["steps"]) == len(first)
 
 
 @pytest.mark.parametrize(

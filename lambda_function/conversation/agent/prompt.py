@@ -12,6 +12,7 @@ from lambda_function.conversation.transcript import as_asked
 from lambda_function.core import language, when
 from lambda_function.core.clock import now_in
 from lambda_function.core.feature import Brief, Feature
+from lambda_function.core.phrases import say
 from lambda_function.core.reply import Step
 from lambda_function.core.settings import Settings
 from lambda_function.core.text import cut_middle, json_bytes, to_json, well_formed
@@ -71,8 +72,7 @@ class Prompts:
         # Here the tools and examples follow the system prompt. With the notes in it, each new fact
         # would have a local model read them all again.
         noted: list[AnyMessage] = [HumanMessage(notes), AIMessage("Understood.")] if notes else []
-        # A small model goes on in the language of its last answer.
-        has_changed = bool(earlier) and language.detect(earlier[-1].text, wanted) != wanted
+        has_changed = _has_changed_language(earlier, wanted)
         return self._system(""), [
             *noted,
             *earlier,
@@ -93,7 +93,7 @@ class Prompts:
         tools = self._turn.tools.allowed("model").values()
         abilities = "; ".join(filter(None, (guide_of(tool).ability for tool in tools)))
         system = f"{self._system('')}\n\n{GUIDED.format(abilities=abilities)}"
-        return system, [*noted, *earlier, self._request("")]
+        return system, [*noted, *earlier, *self._language_switch(earlier), self._request("")]
 
     def for_task(self, brief: Brief, window: list[Entry], summary: str) -> Prompt:
         room = self._settings.window_bytes
@@ -135,6 +135,16 @@ class Prompts:
             notes = [cut_middle(note, room // len(sizes)) for note in notes]
         return "\n\n".join(filter(None, notes))
 
+    def _language_switch(self, earlier: list[AnyMessage]) -> list[AnyMessage]:
+        """Make the last answer one in the new language. An instruction alone is outweighed."""
+        wanted = self._turn.language
+        if not _has_changed_language(earlier, wanted):
+            return []
+        return [
+            HumanMessage(say("switch_language", wanted), id=EARLIER),
+            AIMessage(say("switched_language", wanted), id=EARLIER),
+        ]
+
     def _request(self, hint: str) -> HumanMessage:
         message = self._turn.message
         text = _signed(as_asked(message), message.speaker) + hint
@@ -146,6 +156,11 @@ def time_note(turn: Turn) -> str:
     if not when.is_mentioned(turn.message.text):
         return ""
     return f"{TIME_HINT}{now_in(turn.timezone):%H:%M on %A %Y-%m-%d}.)"
+
+
+def _has_changed_language(earlier: list[AnyMessage], wanted: language.Language) -> bool:
+    """Return whether the last answer is in another language, in which a small model would go on."""
+    return bool(earlier) and language.detect(earlier[-1].text, wanted) != wanted
 
 
 def _newest_steps(steps: list[Step], max_bytes: int) -> list[AnyMessage]:
