@@ -185,8 +185,12 @@ class ClaimCheck:
         )
 
     def _has_changed(self, names: list[str]) -> bool:
+        """An added tool counts even if it only reads, since any verb may name what it does."""
         unasked = {c.kind for c in claims.known() if c.is_incidental and c not in self._asked}
-        return any(t.changes and unasked.isdisjoint(t.proves) for t in self._tools(names))
+        return any(
+            tool.is_added or (tool.changes and unasked.isdisjoint(tool.proves))
+            for tool in self._tools(names)
+        )
 
     def _is_fictional(self, claim: Claim | None, reply: str) -> bool:
         is_asked = claim is None or claim in self._asked

@@ -87,6 +87,7 @@ NO_ORDER = (
     r"|the|an?|any\w*|some\w*|every\w*|all|not?|none|nobody|never|yes|yeah|is|are|am|was|were|do"
     r"|does|did|\w+n['’]t|has|have|can|could|may|should|shall|will|would|wh\w+|how|if|but|because"
     r"|since|as|in|on|at|for|of|to|with|about|after|before|hello|hi|good|best|nice|great|happy"
+    r"|one|two|three|four|five|six|seven|eight|nine|ten|more|other|another|both|each|many|most"
     r"|thanks?|sorry|see you|today|tomorrow|yesterday|last|\w{3,}(?:ing|(?<!e)ed))\b)"
     r"|[ぁ-ゖ]\W*$|の|^\W*[我你您他她它這那]|^.{0,4}[是很真不沒好]|[早午晚]安|謝|[誰哪幾]|什麼|多少"
     r"|[好了的嗎吗呢啊耶]\W*$|[?？]"

@@ -11,8 +11,8 @@ NO_RESULTS = {"search_metadata": {"status": "Success"}, "error": "Google has no 
 
 def search(bot, reply, prompt="Find it"):
     bot.serpapi.reply = reply
-    bot.model.script(calls("search", query="q & a"), says("Done."))
-    assert bot.ask(prompt) == "Done."
+    bot.model.script(calls("search", query="q & a"), says("So be it."))
+    assert bot.ask(prompt) == "So be it."
     return bot.model.last_tool_result
 
 
