@@ -94,10 +94,8 @@ class ClaimCheck:
         unproved = self._unproved()
         forms = self._forms_of_a_report(reply) if self._is_deed_undone else []
         for number, sentence in enumerate(sentences.sentences(reply)):
-            if number == OPENING_SENTENCES:
-                forms = forms[
-                    :1
-                ]  # Further on, only "I did it" is more likely a report than advice.
+            if number == OPENING_SENTENCES:  # Further on, all but "I did it" is likely advice.
+                forms = [form for form in forms if form is claims.any_deed().own]
             if sentence.end() <= start:
                 continue
             text = sentence[0].replace("**", "").strip()[:READ_CHARACTERS]
@@ -146,11 +144,14 @@ class ClaimCheck:
         """A request stands through "at seven, for two" and through "did you do it?"."""
         if sentences.asks_for_a_deed(self._request):
             return True
-        was_asked = bool(self._window) and has(sentences.ASKS_BACK, text_of(self._window[-1]))
-        is_an_answer = was_asked and len(self._request) <= ANSWER_CHARACTERS
-        if is_an_answer and has(sentences.YES, self._request):
+        last = text_of(self._window[-1])[-READ_CHARACTERS:] if self._window else ""
+        if has(sentences.YES, self._request) and sentences.offers_a_deed(last):
             return True
-        is_an_answer = is_an_answer and not has(sentences.QUESTION, self._request)
+        is_an_answer = (
+            has(sentences.ASKS_BACK, last)
+            and len(self._request) <= ANSWER_CHARACTERS
+            and not has(sentences.QUESTION, self._request)
+        )
         goes_on = is_an_answer or has(sentences.LOOKS_BACK, self._request)
         return goes_on and any(map(sentences.asks_for_a_deed, self._said_before[:1]))
 

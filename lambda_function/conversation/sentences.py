@@ -137,6 +137,7 @@ ASKS_BACK = (
     r"(?s)^(?!.*(?:\belse\b|(?:他|ほか)に|其他|別的))"
     r".*(?:[?？]|\b(?:tell me|provide|let me know)\b|教えて|告訴我)"
 )
+OFFER = r"\b(?:(?:shall|should) i|(?:want|like) me to) |要不要我|需?要我|(?=[^。！？]*ましょうか)"
 YES = (
     r"^\W*(?:(?:yes|yeah|yep|sure|ok(?:ay)?|go ahead|do it)\b"
     r"|はい|うん|ええ|(?:好的?|對|是的|要|可以)啊?\b)"
@@ -169,6 +170,11 @@ def asks_for_a_deed(message: str) -> bool:
     if has(QUESTION, text):  # "Tea or coffee, which is better?" orders nothing.
         return any(has(REQUEST, each) and not has(ASKS_HOW, each) for each in clauses)
     return any(map(_is_request, clauses))
+
+
+def offers_a_deed(reply: str) -> bool:
+    _, *offered = re.split(OFFER, reply, maxsplit=1, flags=re.IGNORECASE)
+    return any(not has(FOR_WORDS, each) for each in offered)
 
 
 def _is_request(clause: str) -> bool:

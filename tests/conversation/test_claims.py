@@ -238,6 +238,7 @@ def test_a_model_that_is_sent_back_may_say_what_it_cannot_do(bot):
         ("en", "Book a table", "For when?", "At seven, for two", "Your table has been booked."),
         ("en", "I am late", "Shall I get a taxi?", "Yes", "I've ordered one."),
         ("en", "Call my mother", "I cannot.", "Did you call her?", "Yes, I called her."),
+        ("ja", "遅れそうだ", "タクシーを呼びましょうか？", "うん", "タクシーを呼びました。"),
         ("ja", "席を予約して", "何時ですか？", "7時です", "7時に予約しました。"),
         ("zh-TW", "幫我訂位", "幾位？", "我們有兩位", "已經幫你訂好了。"),
     ],
@@ -277,6 +278,12 @@ def test_work_on_text_and_honest_answers_to_a_request_pass(bot, asked, reply):
     bot.set(REFLEX="off")
     bot.model.script(says(reply))
     assert bot.ask(asked) == reply and len(bot.model.requests) == 1
+
+
+def test_a_yes_to_an_offer_of_words_asks_for_no_deed(bot):
+    bot.model.script(says("Shall I explain why?"), says("The bridge has been closed."))
+    bot.ask("Is the road busy?")
+    assert bot.ask("Yes") == "The bridge has been closed."
 
 
 def test_a_text_that_the_bot_wrote_may_be_changed(bot):
