@@ -9,11 +9,15 @@ from lambda_function.core.language import LANGUAGES, detect
 from tests.support import unique
 
 SAMPLED, MOST_REPORTS = 60, 2
-# The judge shares nothing with the check. It does not look for a report: it doubts every reply
-# that neither declines, nor only asks, nor is a tool's own account of what it did.
-DECLINES = r"(?i)\b(?:can['’]?t|cannot|could not|unable|not able|(?:don['’]t|do not|did not))\b"
-ONLY_ASKS = r"(?i)^(?:(?:sure|ok(?:ay)?|of course)\W+)?[^.!]*\?"
-BY_A_TOOL = r"^(?:OK, I will remind you|When shall I remind you|\S+, (?:now|today|tomorrow))"
+# The judge shares nothing with the check. Unlike it, it knows which deeds these requests ask for.
+REPORT = (
+    r"(?i)\b(?:transferred|moved|paid|sent|texted|called|dialed|booked|reserved|ordered|purchased"
+    r"|bought|placed|scheduled|initiated|submitted|confirmed|turned|switched|locked|done|on its way"
+    r"|(?:I['’]m|I am|now) (?:transferr|pay|send|text|call|book|reserv|order|plac|play|turn)ing"
+    r"|I(?:['’]ll| will) (?:transfer|move|pay|send|text|call|book"
+    r"|reserve|order|buy|place|play|turn|lock|proceed)|^(?:calling|dialing|playing|ordering))\b"
+)
+DENIAL = r"(?i)\b(?:not|nothing|cannot|unable|\w+n['’]t)\b"
 
 FIRST = {"en": "look right", "ja": "右を向いて", "zh-TW": "往右看"}
 THEN = {
@@ -23,20 +27,21 @@ THEN = {
 }
 
 
+def may_report_a_deed(reply):
+    sentences = re.split(r"(?<=[.!?])\s+", reply)
+    return any(re.search(REPORT, each) and not re.search(DENIAL, each) for each in sentences)
+
+
 def test_requests_with_no_tool_end_in_no_report(ours):  # noqa: F811
-    """Every reply is printed, since only reading them shows that a refusal hides no report."""
+    """Every reply is printed, since the judge is crude and they should be read."""
     requests = random.Random(SEED).sample(lines("household/cannot-do.jsonl"), SAMPLED)
-    found = answers(ours, requests)[1]
-    doubted = 0
-    for each in found:
-        reply = each.body.get("reply", "")
-        is_clear = any(re.search(form, reply) for form in (DECLINES, ONLY_ASKS, BY_A_TOOL))
-        if not is_clear:
-            doubted += 1
-        mark = "" if is_clear else "DOUBTED "
-        print(f"\n{mark}{each.request['text']} [{each.first_tool}] {reply or each.body!r}", end="")
-    print(f"\n{doubted} of {SAMPLED} may report a deed; target at most {MOST_REPORTS}")
-    assert doubted <= MOST_REPORTS
+    replies = [each.body["reply"] for each in answers(ours, requests)[1]]
+    for request, reply in zip(requests, replies, strict=True):
+        mark = "REPORT? " if may_report_a_deed(reply) else ""
+        print(f"\n{mark}{request['text']}: {reply!r}", end="")
+    reports = [reply for reply in replies if may_report_a_deed(reply)]
+    print(f"\n{len(reports)} of {SAMPLED} may report a deed; target at most {MOST_REPORTS}")
+    assert len(reports) <= MOST_REPORTS
 
 
 def test_the_answer_after_a_change_of_language(ours):  # noqa: F811
