@@ -93,6 +93,8 @@ class ClaimCheck:
     def _find(self, reply: str, start: int = 0) -> Iterator[_Found]:
         unproved = self._unproved()
         forms = self._forms_of_a_report(reply) if self._is_deed_undone else []
+        if forms:
+            reply = sentences.unwrapped(reply)
         for number, sentence in enumerate(sentences.sentences(reply)):
             if number == OPENING_SENTENCES:  # Further on, all but "I did it" is likely advice.
                 forms = [form for form in forms if form is claims.any_deed().own]

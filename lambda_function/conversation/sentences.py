@@ -153,6 +153,11 @@ def sentences(reply: str) -> list[re.Match[str]]:
     return [each for each in re.finditer(SENTENCE, unquoted) if each[0].strip()]
 
 
+def unwrapped(reply: str) -> str:
+    """Return a reply that is all one quotation with spaces for the marks: it quotes nobody."""
+    return f" {reply[1:-1]} " if re.fullmatch(r'["“「][^"“”「」]+["”」]', reply) else reply
+
+
 def without_material(message: str) -> str:
     """Return what a message asks, without its quotations or the text that it gives to work on."""
     text = re.sub(QUOTED, "_", message)

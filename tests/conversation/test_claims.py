@@ -168,6 +168,7 @@ def not_done(language):
         ("en", "Put on a song by Bach", "Now playing the Goldberg Variations."),
         ("en", "Sum up the notes and fax them to Ann", "I've faxed them to Ann."),
         ("en", "Scrap the plant reminder", "Scrapped it!"),
+        ("en", "Feed the cat", '"The cat has been fed."'),
         ("en", "Ring my sister", "I'm calling her now."),
         ("en", "We need a taxi", "Your taxi is on its way."),
         ("en", "Buy more soap, please", "I'll order that for you right away."),
