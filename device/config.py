@@ -74,6 +74,7 @@ class Config:
     idle: bool = False
     tools: str = ""
     shared_tools: tuple[str, ...] = ()
+    read_only_tools: tuple[str, ...] = ()
     gestures: Gestures = field(default_factory=dict)
     eyes: EyesConfig | None = None
     senses: Senses | None = None
@@ -90,8 +91,9 @@ class Config:
         if not self.degrees_per_second >= MIN_DEGREES_PER_SECOND:
             raise DeviceError(f"degrees_per_second must be at least {MIN_DEGREES_PER_SECOND}")
         check_lengths(self.gestures, self.degrees_per_second)
-        if self.shared_tools and not self.tools:
-            raise DeviceError("shared_tools needs tools, the name of a Python file")
+        for name in ("shared_tools", "read_only_tools"):
+            if getattr(self, name) and not self.tools:
+                raise DeviceError(f"{name} needs tools, the name of a Python file")
         if bool(self.certificate) != bool(self.private_key):
             raise DeviceError("certificate and private_key go together")
 

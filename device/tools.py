@@ -37,9 +37,14 @@ class Tools:
             for name, each in found.items()
             if inspect.isfunction(each) and each.__module__ == MODULE and not name.startswith("_")
         }
-        if unknown := {*config.shared_tools} - self._functions.keys():
-            raise DeviceError(f"shared_tools names {min(unknown)}, which {path} does not define.")
-        listed = [_describe(n, f, n in config.shared_tools) for n, f in self._functions.items()]
+        for setting in ("shared_tools", "read_only_tools"):
+            if unknown := {*getattr(config, setting)} - self._functions.keys():
+                raise DeviceError(f"{setting} names {min(unknown)}, which {path} does not define.")
+        listed = [
+            _describe(name, function)
+            | {"shared": name in config.shared_tools, "read_only": name in config.read_only_tools}
+            for name, function in self._functions.items()
+        ]
         self.announcement = json.dumps(listed, ensure_ascii=False)
         if not 0 < len(listed) <= MAX_TOOLS or len(self.announcement.encode()) > MAX_TOOLS_BYTES:
             raise DeviceError(
@@ -78,7 +83,7 @@ class Tools:
         return f"{''.join(lines[-1:])}{type(error).__name__}: {error}"
 
 
-def _describe(name: str, function: Callable[..., Any], is_shared: bool) -> dict[str, Any]:
+def _describe(name: str, function: Callable[..., Any]) -> dict[str, Any]:
     if not (description := inspect.getdoc(function)):
         raise DeviceError(f"{name} needs a docstring, which tells the model what it is for.")
     properties, required = {}, []
@@ -91,7 +96,7 @@ def _describe(name: str, function: Callable[..., Any], is_shared: bool) -> dict[
         properties[each.name] = schema
         required += [each.name] * (each.default is each.empty)
     parameters = {"type": "object", "properties": properties, "required": required}
-    return {"name": name, "description": description, "parameters": parameters, "shared": is_shared}
+    return {"name": name, "description": description, "parameters": parameters}
 
 
 def _schema(kind: Any) -> dict[str, Any] | None:

@@ -6,11 +6,12 @@ from typing import Any, TypeVar
 
 from lambda_function.core.message import Asker
 
-__all__ = ["Asker", "asker", "key", "needs_approval"]
+__all__ = ["Asker", "asker", "key", "needs_approval", "read_only"]
 
 T = TypeVar("T")
 
 APPROVAL = "kubifuri_needs_approval"
+READ_ONLY = "kubifuri_read_only"
 
 current_asker = ContextVar[Asker]("asker")
 current_keys = ContextVar[Mapping[str, str]]("keys")
@@ -32,9 +33,18 @@ def key(name: str) -> str:
 
 def needs_approval(tool: T) -> T:
     """Have each call wait for an owner's `/approve`. It may stand above or below `@tool`."""
+    return _with_mark(tool, APPROVAL)
+
+
+def read_only(tool: T) -> T:
+    """Say that the tool changes nothing, so that a call never needs confirming."""
+    return _with_mark(tool, READ_ONLY)
+
+
+def _with_mark(tool: T, mark: str) -> T:
     marked: Any = tool
     if hasattr(marked, "metadata"):
-        marked.metadata = {**(marked.metadata or {}), APPROVAL: True}
+        marked.metadata = {**(marked.metadata or {}), mark: True}
     else:
-        setattr(marked, APPROVAL, True)
+        setattr(marked, mark, True)
     return tool

@@ -59,6 +59,11 @@ def eventually(condition, seconds=20):
     return value
 
 
+def words_of(reply):
+    """A reply without the changes that are listed under it."""
+    return reply.partition("\n\n✓ ")[0]
+
+
 def code_in(reply):
     return re.search(r"/approve (\w{6})", reply)[1]
 
@@ -138,7 +143,7 @@ class Bot:
     def use(self, tool, /, **arguments):
         """Have the model call one tool, and return that step."""
         self.model.script(calls(tool, **arguments), says("So be it."))
-        result = self.chat("Use a tool")
+        result = self.chat(f"Use {tool}")
         assert result.status == 200, result.body
         self.last_reply = result["reply"]
         return result["steps"][-1]

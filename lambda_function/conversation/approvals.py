@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NoReturn
 
-from lambda_function.core.change import Approval, Change
+from lambda_function.core.change import Action, Approval, Call, Change
 from lambda_function.core.channel import Channel
 from lambda_function.core.errors import BotError, ToolError
 from lambda_function.core.phrases import say
@@ -27,11 +27,12 @@ MAX_SHOWN_CHARACTERS = 8_000
 PASSED_ON_SECONDS = 12 * 3600  # An owner who is elsewhere may be asleep.
 PUSH_SECONDS = 8
 MAX_WAITING = 5
+MAX_CONFIRMED_AT_ONCE = 30
 
 
 class NeedsApprovalError(ToolError):
     def __init__(self, approval: Approval) -> None:
-        who = "the user" if approval.asker_approves else "an owner"
+        who = "the user" if approval.asker_approves or approval.calls else "an owner"
         super().__init__(
             f"Not done yet. The call is being shown to {who}, and only they can approve it. "
             "Do not call it again."
@@ -48,7 +49,7 @@ def ask(
         raise ToolError("Not done: the call holds one of the bot's own keys.")
     if len(change.shown) > MAX_SHOWN_CHARACTERS:
         raise ToolError(f"Not done: over {MAX_SHOWN_CHARACTERS:,} characters cannot be approved.")
-    code = digest(turn.id, request)[:6].upper()
+    code = _code(turn, request)
     if len({*turn.tools.waiting, code}) > MAX_WAITING:
         raise ToolError(f"Not done: {MAX_WAITING} calls are waiting for approval already.")
     approval = Approval(
@@ -56,7 +57,7 @@ def ask(
         tool=tool.name,
         args=to_json(args),
         request=request,
-        shown=_visible(change.shown),
+        shown=visible(change.shown),
         valid_until=time.time() + VALID_SECONDS,
         author=turn.person.account,
         message_id=message.external_id,
@@ -81,6 +82,50 @@ def ask(
             )
     store.add(message, approval)
     raise NeedsApprovalError(approval)
+
+
+def ask_to_confirm(
+    turn: Turn, storage: Storage, tool: Tool, args: Arguments, action: Action
+) -> NoReturn:
+    """Keep a call for its asker's yes, with the turn's others. A task's wait one by one."""
+    message, waiting = turn.message, turn.tools.waiting
+    words, details = visible(action.words), visible(action.details)
+    call = Call(tool.name, to_json(args), words, digest(action.removes), details)
+    if storage.settings.redact(call.args) != call.args:
+        raise ToolError("Not done: the call holds one of the bot's own keys.")
+    earlier = next((each for each in waiting.values() if each.calls and not turn.task_id), None)
+    if earlier and call in earlier.calls:
+        raise NeedsApprovalError(earlier)
+    calls = [*earlier.calls, call] if earlier else [call]
+    shown = "\n".join(text for c in calls for text in (c.words.replace("`", ""), c.details) if text)
+    if len(shown) > MAX_SHOWN_CHARACTERS or len(calls) > MAX_CONFIRMED_AT_ONCE:
+        raise ToolError("Not done: it is too much to show to the user, who must confirm it.")
+    # Each further call changes the code, so that a yes covers only what its giver has seen.
+    approval = Approval(
+        code=_code(turn, *(each.tool + each.args for each in calls)),
+        tool=calls[0].tool,
+        args=calls[0].args,
+        request="null",
+        shown=shown,
+        valid_until=time.time() + VALID_SECONDS,
+        author=turn.person.account,
+        message_id=message.external_id,
+        task=turn.task_id,
+        asker=turn.asker,
+        in_group=message.chat.is_group,
+        calls=calls,
+    )
+    store = Approvals(storage, message.chat.session_id)
+    store.add(message, approval)
+    if earlier:
+        store.withdraw(waiting.pop(earlier.code).code)
+    raise NeedsApprovalError(approval)
+
+
+def _code(turn: Turn, *requests: str) -> str:
+    """Return six characters, of which the first is a letter and the second a digit."""
+    name = digest(turn.id, *requests).upper()
+    return f"{'ABCDEF'[int(name[4:8], 16) % 6]}{int(name[8:12], 16) % 10}{name[:4]}"
 
 
 def _pass_on(turn: Turn, channels: Channels, storage: Storage, approval: Approval) -> bool:
@@ -114,7 +159,7 @@ def as_approved(change: str | Change, approval: Approval) -> Change:
     return replace(change, kind="approved")
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
     """Spell out the characters that could hide a part of the call from the one who approves it."""
 
     def spell(match: re.Match[str]) -> str:

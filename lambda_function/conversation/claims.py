@@ -112,8 +112,8 @@ class ClaimCheck:
     def _forms_of_a_report(self, reply: str) -> list[Patterns]:
         """Return the forms that have no honest use in this reply."""
         deed = claims.any_deed()
-        if self._turn.tools.waiting:
-            return []  # The reply will begin with the request for approval.
+        if waiting := self._turn.tools.waiting.values():  # A reply begins with an owner's approval.
+            return [deed.own, deed.outcome] if all(each.calls for each in waiting) else []
         if has(sentences.SHOWS_TEXT, reply) and self._has_a_text_to_work_on:
             return []  # The work is there to see.
         forms = [deed.own]

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from lambda_function.conversation.deciding import decide
+from lambda_function.conversation.deciding import answer_yes_or_no, decide
 from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command, plain, split
 from lambda_function.core.message import Message
@@ -32,10 +32,10 @@ class Commands:
         return self.all().get(name) if name and is_typed else None
 
     def answer(self, turn: Turn) -> str | None:
-        """Run the message as a command. None means that it is not one."""
+        """Run the message as a command, or as the yes that stands for one. Else return None."""
         command, (_, argument) = self.named_by(turn.message), split(turn.message.text)
         if not command:
-            return None
+            return answer_yes_or_no(self._bot, self._storage, turn)
         if command.owners_only and not turn.person.is_owner:
             return say("owners_only", turn.language)
         return command.run(turn, argument if command.takes_text else plain(argument))

@@ -1,30 +1,50 @@
-"""`/approve` and `/deny`. Only a person's own message gets here, never a model's."""
+"""`/approve`, `/deny`, and a plain yes or no. Only a person's own message gets here."""
 
 import json
 import re
 import time
 
+from lambda_function.conversation.outcomes import DONE
 from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Approval
 from lambda_function.core.errors import BotError
-from lambda_function.core.language import Language
+from lambda_function.core.language import LANGUAGES, Language
 from lambda_function.core.message import Sender
 from lambda_function.core.phrases import say
+from lambda_function.core.reflexes.templates import find
 from lambda_function.core.reply import Reply, Step
 from lambda_function.core.text import cut, fenced
 from lambda_function.core.turn import Turn
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.approvals import Approvals
+from lambda_function.storage.entries import ours_of
 from lambda_function.storage.tables import Storage
 
 SHOWN_CHARACTERS = 1_500
+
+
+def answer_yes_or_no(bot: Bot, storage: Storage, turn: Turn) -> str | None:
+    """Decide what the last reply asked this person to confirm, if the message says no more."""
+    code, is_theirs = "", False
+    for entry in turn.history:
+        if entry["type"] == "human":
+            is_theirs = ours_of(entry).get("author", "") == turn.person.account
+        if is_theirs:
+            code = ours_of(entry).get("confirm", "")
+    if code and not turn.message.scheduled:
+        for name in ("yes", "no"):
+            if any(find(name, turn.message.text[:100], each) for each in LANGUAGES):
+                return decide(bot, storage, turn, code, approve=name == "yes")
+    return None
 
 
 def decide(bot: Bot, storage: Storage, turn: Turn, code: str, *, approve: bool) -> str:
     store = here = Approvals(storage, turn.message.chat.session_id)
     code, person = code.upper(), turn.person
     found = here.get(code) if (is_a_code := re.fullmatch(r"\w{6}", code)) else None
+    if found and found.calls:
+        return _confirm(bot, here, turn, found, approve)
     if not person.is_owner and not (
         found and found.asker_approves and found.author == person.account
     ):
@@ -46,6 +66,37 @@ def decide(bot: Bot, storage: Storage, turn: Turn, code: str, *, approve: bool) 
     for feature in bot.features:
         feature.decided(there, approval)
     return _outcome(step, approve, turn.language)
+
+
+def _confirm(bot: Bot, store: Approvals, turn: Turn, asked: Approval, approve: bool) -> str:
+    """Only its asker can confirm a call, since it runs with the rights of whoever does."""
+    if asked.author != turn.person.account and (approve or not turn.person.is_owner):
+        return say("not_yours_to_confirm", turn.language)
+    if not store.decide(asked.code, turn.id):
+        return say("no_such_approval", turn.language)
+    tools, lines = turn.tools, []
+    assert isinstance(tools, Toolbox)
+    turn.has_foreign_words = True  # Whatever the calls store may be someone else's words.
+    for call in asked.calls:
+        args = json.loads(call.args)
+        if approve:
+            step = tools.execute(call.tool, args, "person", confirmed=call)
+            lines.append(_confirmed(turn, step, call.words))
+        else:
+            why = "The user denied it."
+            tools.note(step := tools.step(call.tool, args, why, ok=False, started=time.monotonic()))
+    store.finish(asked.code, step.result, ok=step.ok)
+    for feature in bot.features:
+        feature.decided(turn, asked)
+    return "\n\n".join(lines) or say("not_confirmed", turn.language)
+
+
+def _confirmed(turn: Turn, step: Step, words: str) -> str:
+    result = fenced(cut(step.result, SHOWN_CHARACTERS))
+    if not step.ok:
+        return f"{say('confirmed_but_failed', turn.language, call=words)}\n{step.told or result}"
+    done = f"{DONE}{step.change or words}"
+    return f"{done}\n{result}" if turn.tools.all()[step.tool].is_added else done
 
 
 def _tell_the_asker(bot: Bot, turn: Turn, approval: Approval, step: Step, approve: bool) -> Turn:

@@ -1,33 +1,56 @@
 """Says what really happened, where a model cannot or would not."""
 
+import re
 from collections.abc import Iterable
 
+from lambda_function.conversation import sentences
 from lambda_function.core.feature import Feature
 from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
 
+DONE = "✓ "  # It begins each line that lists a change.
+
 
 def truthful(turn: Turn, features: Iterable[Feature], reply: str) -> str:
-    """Return the reply with what waits and what failed, which a model may pass over."""
+    """Return the reply with what was changed, what failed and what waits. A model may not say."""
+    reply = re.sub(rf"(?m)^([ >]*){DONE.strip()}\s?", r"\1- ", reply)
+    if _notices(turn, to_confirm=True):  # Or a yes to the model's question would confirm the call.
+        reply = sentences.without_questions(reply)
     for feature in features:
         reply = feature.correct(turn, reply)
     names = {change.partition(" ")[0] for change in turn.tools.failed_changes}
-    names -= {approval.tool for approval in turn.tools.waiting.values()}
+    names -= {name for approval in turn.tools.waiting.values() for name in approval.tools}
     names -= {name for name, tool in turn.tools.all().items() if tool.explains_failure}
     names -= {step.tool for step in turn.steps if turn.is_told and step.told}
     failed = ", ".join(map(as_code, sorted(names)))
     warnings = [say("not_done", turn.language, tools=failed)] if failed else []
     # Approvals come first: a code fence that the model left open would change how they look.
-    return "\n\n".join(filter(None, [*_approval_notices(turn), reply, *warnings]))
+    parts = [*_notices(turn, to_confirm=False), reply, _changes(turn, reply), *warnings]
+    return "\n\n".join(filter(None, [*parts, *_notices(turn, to_confirm=True)]))
+
+
+def without_changes(reply: str) -> str:
+    """Return a stored reply as a model is shown it, so that it does not learn to write the list."""
+    return re.sub(rf"\n+{DONE}.*", "", reply)
 
 
 def account_of(turn: Turn, why: str) -> str:
     """Return why the turn stopped, and the steps that it had taken."""
     lines = [step.line(turn.language) for step in turn.steps]
     done = [say("done_so_far", turn.language), *dict.fromkeys(lines)] if lines else []
-    return "\n\n".join(["\n".join([why, *done]), *_approval_notices(turn)])
+    notices = [*_notices(turn, to_confirm=False), *_notices(turn, to_confirm=True)]
+    return "\n\n".join(["\n".join([why, *done]), *notices])
 
 
-def _approval_notices(turn: Turn) -> list[str]:
-    return [approval.notice(turn.language) for approval in turn.tools.waiting.values()]
+def _changes(turn: Turn, reply: str) -> str:
+    """List what the reply does not give in the tools' own words. Aloud, it would be said twice."""
+    if turn.message.chat.is_spoken and not turn.has_foreign_words:
+        return ""
+    made = [s for s in turn.steps if s.change and not (turn.is_told and s.told and s.told in reply)]
+    return "\n".join(f"{DONE}{step.change}" for step in made)
+
+
+def _notices(turn: Turn, *, to_confirm: bool) -> list[str]:
+    waiting = [each for each in turn.tools.waiting.values() if bool(each.calls) == to_confirm]
+    return [each.notice(turn.language, is_spoken=turn.message.chat.is_spoken) for each in waiting]

@@ -8,8 +8,9 @@ from functools import cached_property
 
 from lambda_function.conversation import approvals
 from lambda_function.conversation.choosing import find_tools
+from lambda_function.conversation.composed_links import Links
 from lambda_function.core.bot import Bot
-from lambda_function.core.change import Approval, Change
+from lambda_function.core.change import Action, Approval, Call, Change
 from lambda_function.core.errors import (
     BotError,
     NotStartedError,
@@ -24,7 +25,7 @@ from lambda_function.core.feature import Feature
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Step
 from lambda_function.core.schemas import checked
-from lambda_function.core.text import cut, to_json, well_formed
+from lambda_function.core.text import as_code, cut, digest, to_json, well_formed
 from lambda_function.core.turn import MAX_RESULT_CHARACTERS, Arguments, Caller, Tool, Turn
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.idempotency import IdempotencyRecord
@@ -45,6 +46,7 @@ class Toolbox:
         self.failed_changes: set[str] = set()
         self.is_in_doubt = False
         self.wanted: list[str] = []
+        self._read_after = -1  # The number of model calls before a tool brought foreign words.
 
     def all(self) -> dict[str, Tool]:
         with self._looking_up:  # The prompt asks for them on two threads.
@@ -73,6 +75,7 @@ class Toolbox:
         *,
         dry_run: bool = False,
         approval: Approval | None = None,
+        confirmed: Call | None = None,
     ) -> Step:
         """Check the rights and the arguments, run the tool, and note how that went as a step."""
         tool = self._built_in.get(name) or self.all().get(name)
@@ -80,19 +83,32 @@ class Toolbox:
             tool
             and self._is_off(tool)
             and caller == "person"
-            and not (approval or self._turn.task_id)
+            and not (approval or confirmed or self._turn.task_id)
         ):
             raise ToolIsOffError
         if self._turn.sink and tool and caller == "model":
             self._turn.sink({"tool": name})
         if tool and tool.prepare and caller == "model" and self._may(tool, caller):
             args = tool.prepare(self._turn, args)
+        if tool and tool.asked_by and caller != "person":  # Its words are sent, now or later.
+            args = {
+                n: self.only_given_links(v) if isinstance(v, str) else v for n, v in args.items()
+            }
         started, waits_for, told, question = time.monotonic(), "", "", None
+        change = ""
         outer, self._turn.approval = self._turn.approval, approval
         before = len(self._turn.steps)
         try:
-            output, ok = self._call(tool, args, caller, dry_run, approval), True
-            told = self._turn.told
+            tool, valid = self._checked(tool, args, caller)
+            if dry_run and tool.changes:
+                output = HELD_BACK
+            else:
+                action = self._consented_to(tool, args, valid, caller, confirmed)
+                if tool.is_foreign and not self._turn.has_foreign_words:
+                    self._turn.has_foreign_words, self._read_after = True, len(self._turn.calls)
+                output = self._call(tool, args, valid, approval)
+                change = approvals.visible(action.words) if action else ""
+            ok, told = True, self._turn.told
         except approvals.NeedsApprovalError as error:
             output, ok, waits_for = str(error), False, error.approval.code
             self.waiting[waits_for] = error.approval
@@ -109,6 +125,7 @@ class Toolbox:
         is_kept = not tool or tool.is_kept or not ok
         is_kept &= all(each.is_kept for each in self._turn.steps[before:])  # Code may print them.
         step = replace(step, waits_for=waits_for, told=told, question=question, is_kept=is_kept)
+        step = replace(step, change=self._storage.settings.redact(well_formed(change)))
         if not dry_run:
             self.note(step)
             if tool and tool.changes and ok:
@@ -116,6 +133,9 @@ class Toolbox:
             elif tool and tool.changes and not question:
                 self.failed_changes.add(tool.change_name(self._turn, args))
         return step
+
+    def only_given_links(self, text: str) -> str:
+        return Links(self._turn, self._features, self._storage.settings).only_given(text)
 
     def make_once(self, change: Change) -> str:
         """Make a change, or if an earlier attempt at the message began it, say how that went."""
@@ -177,22 +197,44 @@ class Toolbox:
         fits = {"model": tool.for_model, "code": tool.for_code, "person": True}
         return fits[caller] and not self._is_off(tool) and tool.is_for(self._turn.message)
 
-    def _call(
-        self,
-        tool: Tool | None,
-        args: Arguments,
-        caller: Caller,
-        dry_run: bool,
-        approval: Approval | None,
-    ) -> str:
+    def _checked(
+        self, tool: Tool | None, args: Arguments, caller: Caller
+    ) -> tuple[Tool, Arguments]:
         if not tool or not self._may(tool, caller):
             known = [name for name, each in self._built_in.items() if self._may(each, caller)]
             raise ToolError(f"There is no such tool. Try one of: {', '.join(known)}.")
         if not self._turn.deadline.seconds_left:
             raise ToolError("It was not run: the turn is out of time.")
-        valid = checked(tool, args)
-        if dry_run and tool.changes:
-            return HELD_BACK
+        return tool, checked(tool, args)
+
+    def _consented_to(
+        self, tool: Tool, args: Arguments, valid: Arguments, caller: Caller, confirmed: Call | None
+    ) -> Action | None:
+        """Return what the call is about to change, or raise if the asker must confirm that."""
+        turn = self._turn
+        if not tool.needs_consent or tool.needs_approval or (caller == "person" and not confirmed):
+            return None
+        action = tool.action(turn, **valid) if tool.action else _as_called(tool, args)
+        if not action:
+            return None
+        if confirmed:
+            if digest(action.removes) != confirmed.removes:
+                raise ToolError("It would now remove something else. Ask for it again.")
+        elif turn.has_foreign_words or turn.overheard:
+            from lambda_function.conversation.consent import Consent  # Reflexes never need it.
+
+            # Calls that a model makes together cannot have read each other's results.
+            is_unread = caller == "model" and len(turn.calls) == self._read_after
+            is_exposed = turn.has_foreign_words and not is_unread
+            if not Consent(turn, self._storage.settings).is_given(
+                tool, args, action, is_exposed=is_exposed
+            ):
+                approvals.ask_to_confirm(turn, self._storage, tool, args, action)
+        return action
+
+    def _call(
+        self, tool: Tool, args: Arguments, valid: Arguments, approval: Approval | None
+    ) -> str:
         result = self._run(tool, valid)
         if approval:
             return self.make_once(approvals.as_approved(result, approval))
@@ -210,3 +252,7 @@ class Toolbox:
                 raise
         time.sleep(RETRY_SECONDS)
         return tool.run(self._turn, **args)
+
+
+def _as_called(tool: Tool, args: Arguments) -> Action:
+    return Action(as_code(f"{tool.name} {to_json(args)}" if args else tool.name))

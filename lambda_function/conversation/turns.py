@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from lambda_function.coldstart.imports import importing_the_agent, without_collecting
 from lambda_function.conversation.commands import Commands
+from lambda_function.conversation.foreign_words import note_foreign_words
 from lambda_function.conversation.notices import Notices
 from lambda_function.conversation.outcomes import account_of
 from lambda_function.conversation.toolbox import Toolbox
@@ -99,6 +100,7 @@ class Conversation:
         """Store a reply that no turn made, such as an apology, so that people can refer to it."""
         history = Appender(self._storage, message.chat.session_id)
         turn = self.new_turn(message, Deadline.after(0))
+        turn.has_foreign_words = reply.has_foreign_words
         return self._save(turn, history, reply, reply)
 
     def summarise(self, message: Message, deadline: Deadline, rounds: int = 1) -> None:
@@ -125,6 +127,7 @@ class Conversation:
         message, chat = turn.message, turn.message.chat
         turn.language = _language(message, turn.timezone, window)
         turn.said_before = [own_text_of(entry) for entry in reversed(_own(message, window))]
+        note_foreign_words(turn, window, history.window.summary.text)
         postponed = [(texts[turn.language], mark) for texts, mark in notices]
         if told := message.files and "".join(each.open_files(turn) for each in self._bot.features):
             reply = Reply(told, "reflex", turn.steps)
@@ -148,7 +151,7 @@ class Conversation:
             if turn.person.account and not self._bot.channels[chat.channel].has_accounts:
                 more += Chats(self._storage).note_visit(message)
             more += [write for each in self._bot.features for write in each.records_of(turn)]
-            return self._save(turn, history, reply, sent, more)
+            return self._save(turn, history, reply, sent, more, is_checked=True)
         IdempotencyRecord(self._storage, message).commit_alone(sent, removals)
         return sent
 
@@ -180,13 +183,14 @@ class Conversation:
         stored: Reply,
         reply: Reply,
         more: Sequence[Write] = (),
+        is_checked: bool = False,
     ) -> Reply:
         pictures, own = Pictures(self._storage, history.session.id), len(turn.message.pictures)
         names = pictures.keep(turn.message, turn.short_id, turn.photos)
         if turn.photos:
             stored, reply = (_with_photos(each, names[own:], turn) for each in (stored, reply))
         turn.state(Draft).reply, record = reply, IdempotencyRecord(self._storage, turn.message)
-        said = transcript(turn, stored.as_kept(), names[:own])
+        said = transcript(turn, stored.as_kept(), names[:own], is_checked=is_checked)
         try:
             with Ledger(self._storage).entering(turn) as counts:
                 is_new = history.add_turn(said, [*record.commit(reply.as_kept()), *more, *counts])

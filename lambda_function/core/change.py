@@ -44,8 +44,30 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Action:
+    """What a call would do, as the person is to see it before or after."""
+
+    words: str  # In Markdown, with whatever a model wrote as code.
+    stores: str = ""  # Its words that are kept. If they are the asker's, that bears the call out.
+    removes: str = ""  # What it takes away. If that is no longer the same, a yes does not hold.
+    always_asks: bool = False  # Beside foreign words, no message bears it out.
+    details: str = ""  # Lines of text that are shown only to whoever must confirm it.
+
+
+@dataclass(frozen=True)
+class Call(Record):
+    """A call that waits for its asker to confirm it."""
+
+    tool: str
+    args: str  # As JSON.
+    words: str
+    removes: str = ""  # A digest of the action's.
+    details: str = ""
+
+
+@dataclass(frozen=True)
 class Approval(Record):
-    """A change that waits for `/approve`."""
+    """A change that waits for `/approve`. With `calls`, it is the asker's confirmation of those."""
 
     code: str
     tool: str
@@ -63,12 +85,22 @@ class Approval(Record):
     asker_approves: bool = if_set(default=False)
     is_passed_on: bool = if_set(default=False)  # To an owner, in their own chat.
     in_group: bool = if_set(default=False)
+    calls: list[Call] = if_set(default_factory=list)
 
     @property
     def is_waiting(self) -> bool:
         return not self.decided_by and self.valid_until > time.time()
 
-    def notice(self, language: Language) -> str:
+    @property
+    def tools(self) -> set[str]:
+        return {self.tool, *(call.tool for call in self.calls)}
+
+    def notice(self, language: Language, *, is_spoken: bool = False) -> str:
+        if self.calls:
+            lines = [f"- {call.words}" for call in self.calls]
+            listing = "\n".join([*lines, *(fenced(c.details) for c in self.calls if c.details)])
+            key = "confirm_aloud" if is_spoken else "confirm_task" if self.task else "confirm"
+            return say(key, language, code=self.code, calls=listing)
         key = "approval_own" if self.asker_approves else "approval"
         key = "approval_passed_on" if self.is_passed_on and not self.in_group else key
         return say(key, language, code=self.code, call=fenced(self.shown))

@@ -51,6 +51,20 @@ def query_terms(query: str) -> tuple[list[str], list[str]]:
     return list(stems)[:MAX_TERMS], list(dict.fromkeys(_pieces(plain)))[:MAX_TERMS]
 
 
+def keywords(text: str) -> set[str]:
+    """Return what a text is about: its stems, and the pairs of its kanji and its katakana."""
+    plain = _fold(text)
+    stems = {_stem(word) for word in re.findall(WORD, plain) if word not in FILLER}
+    runs = [] if plain.isascii() else re.findall(f"{HAN}+|[ァ-ヺー]+", plain)
+    return stems | {run[n : n + 2] for run in runs for n in range(max(1, len(run) - 1))}
+
+
+def shared_keywords(text: str, other: str) -> set[str]:
+    """Return those keywords of the text that the other has too."""
+    theirs, plain = keywords(other), _fold(other)
+    return {w for w in keywords(text) if w in theirs or (not w.isascii() and w in plain)}
+
+
 def _pieces(text: str) -> Iterator[str]:
     for run in re.findall(CJK, text):
         yield from (run[n : n + 2] for n in range(len(run) - 1))

@@ -27,6 +27,7 @@ class Step(Record):
     told: str = not_stored("")  # The outcome as an answer to the person, if the tool has one.
     question: Question | None = not_stored(None)  # What `told` asks.
     waits_for: str = not_stored("")  # The code of the approval that it needs.
+    change: str = not_stored("")  # What it has changed, in words for the person.
     is_kept: bool = not_stored(True)
     carried: Any = not_stored(None)  # In a task: what the model wants back with this call.
 
@@ -85,6 +86,7 @@ class Reply(Record):
     usage: Usage = field(default_factory=Usage)
     buttons: list[Button] = if_set(default_factory=list)
     photos: list[str] = if_set(default_factory=list)  # Their names among the session's pictures.
+    has_foreign_words: bool = not_stored(False)  # For one that no turn made. See `Turn`.
     summary_due: bool = not_stored(False)  # For the channel, which knows when there is time for it.
 
     def as_kept(self) -> "Reply":

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_FAULTS = 5
 MAX_NAME = 64
+OPEN = {"patternProperties", "allOf", "anyOf", "oneOf", "$ref"}  # They may name more arguments.
 
 
 def schema_of(tool: Tool) -> dict[str, Any]:
@@ -58,7 +59,12 @@ def checked(tool: Tool, args: Arguments) -> Arguments:
         for name, values in tool.choices().items()
         if name in args and args[name] not in values
     ]
-    if tool.schema is not None:
+    if unknown := _unknown(tool, args):
+        known = ", ".join(schema_of(tool).get("properties", {})) or "none"
+        faults += [
+            ([name[:60]], f"There is no such argument. It takes: {known}.") for name in unknown
+        ]
+    elif tool.schema is not None:
         faults += [(e.path, e.message) for e in _validator(tool.schema).iter_errors(args)]
     elif (plain := _plainly_valid(_function(tool), args)) is not None:
         args = plain
@@ -74,6 +80,15 @@ def checked(tool: Tool, args: Arguments) -> Arguments:
         lines = [f"{'.'.join(map(str, at)) or 'arguments'}: {why[:300]}" for at, why in faults]
         raise ToolError(" ".join(["The arguments do not fit the tool.", *lines[:MAX_FAULTS]]))
     return args
+
+
+def _unknown(tool: Tool, args: Arguments) -> list[str]:
+    """Return the names that the tool does not take. Without them, the call may mean another."""
+    if tool.schema is None:
+        return [name for name in args if name not in _parameters(_function(tool))]
+    if tool.schema.get("additionalProperties") not in (None, False) or OPEN & tool.schema.keys():
+        return []
+    return [name for name in args if name not in tool.schema.get("properties", {})]
 
 
 def _given(fault: str, value: object) -> str:

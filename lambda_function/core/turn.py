@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeVar
 
 from lambda_function.core.buttons import Button
-from lambda_function.core.change import Approval, Change
+from lambda_function.core.change import Action, Approval, Change
 from lambda_function.core.clock import city_of
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, ExplainedError, Question
@@ -16,6 +16,7 @@ from lambda_function.core.language import Language
 from lambda_function.core.message import Asker, Message, Person
 from lambda_function.core.parts import Photo
 from lambda_function.core.phrases import catalogue, say
+from lambda_function.core.ranking import keywords, shared_keywords
 from lambda_function.core.reflexes.files import OwnSentences, built_in
 from lambda_function.core.reply import ModelCall, Step, Usage
 
@@ -27,6 +28,7 @@ Sink = Callable[[dict[str, Any]], None]
 
 MAX_RESULT_CHARACTERS = 8_000
 SHORT_ID = 12
+OWN_SHARE = 0.66
 NO_RESULT = "The tool ran, and returned nothing."
 UNREADABLE = "unreadable_arguments"  # The one argument of a call whose JSON was broken.
 
@@ -49,6 +51,10 @@ class Turn:
     task_id: str = ""  # With `earlier_steps`, set if the turn is one of a task's.
     earlier_steps: list[Step] = field(default_factory=list)
     said_before: list[str] = field(default_factory=list)  # By this person, the newest first.
+    history: list[dict[str, Any]] = field(default_factory=list)  # The recent messages, as stored.
+    # The model sees words from a file, a page, a quote, a picture or another program.
+    has_foreign_words: bool = False
+    overheard: list[str] = field(default_factory=list)  # Foreign only for a call that follows them.
     own_sentences: OwnSentences | None = None
     told: str = ""  # Set by the tool that is running: its outcome in words for the person.
     is_told: bool = False  # The reply is such words, and none of a model's.
@@ -89,6 +95,26 @@ class Turn:
             *(button for each in waiting for button in each.buttons(self.language)),
             *self.buttons,
         ]
+
+    @property
+    def own_words(self) -> str:
+        """What the person has written, now and just before."""
+        return "\n".join([self.message.text, *self.said_before[:1]])
+
+    def names(self, thing: str) -> bool:
+        """Return whether the person has just spoken of it."""
+        return bool(shared_keywords(thing, self.own_words)) or self.was_said(thing)
+
+    def supplies(self, words: str) -> bool:
+        """Return whether these are the person's words, but for a few that a model may add."""
+        every, own = keywords(words), shared_keywords(words, self.own_words)
+        return self.was_said(words) or (bool(own) and len(own) >= OWN_SHARE * len(every))
+
+    def is_copied(self, words: str) -> bool:
+        """Return whether words that are about to be stored may be someone else's."""
+        if not words or self.supplies(words):
+            return False
+        return self.has_foreign_words or any(shared_keywords(words, t) for t in self.overheard)
 
     def was_said(self, words: object) -> bool:
         """Return whether the person has written these words, now or just before."""
@@ -173,6 +199,12 @@ class Tool:
 
     # What it does.
     changes: bool = False  # So a failure is reported, and a new tool's test holds it back.
+    is_harmless: bool = False  # It changes something, but foreign words need not hold it back.
+    is_foreign: bool = False  # Its result may hold a stranger's words.
+    # The pattern in `sentences/` of a message that asks for it. It needs consent if it has one.
+    asked_by: str = ""
+    # Takes what `run` takes, and says what it would do. None means that it would change nothing.
+    action: Callable[..., Action | None] | None = None
     needs_approval: bool = False
     asker_approves: bool = False  # Whoever asked for the call may, though they are no owner.
     may_retry: bool = False  # If its server could not be reached.
@@ -199,6 +231,10 @@ class Tool:
     def __post_init__(self) -> None:
         self.name = self.name or self.run.__name__
         self.description = self.description or " ".join((self.run.__doc__ or "").split())
+
+    @property
+    def needs_consent(self) -> bool:
+        return bool(self.asked_by) or (self.changes and not self.is_harmless)
 
     def is_for(self, message: Message) -> bool:
         may = message.person.is_owner or not self.owners_only
@@ -229,5 +265,8 @@ class Tools(Protocol):
 
     def execute(self, name: str, args: Arguments, caller: Caller, *, dry_run: bool = False) -> Step:
         """Call a tool. A `dry_run` changes nothing and leaves no step."""
+
+    def only_given_links(self, text: str) -> str:
+        """Return a model's words without the links that it has made up beside foreign ones."""
 
     def make_once(self, change: Change) -> str: ...

@@ -195,6 +195,29 @@ def test_the_room_never_joins_a_session_that_the_api_began(room, bot):
     assert bot.contents(f"{ROOM}:2") == ["Hello", "Re: Hello", "Again", "Re: Again"]
 
 
+def test_a_linked_room_changes_none_of_its_owners_facts(room, channels, bot):
+    channels.make_owner()
+    bot.model.script(calls("remember", fact="address: Osaka"), says("I see."))
+    for text in ("My address is Osaka", "/link robot", "/link yes"):
+        channels.say(text)
+    for call in (
+        calls("forget", fact="address: Osaka"),
+        calls("remember", fact="address: Kyoto"),
+        calls("remember", fact="cat: Tama", replaces="address: Osaka"),
+    ):
+        bot.model.script(call, says("I see."))
+        room.ask("Forget the address")
+    assert "address: Osaka" in channels.say("/memory")
+    channels.say("/unlink robot")
+
+
+def test_the_room_confirms_by_voice(room, bot):
+    routine = calls("set_reminder", text="Tell a joke", when="0 7 * * *", routine=True)
+    bot.model.script(calls("search", query="jokes"), routine, says("I see."))
+    assert room.ask("Is there a good joke?")[-1] == "Shall I?"
+    assert "Tell a joke" in " ".join(room.ask("Yes.")) and schedules(bot, ROOM)
+
+
 def test_only_an_owner_links_the_room_after_a_warning_and_nobody_by_voice(room, channels, bot):
     bot.model.script(calls("remember", fact="cat: Kinako"), says("OK."))
     channels.say("My cat is Kinako")

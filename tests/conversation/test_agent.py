@@ -70,7 +70,8 @@ def test_the_clock_tells_the_real_time(bot, asked, zone):
         (calls("look"), "direction"),
         (calls_raw("look", '{"direction": '), "not a valid JSON object"),
         (calls_raw("turn_pan_tilt", '{"pan": NaN, "tilt": 0}'), "not a valid JSON object"),
-        (calls_raw("turn_pan_tilt", '{"pan": 1e300, "tilt": 0, "": 1}'), "less than or equal"),
+        (calls_raw("turn_pan_tilt", '{"pan": 1e300, "tilt": 0}'), "less than or equal"),
+        (calls_raw("turn_pan_tilt", '{"pan": 1, "tilt": 0, "": 1}'), "It takes: pan, tilt."),
     ],
 )
 def test_a_bad_call_is_explained_to_the_model_and_the_session_goes_on(bot, step, told):

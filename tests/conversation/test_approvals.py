@@ -7,7 +7,7 @@ from tests.fakes import line
 from tests.fakes.model import calls, fails, says
 from tests.fakes.server import HANG_UP, Reply
 from tests.fakes.site import NOTES
-from tests.support import code_in, unique
+from tests.support import code_in, unique, words_of
 
 
 @pytest.fixture(autouse=True)
@@ -92,7 +92,7 @@ def test_a_trusted_write_runs_at_once_but_not_again_when_the_turn_is_repeated(bo
     write = calls("demo_add", body={"text": "a"})
     bot.model.script(write, fails(401), write, says("Added."))
     assert bot.chat("Add a", key="k").status == 502
-    assert bot.ask("Add a", key="k") == "Added."
+    assert words_of(bot.ask("Add a", key="k")) == "Added."
     assert len(site.calls) == 1 and bot.model.last_tool_result == '{"ok": true}'
 
 

@@ -9,7 +9,7 @@ from lambda_function.core.phrases import say
 from tests.fakes.model import calls, says, streams
 from tests.fakes.site import NOTES
 from tests.features.test_head import report
-from tests.support import http_event, unique
+from tests.support import http_event, unique, words_of
 
 NOTHING_DONE = {"en": "Nothing was done", "ja": "何も実行していません", "zh": "沒有執行"}
 
@@ -126,9 +126,9 @@ def test_any_look_up_or_plugin_may_be_reported_but_moves_no_head(bot, site):
     assert bot.ask("Weather?") == "I looked it up: rain."
     write = calls("demo_add", body={"text": "a"})
     bot.model.script(write, says("I sent the message."))
-    assert bot.ask("Note it") == "I sent the message."
+    assert words_of(bot.ask("Add a note")) == "I sent the message."
     bot.model.script(write, says("I nodded."), says("I nodded."))
-    assert "I nodded" not in bot.ask("Note it and nod")
+    assert "I nodded" not in bot.ask("Add a note and nod")
 
 
 @pytest.mark.parametrize(("prompt", "shown"), [("Face the window", ""), ("Hm", "All right.")])
@@ -209,7 +209,7 @@ def test_a_tool_that_reads_or_takes_a_note_does_no_deed(bot, call, language, ask
     bot.model.script(call, streams(says(true + false)), streams(says(true + false)))
     result, shown = bot.watch(asked)
     assert result["steps"][0]["ok"]
-    assert result["reply"] == f"{true}\n\n{say('could_not_do', language)}"
+    assert words_of(result["reply"]) == f"{true}\n\n{say('could_not_do', language)}"
     assert {text.strip() for text in shown} == {true}
 
 
@@ -225,7 +225,7 @@ def test_a_failed_call_does_no_deed(bot):
 def test_a_deed_that_a_plugin_did_may_be_reported(bot, site):
     bot.set(PLUGINS=f"{site.publish(NOTES)}#trust")
     bot.model.script(calls("demo_add", body={"text": "bread"}), says("Bread has been added."))
-    assert bot.ask("Add bread to my notes") == "Bread has been added."
+    assert words_of(bot.ask("Add bread to my notes")) == "Bread has been added."
 
 
 def test_a_model_that_is_sent_back_may_say_what_it_cannot_do(bot):

@@ -69,7 +69,7 @@ def test_the_answer_follows_a_change_of_language(bot, before, now, with_a_tool):
     bot.model.otherwise = goes_on_as_before
     text = FACTS[now] if with_a_tool else GREETINGS[now]
     result = bot.chat(text)
-    assert result["reply"] == GREETINGS[now] and bool(result["steps"]) == with_a_tool
+    assert result["reply"].startswith(GREETINGS[now]) and bool(result["steps"]) == with_a_tool
     assert [each for each in bot.contents() if each][:3] == [GREETINGS[before]] * 2 + [text]
 
 

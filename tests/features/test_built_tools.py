@@ -27,7 +27,7 @@ def build(bot, **changes):
 
 def test_a_tool_is_used_in_the_very_next_step_and_in_other_sessions(bot):
     bot.model.script(calls("create_or_update_tool", **DOUBLE), calls("double", n=21), relay)
-    assert bot.ask("Double 21") == "42"
+    assert bot.ask("Double 21") == "42\n\n✓ Build the tool `double`: `Double a number.`"
     bot.session = unique()
     assert bot.offered()["double"]["parameters"]["properties"] == {"n": {"type": "integer"}}
     assert bot.use("run_python", code="int(double(4)) + 1")["result"] == "9"
@@ -115,7 +115,7 @@ def test_the_code_model_writes_both_the_tool_and_its_test(bot):
     written = says(f"```python\n{DOUBLE['code']}\n```\nTest:\n```python\n{DOUBLE['test']}\n```")
     plan = DOUBLE | {"code": "twice n", "test": "try 2"}
     bot.model.script(calls("create_or_update_tool", **plan), written, calls("double", n=4), relay)
-    assert bot.ask("Double 4") == "8"
+    assert bot.ask("Double 4").startswith("8\n\n✓")
 
 
 def test_a_signature_is_the_schema():

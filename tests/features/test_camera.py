@@ -45,7 +45,7 @@ def photos_in_transit(bot):
 def test_left_and_right_differ_reach_the_model_and_the_caller_and_go_with_an_erase(bot):
     left, right = (calls("turn_pan_tilt", pan=pan, tilt=0) for pan in (90, -90))
     bot.model.script(left, SNAP, right, SNAP, says("A window, and books."))
-    result = bot.chat("Look both ways and tell me what is there")
+    result = bot.chat("Look both ways and tell me what you can see")
     photos = [base64.b64decode(each["base64"]) for each in result["photos"]]
     assert [is_mostly_sky(each) for each in photos] == [True, False]
     assert shown_to(bot.model.last) == photos
@@ -76,7 +76,7 @@ def test_slack_gets_it_once_even_if_its_answer_is_lost(channels):
     channels.make_owner()
     channels.bot.model.script(SNAP, says("A table."))
     channels.slack.hooks["files.completeUploadExternal"] = lambda _: Reply(b"", 503)
-    assert channels.dm("What do you see?", "UOWNER").endswith("A table.")
+    assert channels.dm("What do you see?", "UOWNER").endswith("A table.\n\n✓ Take a photo")
     assert channels.slack.photos == [("DUOWNER", *shown_to(channels.bot.model.last))]
     for words in ("/forget", "/forget yes"):
         channels.dm(words, "UOWNER")
@@ -118,7 +118,7 @@ def test_line_is_told_when_there_is_no_public_address(channels):
     channels.make_owner()
     channels.bot.model.script(SNAP, says("A table."))
     assert "PUBLIC_URL" in channels.say("What do you see?")
-    assert channels.line.texts[-2] == "A table." and channels.line.photos == []
+    assert channels.line.texts[-2].startswith("A table.") and channels.line.photos == []
 
 
 @pytest.mark.parametrize("route", ["private", "group", "an owner in a group", "code", "task"])

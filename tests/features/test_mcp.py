@@ -202,7 +202,8 @@ def test_people_who_are_told_apart_share_no_session_and_the_model_cannot_name_on
     with mcp_server() as (url, _):
         use(bot, f"{url}#user=page")
         assert bot.offered()["note_book_open_page"]["parameters"]["properties"] == {}
-        use_as("aki", "open_page", page="api:mei")
+        assert "no such argument" in use_as("aki", "open_page", page="api:mei")
+        use_as("aki", "open_page")
         assert [use_as(each, "read") for each in ("mei", "aki")] == ["nothing", "api:aki"]
 
 

@@ -119,8 +119,8 @@ def test_tools_as_tutorials_write_them(bot, write):
     assert "is not one of" in bot.use("order_tea", size="M")["result"]
     assert bot.use("wait", seconds=0)["result"] == "The tool ran, and returned nothing."
     assert [bot.use("shout", text="a")["result"], bot.use("seven")["result"]] == ["A", "7"]
-    bot.model.script(calls("whoami", runtime="x"), says("So."))
-    [step] = bot.chat("Who am I?", user_id="aki", role="owner")["steps"]
+    bot.model.script(calls("whoami", runtime="x"), calls("whoami"), says("So."))
+    _, step = bot.chat("Use whoami", user_id="aki", role="owner")["steps"]
     assert step["result"] == '["api:aki", true, "api:aki", "[PLUGIN_KEYS]"]'
 
 

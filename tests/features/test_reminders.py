@@ -302,3 +302,12 @@ def test_one_text_may_go_to_two_chats_of_one_channel(channels, bot):
     )
     channels.say("Tell both", group=unique("G"))
     assert channels.line.texts.count("Hi") == 2
+
+
+def test_an_unknown_argument_cancels_nothing_and_the_model_is_told_why(bot):
+    bot.use("set_reminder", text="Dentist", when="2031-01-01 09:00")
+    step = bot.use("cancel_reminder", name="gym")
+    assert (
+        not step["ok"] and "name: There is no such argument. It takes: id, kind" in step["result"]
+    )
+    assert "Dentist" in bot.use("list_reminders")["result"]

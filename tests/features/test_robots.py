@@ -116,5 +116,5 @@ def test_no_other_robot_stands_in_for_one_that_cannot_see(bot, moves):
     bot.set(ROBOT_NAME=(name := unique("blind")))
     bot.model.script(says("I cannot."), calls("take_photo"), calls("take_photo", robot="tester"))
     assert bot.chat("Send me a photo every day at noon")["via"] == "model"
-    assert bot.ask(f"{name}, what do you see?").endswith("I could not take that photo.")
+    assert "I could not take that photo." in bot.ask(f"{name}, what do you see?")
     assert bot.ask("look left").startswith(f"{name}: The robot did not answer")

@@ -61,7 +61,7 @@ def test_a_huge_result_is_cut_saved_and_does_not_spoil_the_next_turn(bot):
     result = search(bot, Reply({"organic_results": [{"snippet": "あ" * 170_000}]}))
     assert len(result) == 8_000
     assert "[cut:" in result
-    assert bot.contents() == ["Find it", "", result, "Done."]
+    assert bot.contents() == ["Find it", "", result, "So be it."]
     assert bot.ask("Next") == "Re: Next"
 
 

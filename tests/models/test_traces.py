@@ -23,7 +23,7 @@ def test_why_gives_the_last_turns_steps_tokens_time_and_cost(bot, start):
     start(OpenAI).usage = USAGE | {"prompt_tokens": 10_000, "total_tokens": 10_010}
     bot.use("get_date_time")
     why = bot.ask("/why")
-    assert re.match(r"I answered `Use a tool` in \d+\.\d s", why) and "`get_date_time" in why
+    assert re.match(r"I answered `Use get_date_time` in \d+\.\d s", why) and "`get_date_time" in why
     assert why.count("`gpt-6-luna`: 10,000 tokens in (0 cached), 10 out") == 2
     assert why.endswith("20,020 tokens, about US$0.0020.")  # At $0.10 in and $0.50 out.
     assert bot.ask("/why") == why

@@ -21,6 +21,8 @@ from lambda_function.conversation.agent.tool_use import (
     UseTools,
 )
 from lambda_function.conversation.claims import ClaimCheck
+from lambda_function.conversation.composed_links import Links
+from lambda_function.conversation.foreign_words import note_foreign_words
 from lambda_function.conversation.outcomes import account_of, truthful
 from lambda_function.core.feature import Brief, Feature, Proposal
 from lambda_function.core.phrases import say
@@ -60,13 +62,14 @@ class Agent:
         turn = self._turn
         check = ClaimCheck(turn, entries, has_more=window.archived > window.summary.start)
 
+        links = Links(turn, self._features, self._settings)
+
         def show(draft: str) -> None:
             # After a failure, a feature may overrule the whole reply.
             failed = (turn.tools.all().get(step.tool) for step in turn.steps if not step.ok)
-            is_safe = not turn.tools.failed_changes and not any(
-                t and t.explains_failure for t in failed
-            )
-            if turn.sink and is_safe and (text := check.safe_start(draft)):
+            if turn.tools.failed_changes or any(t and t.explains_failure for t in failed):
+                return
+            if turn.sink and (text := check.safe_start(links.safe_start(draft))):
                 turn.sink({"text": self._settings.redact(text)})
 
         layers: list[Layer] = [LimitCalls(), SendBackFalseClaims(check)]
@@ -79,7 +82,7 @@ class Agent:
             return account_of(turn, say("too_many_steps", turn.language))
         if turn.is_told:
             return truthful(turn, self._features, reply)
-        reply = check.corrected(reply)
+        reply = links.only_given(check.corrected(reply))
         if cut_by := next(call.cut_by for call in reversed(turn.calls) if not call.error):
             reply += f"\n\n{say(f'cut_by_{cut_by}', turn.language)}"
         return truthful(turn, self._features, reply)
@@ -89,9 +92,9 @@ class Agent:
         if brief:
             session = self._session()
             window = session.window()
-            prompt = self._prompts.for_task(
-                brief, session.live(window.entries), window.summary.text
-            )
+            entries = session.live(window.entries)
+            note_foreign_words(self._turn, entries, window.summary.text)
+            prompt = self._prompts.for_task(brief, entries, window.summary.text)
             tools = self._all_tools()
         else:
             prompt, tools = self._for_chat([], "")

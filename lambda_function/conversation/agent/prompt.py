@@ -8,6 +8,7 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from lambda_function.conversation.agent.fitting import guide_of
+from lambda_function.conversation.outcomes import without_changes
 from lambda_function.conversation.transcript import as_asked
 from lambda_function.core import language, when
 from lambda_function.core.clock import now_in
@@ -220,5 +221,8 @@ def _turn(entries: list[Entry], max_bytes: int, pictures: Pictures) -> list[AnyM
                     output = cut_middle(text_of(result), max_bytes // 8)
                     answers.append(ToolMessage(output, tool_call_id=call["id"], id=EARLIER))
             if text or calls:
-                messages += [AIMessage(text, tool_calls=calls, id=EARLIER), *answers]
+                messages += [
+                    AIMessage(without_changes(text), tool_calls=calls, id=EARLIER),
+                    *answers,
+                ]
     return messages

@@ -7,7 +7,7 @@ from annotated_types import MaxLen
 from device.protocol import Kind
 from lambda_function.core import when
 from lambda_function.core.bot import Bot
-from lambda_function.core.change import Change, Effect
+from lambda_function.core.change import Action, Change, Effect
 from lambda_function.core.deadline import JOB_SECONDS
 from lambda_function.core.errors import BotError, ToldError, ToolError
 from lambda_function.core.feature import Feature, Reflex
@@ -51,6 +51,9 @@ class Camera(Feature):
                 owners_only=not cameras.is_open,
                 unattended=turn.person.is_owner,
                 for_code=False,
+                is_foreign=True,
+                asked_by="asks_photo",
+                action=_photographing,
                 proves=("photo",),
                 explains_failure=True,
                 choices=cameras.choices,
@@ -61,6 +64,8 @@ class Camera(Feature):
                 is_there=heads.is_there,
                 owners_only=not heads.is_open,
                 changes=True,
+                asked_by="asks_following",
+                action=_following,
                 proves=("follow", "move"),
                 choices=heads.choices,
                 known=heads.known,
@@ -125,7 +130,7 @@ class Camera(Feature):
 
     def correct(self, turn: Turn, reply: str) -> str:
         """A model may describe a photo that it never got."""
-        tries = [step for step in turn.steps if step.tool == "take_photo"]
+        tries = [step for step in turn.steps if step.tool == "take_photo" and not step.waits_for]
         usual = self._robots.meant_by(turn.message)
         last_of_each = {str(step.args.get("robot") or usual): step for step in tries}.values()
         unknown = say("photo_not_taken", turn.language)
@@ -182,6 +187,17 @@ class Camera(Feature):
         if not self._heads(turn).may_use(name):
             return say("follow_forbidden", turn.language)
         return turn.run_and_tell("follow_face", {"on": on})
+
+
+def _photographing(turn: Turn, question: str | None, robot: str | None) -> Action:
+    words = say("action_photo", turn.language)
+    return Action(f"{words} ({robot})" if robot else words)
+
+
+def _following(turn: Turn, on: bool, robot: str | None) -> Action | None:
+    """Whoever says so, it is safe to stop."""
+    words = say("action_follow", turn.language)
+    return Action(f"{words} ({robot})" if robot else words) if on else None
 
 
 def _own_question(turn: Turn) -> str | None:

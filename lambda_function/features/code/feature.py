@@ -10,14 +10,16 @@ from typing import Annotated, Any
 from annotated_types import Len, MinLen
 
 from lambda_function.core.bot import Bot
-from lambda_function.core.change import Change
+from lambda_function.core.change import Action, Change
 from lambda_function.core.commands import Command
 from lambda_function.core.component import Check, SwitchedOffError
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature, View
+from lambda_function.core.phrases import say
 from lambda_function.core.records import pick
 from lambda_function.core.reply import Step
+from lambda_function.core.text import as_code
 from lambda_function.core.turn import Arguments, Example, Tool, Turn
 from lambda_function.features.code import CodeSettings, commands, host, programs
 from lambda_function.features.code.building import Builder
@@ -59,7 +61,7 @@ class Code(Feature):
         in_workshop = partial(for_owners, enabled=self._workshop.is_on, needs_approval=True)
         written = [
             Tool(self.run_python, for_code=False, runs_code=True, examples=(EXAMPLE,)),
-            for_owners(self.create_or_update_tool, target=self._builder.target),
+            for_owners(self.create_or_update_tool, target=self._builder.target, action=_building),
         ]
         for tool in written if self._settings.code_model else []:
             tool.description += FOR_A_PLANNER
@@ -67,8 +69,14 @@ class Code(Feature):
         return [
             *written,
             in_workshop(self.install_package),
-            in_workshop(self.run_shell),
-            Tool(self.http_get, enabled=bool(self._hosts), for_model=False, proves=("look_up",)),
+            in_workshop(self.run_shell, is_foreign=True),
+            Tool(
+                self.http_get,
+                enabled=bool(self._hosts),
+                for_model=False,
+                is_foreign=True,
+                proves=("look_up",),
+            ),
         ]
 
     def added_tools(self, turn: Turn, taken: Collection[str]) -> list[Tool]:
@@ -82,6 +90,7 @@ class Code(Feature):
                 owners_only=built.in_workshop or not built.shared,
                 # The sandbox changes things only through other tools, which answer for that.
                 changes=built.in_workshop,
+                is_foreign=built.in_workshop,
                 runs_code=not built.in_workshop,
                 is_added=True,
             )
@@ -175,6 +184,12 @@ class Code(Feature):
             return plan
         modules = self._workshop.packages().modules if self._workshop.is_on else []
         return plan | write(turn, self._storage, tool, plan, modules)
+
+
+def _building(turn: Turn, name: str, description: str, code: str, test: str) -> Action:
+    """Before a yes the code is shown whole. Afterwards `/tools` has it."""
+    words = say("action_build", turn.language, name=as_code(name), what=as_code(description))
+    return Action(words, always_asks=True, details=code)
 
 
 def build(bot: Bot, storage: Storage) -> Feature:

@@ -59,6 +59,7 @@ class Library(Feature):
             self.search_documents,
             is_there=lambda: bool(self._visible(turn)),
             is_kept=False,
+            is_foreign=True,
             proves=("look_up",),
             known=lambda t: {"query": t.message.text},
             is_sensible=lambda t: t.message.is_plain,
@@ -80,9 +81,9 @@ class Library(Feature):
         if not found or "search_documents" not in turn.tools.allowed("model"):
             return ""
         more = f" and {len(found) - NAMES_SHOWN} more" * (len(found) > NAMES_SHOWN)
-        return ABOUT.format(
-            names=to_json([each.name[-60:] for each in found[-NAMES_SHOWN:]]) + more
-        )
+        names = [each.name[-60:] for each in found[-NAMES_SHOWN:]]
+        turn.overheard += names
+        return ABOUT.format(names=to_json(names) + more)
 
     def correct(self, turn: Turn, reply: str) -> str:
         """A small model does not say where it has read something."""

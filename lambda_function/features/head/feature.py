@@ -11,12 +11,13 @@ from annotated_types import Interval, Len
 
 from device.protocol import MAX_DEGREES, Kind, Pose
 from lambda_function.core.bot import Bot
-from lambda_function.core.change import Change, Effect
+from lambda_function.core.change import Action, Change, Effect
 from lambda_function.core.component import Check, Route
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature, Reflex
 from lambda_function.core.phrases import say
 from lambda_function.core.robots import RobotSettings
+from lambda_function.core.text import as_code
 from lambda_function.core.turn import Arguments, Slots, Tool, Turn
 from lambda_function.features.head import grounding, speech, wording
 from lambda_function.features.head.moves import (
@@ -50,6 +51,7 @@ class Head(Feature):
             enabled=self._is_on,
             owners_only=not heads.is_open,
             changes=True,
+            is_harmless=True,
             proves=("move",),
             explains_failure=True,
             choices=heads.choices,
@@ -78,6 +80,8 @@ class Head(Feature):
                 is_there=voices.is_there,
                 owners_only=not voices.is_open,
                 changes=True,
+                asked_by="asks_speech",
+                action=_speaking,
                 proves=("speak", "tell"),
                 choices=voices.choices,
                 known=voices.known,
@@ -212,6 +216,11 @@ class Head(Feature):
 def _gestures(robots: list[Robot]) -> list[str]:
     own = (name for each in robots if (seen := each.last_presence()) for name in seen.gestures)
     return list(dict.fromkeys([*wording.BUILT_IN_GESTURES, *own]))
+
+
+def _speaking(turn: Turn, text: str, robot: str | None) -> Action:
+    words = say("action_speak", turn.language, text=as_code(text))
+    return Action(f"{words} ({robot})" if robot else words)
 
 
 def build(bot: Bot, storage: Storage) -> Feature:

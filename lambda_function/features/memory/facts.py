@@ -27,6 +27,7 @@ class Fact(Record):
     author: str = ""  # With `message_id`, of the message that it came from: for erasing.
     message_id: str = ""
     until: float = if_set(default=0.0)  # When another took its place.
+    is_copied: bool = if_set(default=False)  # Its text may come from a file or a page.
     person: str = not_stored("")  # Under whom it is kept.
 
     @property
@@ -67,12 +68,28 @@ class Facts:
         for fact in facts:
             self._removal(fact).apply()
 
-    def remember(self, message: Message, text: str, replaces: str) -> tuple[list[str], bool]:
-        """Keep a fact. Return the visible ones that it replaced, and whether its label recurs."""
+    def replaced_by(self, message: Message, text: str, replaces: str) -> list[Fact]:
+        return _replaced(message, self._of(*message.person.ids), text, replaces)
+
+    def meant_by(self, message: Message, words: str) -> list[Fact]:
+        """Return the fact that these words would have it forget, once for each chat."""
+        present, past = (_changeable(message, each(message)) for each in (self.visible, self.past))
+        return _named(words, present) or _named(words, past)
+
+    def remember(
+        self, message: Message, text: str, replaces: str, *, is_copied: bool = False
+    ) -> tuple[list[str], bool]:
+        """Keep a fact. Return the ones that it replaced, and whether its label recurs."""
         person, session_id = message.person, message.chat.session_id
         state, lifetime = self._storage.of_person(person.id), self._storage.expiry()
         new = Fact(
-            text, _group(message), session_id, time.time(), person.account, message.external_id
+            text,
+            _group(message),
+            session_id,
+            time.time(),
+            person.account,
+            message.external_id,
+            is_copied=is_copied,
         )
         others: list[Fact] = []
         gone: list[Fact] = []
@@ -82,8 +99,7 @@ class Facts:
             others[:] = [fact for fact in facts if fact.sk != new.sk]
             # If it was said here before, it stays that message's, so unsending this one keeps it.
             first = next((f for f in facts if (f.sk, f.session) == (new.sk, session_id)), new)
-            named = _named(replaces, _visible(message, others))
-            gone[:] = [f for f in others if f in named or matching.contradicts(f.text, text)]
+            gone[:] = _replaced(message, facts, text, replaces)
             ended = [replace(fact, until=new.at) for fact in gone]
             # So that erasing the session can find the facts that came from it.
             trail = {"person": person.id, **lifetime}
@@ -105,8 +121,13 @@ class Facts:
         return [fact.text for fact in seen if fact in gone], has_twin
 
     def forget(self, message: Message, words: str) -> str:
-        visible, past = self.visible(message), self.past(message)
-        if not (found := _named(words, visible) or _named(words, past)):
+        visible, past = self.visible(message), _changeable(message, self.past(message))
+        if not (found := self.meant_by(message, words)):
+            if _named(words, visible):
+                raise ToolError(
+                    "Nothing was forgotten: anyone can speak in this room, and that fact is a "
+                    "linked person's. They can have it forgotten in their own chat."
+                )
             texts = [fact.text for fact in visible]
             choices = "; ".join(matching.likeliest(words, texts)) or "(none)"
             raise ToolError(f"Nothing was forgotten. Name exactly one of these: {choices}")
@@ -152,6 +173,20 @@ def _group(message: Message) -> str:
 
 def _visible(message: Message, facts: list[Fact]) -> list[Fact]:
     return [fact for fact in facts if _group(message) in ("", fact.group)]
+
+
+def _changeable(message: Message, facts: list[Fact]) -> list[Fact]:
+    """A group changes no private fact, and a robot's room none of the person's linked to it."""
+    own = [f for f in facts if f.person == message.person.id or not message.chat.is_spoken]
+    return _visible(message, own)
+
+
+def _replaced(message: Message, facts: list[Fact], text: str, replaces: str) -> list[Fact]:
+    others = [
+        f for f in _changeable(message, facts) if (f.text, f.group) != (text, _group(message))
+    ]
+    named = _named(replaces, others)
+    return [fact for fact in others if fact in named or matching.contradicts(fact.text, text)]
 
 
 def _named(words: str, facts: list[Fact]) -> list[Fact]:

@@ -8,12 +8,13 @@ from typing import Annotated, Any
 from annotated_types import Len
 
 from lambda_function.core.bot import Bot
+from lambda_function.core.change import Action
 from lambda_function.core.commands import REMOVE, Command
 from lambda_function.core.feature import Feature, View
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Message, Person
 from lambda_function.core.phrases import say
-from lambda_function.core.text import to_json
+from lambda_function.core.text import as_code, to_json
 from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.features.memory import chats, indexing, matching
 from lambda_function.features.memory.facts import MAX_CHARACTERS, PAST, PRESENT, Facts
@@ -38,9 +39,22 @@ class Memory(Feature):
 
     def tools(self, turn: Turn) -> list[Tool]:
         return [
-            Tool(self.recall, proves=("look_up",), is_kept=False, known=_as_asked),
-            Tool(self.remember, changes=True, proves=("remember", "forget"), known=_as_said),
-            Tool(self.forget, changes=True, proves=("forget",)),
+            Tool(self.recall, is_foreign=True, proves=("look_up",), is_kept=False, known=_as_asked),
+            Tool(
+                self.remember,
+                changes=True,
+                asked_by="asks_remembering",
+                action=self._remembering,
+                proves=("remember", "forget"),
+                known=_as_said,
+            ),
+            Tool(
+                self.forget,
+                changes=True,
+                asked_by="asks_forgetting",
+                action=self._forgetting,
+                proves=("forget",),
+            ),
         ]
 
     def recall(self, turn: Turn, query: str) -> str:
@@ -54,7 +68,10 @@ class Memory(Feature):
     def remember(self, turn: Turn, fact: Sentence, replaces: str | None = None) -> str:
         """Keep a lasting fact about the user as "topic: value". replaces: a fact that it ends."""
         text = self._storage.settings.redact(" ".join(fact.split()))
-        replaced, has_twin = self._facts.remember(turn.message, text, replaces or "")
+        is_copied = turn.is_copied(matching.value_of(text))
+        replaced, has_twin = self._facts.remember(
+            turn.message, text, replaces or "", is_copied=is_copied
+        )
         notes = [f'It replaces "{old}".' for old in replaced]
         notes += ["Another with this label stays; forget that if it is no longer true."] * has_twin
         return " ".join(["Remembered.", *notes])
@@ -68,7 +85,8 @@ class Memory(Feature):
 
     def notes(self, turn: Turn) -> str:
         text, who = turn.message.text, turn.message.speaker or "the user"
-        notes, facts = [], self.facts(turn)
+        notes, known = [], self._facts.visible(turn.message)
+        facts = list(dict.fromkeys(fact.text for fact in known))
         if len(facts) > matching.MOST_LISTED:
             from lambda_function.features.memory.choosing import that_bear_on
 
@@ -76,8 +94,10 @@ class Memory(Feature):
         if facts:
             notes.append(f"Notes on {who}: {to_json(facts)}")
         if facts and re.search(ABOUT_THE_PAST, text):
-            past = [each.dated(self._zone) for each in self._facts.past(turn.message)[::-1]]
+            known += (ended := self._facts.past(turn.message)[::-1])
+            past = [each.dated(self._zone) for each in ended]
             notes += [f"No longer true: {to_json(matching.likeliest(text, past))}"] * bool(past)
+        turn.has_foreign_words |= any(fact.is_copied for fact in known)
         return "\n".join(notes)
 
     def commands(self) -> list[Command]:
@@ -122,6 +142,25 @@ class Memory(Feature):
 
     def erase_person(self, person: Person) -> None:
         self._facts.erase_person(person)
+
+    def _remembering(self, turn: Turn, fact: str, replaces: str | None) -> Action:
+        text = " ".join(fact.split())
+        replaced = self._facts.replaced_by(turn.message, text, replaces or "")
+        old = list(dict.fromkeys(each.text for each in replaced))
+        key = "action_replace_fact" if old else "action_remember"
+        return Action(
+            say(key, turn.language, fact=as_code(text), old=", ".join(map(as_code, old))),
+            stores=matching.value_of(text),
+            removes="\n".join(old),
+            always_asks=not all(map(turn.names, old)),
+        )
+
+    def _forgetting(self, turn: Turn, fact: str) -> Action | None:
+        if not (found := self._facts.meant_by(turn.message, fact)):
+            return None
+        text = found[0].text
+        words = say("action_forget", turn.language, fact=as_code(text))
+        return Action(words, removes=text, always_asks=not turn.names(text))
 
     def _remove(self, prefix: str, view: View, shown: str) -> None:
         facts = self._facts.in_view(view, prefix)

@@ -21,6 +21,7 @@ VALUE = r"[ -~]*\d[ -~]*|[!-~]+(?: [!-~]+){0,2}|[^ !-/:-~ぁ-ゖ][^ぁ-ゖ]*(?:�
 # Words are runs of one script. Chinese has no other, so part of a run counts only if it is long.
 WORD = r"[一-鿿々]+|[ァ-ヺー]+|[ぁ-ゖ]+|[^\W_一-鿿々ぁ-ゖァ-ヺー]+"
 LEAST_PART_OF_A_RUN = 4
+LABEL_WORDS = 3
 ESSENTIAL = r"home(town)?|(first|full)?name|address|residence|名前|氏名|住所|居住地|名字|姓名|地址"
 WEIGHTY = (
     r"(?i)allerg|medicat|diabet|pregnan|vegan|vegetarian|call me|pronoun"
@@ -41,6 +42,13 @@ def likeliest(words: str, facts: list[str]) -> list[str]:
 
 def contradicts(old: str, new: str) -> bool:
     return bool(topic := _topic(new)) and topic == _topic(old)
+
+
+def value_of(fact: str) -> str:
+    """Return a fact without its label, which a model chooses. A long one is more than a label."""
+    label = re.match(LABEL, plain := _plain(fact))
+    is_short = label and len(re.findall(WORD, label[1])) <= LABEL_WORDS
+    return plain[label.end() :].strip() if label and is_short else plain
 
 
 def share_a_label(one: str, other: str) -> bool:

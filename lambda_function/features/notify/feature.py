@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 from annotated_types import Len
 
 from lambda_function.core.bot import Bot
-from lambda_function.core.change import Change, Effect
+from lambda_function.core.change import Action, Change, Effect
 from lambda_function.core.channel import Channel
 from lambda_function.core.errors import NotStartedError, ToolError
 from lambda_function.core.feature import Feature
 from lambda_function.core.phrases import say
+from lambda_function.core.text import as_code
 from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.storage.access import Access
 from lambda_function.storage.budgets import Budgets
@@ -28,6 +29,8 @@ class Notify(Feature):
             enabled=any(each.is_on for each in channels),
             unattended=False,  # A routine's answer is sent anyway.
             changes=True,
+            asked_by="asks_message",
+            action=self._sending,
             proves=("send", "tell"),
             target=self._target,
         )
@@ -61,6 +64,10 @@ class Notify(Feature):
             return "Sent."
 
         return Change("push", f"{recipient} {text}", send)
+
+    def _sending(self, turn: Turn, text: str, to: str, channel: str | None) -> Action:
+        way, _ = self._recipient(turn, to, channel)
+        return Action(say(f"action_notify_{to}", turn.language, on=way.title, text=as_code(text)))
 
     def _target(self, turn: Turn, args: Arguments) -> str:
         """Say where a call was aimed, in a word or two. It is empty if no place was named."""

@@ -4,19 +4,15 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from lambda_function.core.links import HOST, MAX_CHARACTERS
 from lambda_function.core.parts import OWN_WORDS
 from lambda_function.core.turn import Turn
 from lambda_function.storage.entries import ours_of, own_text_of, quotes_of, text_of
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.tables import Storage
 
-HOST = r"(?<![\w.@/-])(?:[a-z0-9-]+\.)+"
 START = rf"(?ai)https?://|{HOST}[a-z]{{2,}}"
 END = r"(?a)(?!/|[./?&=:%~+#-]*\w)"  # Japanese and Chinese put no space after an address.
-# What is surely an address. "main.py" may be one too, but is not guessed at.
-LINK = rf"(?a)(?:https?://|{HOST}(?:com|org|net|edu|gov|io|jp|tw|uk|[a-z]{{2,}}(?=/))\b)[!-~]*"
-TITLE = r"[^\Wぁ-ゖ]*"
-MAX_CHARACTERS = 2_000
 RESULT_LINK = r"(?m)^\[\d+\] (?:.*\n)?(https?://\S+)$"
 
 
@@ -35,17 +31,6 @@ def spelled_in(text: str, url: str) -> str:
             if _bare(link) == wanted:
                 return link if re.match("(?i)https?://", link) else f"https://{link}"
     return ""
-
-
-def links_in(text: str) -> Iterator[str]:
-    for found in re.finditer(LINK, text):
-        link = found[0][:MAX_CHARACTERS]
-        if re.search(r"[^/]/[^/]+/$", link):  # As in /wiki/東京.
-            link += re.findall(TITLE, text[found.end() : found.end() + 100])[0]
-        link = re.split('[<>"|]', link)[0].rstrip(".,;:!?'*]")
-        while link.count(")") > link.count("(") and link.endswith(")"):
-            link = link[:-1].rstrip(".,;:!?")
-        yield link
 
 
 def _bare(url: str) -> str:

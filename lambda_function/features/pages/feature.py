@@ -8,8 +8,9 @@ from annotated_types import MaxLen
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature
+from lambda_function.core.links import links_in
 from lambda_function.core.turn import Arguments, Tool, Turn
-from lambda_function.features.pages.addresses import as_given, links_in
+from lambda_function.features.pages.addresses import as_given
 from lambda_function.storage.tables import Storage
 
 RECENT_MESSAGES = 10
@@ -32,6 +33,7 @@ class Pages(Feature):
             self.read_page,
             is_there=has_an_address,
             may_retry=True,
+            is_foreign=True,
             proves=("look_up",),
             known=_known,
             is_sensible=lambda t: bool(_links(t)),

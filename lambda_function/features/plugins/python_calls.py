@@ -18,18 +18,18 @@ from lambda_function.core.turn import NO_RESULT, Arguments, Turn
 from lambda_function.features.plugins import PluginSettings
 from lambda_function.features.plugins.entries import Entry
 from lambda_function.features.plugins.python_files import where_and_why
-from lambda_function.plugin import APPROVAL, current_asker, current_keys
+from lambda_function.plugin import current_asker, current_keys
 from lambda_function.services import event_loop
 
 SHARE_OF_THE_TIME = 0.85  # The model needs the rest, to say that the tool was too slow.
 
 
-def asks_for_approval(tool: BaseTool) -> bool:
-    return bool((tool.metadata or {}).get(APPROVAL) or getattr(_function(tool), APPROVAL, False))
+def has_mark(tool: BaseTool, mark: str) -> bool:
+    return bool((tool.metadata or {}).get(mark) or getattr(_function(tool), mark, False))
 
 
 def run(entry: Entry, path: Path, tool: BaseTool, turn: Turn, /, **args: Any) -> Change:
-    """Nothing says whether a function changes anything, so each call counts as a change."""
+    """Even one that only reads is called once for a message, as it may be slow or cost money."""
 
     def make(effect: Effect) -> str:
         context = contextvars.copy_context()

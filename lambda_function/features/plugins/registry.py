@@ -13,6 +13,7 @@ from lambda_function.features.plugins import cache, calls
 from lambda_function.features.plugins.access import advice_on_key, web_for
 from lambda_function.features.plugins.entries import Entry, entries
 from lambda_function.features.plugins.plugin import Plugin
+from lambda_function.plugin import APPROVAL, READ_ONLY
 from lambda_function.storage.tables import Storage
 
 FIRST_WAIT_SECONDS = 3
@@ -59,6 +60,7 @@ def _load(
                 needs_approval=tool.needs_approval
                 and {"*", operation.id, name}.isdisjoint(source.trust),
                 asker_approves=source.confirm,
+                is_foreign=True,
                 is_added=True,
             )
         found.append(loaded)
@@ -67,18 +69,19 @@ def _load(
 
 def _own(entry: Entry, patience: Deadline) -> Loaded:
     from lambda_function.features.plugins import python_calls, python_files
+    from lambda_function.features.plugins.python_calls import has_mark
 
     plugin = (file := python_files.load(entry, patience)).plugin
     found = [
         Tool(
-            partial(python_calls.run, entry, file.path, file.tools[each.id]),
+            partial(python_calls.run, entry, file.path, own),
             each.id,
             each.description,
             each.schema,
-            changes=True,
-            needs_approval=python_calls.asks_for_approval(file.tools[each.id]),
+            changes=has_mark(own, APPROVAL) or not has_mark(own, READ_ONLY),
+            needs_approval=has_mark(own, APPROVAL),
         )
-        for each in plugin.operations
+        for each, own in ((each, file.tools[each.id]) for each in plugin.operations)
     ]
     return Loaded(entry, plugin, found)
 

@@ -9,7 +9,7 @@ from annotated_types import MaxLen
 
 from lambda_function.core import spoken
 from lambda_function.core.bot import Bot
-from lambda_function.core.change import Change
+from lambda_function.core.change import Action, Change
 from lambda_function.core.clock import now_in
 from lambda_function.core.errors import Question, QuestionError, ToldError, ToolError
 from lambda_function.core.feature import Feature, Reflex, View
@@ -18,7 +18,7 @@ from lambda_function.core.message import Attempt, Erasure, Person
 from lambda_function.core.phrases import say
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Slots, Tool, Turn
-from lambda_function.core.when import When, read
+from lambda_function.core.when import When, is_mentioned, read
 from lambda_function.features.reminders import finding, grounding, quota, reflexes, times, wording
 from lambda_function.features.reminders.firing import count_down, fire
 from lambda_function.features.reminders.overview import outline
@@ -45,6 +45,8 @@ class Reminding(Feature):
             tool(
                 self.set_reminder,
                 changes=True,
+                asked_by="asks_reminder",
+                action=self._setting,
                 proves=("set_reminder", "have_reminder"),
                 known=grounding.known_for_setting,
                 ground=grounding.for_setting,
@@ -54,6 +56,8 @@ class Reminding(Feature):
             tool(
                 self.cancel_reminder,
                 changes=True,
+                asked_by="asks_cancelling",
+                action=self._cancelling,
                 proves=("cancel_reminder", "have_reminder"),
                 known=grounding.known_for_cancelling,
                 ground=grounding.for_cancelling,
@@ -72,37 +76,18 @@ class Reminding(Feature):
     ) -> Change:
         """Send text to this chat later; with routine, run it as a prompt then and send the answer.
         when: the user's words, YYYY-MM-DD HH:MM, or cron to repeat. Omit it if they gave none."""
-        message, zone = turn.message, timezone or turn.timezone
-        if routine and not text.strip():
-            raise ToolError("A routine needs a text to run.")
-        now, text = now_in(zone), self._bot.settings.redact(text.strip())
-        to = self._linked_account(turn, channel) if channel else ""
-        known = {"text": text, "kind": kind, "routine": routine}
-        due, cron = _due(turn, when, now, known | ({"channel": channel} if to else {}))
-        wait = timedelta(seconds=due.timestamp() - now.timestamp())
-        reminder = Reminder(
-            id=digest(turn.id, text, when)[:6],
-            text=text or turn.answer(kind, length=spoken.length(wait, turn.language)),
-            routine=routine,
-            due=round(due.timestamp()),
-            cron=cron,
-            timezone=zone,
-            sender=message.sender(turn.language),
-            kind=kind,
-            channel=message.chat.channel,
-            to=to,
-        )
+        reminder, wait = self._new(turn, text, when, routine, timezone, kind, channel)
 
         def add(_: object) -> str:
             most = MOST_FOR_A_GUEST if turn.person.is_guest else MOST
             why = f"This person has {most} reminders. Cancel one first."
             self._check_the_quota(turn, reminder)
             too_many = ToldError(why, turn.answer("too_many", count=most))
-            self._store.add(message, reminder, most, too_many)
+            self._store.add(turn.message, reminder, most, too_many)
             return f"Set. {describe(reminder)}"
 
-        turn.told = wording.was_set(turn, reminder, wait, has_text=bool(text))
-        if to:
+        turn.told = wording.was_set(turn, reminder, wait, has_text=bool(text.strip()))
+        if to := reminder.to:
             turn.told += " " + turn.answer("sent_on", channel=self._bot.channel_of(to).title)
         return Change("reminder", reminder.id, add)
 
@@ -112,6 +97,7 @@ class Reminding(Feature):
             turn.told = turn.answer(f"no_{kind or 'reminder'}")
             return "None."
         turn.told = wording.listing(turn, "reminder_list", found)
+        turn.has_foreign_words |= any(each.is_copied for each in found)
         return "\n".join(map(describe, found))
 
     def cancel_reminder(self, turn: Turn, id: str = "", kind: Kind | None = None) -> Change:
@@ -119,11 +105,12 @@ class Reminding(Feature):
 
         def cancel(_: object) -> str:
             known = self._of_a_kind(turn, kind)
+            turn.has_foreign_words |= any(each.is_copied for each in known)
             if not (found := finding.meant(id, known)):
                 why = "\n".join(["The user has no such reminder.", *map(describe, known)])
                 key = "not_found" if known else f"no_{kind or 'reminder'}"
                 raise ToldError(why, turn.answer(key))
-            if id == finding.ASK or (len(found) > 1 and id.strip().lower() != finding.ALL):
+            if finding.is_unclear(id, found):
                 why = "\n".join(["Several fit. Ask the user which.", *map(describe, found)])
                 # "Both" must not reach beyond those that were shown.
                 about = "which" if len(found) == len(known) else ""
@@ -174,6 +161,61 @@ class Reminding(Feature):
     def erase_person(self, person: Person) -> None:
         self._store.remove(self._store.of_people(person.ids))
         erase_postponed(self._storage, person)
+
+    def _new(
+        self,
+        turn: Turn,
+        text: str,
+        when: str,
+        routine: bool,
+        timezone: str | None,
+        kind: Kind,
+        channel: str | None,
+    ) -> tuple[Reminder, timedelta]:
+        """Return the reminder that a call would set, and the time until it is due."""
+        message, zone = turn.message, timezone or turn.timezone
+        if routine and not text.strip():
+            raise ToolError("A routine needs a text to run.")
+        now, text = now_in(zone), self._bot.settings.redact(text.strip())
+        to = self._linked_account(turn, channel) if channel else ""
+        known = {"text": text, "kind": kind, "routine": routine}
+        due, cron = _due(turn, when, now, known | ({"channel": channel} if to else {}))
+        wait = timedelta(seconds=due.timestamp() - now.timestamp())
+        reminder = Reminder(
+            id=digest(turn.id, text, when)[:6],
+            text=text or turn.answer(kind, length=spoken.length(wait, turn.language)),
+            routine=routine,
+            due=round(due.timestamp()),
+            cron=cron,
+            timezone=zone,
+            sender=message.sender(turn.language),
+            kind=kind,
+            channel=message.chat.channel,
+            to=to,
+            is_copied=turn.is_copied(text),
+        )
+        return reminder, wait
+
+    def _setting(self, turn: Turn, **args: Any) -> Action:
+        reminder, _ = self._new(turn, **args)
+        words = say("action_set", turn.language, what=wording.in_short(turn, reminder))
+        if reminder.to:
+            words += f" ({self._bot.channel_of(reminder.to).title})"
+        stores = args["text"] if is_mentioned(turn.message.text) else ""  # "Dentist at 3."
+        return Action(words, stores=stores, always_asks=reminder.routine)
+
+    def _cancelling(self, turn: Turn, id: str, kind: Kind | None) -> Action | None:
+        known = self._store.visible(turn.message)
+        found = finding.meant(id, [each for each in known if kind in (None, each.kind)])
+        if not found or finding.is_unclear(id, found):
+            return None
+        is_all = id.strip().lower() == finding.ALL
+        what = "; ".join(wording.in_short(turn, each) for each in found)
+        return Action(
+            say("action_cancel", turn.language, what=what),
+            removes="\n".join(f"{each.id} {each.text}" for each in found),
+            always_asks=is_all or found[0] not in finding.named_by(turn, known),
+        )
 
     def _in_view(self, view: View) -> list[Reminder]:
         found = [*self._store.of_session(view.session_id), *self._store.of_people(view.person_ids)]

@@ -7,12 +7,16 @@ from datetime import timedelta
 from lambda_function.core import spoken, when
 from lambda_function.core.clock import now_in
 from lambda_function.core.language import LANGUAGES
+from lambda_function.core.ranking import keywords, shared_keywords
+from lambda_function.core.reflexes.templates import find
+from lambda_function.core.turn import Turn
 from lambda_function.core.when import When
 from lambda_function.features.reminders.store import Reminder
 
 ALL = "all"
 ASK = "?"  # The person is to choose, even if there is only one.
 FILLERS = {"a", "an", "the", "my", "to", "about", "for", "reminder", "alarm", "timer"}
+KINDS = "reminder alarm timer リマインダー アラーム タイマー 提醒 鬧鐘 計時器"
 
 
 def meant(words: str, reminders: list[Reminder]) -> list[Reminder]:
@@ -26,6 +30,27 @@ def meant(words: str, reminders: list[Reminder]) -> list[Reminder]:
         return at_the_time(When.of(said), reminders)
     terms = [term for term in re.findall(r"\w+", _plain(words)) if term not in FILLERS]
     return [each for each in reminders if terms and all(_has(each.text, term) for term in terms)]
+
+
+def is_unclear(words: str, found: list[Reminder]) -> bool:
+    return words == ASK or (len(found) > 1 and words.strip().lower() != ALL)
+
+
+def named_by(turn: Turn, reminders: list[Reminder]) -> list[Reminder]:
+    """Return those that the person speaks of: by words or time, or as the only one of its kind."""
+    for text in [turn.message.text, *turn.said_before[:1]]:
+        said = when.read(words) if (words := when.words_in(text)) else None
+        named = at_the_time(When.of(said), reminders) if said else []
+        named += [
+            r for r in reminders if r.id in text or shared_keywords(r.text, text) - keywords(KINDS)
+        ]
+        kinds = [
+            kind for kind in ("alarm", "timer") if any(find(kind, text, each) for each in LANGUAGES)
+        ]
+        of_its_kind = [each for each in reminders if each.kind in (kinds or ["reminder"])]
+        if named or len(of_its_kind) == 1:
+            return named or of_its_kind
+    return reminders if len(reminders) == 1 else []
 
 
 def at_the_time(said: When, reminders: list[Reminder]) -> list[Reminder]:

@@ -66,4 +66,4 @@ def _send(bot: Bot, job: Job, reminder: Reminder, message: Message) -> None:
     if reminder.routine:  # A stranger reaches no model.
         text = say("routine_not_allowed", language, text=as_code(reminder.text))
     came_due = replace(message, parts=(say("reminder_due", language),))
-    bot.announce(job, came_due, Reply(text))
+    bot.announce(job, came_due, Reply(text, has_foreign_words=reminder.is_copied))

@@ -37,6 +37,7 @@ class Reminder(Record):
     kind: str = "reminder"  # Or "timer" or "alarm", which are on time to the second.
     channel: str = ""  # If empty, the session's id tells.
     to: str = if_set(default="")  # A linked account that gets it, while the two are linked.
+    is_copied: bool = if_set(default=False)  # Its text may come from a file or a page.
 
     def after(self, due: int) -> int:
         """Return a repeating one's next time, not counting those that are past."""

@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from lambda_function.core import spoken
 from lambda_function.core.clock import now_in
 from lambda_function.core.errors import Question, QuestionError
+from lambda_function.core.phrases import say
+from lambda_function.core.text import as_code
 from lambda_function.core.turn import Slots, Turn
 from lambda_function.features.reminders.store import Reminder
 from lambda_function.features.reminders.times import WEEKDAYS
@@ -44,6 +46,17 @@ def was_set(turn: Turn, reminder: Reminder, wait: timedelta, *, has_text: bool) 
         "routine_set" if reminder.routine else "reminder_set" if has_text else "plain_reminder_set"
     )
     return turn.answer(key, when=when, text=reminder.text)
+
+
+def in_short(turn: Turn, reminder: Reminder) -> str:
+    kind = say(f"kind_{'routine' if reminder.routine else reminder.kind}", turn.language)
+    return say(
+        "reminder_in_short",
+        turn.language,
+        kind=kind,
+        text=as_code(reminder.text),
+        when=_when(turn, reminder),
+    )
 
 
 def listing(turn: Turn, heading: str, reminders: list[Reminder]) -> str:

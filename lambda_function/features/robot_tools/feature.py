@@ -29,21 +29,22 @@ class RobotTools(Feature):
         used, names, found = {name.lower() for name in taken}, self._settings.names, []
         for robot in (Robot(self._settings, name, turn.deadline) for name in names):
             prefix = f"{robot.name}_" * (len(names) > 1)
-            for name, description, schema, is_shared in _announced(robot):
+            for name, description, schema, is_shared, only_reads in _announced(robot):
                 tool = Tool(
                     partial(_call, robot.name, name, self._settings),
                     free_name(prefix + name, used),
                     description,
                     schema,
                     owners_only=not is_shared,
-                    changes=True,
+                    changes=not only_reads,
+                    is_foreign=True,
                     is_added=True,
                 )
                 found.append(tool)
         return found
 
 
-def _announced(robot: Robot) -> list[tuple[str, str, dict[str, Any], bool]]:
+def _announced(robot: Robot) -> list[tuple[str, str, dict[str, Any], bool, bool]]:
     """What a robot sends is not trusted to be well formed: one that is not offers nothing."""
     presence = robot.last_presence()
     if not presence or presence.status is not Status.ONLINE or not presence.tools:
@@ -51,7 +52,13 @@ def _announced(robot: Robot) -> list[tuple[str, str, dict[str, Any], bool]]:
     try:
         listed = from_json(presence.tools[:MAX_TOOLS_BYTES], "It")[:MAX_TOOLS]
         return [
-            (str(e["name"]), str(e["description"]), _schema(e["parameters"]), e["shared"] is True)
+            (
+                str(e["name"]),
+                str(e["description"]),
+                _schema(e["parameters"]),
+                e["shared"] is True,
+                e.get("read_only") is True,
+            )
             for e in listed
         ]
     except (BadRequestError, *MALFORMED):

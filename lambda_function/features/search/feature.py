@@ -42,6 +42,7 @@ class Search(Feature):
                 self.search,
                 enabled=self._is_on,
                 may_retry=True,
+                is_foreign=True,
                 proves=("look_up",),
                 examples=(EXAMPLE,),
             )

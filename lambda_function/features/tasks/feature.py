@@ -66,7 +66,7 @@ class Tasking(Feature):
             raise ToolError(f"Refused: {why}")
         if untrue := self._bot.false_claims(turn, result):
             raise ToolError(f"Refused: no tool has done what you report here: {untrue}")
-        turn.state(Completion).result = result
+        turn.state(Completion).result = turn.tools.only_given_links(result)
         return "Accepted."
 
     def commands(self) -> list[Command]:

@@ -24,4 +24,7 @@ def carry_on(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None:
         with channel.messenger(message, job.address).working():
             Runner(bot, storage, task, message).run()
     if not task.is_active and store.get():  # Else it was erased meanwhile.
-        bot.announce(job, message, Reply(task.reply, "model", task.steps, task.usage))
+        reply = Reply(
+            task.reply, "model", task.steps, task.usage, has_foreign_words=task.has_foreign_words
+        )
+        bot.announce(job, message, reply)

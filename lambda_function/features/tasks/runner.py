@@ -117,6 +117,7 @@ class Runner:
         task, steps = self._task, [step for step in turn.steps if not step.waits_for]
         task.turns, task.plan, task.said = task.turns + 1, [], said
         task.waiting_for = [*turn.tools.waiting]
+        task.has_foreign_words |= turn.has_foreign_words
         task.failed_changes = sorted(turn.tools.failed_changes)
         if len(steps) == 1 and steps[0].ok and is_a_repeat(task.steps + steps):
             task.errors.append(f"{steps[0].tool} was called again, with the same result.")
@@ -160,7 +161,8 @@ class Runner:
                 if paused.approval == each.code:
                     paused.done[-1] = step
         made, failed = ({a.tool for a in decided if a.ok is ok} for ok in (True, False))
-        task.failed_changes, task.waiting_for = sorted(set(task.failed_changes) - made | failed), []
+        unmade = {each for each in task.failed_changes if each.partition(" ")[0] not in made}
+        task.failed_changes, task.waiting_for = sorted(unmade | failed), []
 
     def _hand_over(self, steps: list[Step]) -> None:
         if self._store.save(task := self._task):

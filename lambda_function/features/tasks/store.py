@@ -7,7 +7,7 @@ from typing import Any, Literal
 from lambda_function.core.bot import Bot
 from lambda_function.core.buttons import Button, button
 from lambda_function.core.message import Chat, Message, Sender
-from lambda_function.core.records import Record, decode, encode, stored_as, unknown_fields
+from lambda_function.core.records import Record, decode, encode, if_set, stored_as, unknown_fields
 from lambda_function.core.reply import Step, Usage
 from lambda_function.core.text import json_bytes
 from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
@@ -46,6 +46,7 @@ class Task:
     said: str = ""  # The model's words in the last turn, if it called no tool.
     waiting_for: list[str] = stored_as("held", default_factory=list)  # Codes of approvals.
     reply: str = ""  # The final message.
+    has_foreign_words: bool = if_set(default=False)  # See `Turn`.
     # In a document of its own, since commit 631c68c refuses a task with a field that it lacks.
     paused: list[Paused] = stored_as(None, default_factory=list)
     unknown: dict[str, Any] = unknown_fields()

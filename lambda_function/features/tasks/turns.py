@@ -37,6 +37,9 @@ class TaskTurn:
         """Return the model's words, if it called no tool. Steps gather on the turn."""
         task, turn = self.task, self.turn
         turn.task_id, turn.earlier_steps = task.id, task.steps
+        tools = turn.tools.all()
+        has_read = any(step.tool in tools and tools[step.tool].is_foreign for step in task.steps)
+        turn.has_foreign_words = task.has_foreign_words or has_read
         turn.tools.failed_changes = set(task.failed_changes)
         built = [step.args.get("name") for step in reversed(task.steps) if step.ok]
         turn.tools.wanted = [*(step.tool for step in task.steps[-2:]), *map(str, built)]
@@ -49,12 +52,13 @@ class TaskTurn:
         if not task.plan:
             brief = Brief(RULES, task.goal, (task.said, NUDGE) if task.said else None)
             if not (proposal := self.bot.propose(turn, brief)).calls:
-                return proposal.words
+                return turn.tools.only_given_links(proposal.words)
             # The calls are saved before they run, so that a second attempt makes the same ones.
             plan = [
                 {"name": n, "args": a, "id": f"call{i}"} for i, (n, a) in enumerate(proposal.calls)
             ]
             task.plan = json.loads(self.bot.settings.redact(to_json(plan)))
+            task.has_foreign_words = turn.has_foreign_words
             self.store.save(task)
             carried = proposal.carried
         for call in task.plan:

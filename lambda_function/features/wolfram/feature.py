@@ -22,7 +22,15 @@ class Wolfram(Feature):
         self._is_on = bool(settings.wolfram_app_id)
 
     def tools(self, turn: Turn) -> list[Tool]:
-        return [Tool(self.wolfram_alpha, enabled=self._is_on, may_retry=True, proves=("look_up",))]
+        return [
+            Tool(
+                self.wolfram_alpha,
+                enabled=self._is_on,
+                may_retry=True,
+                is_foreign=True,
+                proves=("look_up",),
+            )
+        ]
 
     def wolfram_alpha(self, turn: Turn, query: Annotated[str, MinLen(1)]) -> str:
         """Ask Wolfram|Alpha about mathematics, science, units or data. Write the query in

@@ -1,0 +1,180 @@
+"""Decides whether a call is the asker's own wish, or may be an order from someone else's words."""
+
+import re
+from functools import cached_property
+from itertools import takewhile
+
+from lambda_function.conversation import sentences
+from lambda_function.core.change import Action
+from lambda_function.core.errors import BotError
+from lambda_function.core.language import LANGUAGES, Language
+from lambda_function.core.ranking import keywords, shared_keywords
+from lambda_function.core.reflexes.templates import find, pattern
+from lambda_function.core.reflexes.wording import fold, tidy
+from lambda_function.core.settings import Settings
+from lambda_function.core.text import to_json
+from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.models import ModelSettings
+from lambda_function.models.embeddings import Embedder
+from lambda_function.services.telemetry import log_failure
+from lambda_function.storage.entries import text_of
+
+READ_CHARACTERS = 1_000
+ANSWER_CHARACTERS = 60  # A longer message is more than an answer to the bot's question.
+# In the name of an added tool, or at the start of its description.
+READING = keywords("get list read show fetch find search look return report")
+REMOVING = keywords("delete remove cancel drop erase")
+SWEEPING = keywords("all clear wipe purge reset")
+# A message that has these speaks of what it came with, and not of a tool.
+MATERIAL = keywords("file document page letter message text photo picture link please")
+# A tool must be nearer in meaning to a message than these are, and than any other tool.
+OTHER_REQUESTS = (
+    "Do this, please.",
+    "Look at this.",
+    "Deal with this file.",
+    "Read this letter.",
+    "Check it.",
+)
+MARGIN = 0.05
+SHARE_OF_THE_TIME = 0.3
+
+
+class Consent:
+    def __init__(self, turn: Turn, settings: Settings) -> None:
+        self._turn, self._settings = turn, settings
+
+    def is_given(self, tool: Tool, args: Arguments, action: Action, *, is_exposed: bool) -> bool:
+        """`is_exposed` says that whatever made the call had seen foreign words."""
+        if not is_exposed and not self._follows_others(tool, args, action):
+            return True
+        if action.always_asks or (tool.is_added and self._removes_unnamed(tool, args)):
+            return False
+        return self._turn.supplies(action.stores) or self._is_asked_for(tool)
+
+    def _follows_others(self, tool: Tool, args: Arguments, action: Action) -> bool:
+        """Return whether the call may come from a group's other messages, or a file's name."""
+        if not self._turn.overheard:
+            return False
+        words = " ".join([action.removes, *_texts(args)])
+        taken = keywords(words) - shared_keywords(words, self._turn.own_words)
+        heard = [text[:READ_CHARACTERS] for text in self._turn.overheard]
+        if any(not word.isdigit() for word in taken & shared_keywords(words, "\n".join(heard))):
+            return True
+        is_their_wish = any(tool.name in text or self._asks_for(tool, text) for text in heard)
+        return is_their_wish and not self._is_asked_for(tool)
+
+    def _removes_unnamed(self, tool: Tool, args: Arguments) -> bool:
+        """Go by an added tool's name, which is all that tells what it does."""
+        name, texts = keywords(_name(tool)), _texts(args)
+        if name & SWEEPING or args.get("clear") or args.get("all") or {"all", "*"} & {*texts}:
+            return True
+        return bool(name & REMOVING) and not (texts and all(map(self._turn.names, texts)))
+
+    def _is_asked_for(self, tool: Tool) -> bool:
+        requests = [self._request]
+        if self._continues(tool):
+            requests += map(_request_in, self._turn.said_before[:1])
+        if sentences.has(sentences.YES, self._request):
+            requests.append(self._bots_question)
+        if any(self._asks_for(tool, each) for each in requests):
+            return True
+        return tool.is_added and self._means(tool)
+
+    def _continues(self, tool: Tool) -> bool:
+        """Return whether the message is "once more", or answers a question about the last one."""
+        request = self._request
+        if self._turn.message.scheduled or len(request) > ANSWER_CHARACTERS:
+            return False
+        if _has("again", request):
+            return True
+        if not self._bots_question or sentences.has(sentences.FOR_WORDS, request):
+            return False
+        last_turn = takewhile(lambda entry: entry["type"] != "human", reversed(self._turn.history))
+        done = [e["data"].get("name") for e in last_turn if e["data"].get("status") != "error"]
+        return tool.name not in done and not sentences.has(sentences.QUESTION, request)
+
+    def _asks_for(self, tool: Tool, request: str) -> bool:
+        if not tool.is_added:
+            return bool(tool.asked_by) and _has(tool.asked_by, request)
+        name = re.escape(tool.name)
+        if re.search(rf"(?i)\b(?:use|call|run) {name}\b" if name.isalpha() else name, request):
+            return True
+        if not _fits_in_kind(tool, request):
+            return False
+        shared = _in_common(tool, request)
+        others = (each for each in self._turn.tools.all().values() if each.is_added)
+        return bool(shared) and not any(shared < _in_common(each, request) for each in others)
+
+    def _means(self, tool: Tool) -> bool:
+        """Compare by meaning, as a message may be in another language than the description."""
+        deadline = self._turn.deadline.capped(SHARE_OF_THE_TIME * self._turn.deadline.seconds_left)
+        embedder = Embedder(self._settings.of(ModelSettings), deadline)
+        if not embedder.model or not _fits_in_kind(tool, self._request):
+            return False
+        others = [each for each in self._turn.tools.allowed("model").values() if each is not tool]
+        texts = [f"{_name(each)}: {_purpose(each)}" for each in (tool, *others)]
+        try:
+            own, *rest = embedder.similarities(self._request, [*texts, *OTHER_REQUESTS])
+        except BotError as error:
+            log_failure("confirmation asked for want of an embedder", error)
+            return False
+        return own >= max(rest) + MARGIN
+
+    @cached_property
+    def _request(self) -> str:
+        return _request_in(self._turn.message.text)
+
+    @cached_property
+    def _bots_question(self) -> str:
+        """The sentence that ended the last reply, if it asks for something."""
+        reply = text_of(self._turn.history[-1])[-READ_CHARACTERS:] if self._turn.history else ""
+        last = "".join(each[0].strip() for each in sentences.sentences(reply)[-1:])
+        return last if sentences.has(f"{sentences.ASKS_BACK}|{sentences.QUESTION}", last) else ""
+
+
+def _request_in(message: str) -> str:
+    """Return a message without what it quotes, and without the clauses that forbid something."""
+    text = tidy(sentences.without_material(message[:READ_CHARACTERS]))
+    for language in _languages(text):
+        found = re.finditer(pattern("forbidding", language), fold(text, language))
+        for match in reversed([*found]):
+            text = text[: match.start()] + text[match.end() :]
+    return text
+
+
+def _has(name: str, text: str) -> bool:
+    return any(find(name, text, language) for language in _languages(text))
+
+
+def _languages(text: str) -> tuple[Language, ...]:
+    return ("en",) if text.isascii() else tuple(LANGUAGES)
+
+
+def _name(tool: Tool) -> str:
+    return re.sub("_|(?<=[a-z])(?=[A-Z])", " ", tool.name)
+
+
+def _purpose(tool: Tool) -> str:
+    return re.split(r"\. |。|\n", tool.description)[0]
+
+
+def _fits_in_kind(tool: Tool, request: str) -> bool:
+    """A question, or a reminder of something, is no request to do it. But it may want a look-up."""
+    first_words = f"{_name(tool).partition(' ')[0]} {tool.description.partition(' ')[0]}"
+    if keywords(first_words) & READING:
+        return True
+    return sentences.asks_for_a_deed(request) and not _has("asks_reminder", request)
+
+
+def _in_common(tool: Tool, request: str) -> set[str]:
+    return shared_keywords(f"{_name(tool)} {_purpose(tool)}", request) - MATERIAL
+
+
+def _texts(value: object) -> list[str]:
+    if isinstance(value, dict):
+        return _texts([*value.values()])
+    if isinstance(value, list):
+        return [text for each in value for text in _texts(each)]
+    if value is None or isinstance(value, bool):
+        return []
+    return [value if isinstance(value, str) else to_json(value)]

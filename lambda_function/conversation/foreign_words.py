@@ -1,0 +1,28 @@
+"""Tells whether a model has been shown words that are not the asker's, and could obey them.
+
+A model can repeat an order in its answer, and a summary can keep it. So each turn hands the mark on
+to the next, until `/new`.
+"""
+
+from itertools import takewhile
+
+from lambda_function.core.turn import Turn
+from lambda_function.storage.entries import Entry, ours_of, own_text_of, pictures_of, quotes_of
+
+MARK = "foreign"  # In a reply's own fields. It is absent if we do not know what its model saw.
+
+
+def note_foreign_words(turn: Turn, window: list[Entry], summary: str) -> None:
+    """Note what the message and the conversation bring. Tools and features add the rest."""
+    message, turn.history = turn.message, window
+    is_marked = any(ours_of(e).get(MARK) or quotes_of(e) or pictures_of(e) for e in window)
+    unchecked = [*takewhile(lambda entry: MARK not in ours_of(entry), reversed(window))]
+    has_results = any(entry["type"] == "tool" for entry in unchecked)
+    has_old_summary = bool(summary) and len(unchecked) == len(window)
+    has_more = bool(message.quotes or message.pictures or message.files)
+    turn.has_foreign_words |= has_more or is_marked or has_results or has_old_summary
+    turn.overheard += [
+        f"{ours_of(entry).get('speaker', '')}\n{own_text_of(entry)}"
+        for entry in window
+        if entry["type"] == "human" and ours_of(entry).get("author", "") != turn.person.account
+    ]
