@@ -191,6 +191,9 @@ def test_on_aws(tmp_path, account, fake_model):
         }
         (elsewhere := tmp_path / "elsewhere").mkdir()
         with Workbench(elsewhere, secret(account) | fakes).serve("--no-head") as (_, client):
+            allow = re.search(r"`(/allow line:U123 owner)`", text)[1]
+            for command in (allow, allow.replace("line:U123", "slack:U456")):
+                client.chat("console", command)
             for event in (
                 line.signed(line.event("/whoami", "U123")),
                 slack.signed(slack.event("/whoami", channel="DU456", user="U456")),
