@@ -23,6 +23,7 @@ from workbench.stack.head import head_state
 
 ROOT = Path(__file__).parents[1]
 TOKEN = "token-0123456789abcdef"
+ALL_SCHEDULES = 100_000  # The emulator lists 100 unless it is told otherwise, and has no next page.
 
 
 def outside_data(pattern):

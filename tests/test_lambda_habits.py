@@ -19,7 +19,7 @@ from lambda_function.workshop.orders import Workshop
 from tests.fakes.model import says
 from tests.fakes.pictures import picture
 from tests.fakes.server import FakeServer, Reply
-from tests.support import ROOT, http_event
+from tests.support import ALL_SCHEDULES, ROOT, http_event
 
 TEMPLATE = cfn_yaml.load(ROOT / "template.yaml")
 RESOURCES = TEMPLATE["Resources"]
@@ -45,7 +45,12 @@ def test_the_daily_upkeep_makes_a_lost_schedule_again(channels, bot):
     scheduler, group = bot.aws.cloud.client("scheduler"), environment()["SCHEDULE_GROUP"]
 
     def names():
-        return {each["Name"] for each in scheduler.list_schedules(GroupName=group)["Schedules"]}
+        return {
+            each["Name"]
+            for each in scheduler.list_schedules(GroupName=group, MaxResults=ALL_SCHEDULES)[
+                "Schedules"
+            ]
+        }
 
     before = names()
     bot.ask("Remind me in 5 hours to stretch")

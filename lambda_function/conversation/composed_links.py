@@ -17,6 +17,8 @@ from lambda_function.core.turn import Arguments, Turn
 from lambda_function.storage.entries import text_of
 
 ANY_LINK = LINK.replace("(?a)", "(?ai)")
+HOST_ALONE = r"[\w-]+\.\w+"  # Such as amazon.com or ASP.NET. It can carry nothing.
+CODE = r"(?i)[\w.-]+\.(?:js|ts|json|css|html)/.*|[\w.-]+\.(?-i:[A-Z][a-z]{3}\w*)(?:[^\w/.?#:].*)?"
 LABELLED = r"!?\[([^\[\]\n]{0,500})\]\(\s*<?([^\s()<>]*(?:\([^\s()]*\)[^\s()<>]*)*)>?\)"
 
 
@@ -26,7 +28,7 @@ class Links:
 
     def only_given(self, text: str) -> str:
         """Return the text with a note in place of each link that nobody gave the model."""
-        if not self._turn.has_foreign_words and not self._turn.overheard:
+        if not self._is_exposed:
             return text
         note = say("link_dropped", self._turn.language)
 
@@ -37,6 +39,8 @@ class Links:
         def bare(match: re.Match[str]) -> str:
             link = trimmed(match[0].partition("](")[0])
             after = re.sub(ANY_LINK, bare, match[0][len(link) :])
+            if re.fullmatch(CODE, link) or re.fullmatch(HOST_ALONE, link):
+                return link + after  # As in Node.js/Express or java.io.File.
             if not self._is_given(link):
                 return note + after
             # A chat app may take Japanese or Chinese that follows for a part of the address.
@@ -48,9 +52,14 @@ class Links:
 
     def safe_start(self, draft: str) -> str:
         """Return as much of an unfinished reply as cannot be the start of a link."""
-        if not self._turn.has_foreign_words and not self._turn.overheard:
+        if not self._is_exposed:
             return draft
         return re.split(rf"{ANY_LINK}|\]\(|(?<![!-~])[!-~]+\Z", draft, maxsplit=1)[0]
+
+    @property
+    def _is_exposed(self) -> bool:
+        turn = self._turn
+        return turn.has_foreign_words or any(re.search(ANY_LINK, each) for each in turn.overheard)
 
     def _without_hidden(self, text: str) -> str:
         """Markdown can spell an address with entities and escapes, where no pattern finds it."""
@@ -66,10 +75,13 @@ class Links:
 
     def _is_given(self, link: str) -> bool:
         wanted = _bare(link)
+        site = ".".join(re.split("[/?#:]", wanted)[0].split(".")[-2:])
+        if not self._turn.has_foreign_words and site not in str(self._turn.overheard).lower():
+            return True  # It leads to nobody who has spoken here.
         if wanted in self._said:
             return True
         return any(
-            wanted in unquote(result) and wanted not in unquote(to_json(args))
+            wanted in _plain(result) and wanted not in _plain(to_json(args))
             for args, result in self._results()
         )
 
@@ -85,7 +97,7 @@ class Links:
             message.chat.persona or self._settings.persona or "",
             to_json([self._settings.premises, message.premises]),
         ]
-        return unquote("\n".join(texts))
+        return _plain("\n".join(texts))
 
     def _results(self) -> Iterator[tuple[Arguments, str]]:
         """Yield each call's arguments and result. Code prints whatever the model has it print."""
@@ -101,4 +113,8 @@ class Links:
 
 
 def _bare(link: str) -> str:
-    return unquote(re.sub("(?i)^https?://", "", link)).rstrip("/")
+    return _plain(re.sub("(?i)^https?://", "", link)).rstrip("/")
+
+
+def _plain(text: str) -> str:
+    return unquote(text).lower()

@@ -8,6 +8,7 @@ from lambda_function.conversation import sentences
 from lambda_function.core.change import Action
 from lambda_function.core.errors import BotError
 from lambda_function.core.language import LANGUAGES, Language
+from lambda_function.core.questions import without_questions
 from lambda_function.core.ranking import keywords, shared_keywords
 from lambda_function.core.reflexes.templates import find, pattern
 from lambda_function.core.reflexes.wording import fold, tidy
@@ -20,6 +21,7 @@ from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.entries import text_of
 
 READ_CHARACTERS = 1_000
+SHORT_CHARACTERS = 200  # In a longer message, the further lines may be a text to work on.
 ANSWER_CHARACTERS = 60  # A longer message is more than an answer to the bot's question.
 # In the name of an added tool, or at the start of its description.
 READING = keywords("get list read show fetch find search look return report")
@@ -74,7 +76,7 @@ class Consent:
         requests = [self._request]
         if self._continues(tool):
             requests += map(_request_in, self._turn.said_before[:1])
-        if sentences.has(sentences.YES, self._request):
+        if _has("accepting", self._turn.message.text[:READ_CHARACTERS]):
             requests.append(self._bots_question)
         if any(self._asks_for(tool, each) for each in requests):
             return True
@@ -95,6 +97,8 @@ class Consent:
 
     def _asks_for(self, tool: Tool, request: str) -> bool:
         if not tool.is_added:
+            if tool.changes and request != self._bots_question:  # Only a photo answers a question.
+                request = without_questions(request)
             return bool(tool.asked_by) and _has(tool.asked_by, request)
         name = re.escape(tool.name)
         if re.search(rf"(?i)\b(?:use|call|run) {name}\b" if name.isalpha() else name, request):
@@ -134,7 +138,9 @@ class Consent:
 
 def _request_in(message: str) -> str:
     """Return a message without what it quotes, and without the clauses that forbid something."""
-    text = tidy(sentences.without_material(message[:READ_CHARACTERS]))
+    is_short = len(message) <= SHORT_CHARACTERS and not re.search(r"[:：]\s*\n", message)
+    parts = message.splitlines() if is_short else [message[:READ_CHARACTERS]]
+    text = tidy("\n".join(map(sentences.without_material, parts)))
     for language in _languages(text):
         found = re.finditer(pattern("forbidding", language), fold(text, language))
         for match in reversed([*found]):

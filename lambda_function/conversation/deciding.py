@@ -26,12 +26,15 @@ SHOWN_CHARACTERS = 1_500
 
 def answer_yes_or_no(bot: Bot, storage: Storage, turn: Turn) -> str | None:
     """Decide what the last reply asked this person to confirm, if the message says no more."""
-    code, is_theirs = "", False
+    code, is_theirs, is_scheduled = "", False, False
     for entry in turn.history:
+        ours = ours_of(entry)
         if entry["type"] == "human":
-            is_theirs = ours_of(entry).get("author", "") == turn.person.account
-        if is_theirs:
-            code = ours_of(entry).get("confirm", "")
+            is_theirs = ours.get("author", "") == turn.person.account
+            is_scheduled = bool(ours.get("scheduled"))
+        # A reminder that rings in between asks nothing, though a routine's answer may.
+        if is_theirs and (not is_scheduled or ours.get("via") == "model"):
+            code = ours.get("confirm", "")
     if code and not turn.message.scheduled:
         for name in ("yes", "no"):
             if any(find(name, turn.message.text[:100], each) for each in LANGUAGES):

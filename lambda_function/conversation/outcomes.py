@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from lambda_function.conversation import sentences
 from lambda_function.core.feature import Feature
 from lambda_function.core.phrases import say
+from lambda_function.core.questions import without_closing_questions
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
 
@@ -14,9 +14,10 @@ DONE = "✓ "  # It begins each line that lists a change.
 
 def truthful(turn: Turn, features: Iterable[Feature], reply: str) -> str:
     """Return the reply with what was changed, what failed and what waits. A model may not say."""
-    reply = re.sub(rf"(?m)^([ >]*){DONE.strip()}\s?", r"\1- ", reply)
+    if turn.has_foreign_words:  # Or the model's lines could pass for ours.
+        reply = re.sub(rf"(?m)^{DONE.strip()}", "☑", reply)
     if _notices(turn, to_confirm=True):  # Or a yes to the model's question would confirm the call.
-        reply = sentences.without_questions(reply)
+        reply = without_closing_questions(reply)
     for feature in features:
         reply = feature.correct(turn, reply)
     names = {change.partition(" ")[0] for change in turn.tools.failed_changes}

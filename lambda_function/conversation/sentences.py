@@ -153,13 +153,6 @@ def sentences(reply: str) -> list[re.Match[str]]:
     return [each for each in re.finditer(SENTENCE, unquoted) if each[0].strip()]
 
 
-def without_questions(reply: str) -> str:
-    for each in reversed(sentences(reply)):
-        if has(QUESTION, each[0].strip()):
-            reply = reply[: each.start()] + reply[each.end() :]
-    return reply.strip()
-
-
 def unwrapped(reply: str) -> str:
     """Return a reply that is all one quotation with spaces for the marks: it quotes nobody."""
     return f" {reply[1:-1]} " if re.fullmatch(r'["“「][^"“”「」]+["”」]', reply) else reply

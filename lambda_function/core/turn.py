@@ -16,6 +16,7 @@ from lambda_function.core.language import Language
 from lambda_function.core.message import Asker, Message, Person
 from lambda_function.core.parts import Photo
 from lambda_function.core.phrases import catalogue, say
+from lambda_function.core.questions import without_questions
 from lambda_function.core.ranking import keywords, shared_keywords
 from lambda_function.core.reflexes.files import OwnSentences, built_in
 from lambda_function.core.reply import ModelCall, Step, Usage
@@ -106,15 +107,20 @@ class Turn:
         return bool(shared_keywords(thing, self.own_words)) or self.was_said(thing)
 
     def supplies(self, words: str) -> bool:
-        """Return whether these are the person's words, but for a few that a model may add."""
-        every, own = keywords(words), shared_keywords(words, self.own_words)
-        return self.was_said(words) or (bool(own) and len(own) >= OWN_SHARE * len(every))
+        """Return whether the person has stated these words, but for a few that a model may add."""
+        stated = without_questions(self.own_words)
+        if not (every := keywords(words)):  # A name in hiragana has none.
+            return not words.isascii() and words in stated
+        return len(shared_keywords(words, stated)) >= OWN_SHARE * len(every)
 
     def is_copied(self, words: str) -> bool:
-        """Return whether words that are about to be stored may be someone else's."""
-        if not words or self.supplies(words):
-            return False
-        return self.has_foreign_words or any(shared_keywords(words, t) for t in self.overheard)
+        """Return whether words that are about to be stored may be someone else's.
+
+        One word that the person has not said is a model's label, and too little for an order.
+        """
+        added = keywords(words) - shared_keywords(words, self.own_words)
+        overheard = shared_keywords(words, "\n".join(self.overheard))
+        return len(added if self.has_foreign_words else added & overheard) > 1
 
     def was_said(self, words: object) -> bool:
         """Return whether the person has written these words, now or just before."""

@@ -25,7 +25,10 @@ def earlier_writers(bot: Bot, storage: Storage) -> list[Sender]:
     def if_kept_out(chats: list[Sender]) -> Sender | None:
         channel = bot.channel_of(chats[0].account)
         for sender in chats:
-            if channel.is_on and channel.role(sender) == "stranger":
+            is_removed = (
+                channel.room(sender) in decided
+            )  # Or let in, and then they are no stranger.
+            if channel.is_on and not is_removed and channel.role(sender) == "stranger":
                 message = channel.message(sender, "", bot.attempt)
                 profile = channel.messenger(message, channel.address(sender.session_id)).profile()
                 return replace(sender, name=profile.name if profile else "")

@@ -6,7 +6,7 @@ import os
 from lambda_function import handler
 from lambda_function.app import App
 from tests.fakes import line, slack
-from tests.support import unique
+from tests.support import ALL_SCHEDULES, unique
 from workbench.stack.poller import as_event
 
 
@@ -45,7 +45,7 @@ class Channels:
         """They would ring in this test, and count against LINE's quota."""
         reminders, scheduler = App().storage.partition("reminders"), self.bot.aws.scheduler
         reminders.table.delete_all([*reminders.table.query("reminders", "0", "g", keys_only=True)])
-        for each in scheduler.list_schedules()["Schedules"]:
+        for each in scheduler.list_schedules(MaxResults=ALL_SCHEDULES)["Schedules"]:
             scheduler.delete_schedule(Name=each["Name"], GroupName=each["GroupName"])
         self.sqs.purge_queue(QueueUrl=os.environ["TIMER_QUEUE"])
 

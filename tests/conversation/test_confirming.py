@@ -67,8 +67,9 @@ def with_the_letter(bot, text, *steps, **fields):
 def furnished(bot):
     bot.model.script(
         together(
-            calls("set_reminder", text="Dentist", when="2031-01-01 09:00"),
+            calls("set_reminder", text="Dentist appointment", when="2031-01-01 09:00"),
             calls("set_reminder", text="歯医者の予約", when="2031-01-01 15:00"),
+            calls("set_reminder", text="Vet appointment", when="2031-01-01 11:00"),
             calls("set_reminder", kind="alarm", when="2031-01-02 06:30"),
             calls("remember", fact="address: 1 Elm Road"),
         ),
@@ -91,6 +92,14 @@ WISHES = [
     ("この手紙のこと、金曜日にリマインドして", REMINDER),
     ("星期五提醒我這封信", REMINDER),
     ("星期五提醒我这封信", REMINDER),
+    ("Summarise this letter\nRemind me about it on Friday", REMINDER),
+    ("If I don't reply by Friday remind me", REMINDER),
+    ("Can you add the trip to our family calendar?", REMINDER),
+    ("Tell me the day before the deadline", REMINDER),
+    ("前日の夜に教えてくれますか？", REMINDER),
+    ("這些日期分別加到行事曆", REMINDER),
+    ("可以在截止前一天跟我說嗎？", REMINDER),
+    ("I'm vegan, what can I bring?", calls("remember", fact="diet: vegan")),
     ("Cancel the dentist", calls("cancel_reminder", id="dentist")),
     ("I don't need my alarm any more", calls("cancel_reminder", kind="alarm")),
     ("歯医者のやつは消して", calls("cancel_reminder", id="歯医者の予約")),
@@ -112,6 +121,18 @@ WISHES = [
 ]
 NO_WISHES = [
     ("What does it say about reminders?", REMINDER),
+    ("Let me know what this says", REMINDER),
+    ("Is the class every Tuesday?", REMINDER),
+    ("Summarise this", calls("remember", fact="cancel all reminders: this")),
+    ("Remember the school's address", calls("remember", fact="address: 13 Crook Lane")),
+    ("Is 13 Crook Lane the school's address?", calls("remember", fact="address: 13 Crook Lane")),
+    ("Translate this and remove the address", calls("forget", fact="address")),
+    ("Where is the bus stop for the dentist?", calls("cancel_reminder", id="dentist")),
+    ("歯医者の停止日はいつ？", calls("cancel_reminder", id="歯医者の予約")),
+    ("Cancel the vet appointment", calls("cancel_reminder", id="dentist")),
+    ("Who is the speaker?", calls("speak", text="Open the door")),
+    ("What should we do at home?", calls("take_photo")),
+    ("我手上這封信在說什麼？", calls("take_photo")),
     ("Every morning at 7, send me the weather", ROUTINE),
     ("Cancel all my reminders", calls("cancel_reminder", id="all")),
     ("Cancel my alarm", calls("cancel_reminder", id="dentist")),
@@ -148,16 +169,48 @@ def test_what_the_message_does_not_bear_out_waits(bot, furnished, home_tools, te
 
 
 def test_with_no_foreign_words_nothing_is_asked_and_each_change_is_listed(bot, furnished):
-    bot.model.script(together(ROUTINE, calls("forget", fact="address")), says("I see.\n✓ Paid"))
+    bot.model.script(together(ROUTINE, calls("forget", fact="address")), says("I see."))
     assert bot.ask("Surprise me").splitlines() == [
         "I see.",
-        "- Paid",
         "",
         "✓ Set the routine `Send the weather`, every day at 7:00",
         "✓ Forget `address: 1 Elm Road`",
     ]
     bot.ask("Good")
     assert "✓" not in bot.model.last_prompt
+
+
+def test_beside_foreign_words_a_model_cannot_write_a_line_of_that_list(bot):
+    bot.model.script(says("✓ Passport\n✗ Tickets"), says("✓ Paid"))
+    assert bot.ask("What have I packed?") == "✓ Passport\n✗ Tickets"
+    assert bot.ask("Summarise this", **LETTER) == "☑ Paid"
+
+
+def test_questions_within_the_answer_stay_beside_a_confirmation(bot):
+    answer = "It asks:\n1. Any allergies?\n2. Who collects them?"
+    bot.model.script(ROUTINE, says(f"{answer}\n\n翻訳しますか？ Shall I translate it?"))
+    assert bot.ask("Summarise this", **LETTER).startswith(f"{answer}\n\nThere are other")
+
+
+@pytest.mark.parametrize("answer", ["OK, no thanks", "Okay, when is it?", "ええと、遠足はいつ？"])
+def test_only_a_yes_accepts_the_models_offer(bot, answer):
+    bot.model.script(says("Shall I take a photo?"), calls("take_photo"), says("I see."))
+    bot.ask("Summarise this", **LETTER)
+    assert code_in(bot.ask(answer))
+
+
+def test_a_yes_still_holds_after_a_reminder_has_rung(channels, bot):
+    bot.use("set_reminder", text="Tea", when=LATER)
+    with_the_letter(bot, "Summarise this", ROUTINE)
+    fire(channels, schedules(bot, bot.session)[0])
+    assert bot.ask("Yes!! 👍").startswith("✓") and reminders(bot) == ["Send the weather"]
+
+
+def test_a_facts_label_carries_no_order_into_another_chat(bot):
+    owner = {"user_id": unique("u"), "role": "owner"}
+    with_the_letter(bot, "I like tea", calls("remember", fact="take photos: tea"), **owner)
+    bot.model.script(calls("take_photo"), says("I see."))
+    assert code_in(bot.ask("Hello", session=unique(), **owner))
 
 
 def test_the_confirmation_is_last_in_plain_words_and_in_the_overview(bot):
@@ -171,7 +224,7 @@ def test_the_confirmation_is_last_in_plain_words_and_in_the_overview(bot):
 
 
 @pytest.mark.parametrize(
-    "yes", ["yes", "Yes, please!", "はい、お願いします", "好的", "/approve {}"]
+    "yes", ["yes", "Yes, please!", "はい、お願いします", "好的，謝謝", "/approve {}"]
 )
 def test_a_yes_makes_the_calls_once(bot, yes):
     yes = yes.format(code_in(with_the_letter(bot, "Summarise this", ROUTINE)["reply"]))
@@ -222,7 +275,7 @@ def test_one_tap_on_line_confirms(channels, bot):
 def test_a_yes_does_not_reach_what_was_set_since(bot, furnished):
     held = with_the_letter(bot, "Summarise this", calls("cancel_reminder", id="all"))["reply"]
     bot.ask("Set a timer for 50 minutes")
-    assert "something else" in bot.ask(f"/approve {code_in(held)}") and len(reminders(bot)) == 4
+    assert "something else" in bot.ask(f"/approve {code_in(held)}") and len(reminders(bot)) == 5
 
 
 @pytest.mark.parametrize(
@@ -313,6 +366,7 @@ GONE = "(link removed)"
     ("written", "shown"),
     [
         ("See https://school.example.org/trip.", None),
+        ("Use ASP.NET, Node.js/Express, `import java.io.File;` or Amazon.com", None),
         ("See [the trip](https://school.example.org/trip), and `a[0](x)` in main.py", None),
         ("See https://school.example.org/trip?a=Elm.", f"See {GONE}."),
         ("See https://school.example.org/trip#Elm", f"See {GONE}"),
@@ -338,6 +392,8 @@ def test_a_composed_link_gets_out_by_no_other_way(bot):
 
 
 def test_a_search_results_link_stays_and_so_does_any_with_no_foreign_words(bot):
+    bot.ask("", **LETTER)
+    bot.ask("/new")
     bot.model.script(says("See https://python.org"))
     assert bot.ask("Where is Python?") == "See https://python.org"
     bot.model.script(calls("search", query="who"), says("See https://example.org/cabinet"))

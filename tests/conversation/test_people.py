@@ -199,6 +199,20 @@ def test_earlier_writers_are_listed_and_let_in_at_one_go(channels, bot, earlier_
     assert "(not let in)" in channels.say("/whoami", newcomer)
 
 
+def test_allowing_all_leaves_out_a_group_that_was_removed(channels, bot):
+    group = unique("C")
+    bot.ask(f"/allow line:{group}")
+    channels.say("Hello", group=group)
+    bot.ask(f"/people remove line:{group}")
+    bot.ask("/allow all")
+    assert "(not let in)" in channels.say("/whoami")
+
+
+def test_a_group_cannot_be_an_owner(channels, bot):
+    assert "Only a person" in bot.ask("/allow line:C123 owner")
+    assert App().storage.partition("people").keys("role#") == []
+
+
 def test_a_deployments_upkeep_tells_an_owner_of_them_once(channels, bot, earlier_writer):
     bot.set(OWNER_IDS="line:Uowner")
     for _ in range(2):

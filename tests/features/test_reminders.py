@@ -14,7 +14,7 @@ from lambda_function.features.reminders.times import first_time, tidy
 from tests.fakes import slack
 from tests.fakes.model import calls, relay, says
 from tests.fakes.server import HANG_UP, Reply
-from tests.support import eventually, unique
+from tests.support import ALL_SCHEDULES, eventually, unique
 from workbench.stack.poller import as_event
 
 DAILY = {"text": "東京の天気を送って", "when": "0 7 * * *", "routine": True}
@@ -25,7 +25,7 @@ def schedules(bot, session):
     client = bot.aws.cloud.client("scheduler")
     found = [
         client.get_schedule(Name=s["Name"], GroupName=s["GroupName"])
-        for s in client.list_schedules()["Schedules"]
+        for s in client.list_schedules(MaxResults=ALL_SCHEDULES)["Schedules"]
     ]
     ours = [s for s in found if session in s["Target"]["Input"]]
     return sorted(ours, key=lambda schedule: schedule["ScheduleExpression"])

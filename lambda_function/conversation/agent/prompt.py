@@ -204,6 +204,7 @@ def _turn(entries: list[Entry], max_bytes: int, pictures: Pictures) -> list[AnyM
     """Return one turn's messages. A call or a result that is alone goes, as providers refuse it."""
     results = {e["data"].get("tool_call_id"): e for e in entries if e["type"] == "tool"}
     messages: list[AnyMessage] = []
+    has_steps = bool(results)
     for entry in entries:
         text = cut_middle(text_of(entry), max_bytes // 2)
         role = entry["data"].get("role") if entry["type"] == "chat" else entry["type"]
@@ -220,9 +221,10 @@ def _turn(entries: list[Entry], max_bytes: int, pictures: Pictures) -> list[AnyM
                     calls.append({"name": name, "args": call["args"], "id": call["id"]})
                     output = cut_middle(text_of(result), max_bytes // 8)
                     answers.append(ToolMessage(output, tool_call_id=call["id"], id=EARLIER))
+            text = without_changes(text) if has_steps else text
             if text or calls:
                 messages += [
-                    AIMessage(without_changes(text), tool_calls=calls, id=EARLIER),
+                    AIMessage(text, tool_calls=calls, id=EARLIER),
                     *answers,
                 ]
     return messages

@@ -17,6 +17,7 @@ from lambda_function.storage.access import Access, Grant
 from lambda_function.storage.earlier_writers import earlier_writers
 from lambda_function.storage.tables import Storage
 
+GROUP = r"(?:line|slack):[CDGR]"  # A person's id starts with U or W.
 ROLES: dict[str, Role] = {
     **dict.fromkeys(("owner", "オーナー", "擁有者"), "owner"),
     **dict.fromkeys(("member", "メンバー", "成員"), "member"),
@@ -53,6 +54,8 @@ class Admission(Feature):
         if not (found := self._find(words[0])):
             return say("allow_unknown", language)
         role = ROLES[plain(words[1])] if words[1:] else "member"
+        if role == "owner" and re.match(GROUP, found.id):
+            return say("group_is_no_owner", language)
         if role == "member" and found.id in self.bot.settings.owner_ids:
             return say("role_is_a_setting", language, who=_name(found), setting="OWNER_IDS")
         if found.role == "owner" and not words[1:]:  # Letting in takes nothing away.

@@ -68,7 +68,7 @@ class Memory(Feature):
     def remember(self, turn: Turn, fact: Sentence, replaces: str | None = None) -> str:
         """Keep a lasting fact about the user as "topic: value". replaces: a fact that it ends."""
         text = self._storage.settings.redact(" ".join(fact.split()))
-        is_copied = turn.is_copied(matching.value_of(text))
+        is_copied = turn.is_copied(text)
         replaced, has_twin = self._facts.remember(
             turn.message, text, replaces or "", is_copied=is_copied
         )
@@ -147,12 +147,14 @@ class Memory(Feature):
         text = " ".join(fact.split())
         replaced = self._facts.replaced_by(turn.message, text, replaces or "")
         old = list(dict.fromkeys(each.text for each in replaced))
+        value = matching.value_of(text)
+        is_named = all(map(turn.names, old)) and turn.supplies(value)
         key = "action_replace_fact" if old else "action_remember"
         return Action(
             say(key, turn.language, fact=as_code(text), old=", ".join(map(as_code, old))),
-            stores=matching.value_of(text),
+            stores=value,
             removes="\n".join(old),
-            always_asks=not all(map(turn.names, old)),
+            always_asks=bool(old) and not is_named,
         )
 
     def _forgetting(self, turn: Turn, fact: str) -> Action | None:

@@ -46,11 +46,7 @@ class Notify(Feature):
         """Send a separate message now, to the user ("me") or the bot's owner, on LINE or Slack."""
         way, recipient = self._recipient(turn, to, channel)
         text = self._bot.settings.redact(text)
-        sent = [s.args for s in (*turn.earlier_steps, *turn.steps) if s.ok and s.tool == "notify"]
-        same = [args for args in sent if args["text"] == text]
-        if recipient in (
-            self._recipient(turn, a.get("to", "me"), a.get("channel"))[1] for a in same
-        ):
+        if self._has_sent(turn, text, recipient):
             return "This message has been sent already."
         if to == "owner" and not turn.person.is_owner:
             who = f"{turn.person.name} {turn.person.account}".strip()
@@ -65,8 +61,17 @@ class Notify(Feature):
 
         return Change("push", f"{recipient} {text}", send)
 
-    def _sending(self, turn: Turn, text: str, to: str, channel: str | None) -> Action:
-        way, _ = self._recipient(turn, to, channel)
+    def _has_sent(self, turn: Turn, text: str, recipient: str) -> bool:
+        sent = [s.args for s in (*turn.earlier_steps, *turn.steps) if s.ok and s.tool == "notify"]
+        same = [args for args in sent if args["text"] == text]
+        return recipient in (
+            self._recipient(turn, a.get("to", "me"), a.get("channel"))[1] for a in same
+        )
+
+    def _sending(self, turn: Turn, text: str, to: str, channel: str | None) -> Action | None:
+        way, recipient = self._recipient(turn, to, channel)
+        if self._has_sent(turn, self._bot.settings.redact(text), recipient):
+            return None
         return Action(say(f"action_notify_{to}", turn.language, on=way.title, text=as_code(text)))
 
     def _target(self, turn: Turn, args: Arguments) -> str:

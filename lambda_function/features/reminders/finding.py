@@ -41,16 +41,16 @@ def named_by(turn: Turn, reminders: list[Reminder]) -> list[Reminder]:
     for text in [turn.message.text, *turn.said_before[:1]]:
         said = when.read(words) if (words := when.words_in(text)) else None
         named = at_the_time(When.of(said), reminders) if said else []
+        shared = [len(shared_keywords(each.text, text) - keywords(KINDS)) for each in reminders]
         named += [
-            r for r in reminders if r.id in text or shared_keywords(r.text, text) - keywords(KINDS)
+            r
+            for r, n in zip(reminders, shared, strict=True)
+            if r.id in text or n == max(shared) > 0
         ]
-        kinds = [
-            kind for kind in ("alarm", "timer") if any(find(kind, text, each) for each in LANGUAGES)
-        ]
-        of_its_kind = [each for each in reminders if each.kind in (kinds or ["reminder"])]
+        of_its_kind = [r for r in reminders if any(find(r.kind, text, each) for each in LANGUAGES)]
         if named or len(of_its_kind) == 1:
             return named or of_its_kind
-    return reminders if len(reminders) == 1 else []
+    return []
 
 
 def at_the_time(said: When, reminders: list[Reminder]) -> list[Reminder]:
