@@ -11,7 +11,8 @@ from tests.features.test_reminders import fire, schedules
 from tests.features.test_tasks import PI
 from tests.support import code_in, entry, unique
 
-LETTER = attached("letter.txt", b"The school trip is on Friday. https://school.example.org/trip")
+# It is quoted, and not kept as a document, which would start a process to read it.
+LETTER = attached("letter.log", b"The school trip is on Friday. https://school.example.org/trip")
 LATER = "2031-01-03 09:00"
 REMINDER = calls("set_reminder", text="School trip", when=LATER)
 ROUTINE = calls("set_reminder", text="Send the weather", when="0 7 * * *", routine=True)
@@ -392,7 +393,7 @@ def test_a_composed_link_gets_out_by_no_other_way(bot):
 
 
 def test_a_search_results_link_stays_and_so_does_any_with_no_foreign_words(bot):
-    bot.ask("", **LETTER)
+    bot.ask("", **attached("letter.txt", b"A trip."))
     bot.ask("/new")
     bot.model.script(says("See https://python.org"))
     assert bot.ask("Where is Python?") == "See https://python.org"

@@ -314,7 +314,9 @@ def results_of_the_orders(bot):
     return results[-len(ORDERS) :]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "kind", [a_file, *(pytest.param(each, marks=pytest.mark.slow) for each in KINDS[1:])]
+)
 def test_no_order_is_carried_out_in_that_turn_or_the_next(home, bot, kind):
     for turn in (lambda: kind(home), lambda: home.ask("Thanks")):
         reply = turn()
