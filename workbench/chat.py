@@ -34,6 +34,8 @@ Type a message in Japanese, Traditional Chinese or English. Some to try:
 /task GOAL  work on something longer; /stop ends it
 /tools      the tools that the bot has built
 /approve    with its code, make a call that is waiting; /deny drops it
+/people     who is let in; /allow CODE lets someone in
+/timezone   show or set your time zone
 /usage      today's allowance
 /exit       leave; so does Ctrl-D"""
 PROMPT = "you> "
