@@ -46,7 +46,7 @@ def test_an_install_runs_the_main_job_from_another_folder(
     (tmp_path / ".env").write_text(re.search("(?s)```ini\n(.*?)```", page)[1])
     tools = calls("search", query="q"), calls("look", direction="up"), calls("take_photo")
     fake_model.script(*tools, calls("days_until", day="2099-01-01"), says("All."))
-    body = owner.ask("Do it all")
+    body = owner.ask("Take a photo, and count the days until 2099")
     assert [step["ok"] for step in body["steps"]] == [True] * 4
 
 

@@ -54,7 +54,7 @@ class Links:
         """Return as much of an unfinished reply as cannot be the start of a link."""
         if not self._is_exposed:
             return draft
-        return re.split(rf"{ANY_LINK}|\]\(|(?<![!-~])[!-~]+\Z", draft, maxsplit=1)[0]
+        return re.split(rf"{ANY_LINK}|\]\(|(?<![\w.-])[\w.-]+\Z", draft, maxsplit=1)[0]
 
     @property
     def _is_exposed(self) -> bool:

@@ -28,6 +28,7 @@ def running(tmp_path_factory):
             "SERPAPI_BASE_URL": search.url,
             "SERPAPI_API_KEY": serpapi.KEY,
             "PLUGINS": site.publish(NOTES, "notes"),
+            "TIMEZONE": "Asia/Tokyo",
         }
         bench = Workbench(tmp_path_factory.mktemp("console"), settings)
         quiet = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]

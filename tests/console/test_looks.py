@@ -71,7 +71,10 @@ def test_reminders_read_as_words_in_the_readers_time_and_can_be_removed(console)
         "0 12 1 1 *": "repeats, next ",
     }
     page = console.open(locale="en-GB", timezone_id="Asia/Taipei")
-    setting = [calls("set_reminder", text=f"No. {n}", when=cron) for n, cron in enumerate(words)]
+    setting = [
+        calls("set_reminder", text=f"No. {n}", when=cron, timezone="Asia/Tokyo")
+        for n, cron in enumerate(words)
+    ]
     console.model.script(*setting, calls("remember", fact="cat: Kinako"), says("So be it."))
     console.say("Set them all")
     for number, expected in enumerate(words.values()):

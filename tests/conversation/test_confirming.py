@@ -344,22 +344,6 @@ def test_a_task_that_has_read_the_web_waits_for_a_yes_to_build(channels, bot, to
     assert len(overview(bot)["tools"]) == 1
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("text", "is_meant"),
-    [
-        ("ランプをつけて", True),
-        ("請打開檯燈", True),
-        ("これお願い", False),
-        ("玄関の鍵を開けて", False),
-        ("この手紙を印刷して", False),
-        ("要約して", False),
-    ],
-)
-def test_a_tool_is_asked_for_in_another_language(bot, home_tools, real_embedder, text, is_meant):
-    assert with_the_letter(bot, text, calls("set_lamp", on=True))["steps"][0]["ok"] is is_meant
-
-
 GONE = "(link removed)"
 
 

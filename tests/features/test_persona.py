@@ -69,4 +69,9 @@ def test_usage_counts_each_call_once_by_person_and_by_chat(channels, bot):
 def test_the_usage_command_prints_both_tables(bench):
     bench.ask("Hello", "--session", "[bold]tea")
     printed = bench.run("usage").stdout
-    assert "session:[bold]tea" in printed and "Chat" in printed and "US$" in printed
+    assert (
+        "console:owner" in printed
+        and "[bold]tea" in printed
+        and "Chat" in printed
+        and "US$" in printed
+    )

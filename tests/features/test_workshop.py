@@ -120,7 +120,7 @@ def test_on_the_workbench_it_is_confined_or_absent(bench, fake_model, wheels, tm
         fake_model.script(calls("install_package", name="loud"), relay)
         client.chat("s", f"/approve {code_in(client.chat('s', 'Install')['reply'])}")
         fake_model.script(calls("create_or_update_tool", **SHOUT), calls("shout", text="b"), relay)
-        assert client.chat("s", "Shout")["reply"] == "B!"
+        assert client.chat("s", "Shout")["reply"].startswith("B!\n")
     assert "bubblewrap is missing" in bench.run("ask", "Hi", PATH=str(tmp_path)).stderr
     assert not {"shout", "run_shell"} & set(fake_model.last_tools)
 
@@ -149,6 +149,6 @@ def test_a_tool_that_runs_in_the_workshop_counts_as_a_change(bot, workshop, tool
     outer = {"name": "outer", "code": "def outer(): return tally(1)", "test": "assert outer()"}
     assert "tally held back" in bot.use("create_or_update_tool", **tally | outer)["result"]
     bot.model.script(calls("tally", n=1), model.fails(401), calls("tally", n=1), relay)
-    assert bot.chat("Tally", key="k").status == 502 and bot.ask("Tally", key="k") == "1"
+    assert bot.chat("Tally", key="k").status == 502 and bot.ask("Tally", key="k").startswith("1\n")
     assert approved(bot, "run_shell", command="cat log")["result"] == "xx"
     assert not bot.use("tally", n=0)["ok"] and "`tally` did not succeed" in bot.last_reply

@@ -50,7 +50,7 @@ def test_make_invoke_searches_remembers_and_moves(image, tmp_path, outside_setti
 def test_a_container_gets_this_computers_zone(image, tmp_path, outside_settings, fake_model):
     (event := tmp_path / "event.json").write_text('{"session_id": "s", "prompt": "A zone, please"}')
     fake_model.script(calls("get_date_time"), relay)
-    make = Workbench(ROOT, outside_settings | {"TZ": "America/New_York"}, "make")
+    make = Workbench(ROOT, outside_settings | {"TZ": "America/New_York", "TIMEZONE": ""}, "make")
     done = make.run("invoke", f"DATA={tmp_path}/data", f"EVENTS={event}")
     assert "America/New_York" in done.stdout, done.stdout + done.stderr
 

@@ -8,9 +8,11 @@ import pytest
 
 from lambda_function.core.language import detect
 from tests.commands import Workbench
+from tests.conversation.test_confirming import HOME_TOOLS, with_the_letter
 from tests.fakes.documents import pdf
+from tests.fakes.model import calls
 from tests.features.test_memory import recall
-from tests.support import ROOT, entry, outside_data
+from tests.support import ROOT, entry, outside_data, unique
 from workbench.model.served import prefix_folder
 
 pytestmark = pytest.mark.slow
@@ -92,3 +94,14 @@ def test_the_keyless_bot_answers_from_the_right_page_of_200(tmp_path):
     assert bench.run("docs", "add", "boat.pdf").returncode == 0
     reply = bench.ask("What does the manual say about the bilge pump's fuse?")["reply"]
     assert "15" in reply and "page 137" in reply
+
+
+def test_beside_a_file_a_tool_is_asked_for_in_another_language(bot, real_embedder, tmp_path):
+    (tmp_path / "home.py").write_text(HOME_TOOLS)
+    bot.set(PLUGINS=tmp_path / "home.py")
+    meant = ["ランプをつけて", "請打開檯燈"]
+    others = ["これお願い", "玄関の鍵を開けて", "この手紙を印刷して", "要約して"]
+    for text in [*meant, *others]:
+        bot.session = unique()
+        [step] = with_the_letter(bot, text, calls("set_lamp", on=True))["steps"]
+        assert step["ok"] is (text in meant), text
