@@ -24,7 +24,9 @@ READ_CHARACTERS = 1_000
 SHORT_CHARACTERS = 200  # In a longer message, the further lines may be a text to work on.
 ANSWER_CHARACTERS = 60  # A longer message is more than an answer to the bot's question.
 # In the name of an added tool, or at the start of its description.
-READING = keywords("get list read show fetch find search look return report")
+READING = keywords(
+    "get list read show fetch find search look return report count calculate convert"
+)
 REMOVING = keywords("delete remove cancel drop erase")
 SWEEPING = keywords("all clear wipe purge reset")
 # A message that has these speaks of what it came with, and not of a tool.

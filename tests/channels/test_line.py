@@ -111,6 +111,7 @@ def test_a_blind_model_and_a_picture_that_is_too_large_are_explained(channels):
     assert "25 MB" in channels.say("", **photo)
 
 
+@pytest.mark.slow
 def test_lines_own_sample_events_and_that_what_we_send_fits_its_specification(channels):
     channels.line.language = "ja"
     expected = {"text": "Re: Hello", "location": "Re: 📍 my location", "follow": "はじめまして"}

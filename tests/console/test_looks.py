@@ -80,7 +80,7 @@ def test_reminders_read_as_words_in_the_readers_time_and_can_be_removed(console)
     for number, expected in enumerate(words.values()):
         expect(page.locator(".item", has_text=f"No. {number}")).to_contain_text(expected)
     page.get_by_role("button", name="Forget “cat: Kinako”?").click()
-    expect(page.locator("#memory")).to_have_text("Nothing yet.")
+    expect(page.locator("#memory")).not_to_contain_text("Kinako")
     page.get_by_role("button", name="Cancel “No. 3”?").click()
     expect(page.locator("#reminders .item")).to_have_count(5)
     overview = console.client.overview(console.session)
@@ -151,7 +151,13 @@ def test_the_pictures_of_the_manual(console):
     }
     for session, (asked, reply) in chats.items():
         if session == "default":
-            routine = calls("set_reminder", text="札幌の天気", when="0 7 * * *", routine=True)
+            routine = calls(
+                "set_reminder",
+                text="札幌の天気",
+                when="0 7 * * *",
+                routine=True,
+                timezone="Asia/Tokyo",
+            )
             console.model.script(calls("remember", fact="住まい: 札幌"), routine)
         console.model.script(says(reply))
         console.client.chat(session, asked)

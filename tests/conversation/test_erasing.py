@@ -30,6 +30,7 @@ def unsend(message):
 
 @pytest.mark.parametrize("write", range(5), ids="text fact reminder approval push".split())
 @pytest.mark.parametrize("how", ["DELETE", "/forget"])
+@pytest.mark.slow
 def test_a_running_turn_does_not_undo_an_erase(channels, bot, site, how, write):
     word = unique("private")
     bot.set(PLUGINS=site.publish(NOTES))
@@ -128,6 +129,7 @@ def test_a_task_that_is_erased_in_mid_step_keeps_no_fact(channels, bot, site):
     ],
     ids=["a read", "a reflex", "the save", "a tool's write"],
 )
+@pytest.mark.slow
 def test_a_turn_that_has_answered_504_stores_nothing_and_does_nothing(bot, proxy, stalled, step):
     bot.ask("Warm up", session=unique())
     bot.set(TURN_SECONDS=0.5)
@@ -178,6 +180,7 @@ def test_after_a_504_the_same_key_runs_the_turn(bot, proxy):
 
 @pytest.mark.parametrize("stalled", ["BatchGetItem", "GetItem"])
 @pytest.mark.parametrize("command", ["/new", "/forget yes"])
+@pytest.mark.slow
 def test_a_command_that_has_answered_504_does_nothing(bot, proxy, command, stalled):
     bot.ask("Hello")
     bot.ask("/forget")

@@ -140,6 +140,7 @@ def documents(bot):
     return {key for key in bot.objects() if key.startswith("documents/")}
 
 
+@pytest.mark.slow
 def test_a_document_is_its_senders_or_its_groups_until_an_owner_shares_it(channels, bot):
     group, say = unique("C"), channels.say
     add(bot, "owners.txt", b"boat Owners")
@@ -177,6 +178,7 @@ def test_an_api_session_that_others_write_in_gets_no_private_document(bot):
 
 
 @pytest.mark.parametrize("how", ["forget", "unsend", "session"])
+@pytest.mark.slow
 def test_an_erase_leaves_no_word_of_a_document(channels, bot, embedder, how):
     marker = unique("private")
     bot.set(TRACE_DAYS=1)

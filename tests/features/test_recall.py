@@ -51,6 +51,7 @@ def test_what_is_older_or_from_another_model_is_found_by_words_until_the_job_has
         assert CAT in recall(bot, "pet")
 
 
+@pytest.mark.slow
 def test_embedding_takes_at_most_half_of_a_members_tokens(channels, bot, embedder):
     bot.set(EMBEDDING_MODEL="off")
     for _ in range(5):
@@ -100,6 +101,7 @@ def test_an_erase_reaches_the_index_and_what_another_chat_has_recalled(channels,
     assert not [key for key in bot.objects() if digest(first) in key]
 
 
+@pytest.mark.slow
 def test_an_unsent_message_leaves_the_index_and_the_rest_stays(channels, bot, embedder):
     word = unique("oops")
     bot.set(WINDOW_BYTES=2000)

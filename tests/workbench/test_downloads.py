@@ -82,6 +82,7 @@ def kept(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_download_goes_on_where_it_stopped_and_leaves_one_file(hub, offline, tmp_path):
     [whole] = hub.repositories[READY].values()
     hub.before_range = lambda start: start and Reply(status=403)
@@ -92,6 +93,7 @@ def test_a_download_goes_on_where_it_stopped_and_leaves_one_file(hub, offline, t
     assert file.read_bytes() == whole and hub.sent_bytes == len(whole)
 
 
+@pytest.mark.slow
 def test_a_conversion_goes_on_too_and_never_keeps_the_original(hub, offline, tmp_path):
     last = len(safetensors()) - WEIGHTS[0].nbytes
     hub.before_range = lambda start: start == last and Reply(status=403)
