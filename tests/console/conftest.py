@@ -45,6 +45,8 @@ def console(running):
         running.start()
     running.model.steps.clear()
     running.errors.clear()
+    for session in list(running.client.sessions()):  # Its person would see the last test's things.
+        running.client.erase(session)
     running.client.call("POST", "/robot", json={"direction": "center"})
     yield running
     for context in running.browser.contexts:

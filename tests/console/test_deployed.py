@@ -56,7 +56,7 @@ def test_a_tab_that_is_left_open_asks_seldom_and_still_shows_news(console, page,
 
     page.goto(f"{gateway.url}/#token={TOKEN}&session={bot.session}")
     expect(page.locator("#presence")).to_have_text("tester: online")
-    assert requests_in(1) >= 12
+    assert requests_in(1) >= 6  # At least one at each step. An idle tab would make two in all.
     requests_in(2)
     assert 3 <= requests_in(2) <= 5  # One every 30 s, and the clock also runs by itself.
     bot.ask("From elsewhere")

@@ -80,7 +80,7 @@ def test_reminders_read_as_words_in_the_readers_time_and_can_be_removed(console)
     for number, expected in enumerate(words.values()):
         expect(page.locator(".item", has_text=f"No. {number}")).to_contain_text(expected)
     page.get_by_role("button", name="Forget “cat: Kinako”?").click()
-    expect(page.locator("#memory")).not_to_contain_text("Kinako")
+    expect(page.locator("#memory")).to_have_text("Nothing yet.")
     page.get_by_role("button", name="Cancel “No. 3”?").click()
     expect(page.locator("#reminders .item")).to_have_count(5)
     overview = console.client.overview(console.session)
@@ -139,8 +139,6 @@ def test_an_accessibility_checker_finds_nothing_serious(console, scheme):
 
 
 def test_the_pictures_of_the_manual(console):
-    for session in list(console.client.sessions()):
-        console.client.erase(session)
     chats = {
         "tea": ("幫我想三個週末的小旅行", "可以去九份、礁溪，或淡水。"),
         "pasta": ("How long do I boil an egg?", "Seven minutes for a soft yolk."),
