@@ -55,7 +55,7 @@ def test_tools_a_second_turn_and_a_stream(bot, site, front):
     front.steps += ["demo_weigh"]
     streamed, shown = bot.watch("Weigh the other shelf.")
     assert [(step["tool"], step["ok"]) for step in streamed["steps"]] == [("demo_weigh", True)]
-    assert len(shown) > 1 and streamed["reply"].startswith(shown[-1])
+    assert len(shown) > 1 and streamed["reply"].startswith(shown[-1]), streamed["reply"]
     totals = [re.findall(r'"total_tokens":(\d+)', reply.text)[-1] for reply in front.replies[-2:]]
     assert streamed["usage"]["total_tokens"] == sum(map(int, totals))
     assert {reply.status_code for reply in front.replies} == {200}

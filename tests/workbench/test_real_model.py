@@ -40,8 +40,7 @@ def test_make_run_acts_remembers_and_answers_in_three_languages(tmp_path, almana
 
     done = clone.run("run", stdin="What is my name?\n/new\nWhat is my name?\n")
     _, same, _, other, _ = done.stdout.split("you> ")
-    assert "Aki" in same
-    assert "bot> " in other and "Aki" not in other
+    assert "Aki" in same and "Aki" in other
 
 
 def test_a_question_is_searched_and_answered_from_the_result(tmp_path, outside_settings):

@@ -16,7 +16,7 @@ from langchain.agents.middleware import (
 from langchain_core.messages import AIMessage, AnyMessage, SystemMessage, ToolMessage
 
 from lambda_function.conversation.agent.fitting import MOST_TOOLS, NONE, Fit, fit, guide_of
-from lambda_function.conversation.agent.prompt import time_note
+from lambda_function.conversation.agent.prompt import SWITCH, time_note
 from lambda_function.conversation.agent.tool_use import TooManyCallsError, in_short, run_tool
 from lambda_function.core.phrases import say
 from lambda_function.core.reflexes.templates import find, pattern
@@ -132,7 +132,8 @@ class GuideModel(AgentMiddleware[Any, Turn, Any]):
     ) -> ModelRequest[Turn]:
         """Put all that changes at the end, so that the server has read the rest before."""
         start = [each.id for each in request.messages].index(REQUEST) + 1
-        shown = request.messages[:start]
+        # A choice of tool has no language, and those messages would only distract from it.
+        shown = [each for each in request.messages[:start] if not functions or each.id != SWITCH]
         # Steps are told in words. After JSON in its own turns, a model answers in JSON too.
         lines = [*map(_outcome, self._turn.steps), *lines]
         # What is left is a reply that was sent back, with the reason.

@@ -42,6 +42,7 @@ GUIDED = (
 LANGUAGE_HINT = "\n(Answer in "
 TIME_HINT = "(It is now "
 EARLIER = "lc_earlier"  # As an id, it spares LangChain making one up for each message.
+SWITCH = "lc_switch"  # The id of the two messages that change the language.
 MESSAGE_BYTES = 8  # For what stands around a message's text.
 SHARE_FOR_A_SMALL_MODEL = 0.15  # Of WINDOW_BYTES.
 SHARE_FOR_NOTES = 0.15  # Of a context whose size is known.
@@ -142,8 +143,8 @@ class Prompts:
         if not _has_changed_language(earlier, wanted):
             return []
         return [
-            HumanMessage(say("switch_language", wanted), id=EARLIER),
-            AIMessage(say("switched_language", wanted), id=EARLIER),
+            HumanMessage(say("switch_language", wanted), id=SWITCH),
+            AIMessage(say("switched_language", wanted), id=SWITCH),
         ]
 
     def _request(self, hint: str) -> HumanMessage:
