@@ -95,7 +95,7 @@ class LlamaCpp(Front):
 
     @property
     def to_speak(self):
-        return {"logit_bias": [["<", False]]}  # It cannot begin a call.
+        return {"logit_bias": [["<", False], ["</", False]]}  # It cannot begin or end a call.
 
     def to_call(self, tool, body):
         return {
