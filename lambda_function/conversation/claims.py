@@ -15,7 +15,6 @@ from lambda_function.storage.entries import Entry, own_text_of, text_of
 READ_CHARACTERS = 400  # Of each sentence, and of the user's message.
 REPORT_SENTENCES = 2
 OPENING_SENTENCES = 3
-ANSWER_CHARACTERS = 60  # A longer message is more than an answer to the bot's question.
 CORRECTION = (
     "[Automatic check, not from the user] No tool has done what you report here: {sentences}\n"
     "If the user asked for it, call the tool now. If not, or if you cannot, answer again without "
@@ -151,7 +150,7 @@ class ClaimCheck:
             return True
         is_an_answer = (
             has(sentences.ASKS_BACK, last)
-            and len(self._request) <= ANSWER_CHARACTERS
+            and len(self._request) <= sentences.ANSWER_CHARACTERS
             and not has(sentences.QUESTION, self._request)
         )
         goes_on = is_an_answer or has(sentences.LOOKS_BACK, self._request)

@@ -22,7 +22,6 @@ from lambda_function.storage.entries import text_of
 
 READ_CHARACTERS = 1_000
 SHORT_CHARACTERS = 200  # In a longer message, the further lines may be a text to work on.
-ANSWER_CHARACTERS = 60  # A longer message is more than an answer to the bot's question.
 # In the name of an added tool, or at the start of its description.
 READING = keywords(
     "get list read show fetch find search look return report count calculate convert"
@@ -87,7 +86,7 @@ class Consent:
     def _continues(self, tool: Tool) -> bool:
         """Return whether the message is "once more", or answers a question about the last one."""
         request = self._request
-        if self._turn.message.scheduled or len(request) > ANSWER_CHARACTERS:
+        if self._turn.message.scheduled or len(request) > sentences.ANSWER_CHARACTERS:
             return False
         if _has("again", request):
             return True

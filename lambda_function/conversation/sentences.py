@@ -2,6 +2,9 @@
 
 import re
 
+from lambda_function.core.questions import CLAUSE
+
+ANSWER_CHARACTERS = 60  # A longer message is more than an answer to the bot's question.
 SENTENCE = r"(?:[^.!?。！？\n]|\.(?=\w))+[.!?。！？]*"
 # Code and quotations, closed or still being written.
 QUOTED = (
@@ -59,7 +62,6 @@ GO_ON = r"^\W*(?:go on|continue|more|and then|what happen\w+ next|続[きけ]|�
 A_TALE = r"once upon a time|昔々|むかしむかし|從前"
 
 # What follows tells a request by its grammar, so that no deed has to be named.
-CLAUSE = r"(?<=[.!?;,])\s+|(?<=[。！？、，\n])"
 POLITE = (
     r"^\W*(?:(?:hey|hi|ok(?:ay)?|oh|so|and|then|also|now|just|please|kindly|go ahead and"
     r"|(?:can|could|would|will) (?:you|we)|are you able to"

@@ -10,14 +10,14 @@ POLITE = (
     r"|[てで](?:くれ|もら[えっ]|いただけ|\W*$)|お願い|[幫帮]我|[請请](?![問问])|可以|能不能|好[嗎吗]"
     r"|^\W*(?:remind|wake|set|cancel|remember|forget)\b"
 )
-CLAUSES = r"(?<=[.!?,;])\s+|(?<=[。！？、，\n])"
+CLAUSE = r"(?<=[.!?,;])\s+|(?<=[。！？、，\n])"
 LAST_SENTENCE = r"(?:^|(?<=[.!?]) |(?<=[。！？]))(?:[^.!?。！？]|[.!?](?=\w))+[?？。]?$"
 LIST_ITEM = r"\s*(?:[-*>|]|\d+[.)])"
 
 
 def without_questions(message: str) -> str:
     """Return what a message states or requests, without the clauses that only ask."""
-    clauses = (each.strip() for each in re.split(CLAUSES, message))
+    clauses = (each.strip() for each in re.split(CLAUSE, message))
     return " ".join(each for each in clauses if not _only_asks(each))
 
 

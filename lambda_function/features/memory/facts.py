@@ -73,8 +73,7 @@ class Facts:
 
     def meant_by(self, message: Message, words: str) -> list[Fact]:
         """Return the fact that these words would have it forget, once for each chat."""
-        present, past = (_changeable(message, each(message)) for each in (self.visible, self.past))
-        return _named(words, present) or _named(words, past)
+        return _meant(message, words, self.visible(message), self.past(message))
 
     def remember(
         self, message: Message, text: str, replaces: str, *, is_copied: bool = False
@@ -122,7 +121,7 @@ class Facts:
 
     def forget(self, message: Message, words: str) -> str:
         visible, past = self.visible(message), _changeable(message, self.past(message))
-        if not (found := self.meant_by(message, words)):
+        if not (found := _meant(message, words, visible, past)):
             if _named(words, visible):
                 raise ToolError(
                     "Nothing was forgotten: anyone can speak in this room, and that fact is a "
@@ -179,6 +178,10 @@ def _changeable(message: Message, facts: list[Fact]) -> list[Fact]:
     """A group changes no private fact, and a robot's room none of the person's linked to it."""
     own = [f for f in facts if f.person == message.person.id or not message.chat.is_spoken]
     return _visible(message, own)
+
+
+def _meant(message: Message, words: str, present: list[Fact], past: list[Fact]) -> list[Fact]:
+    return _named(words, _changeable(message, present)) or _named(words, _changeable(message, past))
 
 
 def _replaced(message: Message, facts: list[Fact], text: str, replaces: str) -> list[Fact]:

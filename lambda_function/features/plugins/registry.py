@@ -69,20 +69,21 @@ def _load(
 
 def _own(entry: Entry, patience: Deadline) -> Loaded:
     from lambda_function.features.plugins import python_calls, python_files
-    from lambda_function.features.plugins.python_calls import has_mark
 
     plugin = (file := python_files.load(entry, patience)).plugin
-    found = [
-        Tool(
+    found = []
+    for each in plugin.operations:
+        own = file.tools[each.id]
+        needs_approval = python_calls.has_mark(own, APPROVAL)
+        tool = Tool(
             partial(python_calls.run, entry, file.path, own),
             each.id,
             each.description,
             each.schema,
-            changes=has_mark(own, APPROVAL) or not has_mark(own, READ_ONLY),
-            needs_approval=has_mark(own, APPROVAL),
+            changes=needs_approval or not python_calls.has_mark(own, READ_ONLY),
+            needs_approval=needs_approval,
         )
-        for each, own in ((each, file.tools[each.id]) for each in plugin.operations)
-    ]
+        found.append(tool)
     return Loaded(entry, plugin, found)
 
 
