@@ -47,16 +47,16 @@ def test_a_phone_signs_in_chats_and_turns_the_head(console, page, gateway, bot):
 
 
 def test_a_tab_that_is_left_open_asks_seldom_and_still_shows_news(console, page, gateway, bot):
-    def requests_in(minutes):
+    def requests_in(minutes, pause=0.25):
         before = len(gateway.requests)
         for _ in range(6 * minutes):
             page.clock.fast_forward(10_000)
-            time.sleep(0.25)
+            time.sleep(pause)
         return len(gateway.requests) - before
 
     page.goto(f"{gateway.url}/#token={TOKEN}&session={bot.session}")
     expect(page.locator("#presence")).to_have_text("tester: online")
-    assert requests_in(1) >= 6  # At least one at each step. An idle tab would make two in all.
+    assert requests_in(1, pause=1) >= 12  # A busy computer needs the time to answer each round.
     requests_in(2)
     assert 3 <= requests_in(2) <= 5  # One every 30 s, and the clock also runs by itself.
     bot.ask("From elsewhere")
