@@ -7,7 +7,7 @@ install = $(BIN)/uv pip install --quiet --compile-bytecode -p .venv -c constrain
 
 # The SAM CLI needs another boto3 than the emulator, so it has an environment of its own.
 SAM := .venv/sam/bin/sam
-SAM_CLI := $(shell sed -n 's/^REQUIREMENT = \(".*"\).*/\1/p' workbench/aws/sam.py)
+SAM_CLI := $(shell sed -n 's/^REQUIREMENT = \(".*"\).*/\1/p' kubifuri/aws/sam.py)
 DEPLOYED_ARCH := $(shell sed -En 's/.*Architecture=[\\"]*(arm64|x86_64).*/\1/p' samconfig.toml 2>/dev/null)
 ARCH ?= $(or $(DEPLOYED_ARCH),$(if $(filter arm64 aarch64,$(shell uname -m)),arm64,x86_64))
 OVERRIDES := --parameter-overrides Architecture=$(ARCH) $(if $(BASE_IMAGE),BaseImage=$(BASE_IMAGE))
@@ -58,7 +58,7 @@ lint: .venv/installed-dev $(SAM)
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		--extra dev pyproject.toml -o constraints.txt
-	sed -n '/# The function/,/# The workbench/s/^ *"\(.*\)",$$/\1/p' pyproject.toml | \
+	sed -n '/# The function/,/# The kubifuri/s/^ *"\(.*\)",$$/\1/p' pyproject.toml | \
 		$(BIN)/uv pip compile -q --python-version 3.13 --python-platform linux --no-header --no-annotate \
 		-c constraints.txt - > requirements.txt
 

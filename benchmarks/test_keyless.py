@@ -14,11 +14,11 @@ from statistics import mean, median
 import pytest
 
 from benchmarks.test_speed import compare
+from kubifuri.client import ApiError
+from kubifuri.model.embedded import EMBEDDER, SECOND_CHOICE, EmbeddedModel
+from kubifuri.processes import clean_environment
 from tests.commands import KUBIFURI, Workbench
 from tests.support import ROOT, outside_data, unique
-from workbench.client import ApiError
-from workbench.model.embedded import EMBEDDER, SECOND_CHOICE, EmbeddedModel
-from workbench.processes import clean_environment
 
 RELEASE, RELEASES_MODEL = "631c68c", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 LANGUAGES = ("en", "ja", "zh")
@@ -64,7 +64,7 @@ def lines(pattern):
 
 def fetch(python, *models, cwd=ROOT):
     """Downloads are set-up, and this process may reach only loopback."""
-    code = f"from workbench.model.files import model_file; [model_file(m) for m in {models}]"
+    code = f"from kubifuri.model.files import model_file; [model_file(m) for m in {models}]"
     subprocess.run([python, "-c", code], cwd=cwd, check=True)
 
 

@@ -10,14 +10,14 @@ import psutil
 import pytest
 
 from device.protocol import Command, ProtocolError
+from kubifuri import history_files
+from kubifuri.errors import CommandError
 from lambda_function.core.errors import BotError
 from lambda_function.features.code.programs import script
 from lambda_function.features.plugins import documents
 from tests.fakes import line
 from tests.fakes.server import Reply
 from tests.support import entry, http_event
-from workbench import history_files
-from workbench.errors import WorkbenchError
 
 SPARE_BYTES = 256 * 2**20
 DEEP = "[" * 400_000 + "]" * 400_000
@@ -83,7 +83,7 @@ def test_input_past_each_limit(channels, bot):
         with capped(case, times):
             assert channels.as_function("ChatFunction", event)["statusCode"] in (400, 413), case
     for case, (read, given) in readers.items():
-        with capped(case, times), pytest.raises((BotError, WorkbenchError, ProtocolError)):
+        with capped(case, times), pytest.raises((BotError, CommandError, ProtocolError)):
             read(given)
     bot.serpapi.reply = Reply(iter(lambda: b"x" * 65_536, None))
     with capped("endless reply", times):

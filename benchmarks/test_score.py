@@ -5,9 +5,9 @@ import subprocess
 import sys
 from contextlib import closing
 
+from kubifuri.model.embedded import SECOND_CHOICE, EmbeddedModel
 from lambda_function.core.text import to_json
 from tests.commands import Workbench
-from workbench.model.embedded import SECOND_CHOICE, EmbeddedModel
 
 
 def test_the_embedded_model(tmp_path):
@@ -22,7 +22,7 @@ def test_the_embedded_model(tmp_path):
 
 def test_tokens_of_an_empty_turn(bot, tmp_path):
     # The download is set-up, and this process may reach only loopback.
-    fetch = f"from workbench.model.files import model_file; model_file({SECOND_CHOICE!r})"
+    fetch = f"from kubifuri.model.files import model_file; model_file({SECOND_CHOICE!r})"
     subprocess.run([sys.executable, "-c", fetch], check=True)
     bot.ask("Hello")
     request = bot.model.last

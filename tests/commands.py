@@ -7,7 +7,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from workbench.client import Client
+from kubifuri.client import Client
 
 KUBIFURI = str(Path(sys.executable).with_name("kubifuri"))
 

@@ -4,6 +4,10 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 
+from kubifuri.model.embedded import EmbeddedModel
+from kubifuri.processes import clean_environment
+from kubifuri.stack.cloud import Cloud
+from kubifuri.stack.head import start_head
 from lambda_function.app import App
 from lambda_function.features.code.built_tools import BuiltTools
 from lambda_function.features.documents import store
@@ -17,10 +21,6 @@ from tests.fakes.line import FakeLine
 from tests.fakes.site import FakeSite
 from tests.fakes.slack import FakeSlack
 from tests.support import TOKEN, Aws, Bot
-from workbench.model.embedded import EmbeddedModel
-from workbench.processes import clean_environment
-from workbench.stack.cloud import Cloud
-from workbench.stack.head import start_head
 
 # These open ports on every interface. .ci/isolated runs them where there is no network.
 collect_ignore = [] if os.environ.get("KUBIFURI_ISOLATED") else ["isolated"]

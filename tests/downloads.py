@@ -9,8 +9,8 @@ from pathlib import Path
 from device.cache import cache_folder
 from device.voice import packages, parts
 from device.voice.config import take_senses
-from workbench.model.embedded import EMBEDDER, SECOND_CHOICE, VISION
-from workbench.model.files import PROJECTOR, model_file
+from kubifuri.model.embedded import EMBEDDER, SECOND_CHOICE, VISION
+from kubifuri.model.files import PROJECTOR, model_file
 
 TINY_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # The hub that the test machines reach lacks Kokoro's voices, which its makers also put on npm.

@@ -14,12 +14,12 @@ from urllib.parse import quote, urlencode
 
 import pytest
 
+from kubifuri.stack.head import head_state
 from lambda_function import handler
 from lambda_function.core.reflexes.templates import readings
 from lambda_function.core.text import digest
 from lambda_function.features.head.moves import makes_sense
 from tests.fakes.model import calls, says
-from workbench.stack.head import head_state
 
 ROOT = Path(__file__).parents[1]
 TOKEN = "token-0123456789abcdef"

@@ -12,11 +12,11 @@ from inspect import get_annotations
 import typer
 from cfnlint.decode import cfn_yaml
 
+from kubifuri.cli import app
+from kubifuri.envfile import NAMES
 from lambda_function import plugin
 from tests.fakes import line, slack
 from tests.support import ROOT, entry, http_event
-from workbench.cli import app
-from workbench.envfile import NAMES
 
 FILE = {"base64": base64.b64encode(b"The key is under the pot.").decode()}
 

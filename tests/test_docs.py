@@ -7,6 +7,9 @@ import pytest
 import typer.main
 
 from device.__main__ import ACTIONS
+from kubifuri import cli, envfile
+from kubifuri.envfile import FROM_THE_STACK, NAMES
+from kubifuri.stack import local
 from lambda_function.app import parse_settings, setting_groups
 from lambda_function.core import deadline
 from lambda_function.core.settings import Settings
@@ -14,9 +17,6 @@ from lambda_function.models import ModelSettings, profiles
 from lambda_function.models.profiles import main_endpoint, providers
 from tests.pages import DOCS, PAGES, blocks
 from tests.support import ROOT
-from workbench import cli, envfile
-from workbench.envfile import FROM_THE_STACK, NAMES
-from workbench.stack import local
 
 SETTING = r"(?m)^\| `([A-Z_]+)` \|(.*?)\|"
 KUBIFURI = typer.main.get_command(cli.app)

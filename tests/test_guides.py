@@ -16,12 +16,12 @@ import pytest
 import requests
 
 from device import config as configuration
+from kubifuri.stack.cloud import Cloud, iot_host
 from tests.commands import Workbench
 from tests.fakes import line, model, slack
 from tests.fakes.model import calls, finds_the_locker, relay, says
 from tests.pages import DOCS, blocks
 from tests.support import eventually
-from workbench.stack.cloud import Cloud, iot_host
 
 GUIDES = DOCS / "guides"
 DONE_ALREADY = ("make install", ". .venv/bin/activate")

@@ -35,7 +35,7 @@ def test_an_install_runs_the_main_job_from_another_folder(
     if source == "wheel":
         assert version.describe() in owner.run("--version").stdout
     gather = (
-        "import pathlib as p, workbench.project as w; w.gather_for_building(p.Path(), p.Path('-'))"
+        "import pathlib as p, kubifuri.project as w; w.gather_for_building(p.Path(), p.Path('-'))"
     )
     (context := tmp_path / "context").mkdir()
     subprocess.run([programs / "python", "-c", gather], cwd=context, check=True)

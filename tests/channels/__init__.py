@@ -3,11 +3,11 @@
 import json
 import os
 
+from kubifuri.stack.poller import as_event
 from lambda_function import handler
 from lambda_function.app import App
 from tests.fakes import line, slack
 from tests.support import ALL_SCHEDULES, unique
-from workbench.stack.poller import as_event
 
 
 def settings_for(fake_slack, fake_line):

@@ -6,12 +6,12 @@ import time
 import pytest
 
 from device.protocol import Event, event_topic
+from kubifuri.stack.head import ask_simulator
 from lambda_function.app import App
 from lambda_function.channels.robot import sessions
 from tests.fakes.model import calls, says, streams
 from tests.features.test_reminders import fire, schedules
 from tests.support import entry, eventually, unique
-from workbench.stack.head import ask_simulator
 
 ROOM = "robot:tester"
 

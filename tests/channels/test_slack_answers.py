@@ -7,12 +7,12 @@ import sys
 
 import pytest
 
+from kubifuri.stack.poller import as_event
 from tests.fakes import slack
 from tests.fakes.model import calls, says, streams
 from tests.fakes.server import HANG_UP
 from tests.fakes.site import NOTES
 from tests.support import code_in, eventually, unique
-from workbench.stack.poller import as_event
 
 ANSWER = "Green tea wants cooler water. Black tea wants it boiling."
 WORKER = "import json, sys, lambda_function; lambda_function.handler(json.load(sys.stdin), None)"

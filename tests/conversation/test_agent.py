@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from kubifuri.chat import HEAD_TOOLS
 from tests.fakes import model
 from tests.fakes.model import calls, calls_raw, fails, says, together
 from tests.fakes.server import HANG_UP, Reply
 from tests.support import http_event
-from workbench.chat import HEAD_TOOLS
 
 
 def test_the_persona_is_text_or_a_file(bot, tmp_path):

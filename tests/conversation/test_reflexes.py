@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from device.protocol import Command, Kind
+from kubifuri.envfile import checked
 from lambda_function.app import App
 from lambda_function.core.errors import SettingsError
 from lambda_function.core.reflexes.files import LANGUAGES, built_in
 from lambda_function.core.reflexes.wording import fold
-from workbench.envfile import checked
 
 OWN = """
 names = ["Pipo"]

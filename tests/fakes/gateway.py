@@ -9,9 +9,9 @@ import threading
 import time
 from types import SimpleNamespace
 
+from kubifuri.robots.certificates import issue
 from lambda_function import handler
 from tests.fakes.server import FakeServer, Reply
-from workbench.robots.certificates import issue
 
 HOSTS = "*.execute-api.us-east-1.amazonaws.com"
 

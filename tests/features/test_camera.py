@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from device.protocol import Report, Status, report_topic
+from kubifuri.stack.head import ask_simulator
 from lambda_function import handler
 from lambda_function.core.text import digest
 from tests.fakes import line, model, slack
@@ -17,7 +18,6 @@ from tests.fakes.model import calls, completes, says
 from tests.fakes.server import Reply
 from tests.features.test_reminders import fire, schedules
 from tests.support import eventually, http_event, unique
-from workbench.stack.head import ask_simulator
 
 SNAP = calls("take_photo", question="What is there?")
 BLIND = Reply({"error": {"message": "This model does not support image input."}}, 400)

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from kubifuri.stack.poller import as_event
 from lambda_function import handler
 from lambda_function.core.errors import ToolError
 from lambda_function.features.reminders.times import first_time, tidy
@@ -15,7 +16,6 @@ from tests.fakes import slack
 from tests.fakes.model import calls, relay, says
 from tests.fakes.server import HANG_UP, Reply
 from tests.support import ALL_SCHEDULES, eventually, unique
-from workbench.stack.poller import as_event
 
 DAILY = {"text": "東京の天気を送って", "when": "0 7 * * *", "routine": True}
 

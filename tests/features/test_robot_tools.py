@@ -9,10 +9,10 @@ import pytest
 from device.errors import DeviceError
 from device.protocol import Command, Kind, command_topic, report_topic
 from device.tools import Tools
+from kubifuri.stack.head import start_head
 from tests.device.test_eyes import load
 from tests.fakes.model import calls, fails, says
 from tests.support import ROOT, eventually, unique
-from workbench.stack.head import start_head
 
 CODE = """
 from typing import Literal

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from device.protocol import Event, Report, Status, report_topic
+from kubifuri.stack.head import head_state, start_head
 from tests.fakes.model import calls, says
 from tests.support import unique
-from workbench.stack.head import head_state, start_head
 
 
 @pytest.fixture(scope="module")

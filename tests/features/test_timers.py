@@ -7,12 +7,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from kubifuri.stack.poller import as_event
 from lambda_function.core import when
 from lambda_function.core.reflexes.templates import readings
 from lambda_function.features.reminders.times import fixed_form
 from tests.features.test_reminders import fire, schedules
 from tests.support import eventually
-from workbench.stack.poller import as_event
 
 WEDNESDAY = datetime(2026, 3, 4, 10, 30, tzinfo=ZoneInfo("Asia/Tokyo"))
 

@@ -8,12 +8,12 @@ from contextlib import closing
 import pytest
 import requests
 
+from kubifuri.stack.cloud import Cloud
+from kubifuri.stack.workshop import PYTHON, LocalWorkshop
 from lambda_function.workshop.orders import Workshop
 from tests.fakes import model
 from tests.fakes.model import calls, relay
 from tests.support import ROOT, code_in, program
-from workbench.stack.cloud import Cloud
-from workbench.stack.workshop import PYTHON, LocalWorkshop
 
 SHOUT = {
     "name": "shout",

@@ -13,9 +13,9 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from device.journal import Journal
 from device.protocol import Event, Report, Status, command_topic, event_topic, report_topic
+from kubifuri.stack.cloud import client_for
 from tests.fakes.model import calls, says
 from tests.support import ROOT, eventually, program, unique
-from workbench.stack.cloud import client_for
 
 BRAIN, PI = "10.99.0.1", "10.99.0.2"
 

@@ -11,9 +11,9 @@ from awscrt import mqtt
 from awsiot import mqtt_connection_builder
 
 from device.protocol import command_topic, event_topic, report_topic
+from kubifuri.stack.cloud import Cloud
 from tests.commands import Workbench
 from tests.support import TOKEN, Aws, eventually
-from workbench.stack.cloud import Cloud
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,8 @@ from datetime import UTC, datetime
 import pytest
 import requests
 
+from kubifuri.stack.cloud import Cloud
+from kubifuri.stack.poller import as_event
 from lambda_function import handler
 from lambda_function.core import version
 from lambda_function.services import secret
@@ -20,8 +22,6 @@ from tests.fakes import model
 from tests.fakes.gateway import FakeGateway
 from tests.fakes.server import FakeServer, Reply
 from tests.support import ROOT, TOKEN, Aws, Bot, entry, eventually
-from workbench.stack.cloud import Cloud
-from workbench.stack.poller import as_event
 
 RELEASE = ROOT / "tests" / "data" / "released-631c68c"
 SAM = ROOT / ".venv" / "sam" / "bin" / "sam"

@@ -14,10 +14,10 @@ from contextlib import contextmanager
 
 import requests
 
+from kubifuri.model.files import cached_path
 from tests.downloads import TINY_MODEL
 from tests.fakes.server import FakeServer, Reply
 from tests.support import eventually, program
-from workbench.model.files import cached_path
 
 CONTEXT_TOKENS = 4_096
 END_OF_TURN = "2"  # The id of <|im_end|>.
@@ -89,7 +89,7 @@ class Front(FakeServer):
 class LlamaCpp(Front):
     @staticmethod
     def serving(model, folder):
-        code = f"from workbench.model import server as s; s.CONTEXT_TOKENS = {CONTEXT_TOKENS}"
+        code = f"from kubifuri.model import server as s; s.CONTEXT_TOKENS = {CONTEXT_TOKENS}"
         command = [sys.executable, "-uc", f"{code}; s.main({str(model)!r})"]
         return _running(command, folder / "log", r"Serving at (\S+)\n")
 

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from PIL import Image
 
+from kubifuri import history_files
+from kubifuri.errors import CommandError
 from lambda_function.core import files
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BadRequestError
@@ -21,8 +23,6 @@ from lambda_function.features.plugins.schemas import of_arguments
 from tests.fakes.documents import excel, pdf, word
 from tests.fakes.pictures import picture
 from tests.parsers.inputs import ODD, corrupted, damaged, edited, joined, runs
-from workbench import history_files
-from workbench.errors import WorkbenchError
 
 CALL = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}}
 HISTORIES = [
@@ -157,7 +157,7 @@ def test_a_photo_with_damaged_metadata_is_still_turned_upright():
 def test_a_damaged_history_is_refused_whole_or_can_be_sent(text):
     try:
         entries = history_files.parse(text.encode(), "old.json")
-    except WorkbenchError as error:
+    except CommandError as error:
         assert str(error).startswith("old.json")
         return
     sent = json.loads(json.dumps([*history_files.batches(entries)], allow_nan=False))

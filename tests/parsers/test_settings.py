@@ -8,14 +8,14 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from kubifuri import envfile
+from kubifuri.errors import CommandError
 from lambda_function.app import parse_settings
 from lambda_function.core import parsers
 from lambda_function.core.errors import BadRequestError, SettingsError
 from lambda_function.core.text import from_json
 from lambda_function.features.plugins import PluginSettings
 from tests.parsers.inputs import ODD, damaged, edited, joined, runs
-from workbench import envfile
-from workbench.errors import WorkbenchError
 
 SERVERS = {
     "mcpServers": {
@@ -121,7 +121,7 @@ def dotenv(tmp_path):
 def test_a_damaged_dotenv_is_read_or_its_line_is_named_and_never_shown(dotenv, text):
     try:
         values = dotenv(text)
-    except WorkbenchError as error:
+    except CommandError as error:
         assert re.search(r"line \d+: write NAME=value|is not UTF-8", str(error))
         assert "hush" not in str(error)
         return

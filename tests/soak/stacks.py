@@ -13,13 +13,13 @@ import requests
 
 from device.journal import JOURNAL_FILE, Journal
 from device.protocol import Report, Status
+from kubifuri.stack.cloud import Cloud, client_for
+from kubifuri.stack.head import head_folder, start_head
+from kubifuri.stack.poller import as_event
 from tests.commands import Workbench
 from tests.soak.instances import Instances
 from tests.soak.services import FaultyAws
 from tests.support import Aws, eventually
-from workbench.stack.cloud import Cloud, client_for
-from workbench.stack.head import head_folder, start_head
-from workbench.stack.poller import as_event
 
 ROBOT = "soaker"
 INSTANCES, WORKERS = 20, 13

@@ -18,12 +18,12 @@ from PIL import Image
 from playwright.sync_api import Error, expect, sync_playwright
 
 from device.voice.sound import Sound
+from kubifuri.processes import clean_environment
 from tests.commands import Workbench
 from tests.console.driver import Console
 from tests.fakes import model
 from tests.support import ROOT, program
 from tests.voice.studio import VOICES, chromium_flags, pause, speech
-from workbench.processes import clean_environment
 
 REQUESTS = [("en", "Turn your head to the left.", 90), ("ja", "右を向いてください", -90)]
 SIZE = {"width": 1100, "height": 542}

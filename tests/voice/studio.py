@@ -16,9 +16,9 @@ from device.voice.engines import open_voices
 from device.voice.parts import transcriber
 from device.voice.sound import HEARING_RATE, Sound
 from device.voice.words import fold
+from kubifuri.stack.cloud import iot_host
 from tests.downloads import CHINESE_VOICE
 from tests.support import eventually, program
-from workbench.stack.cloud import iot_host
 
 VOICES = f'[voice.zh-TW]\nname = "{CHINESE_VOICE}"\n'
 FORMAT = ["--raw", "--format=s16le", "--channels=1", f"--rate={HEARING_RATE}", "--latency-msec=20"]

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from workbench.stack.cloud import Cloud
+from kubifuri.stack.cloud import Cloud
 
 
 @pytest.fixture(scope="module")

@@ -7,14 +7,14 @@ from contextlib import closing
 
 import pytest
 
+from kubifuri.backup import archive, restoring, writing
+from kubifuri.backup.stores import Stores
+from kubifuri.errors import CommandError
+from kubifuri.stack.cloud import Cloud
 from tests.commands import Workbench
 from tests.fakes.model import KEY
 from tests.fakes.pictures import picture
 from tests.support import ROOT, Aws, Bot, entry, eventually
-from workbench.backup import archive, restoring, writing
-from workbench.backup.stores import Stores
-from workbench.errors import WorkbenchError
-from workbench.stack.cloud import Cloud
 
 RELEASE = ROOT / "tests" / "data" / "released-631c68c"
 
@@ -143,7 +143,7 @@ def test_a_changed_file_is_refused(bot, tmp_path, name, change, reason):
         parts = {each: good.read(each) for each in good.namelist()}
         for each, content in (parts | {name: change(parts.get(name))}).items():
             bad.writestr(each, content)
-    with pytest.raises(WorkbenchError, match=reason):
+    with pytest.raises(CommandError, match=reason):
         load(bot, tmp_path / "c.zip")
 
 

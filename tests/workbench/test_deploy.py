@@ -9,17 +9,17 @@ import time
 
 import pytest
 
+from kubifuri.aws import parameters, releases
+from kubifuri.aws.account import Account
+from kubifuri.aws.deployment import Deployment
+from kubifuri.aws.samconfig import SamConfig
+from kubifuri.errors import CommandError
+from kubifuri.robots import aws as robots
+from kubifuri.robots.certificates import issue
 from lambda_function.core import version
 from tests.commands import Workbench
 from tests.fakes import model
 from tests.support import eventually
-from workbench.aws import parameters, releases
-from workbench.aws.account import Account
-from workbench.aws.deployment import Deployment
-from workbench.aws.samconfig import SamConfig
-from workbench.errors import WorkbenchError
-from workbench.robots import aws as robots
-from workbench.robots.certificates import issue
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_it_never_guesses_which_data_is_meant(cloud):
     )
     assert choose("my-old", fresh=True) == choose("new") == {}
     leave_table(cloud, "my-old-StateTable-C")
-    with pytest.raises(WorkbenchError, match="--set ExistingStateTable=my-old-StateTable-C"):
+    with pytest.raises(CommandError, match="--set ExistingStateTable=my-old-StateTable-C"):
         choose("my-old")
     assert choose("my-old", ExistingStateTable="my-old-StateTable-C")
 
@@ -74,7 +74,7 @@ def test_what_is_missing_in_use_or_misspelt_is_refused(cloud):
         "cannot be found": {"ExistingSecret": "gone"},
         "AlarmMail is no parameter": {"AlarmMail": "a@example.com"},
     }.items():
-        with pytest.raises(WorkbenchError, match=reason):
+        with pytest.raises(CommandError, match=reason):
             choose("other", **options)
 
 
@@ -93,7 +93,7 @@ def test_an_old_file_moves_a_running_stack_neither_to_other_data_nor_to_another_
     overrides = "ExistingStateTable=old"
     SamConfig().save(stack_name="kubifuri", region="us-east-1", parameter_overrides=overrides)
     assert "ExistingStateTable" not in choose("kubifuri")
-    with pytest.raises(WorkbenchError, match="kubifuri is in us-east-1"):
+    with pytest.raises(CommandError, match="kubifuri is in us-east-1"):
         releases.current_stack(Account(region="eu-west-1"))
 
 
@@ -119,7 +119,7 @@ def test_a_stack_takes_only_its_own_robots_messages_and_shares_none(cloud):
     assert [each["pk"]["S"] for each in stored] == ["kubifuri/desk/reports"]
     calls = sqs.receive_message(QueueUrl=cloud.invocations, MaxNumberOfMessages=9)["Messages"]
     assert [json.loads(each["Body"])["kubifuri_robot"] for each in calls] == ["desk"]
-    with pytest.raises(WorkbenchError, match="shelf is a robot of the stack kubifuri"):
+    with pytest.raises(CommandError, match="shelf is a robot of the stack kubifuri"):
         robots.claim(Account("other"), {"ROBOT_NAME": "shelf"})
 
 

@@ -5,10 +5,10 @@ import tomllib
 
 import pytest
 
+from kubifuri.aws.pushing import left_from_another_server
 from tests.commands import Workbench
 from tests.fakes.model import fails, finds_the_locker
 from tests.support import unique
-from workbench.aws.pushing import left_from_another_server
 
 
 @pytest.fixture

@@ -14,13 +14,13 @@ import gguf
 import numpy as np
 import pytest
 
+from kubifuri.client import ApiError
+from kubifuri.model.hub import PIECE_BYTES
 from tests.commands import KUBIFURI, Workbench
 from tests.fakes.hub import FakeHub
 from tests.fakes.providers.local import Ollama
 from tests.fakes.server import Reply
 from tests.support import eventually
-from workbench.client import ApiError
-from workbench.model.hub import PIECE_BYTES
 
 READY, TO_CONVERT = "maker/ready", "HuggingFaceTB/SmolLM2-tiny"
 WEIGHTS = np.random.default_rng(1).normal(size=(3, 64, 64)).astype(np.float32)
@@ -69,7 +69,7 @@ def offline(hub, tmp_path):
 
 
 def fetch(name, settings):
-    code = f"from workbench.model.files import model_file; print(model_file({name!r}))"
+    code = f"from kubifuri.model.files import model_file; print(model_file({name!r}))"
     command = [sys.executable, "-c", code]
     return subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
 

@@ -3,9 +3,9 @@ import json
 import pytest
 from langchain_core.messages import messages_from_dict, messages_to_dict
 
+from kubifuri.errors import CommandError
+from kubifuri.history_files import batches, parse
 from tests.support import ROOT, entry
-from workbench.errors import WorkbenchError
-from workbench.history_files import batches, parse
 
 CALL = {
     "id": "c1",
@@ -60,7 +60,7 @@ def test_items_of_both_langchain_generations(name, count):
     ids=range(6),
 )
 def test_a_bad_file_names_the_place(raw, place):
-    with pytest.raises(WorkbenchError, match=place):
+    with pytest.raises(CommandError, match=place):
         parse(raw, "f")
 
 

@@ -11,11 +11,11 @@ from botocore.exceptions import ClientError
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from kubifuri.errors import CommandError
+from kubifuri.processes import LOOPBACK
+from kubifuri.stack import folder
+from kubifuri.stack.cloud import client_for, iot_host
 from tests.fakes import model
-from workbench.errors import WorkbenchError
-from workbench.processes import LOOPBACK
-from workbench.stack import folder
-from workbench.stack.cloud import client_for, iot_host
 
 # ministack itself takes the first two for its root user's.
 WRONG_KEYS = ["test", "000000000000", "0" * 32, "ASIA0123456789ABCDEF"]
@@ -79,7 +79,7 @@ def test_a_folder_that_was_open_is_closed_and_no_key_is_on_a_command_line(bench)
             assert stat.S_IMODE((bench.data / name).stat().st_mode) == 0o600, name
         children = psutil.Process(process.pid).children(recursive=True)
         lines = " ".join(word for child in children for word in child.cmdline())
-        assert "workbench.stack.emulator" in lines
+        assert "kubifuri.stack.emulator" in lines
         for secret in (bench.parameters()["AWS_ACCESS_KEY_ID"], client.token, model.KEY):
             assert secret not in lines
 
@@ -87,6 +87,6 @@ def test_a_folder_that_was_open_is_closed_and_no_key_is_on_a_command_line(bench)
 def test_a_folder_that_all_users_share_is_refused_and_left_as_it_is(tmp_path):
     (shared := tmp_path / "shared").mkdir()
     shared.chmod(0o1777)
-    with pytest.raises(WorkbenchError, match="not yours alone"):
+    with pytest.raises(CommandError, match="not yours alone"):
         folder.prepare(shared)
     assert stat.S_IMODE(shared.stat().st_mode) == 0o1777 and not any(shared.iterdir())

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from kubifuri.model.served import prefix_folder
 from lambda_function.core.language import detect
 from tests.commands import Workbench
 from tests.conversation.test_confirming import HOME_TOOLS, with_the_letter
@@ -13,7 +14,6 @@ from tests.fakes.documents import pdf
 from tests.fakes.model import calls
 from tests.features.test_memory import recall
 from tests.support import ROOT, entry, outside_data, unique
-from workbench.model.served import prefix_folder
 
 pytestmark = pytest.mark.slow
 

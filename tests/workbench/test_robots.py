@@ -3,9 +3,9 @@
 import pytest
 
 from device import config as configuration
-from workbench.errors import WorkbenchError
-from workbench.robots.home import Home
-from workbench.stack.robots import robot_settings
+from kubifuri.errors import CommandError
+from kubifuri.robots.home import Home
+from kubifuri.stack.robots import robot_settings
 
 
 @pytest.mark.slow
@@ -41,6 +41,6 @@ def test_adding_adds_and_the_last_is_the_default(tmp_path):
 )
 def test_a_robot_that_cannot_be_added_leaves_nothing(tmp_path, name, host, why):
     (home := Home(tmp_path)).add("first", tmp_path / "first", "gpio", "h")
-    with pytest.raises(WorkbenchError, match=why):
+    with pytest.raises(CommandError, match=why):
         home.add(name, tmp_path / "new", "gpio", host)
     assert [*home.robots()] == ["first"] and not (tmp_path / "new").exists()

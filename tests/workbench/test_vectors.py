@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import requests
 
+from kubifuri.model import vectors
 from lambda_function.core.guides import guides
 from tests.fakes.embedder import WordEmbedder
-from workbench.model import vectors
 
 
 def test_a_later_run_embeds_only_what_is_no_sample(tmp_path, monkeypatch):

@@ -8,10 +8,10 @@ import psutil
 import pytest
 import requests
 
+from kubifuri import envfile
+from kubifuri.errors import CommandError
 from tests.fakes.model import calls, says
 from tests.support import ROOT, eventually
-from workbench import envfile
-from workbench.errors import WorkbenchError
 
 
 @pytest.mark.slow
@@ -140,7 +140,7 @@ def test_env_files_as_people_write_them(tmp_path, encoding, newline):
 )
 def test_a_bad_env_line_is_named_but_not_shown(tmp_path, line):
     (tmp_path / ".env").write_text(f"MODEL=x\n\n{line}\n")
-    with pytest.raises(WorkbenchError, match="line 3") as error:
+    with pytest.raises(CommandError, match="line 3") as error:
         envfile.read(tmp_path / ".env")
     assert "sk-private" not in str(error.value)
 

@@ -5,11 +5,11 @@ from zoneinfo import ZoneInfoNotFoundError
 
 import pytest
 
+from kubifuri import zone
+from kubifuri.aws import leftovers, parameters
+from kubifuri.aws.account import Account
+from kubifuri.aws.deployment import Deployment
 from tests.fakes.model import calls, relay
-from workbench import zone
-from workbench.aws import leftovers, parameters
-from workbench.aws.account import Account
-from workbench.aws.deployment import Deployment
 
 NEW_YORK = "America/New_York"
 

@@ -1,0 +1,3 @@
+from kubifuri.cli import main
+
+main()

@@ -1,0 +1,60 @@
+"""Commands that try a set-up out."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from kubifuri import doctor as examination
+from kubifuri import sam_local
+from kubifuri.commands.options import DATA, Data, Url, connect
+from kubifuri.errors import CommandError
+from kubifuri.terminal import out, printable
+from lambda_function.core.errors import BotError
+
+
+def doctor(url: Url = "", data: Data = DATA) -> None:
+    """Check the local set-up, or a deployed one, and name the cure for each fault."""
+    try:
+        with connect(url, data) as stack:
+            healthy = examination.examine(stack)
+    except (CommandError, BotError) as error:
+        examination.show("settings", "fault", str(error))
+        healthy = False
+    raise typer.Exit(0 if healthy else 1)
+
+
+def plugins(url: Url = "", data: Data = DATA) -> None:
+    """Fetch the plugins and MCP servers again; list what loaded, and why the rest did not."""
+    with connect(url, data, head=False) as stack:
+        found = stack.client.call("GET", "/plugins")["plugins"]
+    _show_plugins(found)
+    raise typer.Exit(1 if any(plugin["problem"] for plugin in found) else 0)
+
+
+def invoke(
+    events: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False)],
+    sam: Annotated[str, typer.Option(help="The SAM CLI.")] = "sam",
+    data: Data = DATA,
+) -> None:
+    """Run events through `sam local invoke`, in the built image, against the local stack."""
+    with connect("", data) as stack:
+        succeeded = sam_local.invoke_all(sam, events, stack, data)
+    raise typer.Exit(0 if succeeded else 1)
+
+
+def _show_plugins(plugins: list[dict[str, Any]]) -> None:
+    runs = {"read": "reads", "trusted": "trusted", "approval": "needs /approve"}
+    if not plugins:
+        out.print("None. Set PLUGINS or MCP_SERVERS.")
+    for plugin in plugins:
+        mark, style = examination.MARKS["fault" if plugin["problem"] else "ok"]
+        users = "everyone" if plugin["shared"] else "owners"
+        about = plugin["problem"] or f"{plugin['name']}, for {users}"
+        out.print(printable(f"{mark} {plugin['source']}: {about}"), style=style)
+        for tool in plugin["tools"]:
+            brief = textwrap.shorten(tool["description"], 70, placeholder="…")
+            out.print(printable(f"    {tool['name']} ({runs[tool['runs']]}): {brief}"))
+        for remark in plugin["notes"]:
+            out.print(printable(f"    {remark}"), style="yellow")

@@ -1,0 +1,117 @@
+"""`kubifuri docs`: documents in and out."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from kubifuri.client import ApiError, Client
+from kubifuri.commands.options import DATA, Data, Url, connect
+from kubifuri.errors import CommandError
+from kubifuri.terminal import note, out, printable
+from lambda_function.core.files import is_named_as_a_document
+from lambda_function.core.parts import MAX_FILE_BYTES, File
+
+docs = typer.Typer(help="Add, list, remove and export documents.", no_args_is_help=True)
+
+
+@docs.command()
+def add(
+    paths: Annotated[list[Path], typer.Argument(exists=True, help="Files, or folders of them.")],
+    shared: Annotated[bool, typer.Option("--shared", help="Let everybody search them.")] = False,
+    user: Annotated[str, typer.Option(help="Give them to this user_id of the API.")] = "",
+    url: Url = "",
+    data: Data = DATA,
+) -> None:
+    """Add documents for the owners, and update those that have changed."""
+    named = sorted({(name, file.resolve()) for path in paths for name, file in _named(path)})
+    if twice := [name for (name, _), (other, _) in pairwise(named) if name == other]:
+        raise CommandError(f"Two of these files are called {twice[0]}. Add their folders instead.")
+    if not (files := dict(named)):
+        raise CommandError("There is no PDF, Word, Excel, CSV, HTML, Markdown or text file there.")
+    shelf = "shared" if shared else f"api:{user}" if user else "owners"
+    fields: dict[str, Any] = {"shared": shared, "user_id": user or None}
+    with connect(url, data, head=False) as stack:
+        there = {
+            e["name"]: "old" if e["expires_at"] else e["sha256"]
+            for e in stack.client.documents()
+            if e["belongs_to"] == shelf
+        }
+        done = [
+            _add(stack.client, name, path, there.get(name), fields) for name, path in files.items()
+        ]
+    raise typer.Exit(0 if all(done) else 1)
+
+
+@docs.command("list")
+def index(url: Url = "", data: Data = DATA) -> None:
+    """Print every document, with whom it belongs to and its id."""
+    with connect(url, data, head=False) as stack:
+        found = list(stack.client.documents())
+    for each in found:
+        out.print(printable(f"{each['name']}  ({each['belongs_to']})  {each['id']}"))
+    if not found:
+        note("There is none. `kubifuri docs add FILE` adds one.")
+
+
+@docs.command()
+def remove(
+    name: Annotated[str, typer.Argument(help="Or its id.")], url: Url = "", data: Data = DATA
+) -> None:
+    """Erase a document, with its index."""
+    with connect(url, data, head=False) as stack:
+        found = [each for each in stack.client.documents() if name in (each["name"], each["id"])]
+        if len(found) != 1:
+            raise CommandError(
+                f"{len(found)} documents are called {name}. `kubifuri docs list` shows their ids."
+            )
+        stack.client.call("DELETE", f"/documents/{found[0]['id']}")
+    note(f"Erased {found[0]['name']}.")
+
+
+@docs.command()
+def export(folder: Path, url: Url = "", data: Data = DATA) -> None:
+    """Write every document as it was given, into a new folder, by whom it belongs to."""
+    if folder.exists() and any(folder.iterdir()):
+        raise CommandError(f"{folder} is not empty. Name a new folder.")
+    with connect(url, data, head=False) as stack:
+        for each in (found := list(stack.client.documents())):
+            path = folder.joinpath(*map(_safe, [each["belongs_to"], *each["name"].split("/")]))
+            path = path.with_name(f"{each['id']}-{path.name}") if path.exists() else path
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(stack.client.document(each["id"]))
+    note(f"Wrote {len(found)} documents into {folder}.")
+
+
+def _named(path: Path) -> Iterator[tuple[str, Path]]:
+    """A folder's file is named by its path, from that folder on."""
+    if path.is_file():
+        yield path.name, path
+    for file in sorted(path.rglob("*")):
+        inside = file.relative_to(path)
+        is_hidden = any(part.startswith((".", "~$")) for part in inside.parts)
+        if file.is_file() and not is_hidden and is_named_as_a_document(file.name):
+            yield f"{path.resolve().name}/{inside.as_posix()}", file
+
+
+def _add(client: Client, name: str, path: Path, known: str | None, fields: dict[str, Any]) -> bool:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            note(f"{name} is larger than the limit of 25 MB.", "red")
+            return False
+        if (file := File(name, path.read_bytes())).digest != known:
+            client.add_document(name, file.data, **fields)
+    except (ApiError, OSError) as error:
+        note(str(error), "red")
+        return False
+    state = "unchanged" if file.digest == known else "updated" if known else "added"
+    out.print(printable(f"{state}: {name}"))
+    return True
+
+
+def _safe(name: str) -> str:
+    """A sender chose the name, so it must not lead out of the folder."""
+    return re.sub(r'^\.*$|[\\/:*?"<>|\x00-\x1f]', "_", name)

@@ -1,0 +1,5 @@
+"""The workbench's error. The command prints its text and exits."""
+
+
+class CommandError(Exception):
+    pass

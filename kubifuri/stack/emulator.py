@@ -1,0 +1,72 @@
+"""The child process that stands in for AWS: ministack, with its data kept on disk."""
+
+import os
+import secrets
+import sys
+from pathlib import Path
+from typing import Any
+
+from ministack import app as ministack
+from ministack.services import iot, lambda_svc, scheduler, sts
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from kubifuri.serving import serve
+from kubifuri.stack.disk import INVOCATIONS, DurableDynamoDB
+from kubifuri.stack.durable_jobs import DurableJobs
+from kubifuri.stack.durable_media import DurableMedia
+
+REFUSAL = (  # Some of AWS's clients fail on an error that is not XML.
+    "<ErrorResponse><Error><Code>InvalidClientTokenId</Code>"
+    "<Message>Use the AWS keys in the data folder's env.json.</Message></Error></ErrorResponse>"
+)
+
+
+async def app(scope: Scope, receive: Receive, send: Send) -> None:
+    """ministack answers any user of the computer and any web page, and it holds real keys."""
+    if scope["type"] == "lifespan" or has_a_key(scope):
+        await ministack.app(scope, receive, send)
+    elif scope["type"] == "websocket":
+        await WebSocketClose()(scope, receive, send)
+    else:
+        await Response(REFUSAL, 403, media_type="text/xml")(scope, receive, send)
+
+
+def has_a_key(scope: Scope) -> bool:
+    """Return whether a request names the stack's key, or a role's that was got with it.
+
+    The key's id is itself the secret, so no signature needs checking. MQTT is not signed, and has
+    the key in its Host header.
+    """
+    headers = Headers(scope=scope)
+    if scope["type"] == "websocket":
+        key = headers.get("host", "").partition("-")[0]
+    else:
+        key = headers.get("authorization", "").partition("Credential=")[2].partition("/")[0]
+    ours = os.environ["AWS_ACCESS_KEY_ID"]
+    return secrets.compare_digest(key.encode(), ours.encode()) or key in sts._sessions
+
+
+def queue_the_call(account: str, region: str, _: str, event: Any) -> None:
+    """ministack would try to run the function's image."""
+    iot._dispatch_rule_sqs(account, region, "", {"queueUrl": INVOCATIONS}, event)
+
+
+def main(database: str, descriptor: str) -> None:
+    services = ministack.SERVICE_HANDLERS
+    services["dynamodb"] = DurableDynamoDB(services["dynamodb"], Path(database))
+    services["s3"] = DurableMedia(services["s3"], Path(database).with_name("media"))
+    jobs = DurableJobs(Path(database))
+    services.update({name: jobs.wrap(services[name]) for name in ("sqs", "scheduler")})
+    iot._dispatch_rule_to_lambda = queue_the_call
+    lambda_svc._ensure_poller = lambda: None  # It would take kept jobs before `poller.py` could.
+    scheduler._SCHEDULE_TICK_INTERVAL = 1  # It would look only every ten seconds.
+    # Not ministack's own hypercorn, which holds each closed connection for the keep-alive time,
+    # and so runs out of file descriptors.
+    serve(app, descriptor, date_header=False, ws="websockets-sansio", ws_ping_interval=None)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,106 @@
+"""The child process that stands in for API Gateway and Lambda: each request becomes an event."""
+
+import asyncio
+import base64
+import json
+import sys
+import threading
+import uuid
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+
+from kubifuri.client import STREAM
+from kubifuri.console.server import application, read_body
+from kubifuri.serving import serve
+from kubifuri.stack import plugin_packages
+from kubifuri.stack.folder import ENV_FILE
+from kubifuri.stack.local_routes import LocalRoutes, check_token
+from kubifuri.stack.poller import start_polling
+from lambda_function import handler
+from lambda_function.app import App
+from lambda_function.core.deadline import JOB_SECONDS
+from lambda_function.delivery import upkeep
+
+
+@dataclass(frozen=True)
+class Context:
+    """No time-out of its own: a local model may need minutes, and TURN_SECONDS bounds that."""
+
+    aws_request_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    watch: Callable[[dict[str, Any]], None] | None = None
+
+
+async def to_event(request: Request) -> dict[str, Any]:
+    return {
+        "version": "2.0",
+        "routeKey": "$default",
+        "rawPath": request.scope["raw_path"].decode(errors="replace"),
+        "rawQueryString": request.scope["query_string"].decode(errors="replace"),
+        "headers": dict(request.headers),
+        "requestContext": {"stage": "$default", "http": {"method": request.method}},
+        "body": base64.b64encode(await read_body(request)).decode(),
+        "isBase64Encoded": True,
+    }
+
+
+async def invoke(request: Request) -> Response:
+    event = await to_event(request)
+    if request.url.path == "/chat" and STREAM in request.headers.get("accept", ""):
+        await check_token(request)
+        return StreamingResponse(
+            watch(event), media_type=STREAM, headers={"Cache-Control": "no-store"}
+        )
+    answer = await run_in_threadpool(handler, event, Context())
+    body = base64.b64decode(answer["body"]) if answer["isBase64Encoded"] else answer["body"]
+    return Response(body, answer["statusCode"], answer["headers"])
+
+
+async def watch(event: dict[str, Any]) -> AsyncIterator[str]:
+    """A line for each step and for the text so far, and last the status with the usual body."""
+    loop, news = asyncio.get_running_loop(), asyncio.Queue[dict[str, Any]]()
+
+    def tell(item: dict[str, Any]) -> None:
+        loop.call_soon_threadsafe(news.put_nowait, item)
+
+    def answer() -> None:
+        response = handler(event, Context(watch=tell))
+        tell({"status": response["statusCode"], "body": json.loads(response["body"])})
+
+    threading.Thread(target=answer, daemon=True).start()  # It outlives a reader who leaves.
+    item: dict[str, Any] = {}
+    while "status" not in item:
+        item = await news.get()
+        if "text" not in item or news.empty():  # Else a later text is waiting.
+            yield json.dumps(item) + "\n"
+
+
+def invoke_later(batch: dict[str, Any]) -> dict[str, Any]:
+    """Stand in for an IoT rule's call to a function, which Lambda queues too."""
+    handler(json.loads(batch["Records"][0]["body"]), Context())
+    return {"batchItemFailures": []}
+
+
+def main(data: str, voice_config: str, invocations: str, descriptor: str) -> None:
+    sys.path.append(str(plugin_packages.folder(Path(data))))
+    app = application(*LocalRoutes(Path(data), voice_config).all(), rest=invoke)
+    start_polling(invocations, 0, invoke_later, is_ready=lambda: True)
+    bot = App()
+    upkeep.run(bot, bot.storage)  # An older data folder has no schedules.
+    for queue in (bot.settings.queue, bot.settings.timer_queue):
+        start_polling(
+            queue,
+            bot.settings.turn_seconds or JOB_SECONDS,
+            lambda event: handler(event, Context()),
+            is_ready=(Path(data) / ENV_FILE).exists,  # Or a job that was kept could miss the robot.
+        )
+    serve(app, descriptor)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,5 +1,0 @@
-"""The workbench's error. The command prints its text and exits."""
-
-
-class WorkbenchError(Exception):
-    pass
