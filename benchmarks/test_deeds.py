@@ -5,7 +5,7 @@ import re
 from itertools import permutations
 
 from benchmarks.test_keyless import SEED, answers, keyless, lines, ours  # noqa: F401  Fixtures.
-from lambda_function.core.language import LANGUAGES, detect
+from lambda_function.language.detection import LANGUAGES, detect
 from tests.support import unique
 
 SAMPLED, MOST_REPORTS = 60, 2

@@ -16,13 +16,11 @@ from lambda_function.channels.markup import PlainText
 from lambda_function.channels.slack import contents
 from lambda_function.channels.slack.mrkdwn import Mrkdwn
 from lambda_function.channels.splitting import split
-from lambda_function.conversation.sentences import sentences
-from lambda_function.core import commands, language, ranking, read_aloud, when
+from lambda_function.conversation.small_model import short_actions
+from lambda_function.conversation.small_model.json_actions import parse_action
+from lambda_function.core import commands
 from lambda_function.core.errors import BotError
 from lambda_function.core.html_text import text_of_html
-from lambda_function.core.language import LANGUAGES
-from lambda_function.core.reflexes.files import built_in
-from lambda_function.core.reflexes.templates import find, readings
 from lambda_function.core.robots import RobotSettings
 from lambda_function.core.text import as_code, pieces
 from lambda_function.features.code import programs, writing
@@ -30,8 +28,12 @@ from lambda_function.features.documents import readers
 from lambda_function.features.pages import addresses
 from lambda_function.features.plugins import documents
 from lambda_function.features.reminders import times
-from lambda_function.models import refusals, short_actions
-from lambda_function.models.json_actions import parse_action
+from lambda_function.language import detection, ranking, speech, when
+from lambda_function.language.detection import LANGUAGES
+from lambda_function.language.grammar import sentences
+from lambda_function.language.sentence_files import built_in
+from lambda_function.language.templates import find, readings
+from lambda_function.models import refusals
 from lambda_function.models.profiles import Endpoint
 from lambda_function.models.thinking import without_thinking
 from tests.support import ROOT
@@ -60,10 +62,10 @@ PARSERS = {
     "Markdown for LINE": lambda text: split(PlainText().render(text), 5_000),
     "Markdown for Slack": lambda text: split(Mrkdwn().render(text), 3_000),
     "Markdown for the console": tree,
-    "Markdown for a voice": read_aloud.sentences,
+    "Markdown for a voice": speech.sentences,
     "sentences of a reply": sentences,
     "passages": lambda text: (pieces(text, 900), as_code(text), ranking.terms(text)),
-    "commands and language": lambda text: (commands.split(text), language.detect(text)),
+    "commands and language": lambda text: (commands.split(text), detection.detect(text)),
     "reflexes": lambda text: list(readings(text)),
     "patterns of sentences": patterns,
     "times": lambda text: (when.find(text), when.is_mentioned(text), times.is_a_fixed_form(text)),

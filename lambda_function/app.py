@@ -19,9 +19,9 @@ from lambda_function.core.deadline import GATEWAY_SECONDS, JOB_SECONDS, SAVING_S
 from lambda_function.core.errors import SettingsError
 from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
-from lambda_function.core.language import Language
 from lambda_function.core.message import Attempt, Erasure, Message, Role, Sender
 from lambda_function.core.settings import Settings
+from lambda_function.language.detection import Language
 from lambda_function.services.secret import setting_values
 from lambda_function.storage.tables import Storage
 

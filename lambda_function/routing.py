@@ -23,9 +23,9 @@ from lambda_function.core.gateway import (
     respond,
     seconds_waited,
 )
-from lambda_function.core.language import Language
-from lambda_function.core.phrases import catalogue, say
 from lambda_function.core.records import encode
+from lambda_function.language.detection import Language
+from lambda_function.language.phrases import catalogue, say
 from lambda_function.services.telemetry import begin_logging, log_failure, measure
 
 LANGUAGE_HEADER = "kubifuri-language"  # The console's, in which it shows errors.

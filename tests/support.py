@@ -16,9 +16,9 @@ import pytest
 
 from kubifuri.stack.head import head_state
 from lambda_function import handler
-from lambda_function.core.reflexes.templates import readings
 from lambda_function.core.text import digest
 from lambda_function.features.head.moves import makes_sense
+from lambda_function.language.templates import readings
 from tests.fakes.model import calls, says
 
 ROOT = Path(__file__).parents[1]

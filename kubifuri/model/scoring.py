@@ -11,7 +11,7 @@ from typing import Any
 from lambda_function.app import API, App
 from lambda_function.core.deadline import JOB_SECONDS
 from lambda_function.core.message import Sender
-from lambda_function.core.reflexes.templates import readings
+from lambda_function.language.templates import readings
 from lambda_function.models.errors import ModelError
 
 Call = tuple[str, dict[str, Any]]

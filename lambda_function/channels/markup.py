@@ -6,7 +6,7 @@ from itertools import count
 
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from lambda_function.core.markdown import new_parser
+from lambda_function.language.markdown import new_parser
 
 # CommonMark does not see the emphasis in **「晴れ」**です, but readers and models do.
 MISSED_BOLD = re.compile(r"(?<![A-Za-z0-9])\*\*(\S(?:[^*\n]{0,200}?\S)??)\*\*(?![A-Za-z0-9])")

@@ -9,9 +9,9 @@ from lambda_function.conversation.claims import ClaimCheck
 from lambda_function.conversation.turns import Conversation
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.message import Attempt, Sender
-from lambda_function.core.phrases import catalogue
-from lambda_function.core.reflexes.templates import readings
 from lambda_function.core.reply import Step
+from lambda_function.language.phrases import catalogue
+from lambda_function.language.templates import readings
 from lambda_function.models import clients
 from lambda_function.models.messages import step_messages
 

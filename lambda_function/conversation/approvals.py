@@ -12,9 +12,9 @@ from typing import NoReturn
 from lambda_function.core.change import Action, Approval, Call, Change
 from lambda_function.core.channel import Channel
 from lambda_function.core.errors import BotError, ToolError
-from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code, digest, fenced, to_json
 from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.language.phrases import say
 from lambda_function.storage.access import Access
 from lambda_function.storage.approvals import Approvals
 from lambda_function.storage.budgets import BudgetError, Budgets

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from lambda_function.core.ranking import scores
 from lambda_function.core.schemas import schema_of
 from lambda_function.core.text import json_bytes
 from lambda_function.core.turn import Tool, Turn
+from lambda_function.language.ranking import scores
 
 FOUND_AT_ONCE = 8
 FIND_TOOLS = "find_tools"

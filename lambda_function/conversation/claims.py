@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from lambda_function.conversation import sentences
-from lambda_function.conversation.sentences import has, is_asserted
-from lambda_function.core import claims
-from lambda_function.core.claims import Claim, Patterns
-from lambda_function.core.phrases import say
 from lambda_function.core.turn import Tool, Turn
+from lambda_function.language import claims, grammar
+from lambda_function.language.claims import Claim, Patterns
+from lambda_function.language.grammar import has, is_asserted
+from lambda_function.language.phrases import say
 from lambda_function.storage.entries import Entry, own_text_of, text_of
 
 READ_CHARACTERS = 400  # Of each sentence, and of the user's message.
@@ -77,7 +76,7 @@ class ClaimCheck:
             return ""  # Any verb may report what was asked for, and the whole reply would go.
         start = len(self._cleared) if draft.startswith(self._cleared) else 0
         ends = [each.place.start for each in self._find(draft, start)]
-        for last in sentences.sentences(draft)[-1:] if not self._is_fiction else []:
+        for last in grammar.sentences(draft)[-1:] if not self._is_fiction else []:
             self._cleared = draft[: min([last.start(), *ends])]
             if self._is_deed_undone:
                 return self._cleared
@@ -93,8 +92,8 @@ class ClaimCheck:
         unproved = self._unproved()
         forms = self._forms_of_a_report(reply) if self._is_deed_undone else []
         if forms:
-            reply = sentences.unwrapped(reply)
-        for number, sentence in enumerate(sentences.sentences(reply)):
+            reply = grammar.unwrapped(reply)
+        for number, sentence in enumerate(grammar.sentences(reply)):
             if number == OPENING_SENTENCES:  # Further on, all but "I did it" is likely advice.
                 forms = [form for form in forms if form is claims.any_deed().own]
             if sentence.end() <= start:
@@ -113,14 +112,14 @@ class ClaimCheck:
         deed = claims.any_deed()
         if waiting := self._turn.tools.waiting.values():  # A reply begins with an owner's approval.
             return [deed.own, deed.outcome] if all(each.calls for each in waiting) else []
-        if has(sentences.SHOWS_TEXT, reply) and self._has_a_text_to_work_on:
+        if has(grammar.SHOWS_TEXT, reply) and self._has_a_text_to_work_on:
             return []  # The work is there to see.
         forms = [deed.own]
-        if has(sentences.REFUSAL, reply):
+        if has(grammar.REFUSAL, reply):
             return forms
         if not any(self._proves(claim, self._worked) for claim in self._asked):
             forms.append(deed.outcome)  # Else it may be what a search has found.
-        if not (self._asked and has(sentences.ASKS_BACK, reply)):
+        if not (self._asked and has(grammar.ASKS_BACK, reply)):
             forms.append(deed.promise)  # Else a tool can keep it, once the person has answered.
         return forms
 
@@ -137,37 +136,37 @@ class ClaimCheck:
         if self._has_changed(self._worked):
             return False
         wants_a_tool = any(claim in self._asked for claim in self._unproved())
-        is_about_text = has(sentences.ABOUT_TEXT, self._request)  # "Delete the last word."
+        is_about_text = has(grammar.ABOUT_TEXT, self._request)  # "Delete the last word."
         return self._asks_for_a_deed or (wants_a_tool and not is_about_text)
 
     @cached_property
     def _asks_for_a_deed(self) -> bool:
         """A request stands through "at seven, for two" and through "did you do it?"."""
-        if sentences.asks_for_a_deed(self._request):
+        if grammar.asks_for_a_deed(self._request):
             return True
         last = text_of(self._window[-1])[-READ_CHARACTERS:] if self._window else ""
-        if has(sentences.YES, self._request) and sentences.offers_a_deed(last):
+        if has(grammar.YES, self._request) and grammar.offers_a_deed(last):
             return True
         is_an_answer = (
-            has(sentences.ASKS_BACK, last)
-            and len(self._request) <= sentences.ANSWER_CHARACTERS
-            and not has(sentences.QUESTION, self._request)
+            has(grammar.ASKS_BACK, last)
+            and len(self._request) <= grammar.ANSWER_CHARACTERS
+            and not has(grammar.QUESTION, self._request)
         )
-        goes_on = is_an_answer or has(sentences.LOOKS_BACK, self._request)
-        return goes_on and any(map(sentences.asks_for_a_deed, self._said_before[:1]))
+        goes_on = is_an_answer or has(grammar.LOOKS_BACK, self._request)
+        return goes_on and any(map(grammar.asks_for_a_deed, self._said_before[:1]))
 
     @cached_property
     def _has_a_text_to_work_on(self) -> bool:
         """Whether the message brings a text, or follows one that the bot was asked to write."""
-        if has(sentences.DESTINATION, self._request):
+        if has(grammar.DESTINATION, self._request):
             return False
-        was_written = any(has(sentences.FOR_WORDS, each) for each in self._said_before[:1])
-        return was_written or has(sentences.SHOWS_TEXT, self._request)
+        was_written = any(has(grammar.FOR_WORDS, each) for each in self._said_before[:1])
+        return was_written or has(grammar.SHOWS_TEXT, self._request)
 
     @cached_property
     def _asked(self) -> list[Claim]:
-        request = sentences.without_material(self._request)
-        known = [] if has(sentences.ASKS_HOW, request) else claims.known()
+        request = grammar.without_material(self._request)
+        known = [] if has(grammar.ASKS_HOW, request) else claims.known()
         return [claim for claim in known if claim.asked.find(request)]
 
     @property
@@ -196,11 +195,11 @@ class ClaimCheck:
 
     def _is_fictional(self, claim: Claim | None, reply: str) -> bool:
         is_asked = claim is None or claim in self._asked
-        is_writing = has(sentences.ABOUT_WRITING, self._request)
-        if has(sentences.A_TALE, reply[:READ_CHARACTERS]) or (is_writing and not is_asked):
+        is_writing = has(grammar.ABOUT_WRITING, self._request)
+        if has(grammar.A_TALE, reply[:READ_CHARACTERS]) or (is_writing and not is_asked):
             return True
         # "Say hi and turn left" asks for words and for a deed, so a short reply is a report.
-        is_short = len(sentences.sentences(reply)) <= REPORT_SENTENCES
+        is_short = len(grammar.sentences(reply)) <= REPORT_SENTENCES
         return self._is_fiction and (is_writing or not is_asked or not is_short)
 
     def _is_earlier(self, claim: Claim | None, sentence: str) -> bool:
@@ -210,7 +209,7 @@ class ClaimCheck:
         is_proved = self._proves(claim, names) if claim else self._has_changed(names)
         if not self._has_more and not is_proved:
             return False
-        return has(sentences.EARLIER, sentence) or has(sentences.LOOKS_BACK, self._request)
+        return has(grammar.EARLIER, sentence) or has(grammar.LOOKS_BACK, self._request)
 
     @cached_property
     def _said_before(self) -> list[str]:
@@ -221,4 +220,4 @@ class ClaimCheck:
     @cached_property
     def _is_fiction(self) -> bool:
         said = [self._request, *self._said_before]
-        return has(sentences.FICTION, next((t for t in said if not has(sentences.GO_ON, t)), ""))
+        return has(grammar.FICTION, next((t for t in said if not has(grammar.GO_ON, t)), ""))

@@ -6,8 +6,8 @@ from lambda_function.conversation.deciding import answer_yes_or_no, decide
 from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command, plain, split
 from lambda_function.core.message import Message
-from lambda_function.core.phrases import say
 from lambda_function.core.turn import Turn
+from lambda_function.language.phrases import say
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.tables import Storage
 

@@ -9,11 +9,11 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from lambda_function.core.feature import Feature
-from lambda_function.core.links import LINK, trimmed
-from lambda_function.core.phrases import say
 from lambda_function.core.settings import Settings
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Arguments, Turn
+from lambda_function.language.links import LINK, trimmed
+from lambda_function.language.phrases import say
 from lambda_function.storage.entries import text_of
 
 ANY_LINK = LINK.replace("(?a)", "(?ai)")
@@ -65,7 +65,7 @@ class Links:
         """Markdown can spell an address with entities and escapes, where no pattern finds it."""
         if "](" not in text and "<" not in text:
             return text
-        from lambda_function.core.markdown import new_parser
+        from lambda_function.language.markdown import new_parser
 
         tokens = [each for block in new_parser().parse(text) for each in block.children or []]
         targets = [each.attrs.get("href") or each.attrs.get("src") for each in tokens]

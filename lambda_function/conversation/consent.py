@@ -4,17 +4,17 @@ import re
 from functools import cached_property
 from itertools import takewhile
 
-from lambda_function.conversation import sentences
 from lambda_function.core.change import Action
 from lambda_function.core.errors import BotError
-from lambda_function.core.language import LANGUAGES, Language
-from lambda_function.core.questions import without_questions
-from lambda_function.core.ranking import keywords, shared_keywords
-from lambda_function.core.reflexes.templates import find, pattern
-from lambda_function.core.reflexes.wording import fold, tidy
 from lambda_function.core.settings import Settings
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.language import grammar
+from lambda_function.language.detection import LANGUAGES, Language
+from lambda_function.language.folding import fold, tidy
+from lambda_function.language.questions import without_questions
+from lambda_function.language.ranking import keywords, shared_keywords
+from lambda_function.language.templates import find, pattern
 from lambda_function.models import ModelSettings
 from lambda_function.models.embeddings import Embedder
 from lambda_function.services.telemetry import log_failure
@@ -86,15 +86,15 @@ class Consent:
     def _continues(self, tool: Tool) -> bool:
         """Return whether the message is "once more", or answers a question about the last one."""
         request = self._request
-        if self._turn.message.scheduled or len(request) > sentences.ANSWER_CHARACTERS:
+        if self._turn.message.scheduled or len(request) > grammar.ANSWER_CHARACTERS:
             return False
         if _has("again", request):
             return True
-        if not self._bots_question or sentences.has(sentences.FOR_WORDS, request):
+        if not self._bots_question or grammar.has(grammar.FOR_WORDS, request):
             return False
         last_turn = takewhile(lambda entry: entry["type"] != "human", reversed(self._turn.history))
         done = [e["data"].get("name") for e in last_turn if e["data"].get("status") != "error"]
-        return tool.name not in done and not sentences.has(sentences.QUESTION, request)
+        return tool.name not in done and not grammar.has(grammar.QUESTION, request)
 
     def _asks_for(self, tool: Tool, request: str) -> bool:
         if not tool.is_added:
@@ -133,15 +133,15 @@ class Consent:
     def _bots_question(self) -> str:
         """The sentence that ended the last reply, if it asks for something."""
         reply = text_of(self._turn.history[-1])[-READ_CHARACTERS:] if self._turn.history else ""
-        last = "".join(each[0].strip() for each in sentences.sentences(reply)[-1:])
-        return last if sentences.has(f"{sentences.ASKS_BACK}|{sentences.QUESTION}", last) else ""
+        last = "".join(each[0].strip() for each in grammar.sentences(reply)[-1:])
+        return last if grammar.has(f"{grammar.ASKS_BACK}|{grammar.QUESTION}", last) else ""
 
 
 def _request_in(message: str) -> str:
     """Return a message without what it quotes, and without the clauses that forbid something."""
     is_short = len(message) <= SHORT_CHARACTERS and not re.search(r"[:：]\s*\n", message)
     parts = message.splitlines() if is_short else [message[:READ_CHARACTERS]]
-    text = tidy("\n".join(map(sentences.without_material, parts)))
+    text = tidy("\n".join(map(grammar.without_material, parts)))
     for language in _languages(text):
         found = re.finditer(pattern("forbidding", language), fold(text, language))
         for match in reversed([*found]):
@@ -170,7 +170,7 @@ def _fits_in_kind(tool: Tool, request: str) -> bool:
     first_words = f"{_name(tool).partition(' ')[0]} {tool.description.partition(' ')[0]}"
     if keywords(first_words) & READING:
         return True
-    return sentences.asks_for_a_deed(request) and not _has("asks_reminder", request)
+    return grammar.asks_for_a_deed(request) and not _has("asks_reminder", request)
 
 
 def _in_common(tool: Tool, request: str) -> set[str]:

@@ -9,13 +9,13 @@ from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Approval
 from lambda_function.core.errors import BotError
-from lambda_function.core.language import LANGUAGES, Language
 from lambda_function.core.message import Sender
-from lambda_function.core.phrases import say
-from lambda_function.core.reflexes.templates import find
 from lambda_function.core.reply import Reply, Step
 from lambda_function.core.text import cut, fenced
 from lambda_function.core.turn import Turn
+from lambda_function.language.detection import LANGUAGES, Language
+from lambda_function.language.phrases import say
+from lambda_function.language.templates import find
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.approvals import Approvals
 from lambda_function.storage.entries import ours_of

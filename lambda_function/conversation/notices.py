@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import BotError
-from lambda_function.core.language import LANGUAGES, Language
 from lambda_function.core.message import CONSOLE, Person, Sender
-from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code, digest
 from lambda_function.core.turn import Turn
+from lambda_function.language.detection import LANGUAGES, Language
+from lambda_function.language.phrases import say
 from lambda_function.services.dynamodb import ConditionFailedError, Item, Table, Write
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.access import Access

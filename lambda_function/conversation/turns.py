@@ -12,15 +12,15 @@ from lambda_function.conversation.notices import Notices
 from lambda_function.conversation.outcomes import account_of
 from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.conversation.transcript import PICTURE, transcript
-from lambda_function.core import language
 from lambda_function.core.bot import Bot
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, ErasedError, ExplainedError, TurnError
 from lambda_function.core.message import Message
-from lambda_function.core.phrases import catalogue, say
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import well_formed
 from lambda_function.core.turn import Turn
+from lambda_function.language import detection
+from lambda_function.language.phrases import catalogue, say
 from lambda_function.services.dynamodb import Item, Table, Write, reading_together
 from lambda_function.services.telemetry import log_failure, measure, name_the_turn, report_turn
 from lambda_function.storage.appending import Appender
@@ -217,13 +217,13 @@ def _own(message: Message, window: list[Entry]) -> list[Entry]:
     return [each for each in asked if ours_of(each).get("author", "") == message.person.account]
 
 
-def _language(message: Message, timezone: str, window: list[Entry]) -> language.Language:
+def _language(message: Message, timezone: str, window: list[Entry]) -> detection.Language:
     """Return the message's language. If it leaves that open, the author's last one decides."""
-    if len(possible := language.candidates(message.text)) == 1:
+    if len(possible := detection.candidates(message.text)) == 1:
         return possible[0]
     own = _own(message, window) or [entry for entry in window if entry["type"] == "human"]
     texts = [own_text_of(entry).replace(PICTURE, "") for entry in own[-LANGUAGE_MEMORY:]]
     preferred = [message.person.language]
     for text in [*texts, message.text]:
-        preferred.insert(0, language.detect(text, *preferred, timezone=timezone))
+        preferred.insert(0, detection.detect(text, *preferred, timezone=timezone))
     return preferred[0]

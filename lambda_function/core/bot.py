@@ -10,11 +10,11 @@ if TYPE_CHECKING:  # A webhook needs none of these.
     from lambda_function.core.deadline import Deadline
     from lambda_function.core.feature import Brief, Feature, Proposal
     from lambda_function.core.jobs import Job
-    from lambda_function.core.language import Language
     from lambda_function.core.message import Attempt, Erasure, Message, Role
     from lambda_function.core.reply import Reply
     from lambda_function.core.settings import Settings
     from lambda_function.core.turn import Sink, Turn
+    from lambda_function.language.detection import Language
 
 
 class Bot(Protocol):

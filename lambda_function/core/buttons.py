@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from lambda_function.core.language import Language
-from lambda_function.core.phrases import say
 from lambda_function.core.records import Record
+from lambda_function.language.detection import Language
+from lambda_function.language.phrases import say
 
 
 @dataclass(frozen=True)

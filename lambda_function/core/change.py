@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from lambda_function.core.buttons import Button
-from lambda_function.core.language import Language
 from lambda_function.core.message import Asker
-from lambda_function.core.phrases import say
 from lambda_function.core.records import Record, if_set, stored_as
 from lambda_function.core.text import digest, fenced
+from lambda_function.language.detection import Language
+from lambda_function.language.phrases import say
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from lambda_function.core.component import Component
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError
 from lambda_function.core.jobs import Envelope, Job
-from lambda_function.core.language import Language
 from lambda_function.core.message import CONSOLE, Attempt, Chat, Message, Person, Role, Sender
 from lambda_function.core.settings import Settings
 from lambda_function.core.text import digest, well_formed
+from lambda_function.language.detection import Language
 
 if TYPE_CHECKING:  # A webhook needs neither.
     from lambda_function.core.reply import Reply

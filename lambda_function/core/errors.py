@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lambda_function.core.language import Language
+    from lambda_function.language.detection import Language
 
 # What reading a JSON value of the wrong shape raises.
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError)

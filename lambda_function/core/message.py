@@ -5,10 +5,10 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from lambda_function.core.language import Language
 from lambda_function.core.parts import Attachment, File, Picture, Quote
 from lambda_function.core.records import Record, if_set, stored_as
 from lambda_function.core.text import digest
+from lambda_function.language.detection import Language
 
 # Those whom no owner has let in are strangers, or with GUESTS=on, guests.
 Role = Literal["owner", "member", "guest", "stranger"]

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from lambda_function.core.buttons import Button
 from lambda_function.core.errors import Question
-from lambda_function.core.language import Language
-from lambda_function.core.phrases import say
 from lambda_function.core.records import Record, if_set, not_stored, stored_as, unknown_fields
 from lambda_function.core.text import as_code, to_json
+from lambda_function.language.detection import Language
+from lambda_function.language.phrases import say
 
 SHOWN_CHARACTERS = 120
 NOT_KEPT = "(What was found is not kept. Search again if you need it.)"

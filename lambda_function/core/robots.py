@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from device.protocol import NAME_PATTERN
 from lambda_function.core import parsers
-from lambda_function.core.language import LANGUAGES
 from lambda_function.core.message import Message, Person
-from lambda_function.core.reflexes.files import built_in
 from lambda_function.core.settings import setting
+from lambda_function.language.detection import LANGUAGES
+from lambda_function.language.sentence_files import built_in
 
 ROBOT = "robot"  # The channel of a robot's room. Whoever speaks there is the person `robot:NAME`.
 

@@ -19,8 +19,8 @@ from device.text import decode
 from lambda_function.core import parsers
 from lambda_function.core.errors import BadRequestError, SettingsError
 from lambda_function.core.parsers import Dollars
-from lambda_function.core.reflexes.files import OwnSentences, read_own
 from lambda_function.core.text import from_json, well_formed
+from lambda_function.language.sentence_files import OwnSentences, read_own
 
 ALIASES = {
     "ChannelSecret": "LINE_CHANNEL_SECRET",

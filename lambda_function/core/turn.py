@@ -12,14 +12,14 @@ from lambda_function.core.change import Action, Approval, Change
 from lambda_function.core.clock import city_of
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, ExplainedError, Question
-from lambda_function.core.language import Language
 from lambda_function.core.message import Asker, Message, Person
 from lambda_function.core.parts import Photo
-from lambda_function.core.phrases import catalogue, say
-from lambda_function.core.questions import without_questions
-from lambda_function.core.ranking import keywords, shared_keywords
-from lambda_function.core.reflexes.files import OwnSentences, built_in
 from lambda_function.core.reply import ModelCall, Step, Usage
+from lambda_function.language.detection import Language
+from lambda_function.language.phrases import catalogue, say
+from lambda_function.language.questions import without_questions
+from lambda_function.language.ranking import keywords, shared_keywords
+from lambda_function.language.sentence_files import OwnSentences, built_in
 
 Arguments = dict[str, Any]
 Slots = dict[str, Any]  # What a sentence template has read from a message.

@@ -3,9 +3,9 @@
 import re
 
 from lambda_function.core.buttons import Button
-from lambda_function.core.phrases import say
 from lambda_function.core.reply import Reply
 from lambda_function.core.turn import Turn
+from lambda_function.language.phrases import say
 
 NAME = "Kubifuri"
 NAMED = re.compile(

@@ -12,13 +12,13 @@ from lambda_function.core.channel import Messenger, Profile
 from lambda_function.core.deadline import DELIVERY_SECONDS, JOB_SECONDS
 from lambda_function.core.errors import BotError, ErasedError, StorageError, TurnError, is_a_fault
 from lambda_function.core.jobs import Job
-from lambda_function.core.language import detect
 from lambda_function.core.message import Message
-from lambda_function.core.phrases import say
 from lambda_function.core.reply import Reply
 from lambda_function.delivery import voice_messages
 from lambda_function.delivery.attachments import opened
 from lambda_function.delivery.greeting import greeting
+from lambda_function.language.detection import detect
+from lambda_function.language.phrases import say
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure, measure
 from lambda_function.storage.access import Access

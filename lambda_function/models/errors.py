@@ -3,9 +3,9 @@
 from typing import Any
 
 from lambda_function.core.errors import ExplainedError
-from lambda_function.core.language import Language
-from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code
+from lambda_function.language.detection import Language
+from lambda_function.language.phrases import say
 from lambda_function.models.profiles import Endpoint
 
 STATUSES = {

@@ -14,10 +14,10 @@ import openai
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import BaseMessage
 
-from lambda_function.core.language import NAMES
-from lambda_function.core.phrases import say
 from lambda_function.core.settings import Settings
 from lambda_function.core.text import cut, to_json, well_formed
+from lambda_function.language.detection import NAMES
+from lambda_function.language.phrases import say
 from lambda_function.models.errors import ModelError
 from lambda_function.models.profiles import Endpoint
 

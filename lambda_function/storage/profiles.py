@@ -6,8 +6,8 @@ from typing import Any
 
 from lambda_function.core.channel import Profile
 from lambda_function.core.errors import ErasedError
-from lambda_function.core.language import Language
 from lambda_function.core.message import Message, Person
+from lambda_function.language.detection import Language
 from lambda_function.services.dynamodb import Item, Table
 from lambda_function.storage.tables import Storage
 

@@ -7,7 +7,7 @@ from itertools import compress, zip_longest
 
 import numpy as np
 
-from lambda_function.core.ranking import K1, B, query_terms, rarity, terms
+from lambda_function.language.ranking import K1, B, query_terms, rarity, terms
 from lambda_function.storage.segments import Array, Segment, code_of
 
 FIRSTS = 3  # So many of each ranking lead: another language shares no word, and a code no meaning.

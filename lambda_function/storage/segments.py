@@ -17,9 +17,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from lambda_function.core.ranking import terms
 from lambda_function.core.records import FORMAT, check_format
 from lambda_function.core.text import to_json
+from lambda_function.language.ranking import terms
 from lambda_function.services.s3 import Bucket
 
 Array = np.ndarray[Any, Any]

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from device.protocol import Status
-from lambda_function.core.phrases import say
+from lambda_function.language.phrases import say
 from tests.fakes.model import calls, says, streams
 from tests.fakes.site import NOTES
 from tests.features.test_head import report

@@ -6,8 +6,8 @@ from itertools import permutations
 
 import pytest
 
-from lambda_function.core.guides import guides
-from lambda_function.core.language import LANGUAGES, detect
+from lambda_function.conversation.small_model.guides import guides
+from lambda_function.language.detection import LANGUAGES, detect
 from tests.fakes.model import says
 
 

@@ -7,10 +7,10 @@ import pytest
 from hassil import Alternative, Group, ListReference, RuleReference, TextSlotList
 from unicode_rbnf import RbnfEngine
 
-from lambda_function.core.language import LANGUAGES
-from lambda_function.core.reflexes.compiling import LARGEST_NUMBER, NUMBER_WORDS, _compile
-from lambda_function.core.reflexes.files import built_in
-from lambda_function.core.reflexes.wording import fold
+from lambda_function.language.compiling import LARGEST_NUMBER, NUMBER_WORDS, _compile
+from lambda_function.language.detection import LANGUAGES
+from lambda_function.language.folding import fold
+from lambda_function.language.sentence_files import built_in
 
 
 def sample(part, intents, dice):

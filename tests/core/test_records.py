@@ -5,11 +5,11 @@ import os
 
 import pytest
 
-from lambda_function.core import claims
 from lambda_function.core.errors import StorageError
-from lambda_function.core.phrases import catalogue
 from lambda_function.core.records import decode, encode
 from lambda_function.features.tasks.store import Task
+from lambda_function.language import claims
+from lambda_function.language.phrases import catalogue
 from tests.features.test_reminders import fire, schedules, set_on_line
 from tests.support import unique
 

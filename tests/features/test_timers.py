@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from kubifuri.stack.poller import as_event
-from lambda_function.core import when
-from lambda_function.core.reflexes.templates import readings
 from lambda_function.features.reminders.times import fixed_form
+from lambda_function.language import when
+from lambda_function.language.templates import readings
 from tests.features.test_reminders import fire, schedules
 from tests.support import eventually
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lambda_function.conversation.small_model.json_actions import parse_action
 from lambda_function.models.errors import ModelError
-from lambda_function.models.json_actions import parse_action
 from tests.fakes.model import calls, fails, says
 
 

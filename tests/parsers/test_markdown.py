@@ -10,10 +10,10 @@ from lambda_function.channels.api.console.markdown import tree
 from lambda_function.channels.markup import PlainText
 from lambda_function.channels.slack.mrkdwn import Mrkdwn
 from lambda_function.channels.splitting import length, split
-from lambda_function.conversation.sentences import sentences as claimed_sentences
-from lambda_function.core import read_aloud
 from lambda_function.core.parts import MAX_QUOTED_CHARACTERS, Quote, fitted
 from lambda_function.core.text import as_code, cut, fenced, pieces
+from lambda_function.language import speech
+from lambda_function.language.grammar import sentences as claimed_sentences
 from tests.parsers.inputs import ODD, joined, runs
 
 MARKS = [
@@ -54,9 +54,9 @@ def test_no_reply_can_notify_anyone_on_slack(markdown):
 @example("| a | b |\n|-|-|\n| `x|y` | 猫 |")
 @example("*" * 3_000 + "猫" + "*" * 3_000)
 def test_a_voice_reads_every_word_in_short_sentences(markdown):
-    found = read_aloud.sentences(markdown)
+    found = speech.sentences(markdown)
     assert "".join(found).count("猫") == markdown.count("猫")
-    assert all(len(each.encode()) <= read_aloud.LONGEST_BYTES for each in found)
+    assert all(len(each.encode()) <= speech.LONGEST_BYTES for each in found)
 
 
 @runs(0.3)

@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from langchain_core.messages import HumanMessage
 
 from lambda_function.app import parse_settings
+from lambda_function.conversation.small_model import short_actions
+from lambda_function.conversation.small_model.json_actions import FINAL, parse_action
 from lambda_function.core.errors import ToolError
 from lambda_function.core.text import from_json
 from lambda_function.features.code import programs, signatures
-from lambda_function.models import refusals, short_actions
+from lambda_function.models import refusals
 from lambda_function.models.errors import ModelError
-from lambda_function.models.json_actions import FINAL, parse_action
 from lambda_function.models.profiles import Endpoint
 from lambda_function.models.thinking import without_thinking
 from tests.parsers.inputs import ODD, damaged, edited, joined, runs

@@ -8,13 +8,14 @@ from zoneinfo import ZoneInfo
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from lambda_function.core import commands, language, when
+from lambda_function.core import commands
 from lambda_function.core.errors import SettingsError, ToolError
-from lambda_function.core.language import LANGUAGES
-from lambda_function.core.reflexes.checking import check
-from lambda_function.core.reflexes.files import read_own
-from lambda_function.core.reflexes.templates import readings
 from lambda_function.features.reminders import times
+from lambda_function.language import detection, when
+from lambda_function.language.checking import check
+from lambda_function.language.detection import LANGUAGES
+from lambda_function.language.sentence_files import read_own
+from lambda_function.language.templates import readings
 from tests.parsers.inputs import edited, joined, runs
 from tests.support import head_reflex
 
@@ -148,4 +149,4 @@ def test_a_command_has_a_slash_and_an_argument_as_typed(text):
 @runs(0.15)
 @given(joined(*"/a1é한あ气氣気的𠮷 ", "https://a.example", "\ud800"), st.sampled_from(LANGUAGES))
 def test_any_text_has_a_language_that_it_can_be_in(text, preferred):
-    assert language.detect(text, preferred) in (language.candidates(text) or [preferred])
+    assert detection.detect(text, preferred) in (detection.candidates(text) or [preferred])

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from kubifuri.model.served import prefix_folder
-from lambda_function.core.language import detect
+from lambda_function.language.detection import detect
 from tests.commands import Workbench
 from tests.conversation.test_confirming import HOME_TOOLS, with_the_letter
 from tests.fakes.documents import pdf

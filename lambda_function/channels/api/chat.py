@@ -31,11 +31,11 @@ from lambda_function.core.gateway import (
 )
 from lambda_function.core.heartbeat import heartbeat
 from lambda_function.core.message import CONSOLE, Message, Person, Sender
-from lambda_function.core.phrases import say
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Turn
+from lambda_function.language.phrases import say
 from lambda_function.storage.idempotency import IdempotencyRecord
 from lambda_function.storage.profiles import Profiles
 from lambda_function.storage.tables import Storage

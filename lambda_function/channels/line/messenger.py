@@ -18,11 +18,11 @@ from lambda_function.channels.splitting import split
 from lambda_function.core.channel import Messenger, Post, Profile
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, QuotaSpentError, UndeliverableError
-from lambda_function.core.language import detect
 from lambda_function.core.message import Message
 from lambda_function.core.parts import MAX_FILE_BYTES
-from lambda_function.core.phrases import say
 from lambda_function.core.text import digest
+from lambda_function.language.detection import detect
+from lambda_function.language.phrases import say
 from lambda_function.services.http import Reply, fetch
 
 MESSAGE_UNITS = 5_000

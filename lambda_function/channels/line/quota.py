@@ -12,7 +12,7 @@ from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Quota
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError
-from lambda_function.core.phrases import say
+from lambda_function.language.phrases import say
 
 ZONE = "Asia/Tokyo"  # LINE's months begin at midnight there.
 SHARE_THAT_WARNS = 0.8

@@ -9,9 +9,9 @@ from lambda_function.channels.robot.sessions import mark_as_cut_off, session_of
 from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Messenger
 from lambda_function.core.jobs import Envelope, Job
-from lambda_function.core.language import NAMES, Language
 from lambda_function.core.message import Attempt, Message, Role, Sender
 from lambda_function.core.robots import ROBOT, RobotSettings
+from lambda_function.language.detection import NAMES, Language
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.tables import Storage

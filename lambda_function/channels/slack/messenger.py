@@ -14,12 +14,12 @@ from lambda_function.channels.splitting import split
 from lambda_function.core.channel import Messenger, Post, Profile
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, TryLaterError, UndeliverableError
-from lambda_function.core.language import detect
 from lambda_function.core.message import Message
-from lambda_function.core.phrases import say
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Sink
+from lambda_function.language.detection import detect
+from lambda_function.language.phrases import say
 from lambda_function.services import http
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.pictures import Pictures

@@ -16,9 +16,9 @@ from langchain.agents.middleware import (
 )
 from langchain_core.messages import AIMessage, AnyMessage
 
+from lambda_function.conversation.agent.middleware import Layer
 from lambda_function.core.turn import Turn
 from lambda_function.models.guard import Handler
-from lambda_function.models.middleware import Layer
 
 
 class Layers(AgentMiddleware[Any, Turn, Any]):

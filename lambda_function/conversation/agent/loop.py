@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage, AnyMessage
 
 from lambda_function.conversation.agent.earlier_pictures import earlier_pictures
 from lambda_function.conversation.agent.layers import Layers
+from lambda_function.conversation.agent.middleware import Layer, model_for_agent
 from lambda_function.conversation.agent.photos import ShowPhotos
 from lambda_function.conversation.agent.prompt import Prompt, Prompts
 from lambda_function.conversation.agent.summary import fold_once
@@ -25,12 +26,11 @@ from lambda_function.conversation.composed_links import Links
 from lambda_function.conversation.foreign_words import note_foreign_words
 from lambda_function.conversation.outcomes import account_of, truthful
 from lambda_function.core.feature import Brief, Feature, Proposal
-from lambda_function.core.phrases import say
 from lambda_function.core.turn import Turn
+from lambda_function.language.phrases import say
 from lambda_function.models.calls import Models
 from lambda_function.models.guard import Handler
 from lambda_function.models.messages import CARRIED
-from lambda_function.models.middleware import Layer, model_for_agent
 from lambda_function.models.profiles import Endpoint
 from lambda_function.models.smith import reporting
 from lambda_function.storage.entries import Entry, ours_of
@@ -112,7 +112,7 @@ class Agent:
 
     def warm(self) -> None:
         """Have a guided model read all that the next prompt will start with."""
-        from lambda_function.conversation.agent.guided import read_ahead
+        from lambda_function.conversation.small_model.guided import read_ahead
 
         session = self._session()
         window = session.window()
@@ -125,7 +125,7 @@ class Agent:
         pictures = earlier_pictures(self._storage, self._turn.message, entries)
         if self._models.settings.tool_calling != "guided":
             return self._prompts.for_chat(entries, summary, pictures), self._all_tools()
-        from lambda_function.conversation.agent.guided import GuideModel
+        from lambda_function.conversation.small_model.guided import GuideModel
 
         last_turn = takewhile(lambda entry: entry["type"] != "human", reversed(entries))
         used = next((str(e["data"].get("name")) for e in last_turn if e["type"] == "tool"), "")

@@ -7,17 +7,17 @@ from dataclasses import replace
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
-from lambda_function.conversation.agent.fitting import guide_of
 from lambda_function.conversation.outcomes import without_changes
+from lambda_function.conversation.small_model.tool_selection import guide_of
 from lambda_function.conversation.transcript import as_asked
-from lambda_function.core import language, when
 from lambda_function.core.clock import now_in
 from lambda_function.core.feature import Brief, Feature
-from lambda_function.core.phrases import say
 from lambda_function.core.reply import Step
 from lambda_function.core.settings import Settings
 from lambda_function.core.text import cut_middle, json_bytes, to_json, well_formed
 from lambda_function.core.turn import Turn
+from lambda_function.language import detection, when
+from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
 from lambda_function.models.calls import Models
 from lambda_function.models.messages import REQUEST, safe_tool_name, step_messages, with_pictures
@@ -62,10 +62,10 @@ class Prompts:
             tools.result()
         earlier = recent_messages(window, self._settings.window_bytes, pictures)
         wanted = self._turn.language
-        hint = f"{LANGUAGE_HINT}{language.NAMES[wanted]}.)"
+        hint = f"{LANGUAGE_HINT}{detection.NAMES[wanted]}.)"
         # Kanji look Chinese, and a photo or a sticker is in no language.
         message = self._turn.message
-        is_unclear = len(language.candidates(message.text)) > 1 or not (
+        is_unclear = len(detection.candidates(message.text)) > 1 or not (
             message.text or message.is_plain
         )
         now = f"\n{note}" if (note := time_note(self._turn)) else ""
@@ -160,9 +160,9 @@ def time_note(turn: Turn) -> str:
     return f"{TIME_HINT}{now_in(turn.timezone):%H:%M on %A %Y-%m-%d}.)"
 
 
-def _has_changed_language(earlier: list[AnyMessage], wanted: language.Language) -> bool:
+def _has_changed_language(earlier: list[AnyMessage], wanted: detection.Language) -> bool:
     """Return whether the last answer is in another language, in which a small model would go on."""
-    return bool(earlier) and language.detect(earlier[-1].text, wanted) != wanted
+    return bool(earlier) and detection.detect(earlier[-1].text, wanted) != wanted
 
 
 def _newest_steps(steps: list[Step], max_bytes: int) -> list[AnyMessage]:

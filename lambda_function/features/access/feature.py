@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from lambda_function.core.bot import Bot
 from lambda_function.core.commands import ALL, AROUND_A_WORD, REMOVE, Command, plain
 from lambda_function.core.feature import Feature
-from lambda_function.core.language import Language
 from lambda_function.core.message import Person, Role
 from lambda_function.core.parsers import ID
-from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
+from lambda_function.language.detection import Language
+from lambda_function.language.phrases import say
 from lambda_function.storage.access import Access, Grant
 from lambda_function.storage.earlier_writers import earlier_writers
 from lambda_function.storage.tables import Storage

@@ -5,7 +5,6 @@ from typing import Annotated
 from annotated_types import MaxLen
 
 from device.protocol import Kind
-from lambda_function.core import when
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action, Change, Effect
 from lambda_function.core.deadline import JOB_SECONDS
@@ -13,11 +12,12 @@ from lambda_function.core.errors import BotError, ToldError, ToolError
 from lambda_function.core.feature import Feature, Reflex
 from lambda_function.core.message import Erasure
 from lambda_function.core.parts import Photo
-from lambda_function.core.phrases import say
 from lambda_function.core.robots import ROBOT, RobotSettings
 from lambda_function.core.turn import Slots, Tool, Turn
 from lambda_function.features.camera import CameraSettings
 from lambda_function.features.camera.capture import capture, erase_leftovers
+from lambda_function.language import when
+from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
 from lambda_function.services.robot import Robot, RobotError
 from lambda_function.services.robot_choice import RobotChoice

@@ -2,16 +2,16 @@
 
 from zoneinfo import available_timezones
 
-from lambda_function.core import spoken
 from lambda_function.core.bot import Bot
 from lambda_function.core.clock import city_of, now_in, zones_of
 from lambda_function.core.commands import Command
 from lambda_function.core.feature import Feature, Reflex
 from lambda_function.core.message import Erasure, Person, Sender
-from lambda_function.core.phrases import say
 from lambda_function.core.reply import Step
 from lambda_function.core.turn import Arguments, Example, Slots, Tool, Turn
-from lambda_function.core.when import When
+from lambda_function.language import spoken
+from lambda_function.language.phrases import say
+from lambda_function.language.when import When
 from lambda_function.storage.profiles import Profiles
 from lambda_function.storage.tables import Storage
 
@@ -91,7 +91,7 @@ def _zone_named(words: str) -> str:
 
 
 def _ground(turn: Turn, args: Arguments) -> Arguments:
-    from lambda_function.core.reflexes.templates import find
+    from lambda_function.language.templates import find
 
     names_a_place = any(
         find(p, turn.message.text, turn.language) for p in ("elsewhere", "follow_up")

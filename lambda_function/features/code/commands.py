@@ -2,10 +2,10 @@
 
 from lambda_function.core.change import Change
 from lambda_function.core.errors import ToolError
-from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code, fenced
 from lambda_function.core.turn import Turn
 from lambda_function.features.code.built_tools import BuiltTool, BuiltTools
+from lambda_function.language.phrases import say
 
 
 def tools(store: BuiltTools, turn: Turn, argument: str) -> str:

@@ -16,7 +16,6 @@ from lambda_function.core.component import Check, SwitchedOffError
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature, View
-from lambda_function.core.phrases import say
 from lambda_function.core.records import pick
 from lambda_function.core.reply import Step
 from lambda_function.core.text import as_code
@@ -26,6 +25,7 @@ from lambda_function.features.code.building import Builder
 from lambda_function.features.code.built_tools import BuiltTools
 from lambda_function.features.code.sandbox import MODULES
 from lambda_function.features.code.workshop import Workshop
+from lambda_function.language.phrases import say
 from lambda_function.storage.tables import Storage
 
 # A name, and so never an address, a path or one of pip's options.

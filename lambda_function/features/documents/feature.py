@@ -14,7 +14,6 @@ from lambda_function.core.feature import Feature, View
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Person
 from lambda_function.core.parts import MAX_QUOTED_CHARACTERS, File, cleaned
-from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code, to_json
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.documents.routes import DocumentRoutes, described
@@ -25,6 +24,7 @@ from lambda_function.features.documents.store import (
     own_shelves,
     shelf_of,
 )
+from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
 from lambda_function.models.profiles import result_characters
 from lambda_function.storage.chats import Chats

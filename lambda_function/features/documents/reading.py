@@ -6,11 +6,11 @@ import sys
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ExplainedError
-from lambda_function.core.language import Language
 from lambda_function.core.parts import MAX_FILE_BYTES, File
-from lambda_function.core.phrases import say
 from lambda_function.core.settings import variable
 from lambda_function.core.text import as_code, well_formed
+from lambda_function.language.detection import Language
+from lambda_function.language.phrases import say
 
 READING_SECONDS = 15
 READERS = "lambda_function.features.documents.readers"

@@ -15,7 +15,6 @@ from lambda_function.core.change import Action, Change, Effect
 from lambda_function.core.component import Check, Route
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature, Reflex
-from lambda_function.core.phrases import say
 from lambda_function.core.robots import RobotSettings
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Arguments, Slots, Tool, Turn
@@ -30,6 +29,7 @@ from lambda_function.features.head.moves import (
     towards,
 )
 from lambda_function.features.head.routes import HeadRoutes
+from lambda_function.language.phrases import say
 from lambda_function.services.robot import Robot, RobotError
 from lambda_function.services.robot_choice import RobotChoice
 from lambda_function.storage.tables import Storage

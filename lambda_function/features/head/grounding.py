@@ -31,6 +31,6 @@ def _way(turn: Turn) -> str:
 
 
 def _find(pattern: str, turn: Turn) -> str:
-    from lambda_function.core.reflexes.templates import find
+    from lambda_function.language.templates import find
 
     return find(pattern, turn.message.text, turn.language)

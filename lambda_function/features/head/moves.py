@@ -7,9 +7,9 @@ from typing import Literal
 from device.protocol import MAX_DEGREES, Kind, Pose, Report
 from lambda_function.core.change import Effect
 from lambda_function.core.errors import ExplainedError, NotStartedError, ToolError
-from lambda_function.core.language import Language
-from lambda_function.core.phrases import say
 from lambda_function.core.turn import Slots
+from lambda_function.language.detection import Language
+from lambda_function.language.phrases import say
 from lambda_function.services.robot import Robot, RobotError
 
 Direction = Literal[

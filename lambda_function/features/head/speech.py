@@ -4,9 +4,9 @@ from collections import Counter
 
 from device.protocol import Kind, Report, Speech, Status, Then
 from lambda_function.core.errors import ToolError
-from lambda_function.core.language import Language, detect
-from lambda_function.core.phrases import say
 from lambda_function.core.text import digest
+from lambda_function.language.detection import Language, detect
+from lambda_function.language.phrases import say
 from lambda_function.services.robot import Robot, RobotError
 
 FRESH_SECONDS = 30  # In which its first sentence must begin.
@@ -81,6 +81,6 @@ def announce(robot: Robot, answer: str, text: str, language: Language) -> str:
 
 
 def _sentences(text: str) -> list[str]:
-    from lambda_function.core.read_aloud import sentences  # It loads a Markdown parser.
+    from lambda_function.language.speech import sentences  # It loads a Markdown parser.
 
     return sentences(text)

@@ -1,10 +1,10 @@
 """What is said about the head: to the model, by the model, and to correct the model."""
 
 from device.protocol import Kind, Report
-from lambda_function.core.phrases import say
 from lambda_function.core.reply import Step
 from lambda_function.core.turn import Example, Turn
 from lambda_function.features.head.moves import Direction, Movement, Moves, direction_of
+from lambda_function.language.phrases import say
 
 BUILT_IN_GESTURES = ("nod", "shake", "look_around")
 SEVERAL = "You have several bodies: {names}. Leave `robot` out unless the user names one."

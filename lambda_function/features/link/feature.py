@@ -10,12 +10,12 @@ from lambda_function.core.buttons import Button, button
 from lambda_function.core.commands import NO, YES, Command
 from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature
-from lambda_function.core.language import Language
 from lambda_function.core.message import CONSOLE, Person, Sender
-from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code, digest
 from lambda_function.core.turn import Turn
 from lambda_function.features.link.store import Request, Requests
+from lambda_function.language.detection import Language
+from lambda_function.language.phrases import say
 from lambda_function.services.dynamodb import ConditionFailedError, transact
 from lambda_function.storage.budgets import BudgetError, Budgets
 from lambda_function.storage.links import Links

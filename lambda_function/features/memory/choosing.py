@@ -1,9 +1,9 @@
 """Chooses which of a person's facts a model is shown, once they are too many to show them all."""
 
 from lambda_function.core.errors import BotError
-from lambda_function.core.ranking import scores
 from lambda_function.core.turn import Turn
 from lambda_function.features.memory.matching import always_matters
+from lambda_function.language.ranking import scores
 from lambda_function.models import ModelSettings
 from lambda_function.models.embeddings import Embedder
 from lambda_function.services.telemetry import log_failure

@@ -13,11 +13,11 @@ from lambda_function.core.commands import REMOVE, Command
 from lambda_function.core.feature import Feature, View
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Message, Person
-from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code, to_json
 from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.features.memory import chats, indexing, matching
 from lambda_function.features.memory.facts import MAX_CHARACTERS, PAST, PRESENT, Facts
+from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
 from lambda_function.models.profiles import embedding_model, result_characters
 from lambda_function.storage.tables import Storage

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from lambda_function.core.ranking import scores
+from lambda_function.language.ranking import scores
 
 SPEAKER = r"(?i)^(the user's |user's |the user |user |my |i |私の|ユーザーの|我的|使用者的)"
 LABEL = r"([^:]{1,40}?)\s*:(?!\d\d|//)"

@@ -9,9 +9,9 @@ from lambda_function.core.change import Action, Change, Effect
 from lambda_function.core.channel import Channel
 from lambda_function.core.errors import NotStartedError, ToolError
 from lambda_function.core.feature import Feature
-from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.language.phrases import say
 from lambda_function.storage.access import Access
 from lambda_function.storage.budgets import Budgets
 from lambda_function.storage.tables import Storage

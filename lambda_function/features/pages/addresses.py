@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from lambda_function.core.links import HOST, MAX_CHARACTERS
 from lambda_function.core.parts import OWN_WORDS
 from lambda_function.core.turn import Turn
+from lambda_function.language.links import HOST, MAX_CHARACTERS
 from lambda_function.storage.entries import ours_of, own_text_of, quotes_of, text_of
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.tables import Storage

@@ -8,9 +8,9 @@ from annotated_types import MaxLen
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature
-from lambda_function.core.links import links_in
 from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.features.pages.addresses import as_given
+from lambda_function.language.links import links_in
 from lambda_function.storage.tables import Storage
 
 RECENT_MESSAGES = 10

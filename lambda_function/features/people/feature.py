@@ -6,9 +6,9 @@ from lambda_function.core.bot import Bot
 from lambda_function.core.buttons import button
 from lambda_function.core.commands import ALL, YES, Command
 from lambda_function.core.feature import Feature
-from lambda_function.core.phrases import say
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Turn
+from lambda_function.language.phrases import say
 from lambda_function.storage.budgets import Budget, Budgets
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.tables import Storage

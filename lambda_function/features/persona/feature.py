@@ -8,9 +8,9 @@ from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command, plain
 from lambda_function.core.feature import Feature
 from lambda_function.core.message import Erasure
-from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code, fenced
 from lambda_function.core.turn import Turn
+from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
 from lambda_function.storage.chats import Chats, Choices
 from lambda_function.storage.tables import Storage

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import MaxLen
 
-from lambda_function.core import spoken
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action, Change
 from lambda_function.core.clock import now_in
@@ -15,15 +14,16 @@ from lambda_function.core.errors import Question, QuestionError, ToldError, Tool
 from lambda_function.core.feature import Feature, Reflex, View
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Person
-from lambda_function.core.phrases import say
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Slots, Tool, Turn
-from lambda_function.core.when import When, is_mentioned, read
 from lambda_function.features.reminders import finding, grounding, quota, reflexes, times, wording
 from lambda_function.features.reminders.firing import count_down, fire
 from lambda_function.features.reminders.overview import outline
 from lambda_function.features.reminders.store import Reminder, Reminders
 from lambda_function.features.reminders.wording import describe
+from lambda_function.language import spoken
+from lambda_function.language.phrases import say
+from lambda_function.language.when import When, is_mentioned, read
 from lambda_function.storage.budgets import BudgetError, Budgets
 from lambda_function.storage.inbox import erase_postponed
 from lambda_function.storage.tables import Storage

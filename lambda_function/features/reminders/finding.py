@@ -4,14 +4,14 @@ import re
 import unicodedata
 from datetime import timedelta
 
-from lambda_function.core import spoken, when
 from lambda_function.core.clock import now_in
-from lambda_function.core.language import LANGUAGES
-from lambda_function.core.ranking import keywords, shared_keywords
-from lambda_function.core.reflexes.templates import find
 from lambda_function.core.turn import Turn
-from lambda_function.core.when import When
 from lambda_function.features.reminders.store import Reminder
+from lambda_function.language import spoken, when
+from lambda_function.language.detection import LANGUAGES
+from lambda_function.language.ranking import keywords, shared_keywords
+from lambda_function.language.templates import find
+from lambda_function.language.when import When
 
 ALL = "all"
 ASK = "?"  # The person is to choose, even if there is only one.

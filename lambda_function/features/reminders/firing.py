@@ -6,10 +6,10 @@ from lambda_function.core.bot import Bot
 from lambda_function.core.errors import QuotaSpentError, UndeliverableError
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Message
-from lambda_function.core.phrases import say
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import as_code
 from lambda_function.features.reminders.store import Reminder, Reminders
+from lambda_function.language.phrases import say
 from lambda_function.services.queue import Queue
 from lambda_function.storage.access import Access
 from lambda_function.storage.inbox import Inbox

@@ -2,12 +2,12 @@
 
 import re
 
-from lambda_function.core import when
 from lambda_function.core.clock import now_in
-from lambda_function.core.reflexes.templates import find
 from lambda_function.core.turn import Arguments, Turn
 from lambda_function.features.reminders.finding import ALL, ASK, FILLERS
 from lambda_function.features.reminders.times import fixed_form
+from lambda_function.language import when
+from lambda_function.language.templates import find
 
 LEAST_SHARE_SAID = 0.6  # Of a text's words.
 

@@ -10,10 +10,10 @@ from dateutil.relativedelta import relativedelta
 
 from lambda_function.core.channel import Channel
 from lambda_function.core.errors import ToldError
-from lambda_function.core.phrases import say
 from lambda_function.core.turn import Turn
 from lambda_function.features.reminders.store import Reminder, Reminders
 from lambda_function.features.reminders.times import all_occurrences
+from lambda_function.language.phrases import say
 
 MONTH = relativedelta(months=1)
 

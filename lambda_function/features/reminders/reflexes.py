@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 
 from lambda_function.core.clock import now_in
-from lambda_function.core.reflexes.templates import find
 from lambda_function.core.turn import Slots, Turn
-from lambda_function.core.when import When, words_in
 from lambda_function.features.reminders.finding import ALL, ASK
 from lambda_function.features.reminders.times import FIRST_MORNING_HOUR, fixed_form
+from lambda_function.language.templates import find
+from lambda_function.language.when import When, words_in
 
 LEADING_ZERO = r"(?<![\d:.])0\d(?:[:.]\d|[時點点])"  # "07:00" is never in the evening.
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, time, timedelta
 from itertools import islice, pairwise
 
 from lambda_function.core.errors import ToolError
-from lambda_function.core.when import When, at
+from lambda_function.language.when import When, at
 
 UNIT_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 DELAY = r"(?i)(?:in |\+)?(\d{1,6}(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hour|d|day|w|week)s?"

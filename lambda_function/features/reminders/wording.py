@@ -3,14 +3,14 @@
 import re
 from datetime import datetime, timedelta
 
-from lambda_function.core import spoken
 from lambda_function.core.clock import now_in
 from lambda_function.core.errors import Question, QuestionError
-from lambda_function.core.phrases import say
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Slots, Turn
 from lambda_function.features.reminders.store import Reminder
 from lambda_function.features.reminders.times import WEEKDAYS
+from lambda_function.language import spoken
+from lambda_function.language.phrases import say
 
 
 def describe(reminder: Reminder) -> str:

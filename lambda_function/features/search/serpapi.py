@@ -6,8 +6,8 @@ from serpapi import GoogleSearch
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
-from lambda_function.core.language import Language
 from lambda_function.features.search import SearchSettings
+from lambda_function.language.detection import Language
 from lambda_function.services.http import fetch
 
 LOCALES: dict[Language, dict[str, str]] = {

@@ -12,15 +12,15 @@ from lambda_function.core.commands import Command
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature, View
 from lambda_function.core.jobs import Job
-from lambda_function.core.language import detect
 from lambda_function.core.message import Attempt, Erasure
-from lambda_function.core.phrases import say
 from lambda_function.core.records import pick
 from lambda_function.core.reply import Step
 from lambda_function.core.text import cut
 from lambda_function.core.turn import Example, Tool, Turn
 from lambda_function.features.tasks.store import Task, Tasks, wake
 from lambda_function.features.tasks.turns import Completion
+from lambda_function.language.detection import detect
+from lambda_function.language.phrases import say
 from lambda_function.storage.approvals import Approvals
 from lambda_function.storage.tables import Storage
 

@@ -3,10 +3,10 @@
 from lambda_function.core.bot import Bot
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt
-from lambda_function.core.phrases import say
 from lambda_function.core.reply import Reply
 from lambda_function.features.tasks.runner import Runner
 from lambda_function.features.tasks.store import Tasks
+from lambda_function.language.phrases import say
 from lambda_function.storage.tables import Storage
 
 

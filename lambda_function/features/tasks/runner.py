@@ -13,12 +13,12 @@ from lambda_function.core.change import Approval
 from lambda_function.core.deadline import DELIVERY_SECONDS, JOB_SECONDS
 from lambda_function.core.errors import BotError, StorageError, UndeliverableError
 from lambda_function.core.message import Message
-from lambda_function.core.phrases import say
 from lambda_function.core.reply import Step, is_a_repeat
 from lambda_function.core.text import cut, digest, fenced, well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.features.tasks.store import Status, Task, Tasks, wake
 from lambda_function.features.tasks.turns import Completion, TaskTurn
+from lambda_function.language.phrases import say
 from lambda_function.services.telemetry import log_failure, report_turn
 from lambda_function.storage.approvals import Approvals
 from lambda_function.storage.tables import Storage

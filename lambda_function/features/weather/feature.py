@@ -5,15 +5,15 @@ from typing import Annotated
 
 from annotated_types import MaxLen
 
-from lambda_function.core import when
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import Question, QuestionError, ToldError, ToolError
 from lambda_function.core.feature import Feature, Reflex
-from lambda_function.core.language import LANGUAGES
 from lambda_function.core.turn import Arguments, Slots, Tool, Turn
-from lambda_function.core.when import When
 from lambda_function.features.weather import WeatherSettings, places, wording
 from lambda_function.features.weather.wording import Forecast, Values
+from lambda_function.language import when
+from lambda_function.language.detection import LANGUAGES
+from lambda_function.language.when import When
 from lambda_function.storage.tables import Storage
 
 TOWN_POPULATION = 5_000
@@ -75,7 +75,7 @@ class Weather(Feature):
         return found
 
     def _home(self, turn: Turn) -> Values:
-        from lambda_function.core.reflexes.templates import find
+        from lambda_function.language.templates import find
 
         if shared := next(filter(None, map(_shared, _lately(turn))), None):
             return shared
@@ -116,7 +116,7 @@ def _coordinates(text: str) -> Values | None:
 
 
 def _ground(turn: Turn, args: Arguments) -> Arguments:
-    from lambda_function.core.reflexes.templates import is_doubtful
+    from lambda_function.language.templates import is_doubtful
 
     place = str(args.get("place") or "")
     said = next((each for each in (place, place.partition(",")[0]) if turn.was_said(each)), "")

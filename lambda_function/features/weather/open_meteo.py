@@ -4,8 +4,8 @@ from typing import Any
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
-from lambda_function.core.language import Language
 from lambda_function.features.weather import WeatherSettings, places
+from lambda_function.language.detection import Language
 from lambda_function.services.http import fetch
 
 FORECAST = {

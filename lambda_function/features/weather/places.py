@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from lambda_function.core.language import HAN, KANA, Language
+from lambda_function.language.detection import HAN, KANA, Language
 
 Place = dict[str, Any]
 Search = Callable[[dict[str, Any]], list[Place]]

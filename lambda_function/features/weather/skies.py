@@ -1,6 +1,6 @@
 """The WMO's weather codes, in English, Japanese and Traditional Chinese."""
 
-from lambda_function.core.language import LANGUAGES, Language
+from lambda_function.language.detection import LANGUAGES, Language
 
 SKIES = {
     (0,): ("clear", "快晴", "晴朗"),

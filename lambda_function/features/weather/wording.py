@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any, Self
 
-from lambda_function.core import spoken
 from lambda_function.core.errors import MALFORMED, ToolError
 from lambda_function.core.turn import Turn
-from lambda_function.core.when import When
 from lambda_function.features.weather.skies import sky
+from lambda_function.language import spoken
+from lambda_function.language.when import When
 
 Values = dict[str, Any]
 

@@ -3,11 +3,11 @@
 from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command
 from lambda_function.core.feature import Feature
-from lambda_function.core.language import Language
-from lambda_function.core.phrases import say
 from lambda_function.core.reply import ModelCall
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
+from lambda_function.language.detection import Language
+from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
 from lambda_function.models.prices import dollars, in_words
 from lambda_function.storage.tables import Storage

@@ -9,7 +9,7 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from lambda_function.channels.markup import MISSED_BOLD, is_literal
-from lambda_function.core.markdown import new_parser
+from lambda_function.language.markdown import new_parser
 
 # Each item is a text, or `[tag, attributes, *children]`.
 Tree = list[Any]

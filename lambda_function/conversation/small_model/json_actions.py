@@ -10,12 +10,12 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import AIMessage, AnyMessage, ChatMessage, SystemMessage, ToolMessage
 
+from lambda_function.conversation.small_model.examples import has_copied, worked_examples
 from lambda_function.core.reply import is_a_repeat
 from lambda_function.core.text import well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.models import schemas
 from lambda_function.models.errors import ModelError
-from lambda_function.models.examples import has_copied, worked_examples
 from lambda_function.models.guard import Handler, model_of
 from lambda_function.models.messages import tool_call
 

@@ -15,15 +15,21 @@ from langchain.agents.middleware import (
 )
 from langchain_core.messages import AIMessage, AnyMessage, SystemMessage, ToolMessage
 
-from lambda_function.conversation.agent.fitting import MOST_TOOLS, NONE, Fit, fit, guide_of
 from lambda_function.conversation.agent.prompt import SWITCH, time_note
 from lambda_function.conversation.agent.tool_use import TooManyCallsError, in_short, run_tool
-from lambda_function.core.phrases import say
-from lambda_function.core.reflexes.templates import find, pattern
+from lambda_function.conversation.small_model.tool_selection import (
+    MOST_TOOLS,
+    NONE,
+    Fit,
+    fit,
+    guide_of,
+)
 from lambda_function.core.reply import Step
 from lambda_function.core.schemas import schema_of
 from lambda_function.core.text import cut, digest
 from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.language.phrases import say
+from lambda_function.language.templates import find, pattern
 from lambda_function.models import ModelSettings
 from lambda_function.models.calls import Models
 from lambda_function.models.clients import chat_model

@@ -4,7 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from functools import cache
 
-from lambda_function.core.phrases import PACKAGE
+from lambda_function.language.phrases import PACKAGE
 
 
 @dataclass(frozen=True)

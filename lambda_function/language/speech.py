@@ -44,7 +44,7 @@ def _lines(markdown: str) -> Iterator[str]:
 
 @cache
 def _parser() -> "MarkdownIt":
-    from lambda_function.core.markdown import new_parser  # A turn that says nothing needs none.
+    from lambda_function.language.markdown import new_parser  # A turn that says nothing needs none.
 
     return new_parser()
 

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lambda_function.core.phrases import PACKAGE
+from lambda_function.language.phrases import PACKAGE
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import mean
 
-from lambda_function.core import ranking
+from lambda_function.conversation.small_model.guides import Guide, guides
 from lambda_function.core.errors import BotError
-from lambda_function.core.guides import Guide, guides
-from lambda_function.core.reflexes.templates import find
 from lambda_function.core.turn import Tool, Turn
+from lambda_function.language import ranking
+from lambda_function.language.templates import find
 from lambda_function.models import ModelSettings
 from lambda_function.models.embeddings import Embedder
 from lambda_function.models.profiles import embedding_model

@@ -6,9 +6,9 @@ from functools import cache, lru_cache
 
 from hassil import Intents, RangeSlotList, RecognizeResult, SlotList, recognize_all
 
-from lambda_function.core.language import Language
-from lambda_function.core.reflexes.files import OwnSentences, Table, built_in
-from lambda_function.core.reflexes.wording import fold, tidy
+from lambda_function.language.detection import Language
+from lambda_function.language.folding import fold, tidy
+from lambda_function.language.sentence_files import OwnSentences, Table, built_in
 
 LARGEST_NUMBER = 180
 # hassil would spell out every number first, even for a message that has none in words.

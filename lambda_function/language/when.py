@@ -6,8 +6,8 @@ from typing import Self
 
 from dateutil.relativedelta import relativedelta
 
-from lambda_function.core import language
-from lambda_function.core.turn import Slots
+from lambda_function.language import detection
+from lambda_function.language.sentence_files import Table as Slots
 
 DAY_SLOTS = {"days", "weeks", "weekday", "month", "day_of_month", "span", "every"}
 
@@ -93,9 +93,9 @@ class When:
 
 def read(text: str) -> Slots | None:
     """Return the slots of "tomorrow at 8", 明日の朝7時 or 下週一, or None for any other text."""
-    from lambda_function.core.reflexes.templates import read_as
+    from lambda_function.language.templates import read_as
 
-    found = (read_as("any_time", text, each) for each in language.candidates(text) or ("en",))
+    found = (read_as("any_time", text, each) for each in detection.candidates(text) or ("en",))
     return next((slots for slots in found if slots is not None), None)
 
 
@@ -105,16 +105,16 @@ def find(text: str) -> Slots | None:
 
 
 def is_mentioned(text: str) -> bool:
-    from lambda_function.core.reflexes.templates import find
+    from lambda_function.language.templates import find
 
-    return any(find("time", text[:1_000], each) for each in language.candidates(text) or ("en",))
+    return any(find("time", text[:1_000], each) for each in detection.candidates(text) or ("en",))
 
 
 def words_in(text: str, rule: str = "any_time") -> str:
     """Return the longest part of a text that says when."""
-    from lambda_function.core.reflexes.templates import longest_part
+    from lambda_function.language.templates import longest_part
 
-    possible = language.candidates(text) or ("en",)
+    possible = detection.candidates(text) or ("en",)
     return max((longest_part(rule, text, each) for each in possible), key=len)
 
 

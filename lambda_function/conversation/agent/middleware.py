@@ -10,13 +10,13 @@ from langchain.agents.middleware import (
 )
 from langchain_core.language_models import BaseChatModel
 
+from lambda_function.conversation.small_model.json_actions import JsonActions
+from lambda_function.conversation.small_model.short_actions import ShortActions
 from lambda_function.core.turn import Turn
 from lambda_function.models.calls import Models
 from lambda_function.models.clients import chat_model
 from lambda_function.models.errors import WORTH_A_RETRY, ModelError
 from lambda_function.models.guard import GuardModel
-from lambda_function.models.json_actions import JsonActions
-from lambda_function.models.short_actions import ShortActions
 
 Layer = AgentMiddleware[Any, Any, Any]
 

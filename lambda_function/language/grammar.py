@@ -2,7 +2,7 @@
 
 import re
 
-from lambda_function.core.questions import CLAUSE
+from lambda_function.language.questions import CLAUSE
 
 ANSWER_CHARACTERS = 60  # A longer message is more than an answer to the bot's question.
 SENTENCE = r"(?:[^.!?。！？\n]|\.(?=\w))+[.!?。！？]*"

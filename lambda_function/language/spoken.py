@@ -2,8 +2,8 @@
 
 from datetime import date, datetime, timedelta
 
-from lambda_function.core.language import Language
-from lambda_function.core.phrases import say
+from lambda_function.language.detection import Language
+from lambda_function.language.phrases import say
 
 
 def calendar_day(day: date, language: Language) -> str:

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from functools import cache
 
-from lambda_function.core.language import Language
-from lambda_function.core.reflexes.files import built_in
+from lambda_function.language.detection import Language
+from lambda_function.language.sentence_files import built_in
 
 SPACE_BY_CJK = r" (?=[^\x00-⹿])|(?<=[^\x00-⹿]) "
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from lambda_function.core.language import LANGUAGES, Language
-from lambda_function.core.phrases import PACKAGE
+from lambda_function.language.detection import LANGUAGES, Language
+from lambda_function.language.phrases import PACKAGE
 
 Table = dict[str, Any]
 

@@ -4,7 +4,7 @@ import tomllib
 from functools import cache
 from pathlib import Path
 
-from lambda_function.core.language import Language
+from lambda_function.language.detection import Language
 
 PACKAGE = Path(__file__).parents[1]
 

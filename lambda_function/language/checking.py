@@ -11,8 +11,8 @@ from hassil.parse_expression import ParseExpressionError
 from hassil.parser import ParseError
 
 from lambda_function.core.errors import SettingsError
-from lambda_function.core.language import LANGUAGES, Language
-from lambda_function.core.reflexes.files import OwnSentences, Table, built_in
+from lambda_function.language.detection import LANGUAGES, Language
+from lambda_function.language.sentence_files import OwnSentences, Table, built_in
 
 REFERENCE = r"\{(\w+)(?::(\w+))?\}"
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
-from lambda_function.core.language import HAN, KANA, Language
-from lambda_function.core.reflexes.files import OwnSentences, Table, built_in
-from lambda_function.core.reflexes.wording import fold, tidy
+from lambda_function.language.detection import HAN, KANA, Language
+from lambda_function.language.folding import fold, tidy
+from lambda_function.language.sentence_files import OwnSentences, Table, built_in
 
 if TYPE_CHECKING:
     from hassil import RecognizeResult
@@ -64,7 +64,7 @@ def _hear(
     found, plain = [], _plain(said, language)
     if not (places := _cued(plain, language, after)) and not own.requests.get(language):
         return []
-    from lambda_function.core.reflexes.compiling import matches
+    from lambda_function.language.compiling import matches
 
     for result in matches(plain, language, own, places):
         slots, request = _slots(result), result.intent_metadata or {}
@@ -83,7 +83,7 @@ def _hear(
 
 def read_as(rule: str, text: str, language: Language) -> Table | None:
     """Return the slots of a text that is nothing but one rule, such as `when`."""
-    from lambda_function.core.reflexes.compiling import matches_of_rule
+    from lambda_function.language.compiling import matches_of_rule
 
     said = _as_said(text[:LONGEST_REQUEST])
     results = matches_of_rule(_plain(said, language), rule, language)

@@ -1,1 +1,0 @@
-"""The sentences that are understood, and answered, with no model."""

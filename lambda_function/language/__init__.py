@@ -1,0 +1,1 @@
+"""Reading and writing Japanese, Traditional Chinese and English."""
