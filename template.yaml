@@ -393,6 +393,7 @@ Resources:
               - dynamodb:BatchGetItem
               - dynamodb:GetItem
               - dynamodb:Query
+              - dynamodb:Scan # For the daily sweep of what has expired.
               - dynamodb:PutItem
               - dynamodb:UpdateItem
               - dynamodb:DeleteItem

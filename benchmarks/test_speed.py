@@ -16,10 +16,10 @@ import pytest
 
 from device.protocol import Command, Kind, command_topic, report_topic
 from lambda_function.app import App
+from lambda_function.core.entries import Entry
 from lambda_function.core.robots import RobotSettings
 from lambda_function.services import clients
-from lambda_function.storage.appending import Appender
-from lambda_function.storage.entries import new_entry
+from lambda_function.storage.sessions import Session
 from tests.fakes import line
 from tests.fakes.aws_proxy import operation
 from tests.support import ROOT, entry, unique
@@ -172,16 +172,17 @@ def test_warm_reflex(bot):
 
     def bare():
         started, now = time.monotonic(), time.time()
-        history = Appender(storage, unique())
+        history = Session(storage, unique())
         command = Command(
             id=uuid.uuid4().hex, kind=Kind.NUDGE, pan=-1, sent_at=now, expires_at=now + 4
         )
-        history.recent()
+        window = history.window()
         iot.publish(topic=command_topic("tester"), qos=1, payload=command.encode())
         key = {"pk": {"S": report_topic("tester")}, "sk": {"S": command.id}}
         while "Item" not in dynamodb.get_item(TableName=settings.robot_table, Key=key):
             time.sleep(0.002)
-        history.add_turn([new_entry("human", content="look"), new_entry("ai", content="Done.")], [])
+        said = [Entry.new("human", content="look"), Entry.new("ai", content="Done.")]
+        history.append(said, window, [])
         return time.monotonic() - started
 
     bot.ask("look straight ahead")

@@ -99,6 +99,9 @@ class Client:
             data, cursor = data + base64.b64decode(page["base64"]), page["cursor"]
         return data
 
+    def records(self, session_id: str) -> Any:
+        return self.call("GET", "/sessions/-/records", params={"session_id": session_id})
+
     def erase(self, session_id: str) -> None:
         self.call("DELETE", "/sessions/-", params={"session_id": session_id})
 

@@ -11,18 +11,20 @@ from langchain_core.messages import convert_to_messages, message_to_dict, messag
 from device import text
 from kubifuri.errors import CommandError
 from lambda_function.channels.api.sessions import KINDS, MAX_MESSAGES_AT_ONCE
+from lambda_function.core.entries import Entry
 from lambda_function.core.gateway import MAX_BODY_BYTES
 from lambda_function.core.text import MAX_JSON_DEPTH, depth, json_bytes
 from lambda_function.services.dynamodb import decode
-from lambda_function.storage.entries import Entry
+
+Fields = dict[str, Any]
 
 BATCH_BYTES = MAX_BODY_BYTES - 100
 NOT_BLANK = re.compile(r"\S")
 
 
-def parse(raw: bytes, name: str) -> list[Entry]:
+def parse(raw: bytes, name: str) -> list[Fields]:
     """All of the file's messages, or an error that names the place."""
-    entries: list[Entry] = []
+    entries: list[Fields] = []
     try:
         for line, value in _values(text.decode(raw)):
             for message in _messages(value):
@@ -45,9 +47,9 @@ def parse(raw: bytes, name: str) -> list[Entry]:
     return entries
 
 
-def batches(entries: list[Entry]) -> Iterator[list[Entry]]:
+def batches(entries: list[Fields]) -> Iterator[list[Entry]]:
     """As few requests as the API allows."""
-    batch: list[Entry] = []
+    batch: list[Fields] = []
     size = 0
     for entry in entries:
         more = json_bytes(entry) + 1
@@ -81,7 +83,7 @@ def _messages(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _entry(message: Any, place: str) -> Entry:
+def _entry(message: Any, place: str) -> Fields:
     try:
         if "role" in message:
             message = message_to_dict(

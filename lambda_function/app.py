@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from lambda_function.coldstart.imports import without_collecting
@@ -22,17 +23,23 @@ from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Message, Role, Sender
 from lambda_function.core.settings import Settings
 from lambda_function.language.detection import Language
+from lambda_function.services.queue import Queue
 from lambda_function.services.secret import setting_values
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 if TYPE_CHECKING:
-    from lambda_function.conversation.erasing import Eraser
     from lambda_function.conversation.turns import Conversation
     from lambda_function.core.feature import Brief, Feature, Proposal
     from lambda_function.core.reply import Reply
     from lambda_function.core.turn import Sink, Turn
     from lambda_function.delivery.replies import Replies
 
+# Beside each part's `store.py` and what its main module imports, these declare collections.
+DECLARING = (
+    "conversation.erasing",
+    *(f"storage.{name}" for name in ("access", "approvals", "inbox", "retention", "traces")),
+    *(f"storage.{name}" for name in ("turns", "usage")),
+)
 API = "api"  # It has the sessions whose ids name no other channel.
 CHANNELS = (
     "slack",
@@ -72,6 +79,17 @@ def setting_groups() -> list[type]:
     folders = ["models", *(f"channels.{n}" for n in CHANNELS), *(f"features.{n}" for n in FEATURES)]
     packages = [import_module(f"lambda_function.{folder}") for folder in folders]
     return [package.SETTINGS for package in packages if hasattr(package, "SETTINGS")]
+
+
+@cache
+def load_collections() -> None:
+    """Import each module that may declare a collection."""
+    mains = [f"channels.{n}.channel" for n in CHANNELS] + [
+        f"features.{n}.feature" for n in FEATURES
+    ]
+    for name in [*DECLARING, *mains, *(f"{each.rpartition('.')[0]}.store" for each in mains)]:
+        if find_spec(f"lambda_function.{name}"):
+            import_module(f"lambda_function.{name}")
 
 
 def parse_settings(values: Mapping[str, str]) -> Settings:
@@ -138,7 +156,7 @@ class App:
     def tell_owners(self, name: str, text: Callable[[Language], str]) -> None:
         from lambda_function.conversation.notices import Notices
 
-        Notices(self, self.storage).tell(name, text)
+        Notices(self).tell(name, text)
 
     def deadline(self, usual_seconds: float) -> Deadline:
         seconds = self.settings.turn_seconds or usual_seconds
@@ -159,9 +177,7 @@ class App:
         return Worker(self, self.storage).work(event)
 
     def ask_for_upkeep(self) -> None:
-        from lambda_function.delivery import upkeep
-
-        upkeep.ask_for(self)
+        Queue(self.settings).send(Job.for_the_bot("upkeep"), own_group=True)
 
     def hear(self, robot: object, event: Event) -> None:
         """Take an event that the IoT rule has brought."""
@@ -198,28 +214,24 @@ class App:
         self._replies.announce(job, message, reply)
 
     def erase(self, erasure: Erasure, attempt: Attempt) -> None:
-        self._eraser.erase(erasure, attempt)
+        from lambda_function.conversation.erasing import Plan, erase
 
-    def erase_person(self, message: Message, *, everywhere: bool) -> None:
-        self._eraser.erase_person(message, everywhere=everywhere)
+        erase(self, Plan([erasure]), attempt)
+
+    def load_collections(self) -> None:
+        load_collections()
 
     @cached_property
     def _conversation(self) -> "Conversation":
         from lambda_function.conversation.turns import Conversation
 
-        return Conversation(self, self.storage)
+        return Conversation(self)
 
     @cached_property
     def _replies(self) -> "Replies":
         from lambda_function.delivery.replies import Replies
 
         return Replies(self, self.storage)
-
-    @cached_property
-    def _eraser(self) -> "Eraser":
-        from lambda_function.conversation.erasing import Eraser
-
-        return Eraser(self, self.storage)
 
     @cached_property
     def _off(self) -> dict[str, Any]:

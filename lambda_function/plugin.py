@@ -1,12 +1,12 @@
 """All that an owner's Python file of tools may import from Kubifuri."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from lambda_function.core.message import Asker
 
-__all__ = ["Asker", "asker", "key", "needs_approval", "read_only"]
+__all__ = ["Asker", "asker", "key", "needs_approval", "read_only", "store"]
 
 T = TypeVar("T")
 
@@ -15,6 +15,7 @@ READ_ONLY = "kubifuri_read_only"
 
 current_asker = ContextVar[Asker]("asker")
 current_keys = ContextVar[Mapping[str, str]]("keys")
+current_stores = ContextVar[Callable[..., MutableMapping[str, Any]]]("stores")
 
 
 def asker() -> Asker:
@@ -29,6 +30,13 @@ def key(name: str) -> str:
     if not (value := current_keys.get({}).get(name.lower())):
         raise LookupError(f"add {name}=KEY to PLUGIN_KEYS")
     return value
+
+
+def store(name: str, *, shared: bool = False) -> MutableMapping[str, Any]:
+    """Return lasting JSON values: the asker's, in a group the group's, or if shared everybody's."""
+    if not (open_store := current_stores.get(None)):
+        raise LookupError("store() works only inside a tool that the bot has called")
+    return open_store(name, shared=shared)
 
 
 def needs_approval(tool: T) -> T:

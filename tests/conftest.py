@@ -9,7 +9,7 @@ from kubifuri.processes import clean_environment
 from kubifuri.stack.cloud import Cloud
 from kubifuri.stack.head import start_head
 from lambda_function.app import App
-from lambda_function.features.code.built_tools import BuiltTools
+from lambda_function.features.code.store import BuiltTools
 from lambda_function.features.documents import store
 from tests.channels import Channels
 from tests.commands import Workbench

@@ -53,6 +53,10 @@ class Backup:
         if damaged := self._archive.testzip():
             raise ValueError(f"{damaged} is damaged")
 
+    @property
+    def begun_at(self) -> float:
+        return float(json.loads(self._archive.read(ABOUT))["time"])
+
     def sessions(self) -> Iterator[Item]:
         return self._items(SESSIONS)
 

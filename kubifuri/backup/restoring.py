@@ -1,22 +1,23 @@
 """Loads a backup. Files go first and sessions last, so nothing is seen before its parts are."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import TypeVar
 
 from botocore.exceptions import ClientError
 
 from kubifuri.backup.archive import Backup
-from kubifuri.backup.stores import SESSION_KEY, Item, Stores, folders_of
+from kubifuri.backup.stores import SESSION_KEY, Item, Stores, collection_for, folders_of
+from lambda_function.app import load_collections
+from lambda_function.core.text import digest
+from lambda_function.services.dynamodb import decode_item
+from lambda_function.storage.collection import HOLDERS
+from lambda_function.storage.erasing import was_erased
 
 AT_ONCE = 4
-# Where the stack has one of these, its own is the truer: counters, and notes of what it has done.
-BOOKKEEPING = ("budget#", "usage#", "activity", "approvals", "link#", "writers#")
-NOTES = ("turn#", "effect#", "erased", "seen#", "traced#", "quoted#", "wrote#", "chat#", "profile")
-TRAILS = ("reminder#", "person#", "postponed#")  # By these an erase finds what a session made.
 MADE_FROM_THE_LOG = ("page#", "large#", "index")
 
 T = TypeVar("T")
@@ -33,7 +34,42 @@ class Clashes:
         return bool(self.sessions or self.records)
 
 
-def find_clashes(backup: Backup, stores: Stores) -> Clashes:
+class Remainder:
+    """A backup without what the bot has erased since it was made."""
+
+    def __init__(self, backup: Backup, erased: set[str]) -> None:
+        self._backup, self._erased, self.open = backup, erased, backup.open
+        self._folders: set[str] = set()
+        self.left_out = 0  # Of the sessions, and the records that people know of.
+        if not erased:
+            return
+        for item in filter(self._is_erased_session, backup.sessions()):
+            self._folders.update(folders_of(item[SESSION_KEY]["S"]))
+            self.left_out += 1
+        for item in filter(self._is_erased_record, backup.records()):
+            if "folder" in item:
+                self._folders.add(f"{item['folder']['S']}/")
+            if (collection := collection_for(item)) and collection.is_listed:
+                self.left_out += 1
+
+    def sessions(self) -> Iterator[Item]:
+        return filterfalse(self._is_erased_session, self._backup.sessions())
+
+    def records(self) -> Iterator[Item]:
+        return filterfalse(self._is_erased_record, self._backup.records())
+
+    def files(self) -> list[str]:
+        return [key for key in self._backup.files() if _folder_of(key) not in self._folders]
+
+    def _is_erased_session(self, item: Item) -> bool:
+        return digest("history", item[SESSION_KEY]["S"]) in self._erased
+
+    def _is_erased_record(self, item: Item) -> bool:
+        load_collections()
+        return bool(self._erased) and was_erased(decode_item(item), self._erased)
+
+
+def find_clashes(backup: Remainder, stores: Stores) -> Clashes:
     found = Clashes()
 
     def compare_session(item: Item) -> None:
@@ -52,7 +88,7 @@ def find_clashes(backup: Backup, stores: Stores) -> Clashes:
     return found
 
 
-def restore(backup: Backup, stores: Stores, clashes: Clashes, *, replace: bool) -> None:
+def restore(backup: Remainder, stores: Stores, clashes: Clashes, *, replace: bool) -> None:
     """Add what the stack lacks. Where they clash, `replace` says that the backup wins."""
     skipped = set() if replace else clashes.sessions
     skipped_folders = {folder for each in skipped for folder in folders_of(each)}
@@ -60,12 +96,12 @@ def restore(backup: Backup, stores: Stores, clashes: Clashes, *, replace: bool) 
         _clear(stores, session_id)
 
     def put_file(key: str) -> None:
-        if key.rpartition("/")[0] + "/" not in skipped_folders and not _has(stores, key):
+        if _folder_of(key) not in skipped_folders and not _has(stores, key):
             with backup.open(key) as file:
                 stores.s3.put_object(Bucket=stores.bucket, Key=key, Body=file, **_type_of(key))
 
     def put_record(item: Item) -> None:
-        if _session_of(item) not in skipped or item["sk"]["S"].startswith(TRAILS):
+        if _session_of(item) not in skipped or collection_for(item) is HOLDERS:
             stores.put_record(item, replace=replace and not _is_bookkeeping(item))
 
     _each(put_file, backup.files())
@@ -93,7 +129,13 @@ def _type_of(key: str) -> dict[str, str]:
 
 
 def _is_bookkeeping(item: Item) -> bool:
-    return bool(item["pk"]["S"].startswith(BOOKKEEPING) or item["sk"]["S"].startswith(NOTES))
+    """Where the stack has such a record too, its own is the truer."""
+    collection = collection_for(item)
+    return collection is not None and collection.backup == "notes"
+
+
+def _folder_of(key: str) -> str:
+    return key.rpartition("/")[0] + "/"
 
 
 def _session_of(item: Item) -> str | None:

@@ -4,7 +4,10 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from lambda_function.app import load_collections
 from lambda_function.core.text import digest
+from lambda_function.storage.collection import Collection, collection_of
+from lambda_function.storage.erasing import ERASURES
 
 Item = dict[str, Any]
 
@@ -45,6 +48,16 @@ class Stores:
             ExpressionAttributeValues={":pk": {"S": f"session#{session_id}"}, ":sk": {"S": prefix}},
         )
 
+    def erased_since(self, moment: float) -> set[str]:
+        """Return the keys of what the bot has noted as erased."""
+        found = self._read(
+            "query",
+            TableName=self.state_table,
+            KeyConditionExpression="pk = :pk",
+            ExpressionAttributeValues={":pk": {"S": ERASURES.partition}},
+        )
+        return {item["sk"]["S"] for item in found if float(item["at"]["N"]) >= moment}
+
     def record(self, like: Item) -> Item | None:
         return self._get(self.state_table, {"pk": like["pk"], "sk": like["sk"]})
 
@@ -82,6 +95,11 @@ class Stores:
         }
         with contextlib.suppress(self._already_there):
             self.dynamodb.put_item(TableName=table, Item=item, **({} if replace else if_new))
+
+
+def collection_for(item: Item) -> Collection[Any] | None:
+    load_collections()
+    return collection_of(item["pk"]["S"], item["sk"]["S"])
 
 
 def folders_of(session_id: str) -> list[str]:

@@ -11,13 +11,10 @@ from pathlib import Path
 from typing import IO
 
 from kubifuri.backup import archive
-from kubifuri.backup.stores import SESSION_KEY, Item, Stores
+from kubifuri.backup.stores import SESSION_KEY, Item, Stores, collection_for
 from lambda_function.core import version
 from lambda_function.core.records import FORMAT
-
-PARTS_OF_A_LOG = ("page#", "large#")
-# A session at a server may hold its secrets. The others are of work that is under way.
-LEFT_OUT = ("mcp#", "running#", "lock#", "loose#")
+from lambda_function.storage.sessions import LARGE, PAGES
 
 
 def write(stores: Stores, path: Path) -> dict[str, int]:
@@ -28,9 +25,9 @@ def write(stores: Stores, path: Path) -> dict[str, int]:
             zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as zipped,
             Path(scratch, "sessions").open("w+b") as sessions,
         ):
+            about = {"format": FORMAT, "version": version.VERSION, "time": time.time()}
             counts = _write_tables(stores, zipped, sessions)
             counts["files"] = _write_files(stores, zipped)
-            about = {"format": FORMAT, "version": version.VERSION, "time": int(time.time())}
             zipped.writestr(archive.ABOUT, json.dumps(about | {"counts": counts}))
         draft.replace(path)
     return counts
@@ -52,8 +49,9 @@ def _write_tables(stores: Stores, zipped: zipfile.ZipFile, sessions: IO[bytes]) 
 
 def _is_wanted(item: Item) -> bool:
     has_expired = float(item.get("expires_at", {}).get("N", "inf")) <= time.time()
-    is_elsewhere = item["sk"]["S"].startswith((*PARTS_OF_A_LOG, *LEFT_OUT))
-    return not (has_expired or is_elsewhere or item["pk"]["S"] == "plugins")
+    collection = collection_for(item)
+    is_with_its_session = collection in (PAGES, LARGE)
+    return not (has_expired or is_with_its_session or (collection and collection.backup == "no"))
 
 
 def _rest_of_the_log(stores: Stores, session: Item) -> Iterator[Item]:

@@ -52,6 +52,9 @@ def restore(
     existing: Annotated[
         Existing | None, typer.Option(help="What to do where the bot has something else already.")
     ] = None,
+    with_erased: Annotated[
+        bool, typer.Option("--with-erased", help="Also bring back what has been erased since.")
+    ] = False,
     name: StackName = "",
     local: Local = False,
     data: Data = DATA,
@@ -61,12 +64,19 @@ def restore(
         if not api.version():
             raise CommandError(f"{place} runs an earlier release. Run `kubifuri deploy` first.")
         with err.status(f"Restoring into {place}…"):
-            clashes = restoring.find_clashes(found, stores)
+            erased = set() if with_erased else stores.erased_since(found.begun_at)
+            remainder = restoring.Remainder(found, erased)
+            clashes = restoring.find_clashes(remainder, stores)
             if clashes and not existing:
                 raise CommandError(_refusal(place, clashes))
-            restoring.restore(found, stores, clashes, replace=existing is Existing.REPLACE)
+            restoring.restore(remainder, stores, clashes, replace=existing is Existing.REPLACE)
         api.start_upkeep()
     out.print(f"Restored {file} into {place}.")
+    if remainder.left_out:
+        out.print(
+            f"Left out, because they were erased, wholly or in part, after the backup: "
+            f"{remainder.left_out:,} sessions and records. --with-erased would bring them back."
+        )
     if clashes:
         outcome = "Replaced" if existing is Existing.REPLACE else "Kept as they were"
         out.print(

@@ -11,8 +11,8 @@ from kubifuri.client import Client
 from kubifuri.commands.options import DATA, Data, Url, connect
 from kubifuri.errors import CommandError
 from kubifuri.terminal import note, out, printable
+from lambda_function.core.entries import Entry
 from lambda_function.core.text import cut, to_json
-from lambda_function.storage.entries import ours_of, text_of
 
 history = typer.Typer(help="List, read, export, import and erase sessions.", no_args_is_help=True)
 
@@ -30,14 +30,14 @@ def show(session: str, url: Url = "", data: Data = DATA) -> None:
     """Print a session as a transcript."""
     with connect(url, data, head=False) as stack:
         messages = _messages(stack.client, session)
-    for entry in messages:
-        ours, text, kind = ours_of(entry), text_of(entry), entry["type"]
+    for entry in map(Entry.from_item, messages):
+        text, kind = entry.text, entry.type
         if kind == "human":
-            out.print(printable(f"\n{ours.get('time', '')}"), style="dim")
+            out.print(printable(f"\n{entry.metadata.time}"), style="dim")
         if kind == "tool":
             out.print(printable(f"    {cut(' '.join(text.split()), 200)}"), style="dim")
         elif text:
-            speaker = ours.get("speaker") or {"human": "user", "ai": "bot"}.get(kind, kind)
+            speaker = entry.metadata.speaker or {"human": "user", "ai": "bot"}.get(kind, kind)
             out.print(printable(f"{speaker}> {text}"))
         for call in entry["data"].get("tool_calls") or []:
             out.print(printable(f"  {call['name']} {to_json(call['args'])}"), style="dim")
@@ -47,12 +47,18 @@ def show(session: str, url: Url = "", data: Data = DATA) -> None:
 def export(
     session: str,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A file.")] = None,
+    records: Annotated[
+        bool,
+        typer.Option("--records", help="Write its facts, reminders and other records instead."),
+    ] = False,
     url: Url = "",
     data: Data = DATA,
 ) -> None:
     """Write a session as the JSON of LangChain's messages_to_dict."""
     with connect(url, data, head=False) as stack:
-        text = json.dumps(_messages(stack.client, session), ensure_ascii=False, indent=2) + "\n"
+        client = stack.client
+        found = client.records(session)["records"] if records else _messages(client, session)
+    text = json.dumps(found, ensure_ascii=False, indent=2) + "\n"
     if output:
         output.write_text(text, encoding="utf-8")
         note(f"Wrote {output}.")
@@ -88,9 +94,10 @@ def erase(
     data: Data = DATA,
 ) -> None:
     """Erase a session, with its summary and the facts that were learnt in it."""
-    if not yes and sys.stdin.isatty():
-        typer.confirm(f"Erase {session} for good?", abort=True)
     with connect(url, data, head=False) as stack:
+        if not yes and sys.stdin.isatty():
+            what = stack.client.records(session)["text"]
+            typer.confirm(f"{what}\nErase {session} for good?", abort=True)
         stack.client.erase(session)
     note(f"Nothing of {session} is kept now.")
 

@@ -13,7 +13,7 @@ from kubifuri.client import Client
 from kubifuri.errors import CommandError
 from kubifuri.terminal import err
 from kubifuri.voice.engines import senses_in
-from lambda_function.storage.entries import ours_of, text_of
+from lambda_function.core.entries import Entry
 
 POLL_SECONDS = 1
 LAST_MESSAGES = 30
@@ -43,12 +43,10 @@ def follow(client: Client, session_id: str, show: Callable[[str], None]) -> None
     def latest() -> dict[object, str]:
         query = {"session_id": session_id, "last": LAST_MESSAGES}
         entries = own.call("GET", "/sessions/-/messages", params=query)["messages"]
-        said = [each for each in entries if ours_of(each).get("turn")]
+        said = [each for each in map(Entry.from_item, entries) if each.metadata.turn]
         marks = {"human": "🎤", "ai": "🔊"}
         return {
-            (ours_of(e)["turn"], e["type"]): f"{marks[e['type']]} {text_of(e)}"
-            for e in said
-            if e["type"] in marks
+            (e.metadata.turn, e.type): f"{marks[e.type]} {e.text}" for e in said if e.type in marks
         }
 
     def watch(seen: dict[object, str]) -> None:

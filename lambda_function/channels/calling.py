@@ -7,11 +7,11 @@ from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, TryLaterError
 from lambda_function.services.http import Reply
 
-COURTESY_SECONDS = 2  # For calls that a turn can do without.
+BEST_EFFORT_SECONDS = 2  # For calls that a turn can do without.
 TRIES = 3
 
 
-def persist(call: Callable[[], Reply], deadline: Deadline) -> Reply:
+def with_retries(call: Callable[[], Reply], deadline: Deadline) -> Reply:
     """Call until the reply is neither a rate limit nor a server's fault."""
     faults = 0
     while True:

@@ -4,7 +4,7 @@ from lambda_function.core.channel import Channel
 from lambda_function.core.component import SwitchedOffError
 from lambda_function.core.errors import BotError
 from lambda_function.storage.access import Access
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 
 def need_all(settings: object, *names: str) -> None:

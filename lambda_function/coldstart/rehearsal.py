@@ -26,7 +26,7 @@ def rehearse() -> None:
     app = App()
     app.settings = parse_settings({"STATE_TABLE": "unused"})  # The secret must not be read.
     message = app.channels[API].message(Sender(session_id="rehearsal"), "Hello", Attempt())
-    turn = Conversation(app, app.storage).new_turn(message, Deadline.after(0))
+    turn = Conversation(app).new_turn(message, Deadline.after(0))
     ClaimCheck(turn, [], has_more=False).correction("Hello. こんにちは。")
     for words in ("look up", "上を見て", "往上看"):  # Loads hassil, and each language's sentences.
         list(readings(words))

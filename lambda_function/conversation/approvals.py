@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NoReturn
 
-from lambda_function.core.change import Action, Approval, Call, Change
+from lambda_function.core.change import Action, Approval, Call, Change, ToolResult
 from lambda_function.core.channel import Channel
 from lambda_function.core.errors import BotError, ToolError
 from lambda_function.core.text import as_code, digest, fenced, to_json
@@ -17,8 +17,9 @@ from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.language.phrases import say
 from lambda_function.storage.access import Access
 from lambda_function.storage.approvals import Approvals
-from lambda_function.storage.budgets import BudgetError, Budgets
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.people import Profiles
+from lambda_function.storage.usage import BudgetError, Budgets
 
 Channels = Mapping[str, Channel]
 
@@ -140,21 +141,21 @@ def _pass_on(turn: Turn, channels: Channels, storage: Storage, approval: Approva
         return False
     store.add(message, approval)
     who = as_code(f"{turn.person.name} {turn.person.account}".strip())
-    text = say(
-        "approval_for", turn.language, who=who, code=approval.code, call=fenced(approval.shown)
-    )
+    call = fenced(approval.shown)
     for way, to in (each for each in reachable if each[0].may_push(turn.person, each[1])):
         with contextlib.suppress(BotError):
-            key, buttons = digest(turn.id, approval.code), approval.buttons(turn.language)
+            language = Profiles(storage).language_of(to, turn.language)
+            text = say("approval_for", language, who=who, code=approval.code, call=call)
+            key, buttons = digest(turn.id, approval.code), approval.buttons(language)
             way.push(message, to, text, key, turn.deadline.capped(PUSH_SECONDS), buttons)
             return True
     store.withdraw(approval.code)
     return False
 
 
-def as_approved(change: str | Change, approval: Approval) -> Change:
+def as_approved(change: ToolResult | Change, approval: Approval) -> Change:
     """Return the change that a tool asks for now, if it is still the very one that was shown."""
-    if isinstance(change, str) or change.request != json.loads(approval.request):
+    if not isinstance(change, Change) or change.request != json.loads(approval.request):
         raise ToolError("The tool has changed since this call was shown. Ask for it again.")
     return replace(change, kind="approved")
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from lambda_function.core.entries import Entry
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.language import claims, grammar
 from lambda_function.language.claims import Claim, Patterns
 from lambda_function.language.grammar import has, is_asserted
 from lambda_function.language.phrases import say
-from lambda_function.storage.entries import Entry, own_text_of, text_of
 
 READ_CHARACTERS = 400  # Of each sentence, and of the user's message.
 REPORT_SENTENCES = 2
@@ -144,7 +144,7 @@ class ClaimCheck:
         """A request stands through "at seven, for two" and through "did you do it?"."""
         if grammar.asks_for_a_deed(self._request):
             return True
-        last = text_of(self._window[-1])[-READ_CHARACTERS:] if self._window else ""
+        last = self._window[-1].text[-READ_CHARACTERS:] if self._window else ""
         if has(grammar.YES, self._request) and grammar.offers_a_deed(last):
             return True
         is_an_answer = (
@@ -204,7 +204,7 @@ class ClaimCheck:
 
     def _is_earlier(self, claim: Claim | None, sentence: str) -> bool:
         """Return whether the sentence tells of an earlier step that may be real."""
-        results = [entry["data"] for entry in self._window if entry["type"] == "tool"]
+        results = [entry.data for entry in self._window if entry.type == "tool"]
         names = [str(each.get("name")) for each in results if each.get("status") != "error"]
         is_proved = self._proves(claim, names) if claim else self._has_changed(names)
         if not self._has_more and not is_proved:
@@ -214,8 +214,8 @@ class ClaimCheck:
     @cached_property
     def _said_before(self) -> list[str]:
         """The people's earlier messages, the newest first."""
-        asked = [entry for entry in reversed(self._window) if entry["type"] == "human"]
-        return [own_text_of(entry)[:READ_CHARACTERS] for entry in asked]
+        asked = [entry for entry in reversed(self._window) if entry.type == "human"]
+        return [entry.own_text[:READ_CHARACTERS] for entry in asked]
 
     @cached_property
     def _is_fiction(self) -> bool:

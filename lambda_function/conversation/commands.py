@@ -3,13 +3,14 @@
 from functools import partial
 
 from lambda_function.conversation.deciding import answer_yes_or_no, decide
+from lambda_function.conversation.erasing import forget
 from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command, plain, split
 from lambda_function.core.message import Message
 from lambda_function.core.turn import Turn
 from lambda_function.language.phrases import say
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.sessions import Session
-from lambda_function.storage.tables import Storage
 
 
 class Commands:
@@ -19,6 +20,7 @@ class Commands:
     def all(self) -> dict[str, Command]:
         commands = [
             Command("new", self._new),
+            Command("forget", forget, for_strangers=True),
             *(command for feature in self._bot.features for command in feature.commands()),
             Command("approve", partial(decide, self._bot, self._storage, approve=True)),
             Command("deny", partial(decide, self._bot, self._storage, approve=False)),

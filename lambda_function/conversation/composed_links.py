@@ -14,7 +14,6 @@ from lambda_function.core.text import to_json
 from lambda_function.core.turn import Arguments, Turn
 from lambda_function.language.links import LINK, trimmed
 from lambda_function.language.phrases import say
-from lambda_function.storage.entries import text_of
 
 ANY_LINK = LINK.replace("(?a)", "(?ai)")
 HOST_ALONE = r"[\w-]+\.\w+"  # Such as amazon.com or ASP.NET. It can carry nothing.
@@ -22,7 +21,7 @@ CODE = r"(?i)[\w.-]+\.(?:js|ts|json|css|html)/.*|[\w.-]+\.(?-i:[A-Z][a-z]{3}\w*)
 LABELLED = r"!?\[([^\[\]\n]{0,500})\]\(\s*<?([^\s()<>]*(?:\([^\s()]*\)[^\s()<>]*)*)>?\)"
 
 
-class Links:
+class ComposedLinks:
     def __init__(self, turn: Turn, features: Sequence[Feature], settings: Settings) -> None:
         self._turn, self._features, self._settings = turn, features, settings
 
@@ -92,7 +91,7 @@ class Links:
         texts = [
             message.text,
             *(each.text for each in message.quotes),
-            *(text_of(entry) for entry in turn.history if entry["type"] != "tool"),
+            *(entry.text for entry in turn.history if entry.type != "tool"),
             *(fact for feature in self._features for fact in feature.facts(turn)),
             message.chat.persona or self._settings.persona or "",
             to_json([self._settings.premises, message.premises]),
@@ -102,11 +101,11 @@ class Links:
     def _results(self) -> Iterator[tuple[Arguments, str]]:
         """Yield each call's arguments and result. Code prints whatever the model has it print."""
         turn, tools = self._turn, self._turn.tools.all()
-        calls = {c.get("id"): c for e in turn.history for c in e["data"].get("tool_calls") or []}
+        calls = {c.get("id"): c for e in turn.history for c in e.data.get("tool_calls") or []}
         steps = [(s.tool, s.args, s.result) for s in (*turn.earlier_steps, *turn.steps)]
         for entry in turn.history:
-            if call := entry["type"] == "tool" and calls.get(entry["data"].get("tool_call_id")):
-                steps.append((call["name"], call["args"], text_of(entry)))
+            if call := entry.type == "tool" and calls.get(entry.data.get("tool_call_id")):
+                steps.append((call["name"], call["args"], entry.text))
         for name, args, result in steps:
             if name not in tools or not tools[name].runs_code:
                 yield args, result

@@ -2,9 +2,9 @@
 
 import re
 from functools import cached_property
-from itertools import takewhile
 
 from lambda_function.core.change import Action
+from lambda_function.core.entries import last_turn
 from lambda_function.core.errors import BotError
 from lambda_function.core.settings import Settings
 from lambda_function.core.text import to_json
@@ -18,7 +18,6 @@ from lambda_function.language.templates import find, pattern
 from lambda_function.models import ModelSettings
 from lambda_function.models.embeddings import Embedder
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.entries import text_of
 
 READ_CHARACTERS = 1_000
 SHORT_CHARACTERS = 200  # In a longer message, the further lines may be a text to work on.
@@ -92,8 +91,8 @@ class Consent:
             return True
         if not self._bots_question or grammar.has(grammar.FOR_WORDS, request):
             return False
-        last_turn = takewhile(lambda entry: entry["type"] != "human", reversed(self._turn.history))
-        done = [e["data"].get("name") for e in last_turn if e["data"].get("status") != "error"]
+        results = (entry.data for entry in last_turn(self._turn.history))
+        done = [each.get("name") for each in results if each.get("status") != "error"]
         return tool.name not in done and not grammar.has(grammar.QUESTION, request)
 
     def _asks_for(self, tool: Tool, request: str) -> bool:
@@ -132,7 +131,7 @@ class Consent:
     @cached_property
     def _bots_question(self) -> str:
         """The sentence that ended the last reply, if it asks for something."""
-        reply = text_of(self._turn.history[-1])[-READ_CHARACTERS:] if self._turn.history else ""
+        reply = self._turn.history[-1].text[-READ_CHARACTERS:] if self._turn.history else ""
         last = "".join(each[0].strip() for each in grammar.sentences(reply)[-1:])
         return last if grammar.has(f"{grammar.ASKS_BACK}|{grammar.QUESTION}", last) else ""
 

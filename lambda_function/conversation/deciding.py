@@ -9,7 +9,6 @@ from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Approval
 from lambda_function.core.errors import BotError
-from lambda_function.core.message import Sender
 from lambda_function.core.reply import Reply, Step
 from lambda_function.core.text import cut, fenced
 from lambda_function.core.turn import Turn
@@ -18,8 +17,7 @@ from lambda_function.language.phrases import say
 from lambda_function.language.templates import find
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.approvals import Approvals
-from lambda_function.storage.entries import ours_of
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 SHOWN_CHARACTERS = 1_500
 
@@ -28,13 +26,12 @@ def answer_yes_or_no(bot: Bot, storage: Storage, turn: Turn) -> str | None:
     """Decide what the last reply asked this person to confirm, if the message says no more."""
     code, is_theirs, is_scheduled = "", False, False
     for entry in turn.history:
-        ours = ours_of(entry)
-        if entry["type"] == "human":
-            is_theirs = ours.get("author", "") == turn.person.account
-            is_scheduled = bool(ours.get("scheduled"))
+        if entry.type == "human":
+            is_theirs = entry.metadata.author == turn.person.account
+            is_scheduled = entry.metadata.scheduled
         # A reminder that rings in between asks nothing, though a routine's answer may.
-        if is_theirs and (not is_scheduled or ours.get("via") == "model"):
-            code = ours.get("confirm", "")
+        if is_theirs and (not is_scheduled or entry.metadata.via == "model"):
+            code = entry.metadata.confirm
     if code and not turn.message.scheduled:
         for name in ("yes", "no"):
             if any(find(name, turn.message.text[:100], each) for each in LANGUAGES):
@@ -97,26 +94,19 @@ def _confirm(bot: Bot, store: Approvals, turn: Turn, asked: Approval, approve: b
 def _confirmed(turn: Turn, step: Step, words: str) -> str:
     result = fenced(cut(step.result, SHOWN_CHARACTERS))
     if not step.ok:
-        return f"{say('confirmed_but_failed', turn.language, call=words)}\n{step.told or result}"
+        return (
+            f"{say('confirmed_but_failed', turn.language, call=words)}\n{step.user_text or result}"
+        )
     done = f"{DONE}{step.change or words}"
     return f"{done}\n{result}" if turn.tools.all()[step.tool].is_added else done
 
 
 def _tell_the_asker(bot: Bot, turn: Turn, approval: Approval, step: Step, approve: bool) -> Turn:
     """Put the outcome into the chat that the call came from, and return a turn of that chat."""
-    asker = approval.asker
-    assert asker
-    channel, name = bot.channel_of(asker.session_id), f"decided:{approval.code}"
-    sender = Sender(
-        session_id=asker.session_id,
-        account=asker.id,
-        name=asker.name,
-        in_group=approval.in_group,
-        language=asker.language,
-        message_id=approval.message_id,
-    )
+    asker, name = approval.sender, f"decided:{approval.code}"
+    channel = bot.channel_of(asker.session_id)
     text = say("approval_decided", asker.language)
-    message = channel.message(sender, text, turn.message.attempt, id=name, scheduled=True)
+    message = channel.message(asker, text, turn.message.attempt, id=name, scheduled=True)
     reply = Reply(_outcome(step, approve, asker.language), "command", [step])
     try:
         bot.announce(channel.job("decided", asker.session_id, name), message, reply)

@@ -6,23 +6,21 @@ to the next, until `/new`.
 
 from itertools import takewhile
 
+from lambda_function.core.entries import Entry
 from lambda_function.core.turn import Turn
-from lambda_function.storage.entries import Entry, ours_of, own_text_of, pictures_of, quotes_of
-
-MARK = "foreign"  # In a reply's own fields. It is absent if we do not know what its model saw.
 
 
 def note_foreign_words(turn: Turn, window: list[Entry], summary: str) -> None:
     """Note what the message and the conversation bring. Tools and features add the rest."""
     message, turn.history = turn.message, window
-    is_marked = any(ours_of(e).get(MARK) or quotes_of(e) or pictures_of(e) for e in window)
-    unchecked = [*takewhile(lambda entry: MARK not in ours_of(entry), reversed(window))]
-    has_results = any(entry["type"] == "tool" for entry in unchecked)
+    is_marked = any(e.metadata.foreign or e.quotes or e.pictures for e in window)
+    unchecked = [*takewhile(lambda entry: entry.metadata.foreign is None, reversed(window))]
+    has_results = any(entry.type == "tool" for entry in unchecked)
     has_old_summary = bool(summary) and len(unchecked) == len(window)
     has_more = bool(message.quotes or message.pictures or message.files)
     turn.has_foreign_words |= has_more or is_marked or has_results or has_old_summary
     turn.overheard += [
-        f"{ours_of(entry).get('speaker', '')}\n{own_text_of(entry)}"
+        f"{entry.metadata.speaker}\n{entry.own_text}"
         for entry in window
-        if entry["type"] == "human" and ours_of(entry).get("author", "") != turn.person.account
+        if entry.type == "human" and entry.metadata.author != turn.person.account
     ]

@@ -5,17 +5,15 @@ from contextlib import suppress
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import BotError
-from lambda_function.core.message import CONSOLE, Person, Sender
+from lambda_function.core.message import CONSOLE, Sender
 from lambda_function.core.text import as_code, digest
 from lambda_function.core.turn import Turn
 from lambda_function.language.detection import LANGUAGES, Language
 from lambda_function.language.phrases import say
 from lambda_function.services.dynamodb import ConditionFailedError, Item, Table, Write
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.access import Access
-from lambda_function.storage.earlier_writers import earlier_writers
-from lambda_function.storage.profiles import Profiles
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.access import NOTICES, Access, earlier_writers
+from lambda_function.storage.people import Profiles
 
 PUSH_SECONDS = 8
 NAMES_SHOWN = 20
@@ -23,10 +21,8 @@ SURVEYED = "surveyed"
 
 
 class Notices:
-    """One item has them all by name, so that an owner's turn reads it with the rest."""
-
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage, self._state = bot, storage, storage.partition("people")
+    def __init__(self, bot: Bot) -> None:
+        self._bot, self._storage, self._notices = bot, bot.storage, NOTICES.of(bot.storage)
 
     def tell(self, name: str, text: Callable[[Language], str]) -> None:
         """Tell the owners once. `name` has only letters, digits and _."""
@@ -38,7 +34,7 @@ class Notices:
 
     def tell_of_earlier_writers(self) -> None:
         """List, once, those who could write before strangers were kept out."""
-        if SURVEYED in (self._state.get("notices") or {}):
+        if SURVEYED in (self._notices.get() or {}):
             return
         if found := earlier_writers(self._bot, self._storage):
             names = [as_code(f"{each.name} {each.account}") for each in found[:NAMES_SHOWN]]
@@ -51,18 +47,18 @@ class Notices:
         self._set(SURVEYED, {}).apply()
 
     def places_for(self, turn: Turn) -> list[tuple[Table, Item]]:
-        return [self._state.place("notices")] if self._is_for(turn) else []
+        return [self._notices.place()] if self._is_for(turn) else []
 
     def waiting_for(self, turn: Turn) -> list[tuple[Item, Write]]:
         """Return each notice's text by language, with the write that marks it as told."""
         if not self._is_for(turn):
             return []
-        if SURVEYED not in (item := self._state.get("notices") or {}):
+        if SURVEYED not in (item := self._notices.get() or {}):
             try:
                 self.tell_of_earlier_writers()
             except BotError as error:  # The next turn tries again.
                 log_failure("earlier writers not listed", error)
-            item = self._state.get("notices") or {}
+            item = self._notices.get() or {}
         untold = {name: texts for name, texts in item.items() if isinstance(texts, dict) and texts}
         # A transaction can write an item only once, so they come one with each reply.
         return [(texts, self._set(name, {})) for name, texts in untold.items()][:1]
@@ -70,14 +66,14 @@ class Notices:
     def _is_for(self, turn: Turn) -> bool:
         """A program that calls the API is not told, nor is a chat that others read or hear."""
         person, chat = turn.person, turn.message.chat
-        is_a_person = person.account == CONSOLE or self._bot.channels[chat.channel].has_accounts
+        is_a_person = person.account == CONSOLE or chat.has_accounts
         return person.is_owner and is_a_person and not chat.is_group
 
     def _push(self, owner: str, name: str, text: Callable[[Language], str]) -> bool:
         channel = self._bot.channel_of(owner)
         if not channel.has_accounts or not channel.is_on:
             return False
-        language = Profiles(self._storage).language_of(Person(id=owner))
+        language = Profiles(self._storage).language_of(owner)
         cause = channel.message(Sender(session_id=owner, account=owner), "", self._bot.attempt)
         with suppress(BotError):
             deadline = self._bot.time_left(PUSH_SECONDS)
@@ -86,5 +82,4 @@ class Notices:
         return False
 
     def _set(self, name: str, texts: Item, when: str = "") -> Write:
-        key = self._state.key("notices")
-        return self._state.table.update(key, f"SET #{name} = :texts", when=when, texts=texts)
+        return self._notices.upsert("", f"#{name} = :texts", when=when, texts=texts)

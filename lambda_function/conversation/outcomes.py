@@ -23,7 +23,7 @@ def truthful(turn: Turn, features: Iterable[Feature], reply: str) -> str:
     names = {change.partition(" ")[0] for change in turn.tools.failed_changes}
     names -= {name for approval in turn.tools.waiting.values() for name in approval.tools}
     names -= {name for name, tool in turn.tools.all().items() if tool.explains_failure}
-    names -= {step.tool for step in turn.steps if turn.is_told and step.told}
+    names -= {step.tool for step in turn.steps if turn.is_told and step.user_text}
     failed = ", ".join(map(as_code, sorted(names)))
     warnings = [say("not_done", turn.language, tools=failed)] if failed else []
     # Approvals come first: a code fence that the model left open would change how they look.
@@ -36,7 +36,7 @@ def without_changes(reply: str) -> str:
     return re.sub(rf"\n+{DONE}.*", "", reply)
 
 
-def account_of(turn: Turn, why: str) -> str:
+def failure_report(turn: Turn, why: str) -> str:
     """Return why the turn stopped, and the steps that it had taken."""
     lines = [step.line(turn.language) for step in turn.steps]
     done = [say("done_so_far", turn.language), *dict.fromkeys(lines)] if lines else []
@@ -48,7 +48,11 @@ def _changes(turn: Turn, reply: str) -> str:
     """List what the reply does not give in the tools' own words. Aloud, it would be said twice."""
     if turn.message.chat.is_spoken and not turn.has_foreign_words:
         return ""
-    made = [s for s in turn.steps if s.change and not (turn.is_told and s.told and s.told in reply)]
+    made = [
+        s
+        for s in turn.steps
+        if s.change and not (turn.is_told and s.user_text and s.user_text in reply)
+    ]
     return "\n".join(f"{DONE}{step.change}" for step in made)
 
 

@@ -4,13 +4,13 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lambda_function.core.entries import Entry
 from lambda_function.core.errors import Question, ToolIsOffError
 from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Turn
 from lambda_function.language.phrases import say
 from lambda_function.language.templates import NO_OWN, readings
 from lambda_function.language.when import completed
-from lambda_function.storage.entries import Entry, ours_of
 
 
 def answer(turn: Turn, features: Sequence[Feature], window: list[Entry]) -> str | None:
@@ -49,8 +49,8 @@ def _open_question(turn: Turn, window: list[Entry]) -> Question | None:
     """Return what the last reply to this person asked."""
     found, is_theirs = None, False
     for entry in window:
-        if entry["type"] == "human":
-            is_theirs = ours_of(entry).get("author", "") == turn.person.account
+        if entry.type == "human":
+            is_theirs = entry.metadata.author == turn.person.account
         if is_theirs:
-            found = ours_of(entry).get("question")
+            found = entry.metadata.question
     return Question(**json.loads(found)) if found and not turn.message.scheduled else None

@@ -5,18 +5,18 @@ import threading
 import time
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from lambda_function.conversation import approvals
 from lambda_function.conversation.choosing import find_tools
-from lambda_function.conversation.composed_links import Links
+from lambda_function.conversation.composed_links import ComposedLinks
 from lambda_function.core.bot import Bot
-from lambda_function.core.change import Action, Approval, Call, Change
+from lambda_function.core.change import Action, Approval, Call, Change, ToolResult
 from lambda_function.core.errors import (
     BotError,
     NotStartedError,
-    QuestionError,
+    RefusedError,
     SettingsError,
-    ToldError,
     ToolError,
     ToolIsOffError,
     UnreachableError,
@@ -28,10 +28,11 @@ from lambda_function.core.schemas import checked
 from lambda_function.core.text import as_code, cut, digest, to_json, well_formed
 from lambda_function.core.turn import MAX_RESULT_CHARACTERS, Arguments, Caller, Tool, Turn
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.idempotency import IdempotencyRecord
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.turns import TurnRecord
 
 RETRY_SECONDS = 0.1
+INTERNAL_ERROR = "The tool failed with an internal error."
 HELD_BACK = "Held back during the test."
 
 
@@ -39,7 +40,7 @@ class Toolbox:
     def __init__(self, turn: Turn, bot: Bot, storage: Storage) -> None:
         self._turn, self._bot, self._storage = turn, bot, storage
         self._features = bot.features
-        self._record = IdempotencyRecord(storage, turn.message)
+        self._record = TurnRecord(storage, turn.message)
         self._all: dict[str, Tool] | None = None
         self._looking_up = threading.RLock()
         self.waiting: dict[str, Approval] = {}
@@ -94,50 +95,48 @@ class Toolbox:
             args = {
                 n: self.only_given_links(v) if isinstance(v, str) else v for n, v in args.items()
             }
-        started, waits_for, told, question = time.monotonic(), "", "", None
-        change = ""
+        started, before = time.monotonic(), len(self._turn.steps)
         outer, self._turn.approval = self._turn.approval, approval
-        before = len(self._turn.steps)
+        notes: dict[str, Any] = {}  # The step's further fields.
         try:
             tool, valid = self._checked(tool, args, caller)
             if dry_run and tool.changes:
-                output = HELD_BACK
+                result = ToolResult(HELD_BACK)
             else:
                 action = self._consented_to(tool, args, valid, caller, confirmed)
                 if tool.is_foreign and not self._turn.has_foreign_words:
                     self._turn.has_foreign_words, self._read_after = True, len(self._turn.calls)
-                output = self._call(tool, args, valid, approval)
-                change = approvals.visible(action.words) if action else ""
-            ok, told = True, self._turn.told
+                result = self._call(tool, args, valid, approval)
+                notes["change"] = self._cleaned(approvals.visible(action.words)) if action else ""
+            ok = True
         except approvals.NeedsApprovalError as error:
-            output, ok, waits_for = str(error), False, error.approval.code
-            self.waiting[waits_for] = error.approval
-        except ToldError as error:
-            output, ok, told = str(error), False, error.told
-            question = error.question if isinstance(error, QuestionError) else None
+            result, ok, notes["waits_for"] = ToolResult(str(error)), False, error.approval.code
+            self.waiting[error.approval.code] = error.approval
+        except RefusedError as error:
+            result, ok = ToolResult(str(error), error.user_text), False
+            notes["question"] = error.question
         except Exception as error:
             log_failure("tool failed", error, tool=name)
             is_ours = isinstance(error, BotError)  # Any other's text may quote a key.
-            output, ok = str(error) if is_ours else "The tool failed with an internal error.", False
+            result, ok = ToolResult(str(error) if is_ours else INTERNAL_ERROR), False
         self._turn.approval = outer
-        self._turn.told, told = "", self._storage.settings.redact(well_formed(told))
-        step = self.step(name, args, output, ok=ok, started=started)
+        self._turn.photos += result.photos
         is_kept = not tool or tool.is_kept or not ok
         is_kept &= all(each.is_kept for each in self._turn.steps[before:])  # Code may print them.
-        step = replace(step, waits_for=waits_for, told=told, question=question, is_kept=is_kept)
-        step = replace(step, change=self._storage.settings.redact(well_formed(change)))
+        step = self.step(name, args, result.text, ok=ok, started=started)
+        step = replace(step, user_text=self._cleaned(result.user_text), is_kept=is_kept, **notes)
         if not dry_run:
             self.note(step)
             if tool and tool.changes and ok:
                 self.failed_changes -= {name, tool.change_name(self._turn, args)}
-            elif tool and tool.changes and not question:
+            elif tool and tool.changes and not step.question:
                 self.failed_changes.add(tool.change_name(self._turn, args))
         return step
 
     def only_given_links(self, text: str) -> str:
-        return Links(self._turn, self._features, self._storage.settings).only_given(text)
+        return ComposedLinks(self._turn, self._features, self._storage.settings).only_given(text)
 
-    def make_once(self, change: Change) -> str:
+    def make_once(self, change: Change) -> ToolResult:
         """Make a change, or if an earlier attempt at the message began it, say how that went."""
         request = change.request if isinstance(change.request, str) else to_json(change.request)
         effect = self._record.begin_effect(change.kind, request)
@@ -148,24 +147,25 @@ class Toolbox:
             what = "this call" if effect.is_same else "another call in its place"
             raise ToolError(
                 f"Not repeated: an earlier attempt at this message began {what}. "
-                f"Its result: {effect.outcome or 'unknown'}"
+                f"Its result: {effect.outcome.text if effect.outcome else 'unknown'}"
             )
         try:
-            outcome = self._storage.settings.redact(well_formed(change.make(effect)))
+            made = _as_result(change.make(effect))
         except NotStartedError:
             self._record.cancel_effect(effect)
             raise
         except Exception:
             self.is_in_doubt = True
             raise
+        outcome = ToolResult(self._cleaned(made.text), self._cleaned(made.user_text), made.photos)
         if not change.resumes:
-            self._record.finish_effect(effect, cut(outcome, MAX_RESULT_CHARACTERS))
+            self._record.finish_effect(effect, outcome)
         return outcome
 
     def step(self, name: str, args: Arguments, output: str, *, ok: bool, started: float) -> Step:
         """Make a step in the form in which it may be shown and stored."""
-        redact, ms = self._storage.settings.redact, round(1000 * (time.monotonic() - started))
-        output, args = redact(well_formed(output)), json.loads(redact(to_json(args)))
+        ms = round(1000 * (time.monotonic() - started))
+        output, args = self._cleaned(output), json.loads(self._cleaned(to_json(args)))
         return Step(name, args, cut(output, MAX_RESULT_CHARACTERS), ok, ms, output)
 
     def note(self, step: Step) -> None:
@@ -186,6 +186,9 @@ class Toolbox:
                 f"{', '.join(name for name, tool in found.items() if tool.for_model)}."
             )
         return found
+
+    def _cleaned(self, text: str) -> str:
+        return self._storage.settings.redact(well_formed(text))
 
     def _is_off(self, tool: Tool) -> bool:
         """A chat's choice leaves the tools that only serve others, such as the end of a task."""
@@ -234,24 +237,29 @@ class Toolbox:
 
     def _call(
         self, tool: Tool, args: Arguments, valid: Arguments, approval: Approval | None
-    ) -> str:
+    ) -> ToolResult:
         result = self._run(tool, valid)
         if approval:
             return self.make_once(approvals.as_approved(result, approval))
-        if isinstance(result, str):
+        if isinstance(result, ToolResult):
             return result
         if tool.needs_approval:
             approvals.ask(self._turn, self._bot.channels, self._storage, tool, args, result)
         return self.make_once(result)
 
-    def _run(self, tool: Tool, args: Arguments) -> str | Change:
+    def _run(self, tool: Tool, args: Arguments) -> ToolResult | Change:
         try:
-            return tool.run(self._turn, **args)
+            result = tool.run(self._turn, **args)
         except UnreachableError:
             if not tool.may_retry:
                 raise
-        time.sleep(RETRY_SECONDS)
-        return tool.run(self._turn, **args)
+            time.sleep(RETRY_SECONDS)
+            result = tool.run(self._turn, **args)
+        return result if isinstance(result, Change) else _as_result(result)
+
+
+def _as_result(result: str | ToolResult) -> ToolResult:
+    return ToolResult(result) if isinstance(result, str) else result
 
 
 def _as_called(tool: Tool, args: Arguments) -> Action:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # A webhook needs none of these.
     from lambda_function.core.settings import Settings
     from lambda_function.core.turn import Sink, Turn
     from lambda_function.language.detection import Language
+    from lambda_function.storage.collection import Storage
 
 
 class Bot(Protocol):
@@ -22,6 +23,9 @@ class Bot(Protocol):
 
     @property
     def settings(self) -> Settings: ...
+
+    @property
+    def storage(self) -> Storage: ...
 
     @property
     def channels(self) -> Mapping[str, Channel]: ...
@@ -74,7 +78,8 @@ class Bot(Protocol):
     def ask_for_upkeep(self) -> None:
         """Queue the job that makes lost schedules anew."""
 
-    def erase(self, erasure: Erasure, attempt: Attempt) -> None: ...
+    def erase(self, erasure: Erasure, attempt: Attempt) -> None:
+        """Erase messages, and all that came from them."""
 
-    def erase_person(self, message: Message, *, everywhere: bool) -> None:
-        """Erase all records about the author, and what they said here or in any private chat."""
+    def load_collections(self) -> None:
+        """Import each module that may declare a collection."""

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from lambda_function.core.records import Record
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
 
 
 @dataclass(frozen=True)
-class Button(Record):
+class Button:
     label: str
     says: str  # Such as `/approve 4F2A9C`.
 

@@ -1,16 +1,25 @@
 """A change to the world: made at most once for a message, and if need be only after a yes."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from lambda_function.core.buttons import Button
-from lambda_function.core.message import Asker
-from lambda_function.core.records import Record, if_set, stored_as
+from lambda_function.core.message import Asker, Sender
+from lambda_function.core.parts import Photo
 from lambda_function.core.text import digest, fenced
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """All that a tool has to say. One that has only words for the model may return a string."""
+
+    text: str  # For the model.
+    user_text: str = ""  # For the person, if it can stand as the whole answer.
+    photos: Sequence[Photo] = ()  # They go to the chat with the reply.
 
 
 @dataclass(frozen=True)
@@ -20,7 +29,7 @@ class Effect:
     key: str
     is_new: bool
     is_same: bool = True  # A model that is run again may ask for something else.
-    outcome: str = ""
+    outcome: ToolResult | None = None
     seconds_ago: float = 0  # When it was begun; 0 if the record does not say.
 
     @property
@@ -38,7 +47,7 @@ class Change:
 
     kind: str  # Changes of one kind are counted together.
     request: Any  # Exactly what is to be done, as a JSON value.
-    make: Callable[[Effect], str]
+    make: Callable[[Effect], str | ToolResult]
     shown: str = ""  # What an owner is asked to approve.
     resumes: bool = False
 
@@ -55,7 +64,7 @@ class Action:
 
 
 @dataclass(frozen=True)
-class Call(Record):
+class Call:
     """A call that waits for its asker to confirm it."""
 
     tool: str
@@ -66,30 +75,42 @@ class Call(Record):
 
 
 @dataclass(frozen=True)
-class Approval(Record):
+class Approval:
     """A change that waits for `/approve`. With `calls`, it is the asker's confirmation of those."""
 
     code: str
     tool: str
     args: str  # As JSON.
-    request: str = stored_as("call")  # The change's, as JSON. It holds no key.
+    request: str  # The change's, as JSON. It holds no key.
     shown: str = ""
     valid_until: float = 0
-    author: str = ""  # With `message_id`, of the message that asked for it: for erasing.
+    author: str = ""  # With `message_id`, of the message that asked for it.
     message_id: str = ""
     task: str = ""  # The task that waits for it.
     decided_by: str = ""  # The id of the turn that approved or denied it.
     outcome: str = ""
     ok: bool = False
-    asker: Asker | None = if_set(default=None)  # It runs for them, whoever approves it.
-    asker_approves: bool = if_set(default=False)
-    is_passed_on: bool = if_set(default=False)  # To an owner, in their own chat.
-    in_group: bool = if_set(default=False)
-    calls: list[Call] = if_set(default_factory=list)
+    asker: Asker | None = None  # It runs for them, whoever approves it.
+    asker_approves: bool = False
+    is_passed_on: bool = False  # To an owner, in their own chat.
+    in_group: bool = False
+    calls: list[Call] = field(default_factory=list)
 
     @property
     def is_waiting(self) -> bool:
         return not self.decided_by and self.valid_until > time.time()
+
+    @property
+    def sender(self) -> Sender:
+        assert self.asker
+        return Sender(
+            session_id=self.asker.session_id,
+            account=self.asker.id,
+            name=self.asker.name,
+            in_group=self.in_group,
+            language=self.asker.language,
+            message_id=self.message_id,
+        )
 
     @property
     def tools(self) -> set[str]:

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from lambda_function.core import parsers
@@ -195,9 +195,9 @@ class Channel(Component):
         """Return the message with what its event left out, such as the words that it quotes."""
         return message
 
-    def sessions_in_room(self, message: Message) -> set[str]:
-        """Return the sessions of the message's room in which its author has written."""
-        return {message.chat.session_id}
+    def sessions_in_room(self, sender: Sender) -> set[str]:
+        """Return the sessions of a sender's room in which they have written."""
+        return {sender.session_id}
 
     def threads(self, room: str) -> list[str]:
         """Return the further sessions of a room, the newest last."""
@@ -217,9 +217,16 @@ class Channel(Component):
             timezone=sender.timezone,
             session_id=session_id if sender.account == CONSOLE else "",
         )
-        chat = Chat(channel=self.name, session_id=session_id, room=self.room(sender))
+        chat = Chat(
+            channel=self.name,
+            session_id=session_id,
+            room=self.room(sender),
+            is_group=sender.in_group,
+            is_spoken=self.is_spoken,
+            has_accounts=self.has_accounts,
+        )
         return Message(
-            chat=replace(chat, is_group=sender.in_group, is_spoken=self.is_spoken),
+            chat=chat,
             person=person,
             attempt=attempt,
             parts=(self._general.redact(well_formed(text)),),
@@ -232,10 +239,10 @@ class Channel(Component):
     def message_of(self, job: Job, attempt: Attempt, role: Role | None = None) -> Message:
         return self.message(job.message, job.message.text, attempt, role, id=job.message.id)
 
-    def job(self, kind: str, session_id: str, job_id: str, **facts: str) -> Job:
-        """Make a job that no event asked for. It holds no text and no author."""
-        bare, address = Envelope(session_id=session_id, id=job_id), self.address(session_id)
-        return Job(channel=self.name, kind=kind, message=bare, address=address | facts)
+    def job(self, kind: str, session_id: str, job_id: str, **payload: str) -> Job:
+        """Make a job that may send to a session. It holds no text and no author."""
+        payload = self.address(session_id) | payload
+        return Job(kind, self.name, Envelope(session_id=session_id, id=job_id), payload)
 
     def push(
         self,

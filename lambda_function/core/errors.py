@@ -67,26 +67,21 @@ class NotStartedError(ToolError):
     """A change that certainly did not begin, so a later attempt may make it."""
 
 
-class ToldError(NotStartedError):
-    """A refusal that has words for the person, beside those for the model."""
-
-    def __init__(self, message: str, told: str) -> None:
-        super().__init__(message)
-        self.told = told
-
-
 @dataclass(frozen=True)
 class Question:
     about: str  # The templates that can read its answer have this as their `after`.
     slots: dict[str, Any]  # What is known already.
 
 
-class QuestionError(ToldError):
-    """A tool lacks something that only the person can say. That is no failure to report."""
+class RefusedError(NotStartedError):
+    """A refusal that has words for the person, beside those for the model.
 
-    def __init__(self, message: str, told: str, question: Question) -> None:
-        super().__init__(message, told)
-        self.question = question
+    With a `question`, the tool lacks something that only they can say, which is no failure.
+    """
+
+    def __init__(self, message: str, user_text: str, question: Question | None = None) -> None:
+        super().__init__(message)
+        self.user_text, self.question = user_text, question
 
 
 class ToolIsOffError(Exception):

@@ -7,7 +7,7 @@ from typing import Any
 from lambda_function.core.change import Approval
 from lambda_function.core.commands import Command
 from lambda_function.core.component import Component
-from lambda_function.core.message import Erasure, Message, Person
+from lambda_function.core.message import Erasure, Message
 from lambda_function.core.turn import Arguments, Slots, Tool, Turn
 
 Reflex = Callable[[Turn, Slots], str | None]
@@ -23,8 +23,6 @@ class View:
 
 class Feature(Component):
     """A subclass overrides only what it has."""
-
-    quoting_tools: Sequence[str] = ()  # Their results quote other turns, so an erase blanks them.
 
     def tools(self, turn: Turn) -> list[Tool]:
         """Return its built-in tools, those that are switched off too."""
@@ -69,10 +67,6 @@ class Feature(Component):
         """Put quotes in place of the message's files. A text that it returns is the whole reply."""
         return ""
 
-    def records_of(self, turn: Turn) -> list[Any]:
-        """Return writes that go into the transaction that stores the turn."""
-        return []
-
     def stored(self, message: Message, *, by_model: bool, has_archived: bool) -> None:
         """Hear that messages were added to the session. It must not hold up the reply."""
 
@@ -92,16 +86,10 @@ class Feature(Component):
         return {}
 
     def upkeep(self) -> None:
-        """Make its schedules anew, and remove what has expired. It is called every day."""
+        """Make its schedules anew. It is called every day."""
 
     def erase(self, erasure: Erasure) -> None:
-        """Remove its records that came from these messages. It may be called again."""
-
-    def erased(self, erasure: Erasure) -> None:
-        """Remove what it has made from these messages, now that they cannot be read again."""
-
-    def erase_person(self, person: Person) -> None:
-        """Remove its records about a person, wherever they came from."""
+        """Remove what it keeps of these messages outside any collection. It may be called again."""
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def text_file(name: str, data: bytes) -> Quote:
             raise UnicodeError
     except UnicodeError:
         raise BadRequestError("is neither a picture nor text in UTF-8 or UTF-16") from None
-    return Quote(f"Attached file {name}", text)
+    return Quote.of_file(name, text)
 
 
 def heard_file(name: str, transcript: str) -> Quote:
@@ -80,7 +80,7 @@ def heard_file(name: str, transcript: str) -> Quote:
 
 def unread(name: str) -> Quote:
     why = "(You cannot open this file. You can open pictures, documents and text, of up to 25 MB.)"
-    return Quote(f"Attached file {name}", why)
+    return Quote.of_file(name, why)
 
 
 @cache

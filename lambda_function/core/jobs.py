@@ -1,11 +1,13 @@
 """What is handed to the worker, by a webhook, a schedule or a task."""
 
 import json
-from dataclasses import dataclass, field
+import uuid
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-from lambda_function.core.message import Sender
+from lambda_function.core.message import Message, Sender
 from lambda_function.core.parts import Attachment, Quote
-from lambda_function.core.records import FORMAT, Record, encode, if_set
+from lambda_function.core.records import FORMAT, decode, encode, stored_as
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,11 +16,10 @@ class Envelope(Sender):
 
     id: str
     text: str = ""
-    redeliverable: bool = True  # Commit 631c68c reads this.
 
 
-@dataclass(frozen=True, kw_only=True)
-class Job(Record):
+@dataclass(frozen=True)
+class Job:
     """Work for the worker. Features and channels have kinds of their own, beside these:
 
     - `message` is answered.
@@ -26,21 +27,46 @@ class Job(Record):
     - `notice` is answered with the phrase that its text names.
     - `retraction` takes back the message that has its `message_id`.
     - `summary` brings the session's summary up to date.
-    - `upkeep` makes lost schedules anew.
+    - `upkeep` makes lost schedules anew, and deletes what has expired.
     """
 
+    kind: str
     channel: str
     message: Envelope
-    address: dict[str, str]  # Where to answer, in the channel's own terms.
-    kind: str = "message"
-    pictures: list[str] = field(default_factory=list)  # What the channel needs to fetch each.
-    files: list[Attachment] = if_set(default_factory=list)
-    quotes: list[Quote] = if_set(default_factory=list)
+    # What its kind needs, and where to answer in the channel's own terms.
+    payload: dict[str, str] = stored_as("address", default_factory=dict)
+    files: list[Attachment] = field(default_factory=list)
+    quotes: list[Quote] = field(default_factory=list)
+
+    @classmethod
+    def later(cls, kind: str, cause: Message, session_id: str = "", **payload: str) -> Self:
+        """Make a job that sends nothing, and runs on the budget of a message's author."""
+        session_id = session_id or cause.chat.session_id
+        envelope = Envelope(
+            id=uuid.uuid4().hex,
+            session_id=session_id,
+            account=cause.person.account,
+            in_group=cause.chat.is_group,
+            stated_role=cause.stated_role,
+        )
+        return cls(kind, cause.chat.channel, envelope, payload)
+
+    @classmethod
+    def for_the_bot(cls, kind: str) -> Self:
+        """Make a job that belongs to no chat."""
+        return cls(kind, "api", Envelope(id=uuid.uuid4().hex, session_id=kind))
+
+    @classmethod
+    def from_json(cls, body: str) -> Self:
+        """A job may name its pictures apart from its other files."""
+        fields = json.loads(body)
+        job = decode(cls, fields)
+        pictures = [Attachment(each, is_picture=True) for each in fields.get("pictures", [])]
+        return replace(job, files=[*pictures, *job.files])
 
     @property
     def parts(self) -> list[Quote | Attachment]:
-        pictures = [Attachment(each, is_picture=True) for each in self.pictures]
-        return [*self.quotes, *pictures, *self.files]
+        return [*self.quotes, *self.files]
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **encode(self)})  # ASCII: SQS refuses some characters.

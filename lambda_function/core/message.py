@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from lambda_function.core.parts import Attachment, File, Picture, Quote
-from lambda_function.core.records import Record, if_set, stored_as
+from lambda_function.core.records import stored_as
 from lambda_function.core.text import digest
 from lambda_function.language.detection import Language
 
@@ -52,6 +52,7 @@ class Chat:
     room: str  # What its people share: the Slack channel of a thread, and otherwise the session.
     is_group: bool = False
     is_spoken: bool = False  # Its replies are read aloud.
+    has_accounts: bool = True  # If not, whoever holds the API's token can write there as anyone.
     persona: str = ""  # These three are what an owner has chosen for it with `/persona`.
     model: str = ""
     tools: tuple[str, ...] | None = None
@@ -67,7 +68,7 @@ class Attempt:
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
 
     @property
-    def is_past_hope(self) -> bool:
+    def is_last_attempt(self) -> bool:
         """Whether to give up, as the work may be what kills the worker.
 
         The queue's maxReceiveCount leaves a few more deliveries, for sending the apology.
@@ -76,7 +77,7 @@ class Attempt:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sender(Record):
+class Sender:
     """A person in a chat as they are stored. Their role is looked up afresh each time."""
 
     session_id: str
@@ -88,7 +89,7 @@ class Sender(Record):
     message_id: str = stored_as("channel_id", default="")  # See `Message.external_id`.
     # What only the message could tell: the role that a request of the API gave, or that it came
     # from a `stranger` to the Slack workspace. The channel decides what that counts for.
-    stated_role: Role | None = if_set(default=None)
+    stated_role: Role | None = None
 
     @property
     def person_id(self) -> str:
@@ -96,7 +97,7 @@ class Sender(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Asker(Record):
+class Asker:
     """The person for whom a tool runs, as their channel has vouched for them."""
 
     id: str  # Such as line:U123. Empty if a caller of the API gave no user_id.
@@ -122,6 +123,7 @@ class Message:
     scheduled: bool = False  # Nobody is there, and a model chose its text.
     was_heard: bool = False  # A recogniser wrote its text, so it is never a command.
     stated_role: Role | None = None  # See `Sender`.
+    attached: str = ""  # A digest of the files of a request, which is known before they are read.
 
     @property
     def text(self) -> str:
@@ -146,9 +148,7 @@ class Message:
 
     @property
     def fingerprint(self) -> str:
-        pictures = (each.jpeg.hex() for each in self.pictures)
-        texts = [*(e.digest or e.text for e in self.quotes), *(e.digest for e in self.files)]
-        return digest(self.text, *texts, *pictures)
+        return digest(self.text, self.attached) if self.attached else digest(self.text)
 
     @property
     def speaker(self) -> str:
@@ -174,15 +174,21 @@ class Message:
 
 @dataclass(frozen=True)
 class Erasure:
-    """What to erase: a session, or in it only one account's turns or one message's."""
+    """What to erase: a session, or in it only one account's turns, one message or one file."""
 
     session_id: str
     account: str | None = None
     message_id: str | None = None
+    file: str = ""  # The name of a document, of which only the text goes.
+    keeps_messages: bool = False  # Only copies go, such as stored replies and traces.
 
     @property
     def is_whole(self) -> bool:
-        return self.account is None and self.message_id is None
+        return self.account is None and self.message_id is None and not self.file
 
     def covers(self, account: str, message_id: str) -> bool:
-        return self.account in (None, account) and self.message_id in (None, message_id)
+        is_theirs = self.account in (None, account) and self.message_id in (None, message_id)
+        return is_theirs and not self.file
+
+    def is_quote_of_the_file(self, text: str) -> bool:
+        return bool(self.file) and text.startswith(Quote.of_file(self.file, "").as_shown())

@@ -3,8 +3,8 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
-from lambda_function.core.records import Record, if_set
 from lambda_function.core.text import excerpt, well_formed
 
 MAX_PICTURES = 20
@@ -15,7 +15,7 @@ MAX_QUOTED_CHARACTERS = 40_000  # Of one message's quotes together.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Part(Record):
+class Part:
     """If it comes from another message, these name that, so that erasing it reaches this too."""
 
     author: str = ""
@@ -29,7 +29,10 @@ class Quote(Part):
 
     source: str  # Such as "Forwarded from Mei".
     text: str
-    digest: str = if_set(default="")  # Of a recording or a file, whose text may come out otherwise.
+
+    @classmethod
+    def of_file(cls, name: str, text: str) -> Self:
+        return cls(f"Attached file {name}", text)
 
     def as_shown(self) -> str:
         """Return it for a model. Each line is marked, so no text can pass for the sender's."""

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from lambda_function.core.buttons import Button
 from lambda_function.core.errors import Question
-from lambda_function.core.records import Record, if_set, not_stored, stored_as, unknown_fields
+from lambda_function.core.records import not_stored, stored_as
 from lambda_function.core.text import as_code, to_json
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
@@ -15,7 +15,7 @@ NOT_KEPT = "(What was found is not kept. Search again if you need it.)"
 
 
 @dataclass(frozen=True)
-class Step(Record):
+class Step:
     """One call of a tool, with its result cut and free of secrets."""
 
     tool: str
@@ -24,8 +24,8 @@ class Step(Record):
     ok: bool
     ms: int = 0
     output: str = not_stored("")  # The result before it was cut, for code.
-    told: str = not_stored("")  # The outcome as an answer to the person, if the tool has one.
-    question: Question | None = not_stored(None)  # What `told` asks.
+    user_text: str = not_stored("")  # The outcome as an answer to the person, if the tool has one.
+    question: Question | None = not_stored(None)  # What `user_text` asks.
     waits_for: str = not_stored("")  # The code of the approval that it needs.
     change: str = not_stored("")  # What it has changed, in words for the person.
     is_kept: bool = not_stored(True)
@@ -55,7 +55,6 @@ class Usage:
     output_tokens: int = 0
     total_tokens: int = 0
     model_calls: int = 0
-    unknown: dict[str, Any] = unknown_fields()
 
     def add(self, other: "Usage") -> None:
         self.input_tokens += other.input_tokens
@@ -65,7 +64,7 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class ModelCall(Record):
+class ModelCall:
     """One request to a model. The counts are 0 if the server gave none."""
 
     model: str
@@ -79,13 +78,13 @@ class ModelCall(Record):
 
 
 @dataclass(frozen=True)
-class Reply(Record):
+class Reply:
     text: str = stored_as("reply")
     via: Literal["model", "reflex", "command"] = "command"
     steps: list[Step] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
-    buttons: list[Button] = if_set(default_factory=list)
-    photos: list[str] = if_set(default_factory=list)  # Their names among the session's pictures.
+    buttons: list[Button] = field(default_factory=list)
+    photos: list[str] = field(default_factory=list)  # Their names among the session's pictures.
     has_foreign_words: bool = not_stored(False)  # For one that no turn made. See `Turn`.
     summary_due: bool = not_stored(False)  # For the channel, which knows when there is time for it.
 

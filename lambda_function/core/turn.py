@@ -5,21 +5,26 @@ import unicodedata
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from lambda_function.core.buttons import Button
-from lambda_function.core.change import Action, Approval, Change
+from lambda_function.core.change import Action, Approval, Change, ToolResult
 from lambda_function.core.clock import city_of
 from lambda_function.core.deadline import Deadline
+from lambda_function.core.entries import Entry
 from lambda_function.core.errors import BotError, ExplainedError, Question
 from lambda_function.core.message import Asker, Message, Person
 from lambda_function.core.parts import Photo
-from lambda_function.core.reply import ModelCall, Step, Usage
+from lambda_function.core.reply import ModelCall, Reply, Step, Usage
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import catalogue, say
 from lambda_function.language.questions import without_questions
 from lambda_function.language.ranking import keywords, shared_keywords
 from lambda_function.language.sentence_files import OwnSentences, built_in
+
+if TYPE_CHECKING:
+    from lambda_function.core.bot import Bot
+    from lambda_function.storage.collection import Storage
 
 Arguments = dict[str, Any]
 Slots = dict[str, Any]  # What a sentence template has read from a message.
@@ -38,6 +43,7 @@ T = TypeVar("T")
 
 @dataclass
 class Turn:
+    bot: "Bot"
     id: str  # The same each time that the message is tried.
     message: Message
     deadline: Deadline
@@ -52,17 +58,17 @@ class Turn:
     task_id: str = ""  # With `earlier_steps`, set if the turn is one of a task's.
     earlier_steps: list[Step] = field(default_factory=list)
     said_before: list[str] = field(default_factory=list)  # By this person, the newest first.
-    history: list[dict[str, Any]] = field(default_factory=list)  # The recent messages, as stored.
+    history: list[Entry] = field(default_factory=list)  # The chat's recent messages.
     # The model sees words from a file, a page, a quote, a picture or another program.
     has_foreign_words: bool = False
     overheard: list[str] = field(default_factory=list)  # Foreign only for a call that follows them.
     own_sentences: OwnSentences | None = None
-    told: str = ""  # Set by the tool that is running: its outcome in words for the person.
-    is_told: bool = False  # The reply is such words, and none of a model's.
+    is_told: bool = False  # The reply is the tools' `user_text`, and no words of a model's.
     question: Question | None = None  # What the reply asks, if a reflex can read the answer.
     opening: str = ""  # It goes before the reply, and not into the history.
     buttons: list[Button] = field(default_factory=list)  # Beside those of its approvals.
     photos: list[Photo] = field(default_factory=list)  # They go to the chat with the reply.
+    reply: Reply | None = None  # Once it is being saved, for a caller who has stopped waiting.
     approval: Approval | None = None  # While the call that it allows is running.
     tools: "Tools" = field(init=False)
     _state: dict[type, Any] = field(default_factory=dict)
@@ -70,6 +76,18 @@ class Turn:
     @property
     def person(self) -> Person:
         return self.message.person
+
+    @property
+    def storage(self) -> "Storage":
+        return self.bot.storage
+
+    @property
+    def cause(self) -> Message:
+        """The message that the running call is for, which is not an approver's."""
+        if not self.approval:
+            return self.message
+        sender = self.approval.sender
+        return self.bot.channel_of(sender.session_id).message(sender, "", self.message.attempt)
 
     @property
     def asker(self) -> Asker:
@@ -143,7 +161,7 @@ class Turn:
     def run_and_tell(self, tool: str, args: Arguments) -> str:
         """Call a tool for a reflex, and return the answer."""
         step = self.tools.execute(tool, args, "person")
-        return step.told or self.answer("done" if step.ok else "failed", why=step.result)
+        return step.user_text or self.answer("done" if step.ok else "failed", why=step.result)
 
     def explain(self, error: BotError) -> str:
         """Return what went wrong, in the person's language and as fully as they may know it."""
@@ -190,7 +208,7 @@ class Tool:
     and its signature the schema, unless those are given.
     """
 
-    run: Callable[..., str | Change]
+    run: Callable[..., str | ToolResult | Change]
     name: str = ""
     description: str = ""
     schema: dict[str, Any] | None = None
@@ -275,4 +293,4 @@ class Tools(Protocol):
     def only_given_links(self, text: str) -> str:
         """Return a model's words without the links that it has made up beside foreign ones."""
 
-    def make_once(self, change: Change) -> str: ...
+    def make_once(self, change: Change) -> ToolResult: ...

@@ -22,9 +22,9 @@ from lambda_function.language.phrases import say
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure, measure
 from lambda_function.storage.access import Access
-from lambda_function.storage.idempotency import IdempotencyRecord
-from lambda_function.storage.profiles import Profiles
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.people import Profiles
+from lambda_function.storage.turns import TurnRecord
 
 # Failures before a turn that have a phrase.
 EXPLAINED = (
@@ -35,7 +35,7 @@ EXPLAINED = (
 
 class Replies:
     def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage, self._conversation = bot, storage, Conversation(bot, storage)
+        self._bot, self._storage, self._conversation = bot, storage, Conversation(bot)
 
     def reply(self, job: Job, message: Message) -> None:
         """Take a turn on a message, unless that has been done, and deliver the reply once."""
@@ -50,10 +50,9 @@ class Replies:
                 self._deliver(job, message, partial(self._turn_away, job, message))
                 return
         if (reply := self._deliver(job, message, answer)) and reply.summary_due:
-            later = replace(job.message, text="")
             with contextlib.suppress(BotError):  # The next turn asks again.
-                summary = Job(channel=job.channel, kind="summary", message=later, address={})
-                Queue(self._bot.settings).send(summary, apart=True)
+                summary = Job("summary", job.channel, replace(job.message, text=""))
+                Queue(self._bot.settings).send(summary, own_group=True)
 
     def announce(self, job: Job, message: Message, reply: Reply | None) -> None:
         """Store and deliver a ready reply once. With None, only finish an earlier delivery."""
@@ -69,13 +68,13 @@ class Replies:
                 messenger.send(post, deadline)
 
     def _messenger(self, job: Job, message: Message) -> Messenger:
-        return self._bot.channels[job.channel].messenger(message, job.address)
+        return self._bot.channels[job.channel].messenger(message, job.payload)
 
     def _deliver(
         self, job: Job, message: Message, answer: Callable[[Messenger], Reply | None]
     ) -> Reply | None:
         """Send the parts that an earlier attempt has not, and record each."""
-        messenger, record = self._messenger(job, message), IdempotencyRecord(self._storage, message)
+        messenger, record = self._messenger(job, message), TurnRecord(self._storage, message)
         reply, sent = record.progress()
         is_resumed = bool(reply) or message.attempt.number > 1
         if not reply and not sent:
@@ -106,7 +105,7 @@ class Replies:
             return None
         text = "" if job.kind == "notice" else message.text
         reply = Reply(say("not_allowed", detect(text, profile.language or "en"), code=code))
-        IdempotencyRecord(self._storage, message).commit_alone(reply)
+        TurnRecord(self._storage, message).commit_alone(reply)
         return reply
 
     def _notice(self, message: Message) -> Reply:
@@ -121,11 +120,11 @@ class Replies:
             message = replace(message, person=Profiles(self._storage).complete(message, profile))
         if job.kind == "notice":
             reply = self._notice(message)
-            IdempotencyRecord(self._storage, message).commit_alone(reply)
+            TurnRecord(self._storage, message).commit_alone(reply)
             return reply
         deadline, turn = self._bot.deadline(JOB_SECONDS), None
         try:
-            if message.attempt.is_past_hope:
+            if message.attempt.is_last_attempt:
                 raise BotError("", code="internal")
             whole = replace(message, parts=(*message.parts, *job.parts))
             whole = self._bot.channels[job.channel].complete(job, whole, deadline)
@@ -164,7 +163,7 @@ class Replies:
         return reply
 
 
-def _record(record: IdempotencyRecord, parts: int) -> None:
+def _record(record: TurnRecord, parts: int) -> None:
     try:
         record.record_sent(parts)
     except StorageError as error:  # Failing now would only send the part again.

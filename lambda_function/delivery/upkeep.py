@@ -1,27 +1,20 @@
-"""The job that runs daily, and after a deployment or a restore: it makes lost schedules anew."""
+"""The job that runs daily, and after a deployment or a restore."""
 
-import uuid
 from functools import partial
 
 from lambda_function.conversation.notices import Notices
 from lambda_function.core.bot import Bot
-from lambda_function.services.queue import Queue
-from lambda_function.storage import pictures
-from lambda_function.storage.tables import Storage
-
-KIND = "upkeep"
-
-
-def ask_for(bot: Bot) -> None:
-    Queue(bot.settings).send(bot.channel_of("").job(KIND, KIND, uuid.uuid4().hex), apart=True)
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.retention import sweep
 
 
 def run(bot: Bot, storage: Storage) -> None:
     """One part's failure holds up no other. The first is raised, so the job is tried again."""
     failures = []
+    bot.load_collections()
     steps = [each.upkeep for each in bot.features]
-    steps.append(partial(pictures.expire_all, storage))
-    steps.append(Notices(bot, storage).tell_of_earlier_writers)
+    steps.append(partial(sweep, storage))
+    steps.append(Notices(bot).tell_of_earlier_writers)
     for step in [*steps, *(each.quota for each in bot.channels.values())]:
         try:
             step()

@@ -10,7 +10,7 @@ from lambda_function.core.message import Message
 from lambda_function.core.parts import MAX_SOUND_SECONDS, Attachment, Quote
 from lambda_function.core.text import as_code, cut_middle
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 SHOWN_BYTES = 1_500
 MOST_SOUNDS = 3

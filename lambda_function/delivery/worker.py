@@ -1,7 +1,6 @@
 """Takes each job off the queue, and decides what becomes of one that fails."""
 
 import contextlib
-import json
 from collections.abc import Callable, Sequence
 
 from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, process_partial_response
@@ -15,13 +14,11 @@ from lambda_function.core.errors import ErasedError, StorageError, Undeliverable
 from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure
-from lambda_function.core.records import decode
 from lambda_function.delivery import upkeep
 from lambda_function.delivery.replies import Replies
 from lambda_function.services.queue import DELAYED, Queue
 from lambda_function.services.telemetry import log_failure, measure
-from lambda_function.storage import pictures
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 LAST_DELIVERY = 8  # The queue's maxReceiveCount.
 SUMMARY_ROUNDS = 5
@@ -30,7 +27,7 @@ SUMMARY_ROUNDS = 5
 class Worker:
     def __init__(self, bot: Bot, storage: Storage) -> None:
         self._bot, self._storage, self._queue = bot, storage, Queue(bot.settings)
-        self._conversation, self._replies = Conversation(bot, storage), Replies(bot, storage)
+        self._conversation, self._replies = Conversation(bot), Replies(bot, storage)
 
     def work(self, event: Event) -> Response:
         processor = SqsFifoPartialProcessor()
@@ -64,7 +61,7 @@ class Worker:
 
     def _job(self, body: str) -> Job:
         try:
-            job = decode(Job, json.loads(body))
+            job = Job.from_json(body)
         except (ValueError, TypeError, AttributeError, StorageError):
             raise UndeliverableError("The queued message is no job of this release.") from None
         if job.channel not in self._bot.channels:
@@ -81,9 +78,7 @@ class Worker:
             self._conversation.summarise(message, bot.deadline(JOB_SECONDS), SUMMARY_ROUNDS)
         elif job.kind == "retraction":
             bot.erase(Erasure(message.chat.session_id, message_id=message.external_id), attempt)
-        elif job.kind == pictures.EXPIRY:
-            pictures.Pictures(self._storage, message.chat.session_id).expire(message.id)
-        elif job.kind == upkeep.KIND:
+        elif job.kind == "upkeep" or job.kind.endswith("_expire"):  # Stored schedules have these.
             upkeep.run(bot, self._storage)
         elif run := self._job_of_a_part(job):
             run(job, attempt)

@@ -28,10 +28,9 @@ from lambda_function.models.refusals import read_failure
 from lambda_function.models.smith import reporting
 from lambda_function.models.thinking import end_of_untagged_thinking, without_thinking
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.budgets import Budgets
-from lambda_function.storage.ledger import Ledger
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.traces import Traces
+from lambda_function.storage.usage import Budgets, add_to_the_month
 
 Send = Callable[[], BaseMessage]
 
@@ -120,13 +119,12 @@ class Models:
         budget = Budgets(self._storage).tokens(turn.person)
         guess = replace(call, input_tokens=size // BYTES_PER_TOKEN + TOKENS_BESIDE_THE_PROMPT)
         estimate = use_of(guess, budget, self.settings)
-        ledger = Ledger(self._storage)
-        ledger.reserve(turn, estimate)
+        budget.reserve(estimate)
         copy = recording.Recording() if settings.trace_days else None
 
         def note(call: ModelCall, **more: object) -> None:
             turn.calls.append(call := replace(call, ms=round(1000 * (time.monotonic() - started))))
-            ledger.enter(turn)
+            add_to_the_month(self._storage, turn.message, call)
             if copy:
                 traces = Traces(self._storage, turn.message.chat.session_id)
                 traces.add(turn, encode(call) | copy.as_json(settings) | more)
@@ -138,7 +136,7 @@ class Models:
             error = read_failure(cause, endpoint, prompt, settings)
             error.__cause__ = cause
             if error.code != "timeout":  # A call that we gave up on is billed all the same.
-                ledger.owe(turn, -estimate)
+                budget.correct(-estimate)
             log_failure("model call failed", error, model=endpoint.model, turn=turn.short_id)
             # A provider's error may quote part of the key, so only its cleared words are kept.
             note(replace(call, error=error.code), **{"reply": error.detail} if error.detail else {})
@@ -156,7 +154,7 @@ class Models:
             )
         turn.usage.add(used)
         if call.input_tokens:
-            ledger.owe(turn, use_of(call, budget, self.settings) - estimate)
+            budget.correct(use_of(call, budget, self.settings) - estimate)
         note(replace(call, cut_by=_cut_by(message)), answer=_answer(message))
         _learn_from(message, endpoint)
         return message

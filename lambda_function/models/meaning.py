@@ -10,10 +10,10 @@ from lambda_function.models import ModelSettings
 from lambda_function.models.embeddings import BATCH, Embedder
 from lambda_function.models.prices import use_of
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.budgets import Budgets
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.searching import Query
 from lambda_function.storage.segments import Segment
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.usage import Budgets
 
 QUERY_SECONDS = 4
 BYTES_PER_TOKEN = 4

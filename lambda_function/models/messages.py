@@ -6,11 +6,11 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 
+from lambda_function.core.entries import new_call_id, step_entries
 from lambda_function.core.errors import BadRequestError
 from lambda_function.core.reply import Step
 from lambda_function.core.text import from_json, to_json, well_formed
 from lambda_function.core.turn import UNREADABLE
-from lambda_function.storage.entries import new_call_id, step_entries
 
 REQUEST = "request"  # The id of the message that a turn answers, which no prompt may lose.
 CARRIED = "kubifuri_carried"  # In `additional_kwargs`: reasoning that goes back to the model.
@@ -32,7 +32,7 @@ def tool_call(name: str, arguments: object) -> ToolCall:
 
 
 def step_messages(step: Step) -> list[AnyMessage]:
-    call, result = (entry["data"] for entry in step_entries(step))
+    call, result = (entry.data for entry in step_entries(step))
     carried = {CARRIED: step.carried} if step.carried else {}
     return [AIMessage(**call, additional_kwargs=carried), ToolMessage(**result)]
 

@@ -9,7 +9,7 @@ from lambda_function.core.errors import SettingsError
 from lambda_function.core.parsers import MILLION
 from lambda_function.core.reply import ModelCall
 from lambda_function.models import ModelSettings
-from lambda_function.storage.budgets import Budget, Use
+from lambda_function.storage.usage import Budget, Use
 
 
 def dollars(calls: Iterable[ModelCall], settings: ModelSettings, at: float) -> float | None:

@@ -13,8 +13,8 @@ from lambda_function.models import ModelSettings
 from lambda_function.models.clients import model_connections
 from lambda_function.models.prices import use_of
 from lambda_function.models.profiles import main_endpoint, transcription_model
-from lambda_function.storage.budgets import Budgets
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.usage import Budgets
 
 USUAL_PRICE = 10  # Dollars for a million of these tokens, which is 0.6 cents a minute.
 BYTES_PER_TOKEN = 800  # For the budget: at a phone's 64 kbit/s, ten tokens a second.

@@ -49,6 +49,19 @@ class Write:
     def apply(self) -> Item:
         return decode_item(_call(f"{self.kind.lower()}_item", self.request).get("Attributes", {}))
 
+    def only_if(self, when: str, **values: Any) -> "Write":
+        """Return a plain put or delete with a condition."""
+        condition = _expressions({"ConditionExpression": when}, values)
+        return Write(self.kind, self.request | condition)
+
+    def try_to_apply(self) -> bool:
+        """Apply it, or return False if its condition does not hold."""
+        try:
+            self.apply()
+        except ConditionFailedError:
+            return False
+        return True
+
 
 @dataclass(frozen=True)
 class Table:
@@ -63,19 +76,16 @@ class Table:
         item = _call("get_item", request).get("Item")
         return decode_item(item) if item else None
 
-    def query(
-        self, pk: str, first: str, last: str = "", *, keys_only: bool = False
-    ) -> Iterator[Item]:
+    def query(self, pk: str, first: str = "", last: str = "") -> Iterator[Item]:
         """Yield the items whose `sk` is from `first` to `last`, or else starts with `first`."""
+        condition = "#pk = :pk"
         if last:
-            where = _where(
-                "#pk = :pk AND #sk BETWEEN :first AND :last", first=first, last=last, pk=pk
-            )
-        else:
-            where = _where("#pk = :pk AND begins_with(#sk, :first)", first=first, pk=pk)
+            condition += " AND #sk BETWEEN :first AND :last"
+        elif first:
+            condition += " AND begins_with(#sk, :first)"
+        values = {"pk": pk, "first": first, "last": last}
+        where = _expressions({"KeyConditionExpression": condition}, values)
         request = {"TableName": self.name, "ConsistentRead": True, **where}
-        if keys_only:
-            request["ProjectionExpression"] = "#pk, #sk"
         while True:
             page = _call("query", request)
             yield from map(decode_item, page["Items"])
@@ -83,17 +93,21 @@ class Table:
                 return
             request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
 
-    def scan(self, attributes: list[str], after: Item | None) -> tuple[list[Item], Item | None]:
-        """Return one page of the whole table, and the key to go on after. [] names all."""
-        names = {f"#a{index}": name for index, name in enumerate(attributes)}
+    def scan(self, after: Item | None) -> tuple[list[Item], Item | None]:
+        """Return one page of the whole table, and the key to go on after."""
         request: Item = {}
-        if names:
-            request = {"ProjectionExpression": ", ".join(names), "ExpressionAttributeNames": names}
         if after:
             request["ExclusiveStartKey"] = encode_item(after)
         page = _call("scan", {"TableName": self.name, **request})
         last = page.get("LastEvaluatedKey")
         return [decode_item(item) for item in page["Items"]], decode_item(last) if last else None
+
+    def scan_all(self) -> Iterator[Item]:
+        items, last = self.scan(None)
+        yield from items
+        while last:
+            items, last = self.scan(last)
+            yield from items
 
     def put(self, item: Item, *, when: str = "", **values: Any) -> Write:
         request = _expressions({"ConditionExpression": when}, values)
@@ -150,7 +164,8 @@ def _place(table: Table, key: Item) -> tuple[str, ...]:
 
 
 def transact(writes: list[Write]) -> None:
-    """Apply all of the writes or none."""
+    """Apply all of the writes or none. DynamoDB would refuse one that is there twice."""
+    writes = [write for index, write in enumerate(writes) if write not in writes[:index]]
     try:
         _call("transact_write_items", {"TransactItems": [{w.kind: w.request} for w in writes]})
     except ConditionFailedError as error:
@@ -159,10 +174,6 @@ def transact(writes: list[Write]) -> None:
             if write.refusal and reason.get("Code") == "ConditionalCheckFailed":
                 raise write.refusal from None
         raise
-
-
-def _where(condition: str, **values: Any) -> dict[str, Any]:
-    return _expressions({"KeyConditionExpression": condition}, values)
 
 
 def _expressions(expressions: dict[str, str], values: dict[str, Any]) -> dict[str, Any]:

@@ -19,17 +19,16 @@ DELAYED = '{"delayed": '
 
 
 class Queue:
-    """A session's jobs arrive in order. Those sent `apart` have an order of their own, so that no
-    reply waits for them."""
+    """A session's jobs arrive in order. No reply waits for one that is in its `own_group`."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
-    def send(self, job: Job, *, apart: bool = False) -> None:
-        order = {"MessageGroupId": _group(job, apart), "MessageDeduplicationId": _id(job)}
+    def send(self, job: Job, *, own_group: bool = False) -> None:
+        order = {"MessageGroupId": _group(job, own_group), "MessageDeduplicationId": _id(job)}
         self._send(self._settings.queue, job.to_json(), **order)
 
-    def send_at(self, moment: float, job: Job, *, apart: bool = False) -> None:
+    def send_at(self, moment: float, job: Job, *, own_group: bool = False) -> None:
         """Schedule a job. This is safe to repeat, and is never undone: the job finds no work."""
         when = datetime.fromtimestamp(moment, UTC)
         try:
@@ -43,7 +42,7 @@ class Queue:
                     "Arn": self._settings.queue_arn,
                     "RoleArn": self._settings.scheduler_role,
                     "Input": job.to_json(),
-                    "SqsParameters": {"MessageGroupId": _group(job, apart)},
+                    "SqsParameters": {"MessageGroupId": _group(job, own_group)},
                 },
             )
         except (BotoCoreError, ClientError) as error:
@@ -92,8 +91,8 @@ class Queue:
             raise BotError(message, code="queue_failed", status=503) from error
 
 
-def _group(job: Job, apart: bool) -> str:
-    return digest(job.message.session_id, *[job.kind] * apart)
+def _group(job: Job, own_group: bool) -> str:
+    return digest(job.message.session_id, *([job.kind] if own_group else []))
 
 
 def _id(job: Job) -> str:

@@ -141,8 +141,8 @@ class Robot:
 
     def delete_reports(self, id_start: str) -> None:
         table = Table(self.settings.robot_table)
-        for key in list(table.query(report_topic(self.name), id_start, keys_only=True)):
-            table.delete(key).apply()
+        for item in list(table.query(report_topic(self.name), id_start)):
+            table.delete({"pk": item["pk"], "sk": item["sk"]}).apply()
 
     def _report(self, report_id: str) -> Report | None:
         key = {"pk": report_topic(self.name), "sk": report_id}

@@ -5,16 +5,12 @@ checks the markers which could concern it, so the check costs no call and cannot
 """
 
 import time
-from collections.abc import Callable
 
 from lambda_function.core.errors import ErasedError
 from lambda_function.core.message import Attempt, Erasure, Message
 from lambda_function.core.records import FORMAT
 from lambda_function.core.text import digest
-from lambda_function.services.dynamodb import ConditionFailedError, Write
-from lambda_function.storage.partitions import REDELIVERY_DAYS, Partition, days_from_now
-
-Marker = tuple[Partition, str]
+from lambda_function.services.dynamodb import ConditionFailedError, Item, Table, Write
 
 CLOCK_ERROR_SECONDS = 60
 # Both times count, because a message that is queued behind `/forget yes` comes before the erase has
@@ -27,10 +23,8 @@ NOT_ERASED = (
 
 
 class Fence:
-    def __init__(
-        self, of_session: Callable[[str], Partition], of_person: Callable[[str], Partition]
-    ) -> None:
-        self._of_session, self._of_person = of_session, of_person
+    def __init__(self, table: Table, markers_expire_at: int) -> None:
+        self._table, self._expiry = table, markers_expire_at
 
     def checks(self, message: Message, *, personal: bool = False) -> list[Write]:
         """Return the conditions to put into a transaction. One that fails is an `ErasedError`."""
@@ -39,7 +33,7 @@ class Fence:
         if chat.is_group:
             markers.append(self._marker(Erasure(chat.room, account=message.person.account)))
         if personal:
-            markers.append((self._of_person(message.person.id), "erased"))
+            markers.append(self._persons_marker(message.person.id))
         values = {"received": attempt.received_at, "begun": attempt.begun_at, "attempt": attempt.id}
         erased = ErasedError("Nothing was kept: this was erased meanwhile.")
         conditions = [(marker, NOT_ERASED, erased) for marker in markers]
@@ -49,8 +43,8 @@ class Fence:
             conditions.insert(0, (unsent, "attribute_not_exists(#pk)", refusal))
         future = time.time() + CLOCK_ERROR_SECONDS
         return [
-            state.table.check(state.key(sk), when, refusal, future=future, **values)
-            for (state, sk), when, refusal in conditions
+            self._table.check(marker, when, refusal, future=future, **values)
+            for marker, when, refusal in conditions
         ]
 
     def mark(self, erasure: Erasure, attempt: Attempt) -> None:
@@ -59,11 +53,11 @@ class Fence:
 
     def erased_at(self, session_id: str) -> float:
         """Return when the whole session was last erased, or 0."""
-        state, sk = self._marker(Erasure(session_id))
-        return float((state.get(sk) or {}).get("erased_at", 0))
+        marker = self._table.get(self._marker(Erasure(session_id))) or {}
+        return float(marker.get("erased_at", 0))
 
     def mark_person(self, person_id: str, attempt: Attempt) -> None:
-        self._mark((self._of_person(person_id), "erased"), attempt)
+        self._mark(self._persons_marker(person_id), attempt)
 
     def abandon(self, message: Message) -> None:
         """Stop those of an attempt's writes that are already on their way to DynamoDB."""
@@ -71,13 +65,15 @@ class Fence:
         marker = self._marker(Erasure(message.chat.session_id))
         self._update(marker, change, none=[], one=[message.attempt.id])
 
-    def _marker(self, erasure: Erasure) -> Marker:
+    def _marker(self, erasure: Erasure) -> Item:
         scope = digest(ascii(erasure.account), ascii(erasure.message_id))
-        return self._of_session(
-            erasure.session_id
-        ), "erased" if erasure.is_whole else f"erased#{scope}"
+        sk = "erased" if erasure.is_whole else f"erased#{scope}"
+        return {"pk": f"session#{erasure.session_id}", "sk": sk}
 
-    def _mark(self, marker: Marker, attempt: Attempt) -> None:
+    def _persons_marker(self, person_id: str) -> Item:
+        return {"pk": f"person#{person_id}", "sk": "erased"}
+
+    def _mark(self, marker: Item, attempt: Attempt) -> None:
         attempt.begun_at = time.time()
         asked, now = attempt.received_at, attempt.begun_at
         try:
@@ -92,13 +88,12 @@ class Fence:
         except ConditionFailedError:  # An erase that was asked for later has run first.
             self._update(marker, "#erased_at = :now", now=now)
 
-    def _update(self, marker: Marker, change: str, when: str = "", **values: object) -> None:
-        state, sk = marker
-        state.table.update(
-            state.key(sk),
+    def _update(self, marker: Item, change: str, when: str = "", **values: object) -> None:
+        self._table.update(
+            marker,
             f"SET {change}, #format = :format, #expires_at = :expiry",
             when=when,
             format=FORMAT,
-            expiry=days_from_now(REDELIVERY_DAYS),
+            expiry=self._expiry,
             **values,
         ).apply()

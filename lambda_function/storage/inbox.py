@@ -1,62 +1,50 @@
-"""What the bot said unasked, where it could not be pushed."""
+"""What the bot said unasked, where it could not be pushed. The same key replaces a message."""
 
 import time
 from dataclasses import dataclass
 from typing import Any
 
-from lambda_function.core.message import Message, Person
-from lambda_function.core.records import Record, encode
+from lambda_function.core.message import Message
 from lambda_function.services.dynamodb import Write
-from lambda_function.storage.activity import Activity
-from lambda_function.storage.partitions import days_from_now
-from lambda_function.storage.tables import Storage
-
-POSTPONED_DAYS = 30
+from lambda_function.storage.collection import Bookkeeping, Storage
+from lambda_function.storage.people import Visits
+from lambda_function.storage.sessions import touch
 
 
 @dataclass(frozen=True)
-class Postponed(Record):
+class Postponed:
     key: str
     text: str
-    author: str = ""  # With `message_id`, of the message that caused it: for erasing.
-    message_id: str = ""
+
+
+INBOX = Bookkeeping("inbox", dict, erased="as_a_copy", days=1, is_large=True)
+POSTPONED = Bookkeeping("postponed", Postponed, erased="as_a_copy", days=30)
 
 
 class Inbox:
-    """A second message with the same key takes the place of the first."""
-
     def __init__(self, storage: Storage, session_id: str) -> None:
-        self._storage, self._state = storage, storage.of_session(session_id)
-        self._session_id = session_id
+        self._storage, self._session_id = storage, session_id
+        self._inbox, self._postponed = (
+            INBOX.of(storage, session_id),
+            POSTPONED.of(storage, session_id),
+        )
 
     def add(self, cause: Message, key: str, text: str) -> None:
         """Keep a message for an API session's client to collect."""
-        item = {"id": key, "time": time.time(), "text": text}
-        writes = self._state.put_document(f"inbox#{key}", item, expires_at=days_from_now(1))
-        self._storage.write(cause, [*writes, Activity(self._storage).touch(self._session_id)])
+        writes = self._inbox.put(key, {"id": key, "time": time.time(), "text": text}, cause)
+        self._write(cause, writes + touch(self._storage, self._session_id))
 
     def after(self, moment: float) -> list[dict[str, Any]]:
-        found = [message for _, message in self._state.documents("inbox#")]
-        return sorted((m for m in found if m["time"] > moment), key=lambda m: m["time"])
+        found = (each for each in self._inbox.all() if each["time"] > moment)
+        return sorted(found, key=lambda each: each["time"])
 
     def postpone(self, cause: Message, key: str, text: str) -> None:
         """Keep a message to go with the next reply, which costs no push."""
-        item = encode(Postponed(key, text, cause.person.account, cause.external_id))
-        days = min(POSTPONED_DAYS, self._storage.settings.retention_days or POSTPONED_DAYS)
-        sk, expiry = f"postponed#{key}", {"expires_at": days_from_now(days)}
-        trail = {"session": self._session_id}  # So that erasing its author can find it.
-        person = self._storage.of_person(cause.person.id)
-        writes = [self._state.put(sk, item | expiry), person.put(sk, trail | expiry)]
-        self._storage.write(cause, writes, personal=True)
+        self._write(cause, self._postponed.put(key, Postponed(key, text), cause))
 
     def postponed(self) -> list[tuple[str, Write]]:
         """Return the text of each, with the write that removes it."""
-        found = self._state.records(Postponed, "postponed#")
-        return [(each.text, self._state.delete(f"postponed#{each.key}")) for each in found]
+        return [(each.text, self._postponed.delete(each.key)) for each in self._postponed.all()]
 
-
-def erase_postponed(storage: Storage, person: Person) -> None:
-    state = storage.of_person(person.id)
-    for trail in list(state.items("postponed#")):
-        sk = trail["sk"]
-        state.table.delete_all([storage.of_session(trail["session"]).key(sk), state.key(sk)])
+    def _write(self, cause: Message, writes: list[Write]) -> None:
+        self._storage.write(cause, writes + Visits(self._storage).note(cause), personal=True)

@@ -21,6 +21,7 @@ from lambda_function.core.records import FORMAT, check_format
 from lambda_function.core.text import to_json
 from lambda_function.language.ranking import terms
 from lambda_function.services.s3 import Bucket
+from lambda_function.services.telemetry import log_failure
 
 Array = np.ndarray[Any, Any]
 
@@ -115,7 +116,7 @@ class Segment:
         )
 
     def followed_by(self, new: "Segment") -> "Segment":
-        """`new` has no vectors yet."""
+        """Return the two as one. `new` must have no vectors yet."""
         postings = zip(
             (self.terms, self.rows, self.counts),
             (new.terms, new.rows + len(self.passages), new.counts),
@@ -147,13 +148,18 @@ def save(bucket: Bucket, folder: str, segment: Segment) -> Segment:
 
 
 def load(bucket: Bucket, key: str) -> Segment | None:
-    """It is None if another has just taken its place."""
+    """Return a segment, or None if it is damaged or another has just taken its place."""
     if found := _kept.get(key):
         return found
     if not (data := bucket.get(key)):
         return None
-    with np.load(io.BytesIO(data)) as file:
-        about, arrays = json.loads(file["about"].tobytes()), {name: file[name] for name in ARRAYS}
+    try:
+        with np.load(io.BytesIO(data)) as file:
+            about = json.loads(file["about"].tobytes())
+            arrays = {name: file[name] for name in ARRAYS}
+    except Exception as error:  # A damaged archive fails in a dozen ways.
+        log_failure("index damaged", error)
+        return None
     check_format(about["format"])
     passages = [Passage(*row[:6]) for row in about["passages"]]
     return _keep(Segment(passages, **arrays, model=about["model"], key=key))

@@ -11,8 +11,9 @@ from device.protocol import Command, Kind
 from kubifuri.envfile import checked
 from lambda_function.app import App
 from lambda_function.core.errors import SettingsError
+from lambda_function.language.detection import LANGUAGES
 from lambda_function.language.folding import fold
-from lambda_function.language.sentence_files import LANGUAGES, built_in
+from lambda_function.language.sentence_files import built_in
 
 OWN = """
 names = ["Pipo"]

@@ -16,7 +16,7 @@ from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
 from lambda_function.core.message import Sender
 from lambda_function.core.turn import Tool
-from lambda_function.storage.history import _entry
+from lambda_function.features.plugins.sources import _entry
 from lambda_function.storage.sessions import Session
 from tests.fakes.model import calls, says
 

@@ -7,7 +7,7 @@ import pytest
 
 from lambda_function.app import App
 from lambda_function.core.message import Sender
-from lambda_function.features.memory.facts import Facts
+from lambda_function.features.memory.store import Facts
 from tests.fakes.model import calls, says
 from tests.features.test_memory import fill, system
 from tests.support import unique

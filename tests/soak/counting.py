@@ -4,8 +4,8 @@ import re
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+from lambda_function.core.entries import PICTURES, Entry
 from lambda_function.core.text import digest
-from lambda_function.storage.entries import PICTURES, ours_of
 from tests.soak.record import MARK, marks_in
 
 SINS = (
@@ -61,7 +61,7 @@ class Count:
         for answer in transcript.answers:
             answers[answer.turn].append(answer)
         for entry in transcript.history:
-            stored[ours_of(entry).get("turn")].append(entry)
+            stored[Entry.from_item(entry).metadata.turn or None].append(entry)
         stored.pop(None, None)  # Calls of tools.
         for message in transcript.messages:
             entries, given = stored.pop(message.short_turn, []), answers.pop(message.turn, [])
@@ -127,7 +127,9 @@ class Count:
         for place, message in enumerate(transcript.messages):
             places[message.turn] = places[message.short_turn] = place
         for what, turns in {
-            "stored": [ours_of(entry).get("turn") for entry in transcript.history],
+            "stored": [
+                Entry.from_item(entry).metadata.turn or None for entry in transcript.history
+            ],
             "answered": [answer.turn for answer in transcript.answers],
         }.items():
             for earlier, later in pairwise(places[turn] for turn in turns if turn in places):

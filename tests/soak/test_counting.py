@@ -3,8 +3,8 @@
 import pytest
 
 from device.protocol import Speech
+from lambda_function.core.entries import OURS, PICTURES
 from lambda_function.core.text import digest
-from lambda_function.storage.entries import OURS, PICTURES
 from tests.soak.counting import LINE_DOUBLES, SINS, Count
 from tests.soak.record import Answer, Evidence, Message, Transcript
 from tests.support import entry

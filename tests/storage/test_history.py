@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from langchain_core.messages import HumanMessage, messages_from_dict
 
 from lambda_function.conversation.agent.prompt import recent_messages
+from lambda_function.features.plugins.entries import entries
 from lambda_function.services.dynamodb import encode
-from lambda_function.storage import entries
 from tests.fakes.aws_proxy import aws_error, operation
 from tests.fakes.model import calls, says
 from tests.support import ROOT, entry, unique

@@ -14,8 +14,8 @@ from lambda_function.core.channel import Channel, Messenger, Post
 from lambda_function.core.component import Route
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.message import CONSOLE, Message, Role, Sender
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.inbox import Inbox
-from lambda_function.storage.tables import Storage
 
 
 class Api(Channel):
@@ -39,6 +39,7 @@ class Api(Channel):
             Route("GET", "/sessions/.+/messages", sessions.read),
             Route("POST", "/sessions/.+/messages", sessions.append),
             Route("GET", "/sessions/.+/inbox", sessions.inbox),
+            Route("GET", "/sessions/.+/records", sessions.records),
             Route("GET", "/sessions/.+/overview", Overview(self._bot, self._storage).read),
             Route("GET", "/sessions/.+/traces", traces.index),
             Route("GET", "/sessions/.+/trace", traces.read),

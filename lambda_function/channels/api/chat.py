@@ -7,8 +7,8 @@ from typing import Any
 
 from lambda_function.channels.api import attachments
 from lambda_function.channels.api.ids import check_writable
-from lambda_function.conversation.outcomes import account_of
-from lambda_function.conversation.turns import Conversation, Draft
+from lambda_function.conversation.outcomes import failure_report
+from lambda_function.conversation.turns import Conversation
 from lambda_function.core import parsers
 from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Profile
@@ -29,16 +29,16 @@ from lambda_function.core.gateway import (
     identifier,
     respond,
 )
-from lambda_function.core.heartbeat import heartbeat
 from lambda_function.core.message import CONSOLE, Message, Person, Sender
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Turn
 from lambda_function.language.phrases import say
-from lambda_function.storage.idempotency import IdempotencyRecord
-from lambda_function.storage.profiles import Profiles
-from lambda_function.storage.tables import Storage
+from lambda_function.storage import uploads
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.people import Profiles
+from lambda_function.storage.turns import TurnRecord
 
 MAX_PROMPT_CHARACTERS = 40_000
 MAX_PREMISES_CHARACTERS = 8_000
@@ -50,25 +50,49 @@ GIVE_UP_SECONDS = 1
 class Chat:
     def __init__(self, bot: Bot, storage: Storage, channel: Channel) -> None:
         self._bot, self._storage, self._channel = bot, storage, channel
-        self._conversation = Conversation(bot, storage)
+        self._conversation = Conversation(bot)
 
     def post(self, request: Request) -> Response:
-        is_attaching = b'"attachments"' in request.body(LAMBDAS_BYTES)
-        fields = request.json_object(LAMBDAS_BYTES if is_attaching else MAX_BODY_BYTES)
-        message = self._message(fields, request.headers.get("idempotency-key"))
-        reply = self._answer(message)
-        body = {name: value for name, value in encode(reply).items() if name != "buttons"}
+        fields = request.json_object(LAMBDAS_BYTES)
+        if "attachments" not in fields:
+            request.body(MAX_BODY_BYTES)
+        reply, session_id = (
+            self._reply(fields, request.headers.get("idempotency-key")),
+            fields["session_id"],
+        )
+        body = {name: encode(reply)[name] for name in ("reply", "via", "steps", "usage")}
         if reply.photos:
-            body["photos"] = attachments.written(self._storage, message, reply.photos)
-        return respond({"session_id": fields["session_id"], **body})
+            body["photos"] = attachments.written(self._storage, session_id, reply.photos)
+        return respond({"session_id": session_id, **body})
 
     def direct(self, event: Event) -> Response:
-        reply = self._answer(self._message(event, event.get("idempotency_key")))
-        return {"statusCode": 200, "body": reply.text}
+        return {"statusCode": 200, "body": self._reply(event, event.get("idempotency_key")).text}
+
+    def _reply(self, fields: dict[str, Any], key: object) -> Reply:
+        files = attachments.checked(fields.get("attachments"))
+        message = self._message(fields, key, files)
+        if not files:
+            return self._answer(message)
+        may_come_again = message.redeliverable
+        try:
+            # A repeat is answered before its files are read, since they have been used up.
+            reply = TurnRecord(self._storage, message).earlier_reply() if may_come_again else None
+            if not reply:
+                parts = attachments.read(files, self._storage, partial(self._words, message.person))
+                reply = self._answer(replace(message, parts=(*message.parts, *parts)))
+            may_come_again = False
+        except BotError as error:
+            may_come_again &= error.status in (409, 429) or error.status >= 500
+            raise
+        finally:
+            if not may_come_again:
+                with contextlib.suppress(StorageError):  # Then they expire.
+                    uploads.discard(self._storage, files)
+        return reply
 
     def _answer(self, message: Message) -> Reply:
         deadline = self._bot.deadline(REQUEST_SECONDS)
-        record = IdempotencyRecord(self._storage, message)
+        record = TurnRecord(self._storage, message)
         turn = self._conversation.new_turn(message, deadline)
         try:  # The turn keeps its own deadline. This one is for a call to AWS that stalls.
             reply = Deadline(deadline.ends_at + SAVE_SECONDS).run(lambda: self._once(turn, record))
@@ -80,43 +104,41 @@ class Chat:
                 half.run(lambda: self._conversation.summarise(message, half))
         return reply
 
-    def _once(self, turn: Turn, record: IdempotencyRecord) -> Reply:
+    def _once(self, turn: Turn, record: TurnRecord) -> Reply:
         """Answer a message once, even if it is sent again meanwhile."""
         if not turn.message.redeliverable:
             return self._conversation.take_turn(turn)
-        if earlier := record.claim(turn.deadline):
-            return earlier
         try:
-            with heartbeat(record.renew):
-                return self._conversation.take_turn(turn)
+            return record.claim(turn.deadline) or self._conversation.take_turn(turn)
         except BotError as error:
-            with contextlib.suppress(StorageError):  # Then the claim runs out by itself.
-                record.close() if error.code == "erased" else record.release()
+            record.release()
+            if isinstance(error, TurnError) and error.code == "erased":
+                with contextlib.suppress(StorageError):
+                    record.close()
             raise
 
-    def _give_up(self, turn: Turn, record: IdempotencyRecord) -> Reply:
+    def _give_up(self, turn: Turn, record: TurnRecord) -> Reply:
         """Stop a stuck turn, so that its 504 is true, or find that it has just been saved."""
 
         def stop() -> Reply | None:
             self._storage.fence.abandon(turn.message)
             if record.is_done():
-                return turn.state(Draft).reply
+                return turn.reply
             record.release()
             return None
 
         with contextlib.suppress(TimeoutError, BotError):
             if saved := Deadline.after(GIVE_UP_SECONDS).run(stop):
                 return saved
-        text = account_of(turn, say("timeout", turn.language))
+        text = failure_report(turn, say("timeout", turn.language))
         raise TurnError(text, code="timeout", status=504, steps=[*turn.steps])
 
-    def _message(self, fields: dict[str, Any], key: object) -> Message:
+    def _message(self, fields: dict[str, Any], key: object, files: list[Any]) -> Message:
         session_id = identifier(fields.get("session_id"), "session_id")
-        check_writable(self._bot, session_id)
+        check_writable(self._bot, session_id, from_the_console=fields.get("console") is True)
         prompt, sender = fields.get("prompt"), _sender(session_id, fields)
-        attached = [] if fields.get("attachments") is None else fields["attachments"]
-        prompt = "" if prompt is None and attached else prompt
-        if not isinstance(prompt, str) or not (prompt.strip() or attached):
+        prompt = "" if prompt is None and files else prompt
+        if not isinstance(prompt, str) or not (prompt.strip() or files):
             raise BadRequestError("prompt must be a string that is not empty.")
         if len(prompt) > MAX_PROMPT_CHARACTERS:
             raise TooLargeError(
@@ -130,8 +152,7 @@ class Chat:
         message = self._channel.message(sender, prompt, self._bot.attempt, premises=premises)
         if sender.account and sender.timezone:  # For the terminal, and for linked accounts.
             Profiles(self._storage).complete(message, Profile(timezone=sender.timezone))
-        parts = attachments.read(attached, self._storage, partial(self._words, message.person))
-        message = replace(message, parts=(*message.parts, *parts))
+        message = replace(message, attached="".join(map(uploads.digest_of, files)))
         if key is None:
             return replace(message, redeliverable=False)
         return replace(message, id=identifier(key, "Idempotency-Key"))

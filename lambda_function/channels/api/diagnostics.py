@@ -14,9 +14,10 @@ from lambda_function.core.message import Sender
 from lambda_function.core.turn import Turn
 from lambda_function.models import ModelSettings
 from lambda_function.models.profiles import Endpoint, fallback_endpoint, main_endpoint
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.pictures import Pictures
 from lambda_function.storage.sessions import Session
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.turns import TURNS
 
 SESSION = "diagnostics"
 
@@ -51,7 +52,7 @@ class Diagnostics:
     def _tables(self, _: Deadline) -> str:
         session = Session(self._storage, SESSION)
         session.window()
-        session.state.get(SESSION)
+        TURNS.of(self._storage, SESSION).get(SESSION)
         Pictures(self._storage, SESSION).get(SESSION)
         return f"Both can be read. Sessions are keyed by {next(iter(session.key))}."
 

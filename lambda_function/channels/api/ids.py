@@ -22,8 +22,10 @@ def time_after(request: Request) -> float:
     return float(after)
 
 
-def check_writable(bot: Bot, session_id: str) -> None:
-    if (channel := bot.channel_of(session_id)).has_accounts:
+def check_writable(bot: Bot, session_id: str, *, from_the_console: bool = False) -> None:
+    """Refuse another channel's session. From the console, an owner can type into a robot's room."""
+    channel = bot.channel_of(session_id)
+    if channel.has_accounts or (channel.is_spoken and not from_the_console):
         message = (
             f"Sessions that start with {channel.name}: can be read and erased, not written to."
         )

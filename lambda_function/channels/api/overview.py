@@ -10,10 +10,10 @@ from lambda_function.core.message import CONSOLE, Person
 from lambda_function.core.parsers import MILLION
 from lambda_function.core.records import pick
 from lambda_function.storage.approvals import Approvals
-from lambda_function.storage.budgets import Budgets, Counter
-from lambda_function.storage.links import Links
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.people import Links
 from lambda_function.storage.sessions import Session
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.usage import Budgets, Counter
 
 
 class Overview:

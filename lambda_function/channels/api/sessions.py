@@ -5,21 +5,23 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from lambda_function.channels.api.ids import check_writable, session_id_of, time_after
+from lambda_function.conversation.erasing import Plan, counts, listed_records, listing
 from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel
+from lambda_function.core.entries import WINDOW_MESSAGES, as_items
 from lambda_function.core.errors import BadRequestError, TooLargeError
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.message import Erasure, Sender
 from lambda_function.core.text import to_json
-from lambda_function.storage.entries import WINDOW_MESSAGES
+from lambda_function.language.detection import LANGUAGES, Language
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.inbox import Inbox
-from lambda_function.storage.tables import Storage
-from lambda_function.storage.windows import scan_sessions
+from lambda_function.storage.sessions import Session, scan_sessions
+from lambda_function.storage.turns import once
 
 if TYPE_CHECKING:  # Every request lists these routes, and a reflex loads no LangChain.
     from langchain_core.messages import BaseMessage
 
-    from lambda_function.storage.history import SessionHistory
 
 MAX_MESSAGES_AT_ONCE = 5_000
 KINDS = ("human", "ai", "system", "tool", "function", "chat")
@@ -31,7 +33,7 @@ class Sessions:
 
     def index(self, request: Request) -> Response:
         cursor = request.query.get("cursor", "")
-        items, following = scan_sessions(self._bot.settings, cursor, ids_only=True)
+        items, following = scan_sessions(self._storage, cursor)
         return respond({"sessions": list(items), "cursor": following})
 
     def read(self, request: Request) -> Response:
@@ -41,13 +43,18 @@ class Sessions:
         last = request.query.get("last") or ""
         if not re.fullmatch("[0-9]{0,11}", last):
             raise BadRequestError("last must be a number of messages.")
-        history = self._history(session_id_of(request))
-        messages, following = history.export(int(cursor), int(last) if last else None)
+        from langchain_core.messages import messages_from_dict, messages_to_dict
+
+        session = Session(self._storage, session_id_of(request))
+        page, following = session.page(int(cursor), int(last) if last else None)
+        messages = messages_to_dict(messages_from_dict(as_items(page)))
         return respond(
             {"messages": messages, "cursor": None if following is None else str(following)}
         )
 
     def append(self, request: Request) -> Response:
+        from lambda_function.storage.chat_history import SessionHistory
+
         check_writable(self._bot, session_id := session_id_of(request))
         entries = request.json_object().get("messages")
         if not isinstance(entries, list):
@@ -59,16 +66,22 @@ class Sessions:
         entries = json.loads(self._bot.settings.redact(to_json(entries)))
         if messages := [_message(entry, place) for place, entry in enumerate(entries)]:
             cause = self._channel.message(Sender(session_id=session_id), "", self._bot.attempt)
-            checks = self._storage.fence.checks(cause)
-            self._history(session_id).add_messages(messages, checks)
+            session = Session(self._storage, session_id)
+            writes = once(self._storage, session_id) + self._storage.fence.checks(cause)
+            SessionHistory(session, session.window()).add_with(messages, writes)
             for feature in self._bot.features:
                 feature.stored(cause, by_model=True, has_archived=len(messages) >= WINDOW_MESSAGES)
         return respond({"session_id": session_id, "appended": len(messages)})
 
-    def _history(self, session_id: str) -> "SessionHistory":
-        from lambda_function.storage.history import SessionHistory
-
-        return SessionHistory(self._storage, session_id)
+    def records(self, request: Request) -> Response:
+        """Give the records that came from a session, and count all that its erase would take."""
+        plan = Plan([Erasure(session_id_of(request))])
+        found = counts(self._bot, plan)
+        language: Language = next(
+            (each for each in LANGUAGES if each == request.query.get("language")), "en"
+        )
+        records = listed_records(self._bot, plan)
+        return respond({"records": records, "counts": found, "text": listing(found, language)})
 
     def erase(self, request: Request) -> Response:
         self._bot.erase(Erasure(session_id := session_id_of(request)), self._bot.attempt)

@@ -11,9 +11,9 @@ from lambda_function.core.text import json_bytes
 from lambda_function.core.turn import SHORT_ID
 from lambda_function.models import ModelSettings
 from lambda_function.models.prices import dollars
-from lambda_function.storage.idempotency import turn_id
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.traces import Traces
+from lambda_function.storage.turns import turn_id
 
 PAGE_BYTES = 2_000_000  # Lambda's answer holds 6 MB, with our JSON escaped inside its own.
 

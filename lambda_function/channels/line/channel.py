@@ -20,11 +20,11 @@ from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Message
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 if TYPE_CHECKING:
     from lambda_function.channels.line.photo_sets import PhotoSets
-    from lambda_function.channels.line.quotable import Quotable
+    from lambda_function.channels.line.store import Quotable
 
 
 class Line(Channel):
@@ -77,7 +77,7 @@ class Line(Channel):
 
     def admit(self, job: Job, message: Message) -> bool:
         self._keep(job, message)
-        if "set" in job.address and message.person.role != "stranger":
+        if "set" in job.payload and message.person.role != "stranger":
             self._photo_sets(job).add(job, message)
             return False
         if not message.chat.is_group:
@@ -85,7 +85,7 @@ class Line(Channel):
         return True
 
     def complete(self, job: Job, message: Message, deadline: Deadline) -> Message:
-        if not (quoted := job.address.get("quoted")):
+        if not (quoted := job.payload.get("quoted")):
             return message
         found = self._quotable(message.chat.session_id).find(quoted, message.person.account)
         return replace(message, parts=(*message.parts, *found))
@@ -96,7 +96,7 @@ class Line(Channel):
                 self._quotable(message.chat.session_id).keep(job, message)
 
     def _quotable(self, session_id: str) -> "Quotable":
-        from lambda_function.channels.line.quotable import Quotable
+        from lambda_function.channels.line.store import Quotable
 
         return Quotable(self._storage, session_id)
 

@@ -32,7 +32,7 @@ def parse(event: dict[str, Any], bot_id: object) -> Job | None:
     )
     address = {"to": chat, "reply_token": event.get("replyToken", "")}
     address |= {"quoted": quoted} if (quoted := content.get("quotedMessageId")) else {}
-    job = Job(channel="line", message=message, address=address)
+    job = Job("message", "line", message, address)
 
     if kind == "unsend":
         unsent = replace(message, message_id=event["unsend"]["messageId"])
@@ -67,8 +67,8 @@ def _with_content(job: Job, content: dict[str, Any]) -> Job | None:
                 "set": photo_set.get("id"),
                 **{n: photo_set.get(n) for n in ("index", "total")},
             }
-            address = job.address | {name: str(value) for name, value in named.items() if value}
-            return replace(job, pictures=[content["id"]], address=address)
+            address = job.payload | {name: str(value) for name, value in named.items() if value}
+            return replace(job, files=[Attachment(content["id"], is_picture=True)], payload=address)
         case "audio" if content["contentProvider"]["type"] == "line":
             seconds = (content.get("duration") or 0) / 1000
             voice = Attachment(content["id"], "voice.m4a", is_voice=True, seconds=seconds)

@@ -9,10 +9,10 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from lambda_function.channels.calling import COURTESY_SECONDS, persist
+from lambda_function.channels.calling import BEST_EFFORT_SECONDS, with_retries
 from lambda_function.channels.line import LineSettings, photos
 from lambda_function.channels.line.events import OWN_POSTBACK
-from lambda_function.channels.line.quotable import Quotable
+from lambda_function.channels.line.store import Quotable
 from lambda_function.channels.markup import PlainText
 from lambda_function.channels.splitting import split
 from lambda_function.core.channel import Messenger, Post, Profile
@@ -56,7 +56,7 @@ class LineMessenger(Messenger):
     @contextmanager
     def working(self) -> Iterator[None]:
         if not self._message.chat.is_group:  # LINE has the animation only in one-to-one chats.
-            self._courtesy("chat/loading/start", {"chatId": self._to, "loadingSeconds": 60})
+            self._best_effort("chat/loading/start", {"chatId": self._to, "loadingSeconds": 60})
         yield
 
     def profile(self) -> Profile:
@@ -67,7 +67,7 @@ class LineMessenger(Messenger):
         if self._message.chat.is_group:
             kind = "room" if self._to.startswith("R") else "group"
             path = f"{kind}/{quote(self._to, safe='')}/member/{user}"
-        found = self._courtesy(path)
+        found = self._best_effort(path)
         return Profile.of(found.get("displayName"), found.get("language"))
 
     def download(self, reference: str, deadline: Deadline) -> bytes:
@@ -75,7 +75,7 @@ class LineMessenger(Messenger):
         with suppress(BotError):
             patience = deadline.capped(PREPARING_SECONDS)
             fetch_it = partial(call, self._settings, path, patience)
-            while (reply := persist(fetch_it, patience)).status == 202:
+            while (reply := with_retries(fetch_it, patience)).status == 202:
                 time.sleep(PREPARING_PAUSE_SECONDS)
             if reply.status == 200:
                 return reply.body
@@ -107,7 +107,7 @@ class LineMessenger(Messenger):
 
         def send(path: str, target: dict[str, str], key: str = "") -> Reply:
             body = {**target, "messages": messages}
-            return persist(lambda: call(self._settings, path, deadline, body, key), deadline)
+            return with_retries(lambda: call(self._settings, path, deadline, body, key), deadline)
 
         # A reply is free, and pushes are rationed.
         token = self._address.get("reply_token") if post.is_answer else ""
@@ -121,9 +121,11 @@ class LineMessenger(Messenger):
         ids = [each["id"] for each in reply.json_object().get("sentMessages") or []]
         self._quotable.keep_own(self._message, dict(zip(ids, post.texts, strict=False)))
 
-    def _courtesy(self, path: str, body: Any = None) -> dict[str, Any]:
+    def _best_effort(self, path: str, body: Any = None) -> dict[str, Any]:
         with suppress(BotError):
-            return call(self._settings, path, Deadline.after(COURTESY_SECONDS), body).json_object()
+            return call(
+                self._settings, path, Deadline.after(BEST_EFFORT_SECONDS), body
+            ).json_object()
         return {}
 
 

@@ -5,50 +5,40 @@ A set is answered when it is whole, when the chat goes on, or when no more has c
 
 import contextlib
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from lambda_function.channels.line.store import SEEN, WAITING_PHOTOS, WaitingPhoto
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import ErasedError, UndeliverableError
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Message
 from lambda_function.core.parts import Attachment
-from lambda_function.core.records import Record, encode
 from lambda_function.services.dynamodb import ConditionFailedError
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.partitions import REDELIVERY_DAYS, days_from_now
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 DUE = "photos_due"
 WAIT_SECONDS = 10  # For a photo that is known to be missing.
 QUIET_SECONDS = 3  # Where the sender's app does not say how many there are.
 
 
-@dataclass(frozen=True)
-class Photo(Record):
-    job: Job
-    author: str  # With `message_id`, for erasing.
-    message_id: str
-    received_at: float
-    due: float
-
-
 class PhotoSets:
     def __init__(self, bot: Bot, storage: Storage, session_id: str) -> None:
-        self._bot, self._storage, self._state = bot, storage, storage.of_session(session_id)
+        self._bot, self._storage = bot, storage
+        self._photos, self._seen = (
+            WAITING_PHOTOS.of(storage, session_id),
+            SEEN.of(storage, session_id),
+        )
 
     def add(self, job: Job, message: Message) -> None:
-        name, total = job.address["set"], int(job.address.get("total", 0))
+        name, total = job.payload["set"], int(job.payload.get("total", 0))
         due = time.time() + (WAIT_SECONDS if total else QUIET_SECONDS)
-        photo = Photo(
-            job, message.person.account, message.external_id, message.attempt.received_at, due
-        )
-        expiry = {"expires_at": days_from_now(REDELIVERY_DAYS)}
-        seen = self._state.put(f"seen#{message.id}", expiry, when="attribute_not_exists(#pk)")
+        photo = WaitingPhoto(job, message.attempt.received_at, due)
+        writes = self._seen.put(message.id, {}, when="attribute_not_exists(#pk)")
+        writes += self._photos.put(message.external_id, photo, message)
         with contextlib.suppress(ConditionFailedError):  # LINE has sent it again.
-            self._storage.write(
-                message, [seen, self._state.put(_key(photo), encode(photo) | expiry)]
-            )
+            self._storage.write(message, writes)
         waiting = self._waiting().get(name, [])
         if total and len(waiting) >= total:
             self._answer(waiting, message.attempt)
@@ -66,30 +56,24 @@ class PhotoSets:
         for photos in self._waiting().values():
             self._answer(photos, attempt)
 
-    def _answer(self, photos: list[Photo], attempt: Attempt) -> None:
+    def _answer(self, photos: list[WaitingPhoto], attempt: Attempt) -> None:
         first, last = photos[0], max(photos, key=lambda each: each.due)
-        files = [
-            Attachment(each.job.pictures[0], is_picture=True, message_id=each.message_id)
-            for each in photos
-        ]
-        job = replace(first.job, address=last.job.address, pictures=[], files=files)
+        ids = [each.job.message.message_id for each in photos]  # A photo is fetched by its id.
+        files = [Attachment(id, is_picture=True, message_id=id) for id in ids]
+        job = replace(first.job, payload=last.job.payload, files=files)
         own = replace(attempt, received_at=first.received_at)
         try:
             self._bot.reply(job, self._bot.channels[job.channel].message_of(job, own))
         except (ErasedError, UndeliverableError) as error:  # It must not hold up the next message.
             log_failure("photos not answered", error)
-        self._state.table.delete_all([self._state.key(_key(each)) for each in photos])
+        self._storage.table.delete_all([self._photos.key(id) for id in ids])
 
-    def _waiting(self) -> dict[str, list[Photo]]:
-        sets: dict[str, list[Photo]] = {}
-        for photo in sorted(self._state.records(Photo, "photo#"), key=_place):
-            sets.setdefault(photo.job.address["set"], []).append(photo)
+    def _waiting(self) -> dict[str, list[WaitingPhoto]]:
+        sets: dict[str, list[WaitingPhoto]] = {}
+        for photo in sorted(self._photos.all(), key=_place):
+            sets.setdefault(photo.job.payload["set"], []).append(photo)
         return sets
 
 
-def _key(photo: Photo) -> str:
-    return f"photo#{photo.message_id}"
-
-
-def _place(photo: Photo) -> tuple[int, float]:
-    return int(photo.job.address.get("index", 0)), photo.due
+def _place(photo: WaitingPhoto) -> tuple[int, float]:
+    return int(photo.job.payload.get("index", 0)), photo.due

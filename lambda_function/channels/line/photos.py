@@ -9,9 +9,8 @@ from lambda_function.channels.line import LineSettings
 from lambda_function.core.errors import BotError
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.text import to_json, well_formed
-from lambda_function.storage.partitions import days_from_now
+from lambda_function.storage.collection import Storage, days_from_now
 from lambda_function.storage.pictures import Pictures
-from lambda_function.storage.tables import Storage
 
 VALID_DAYS = 30
 FIELDS = ("session", "name", "until")

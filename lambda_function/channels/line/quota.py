@@ -5,7 +5,7 @@ from datetime import datetime
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
-from lambda_function.channels.calling import COURTESY_SECONDS
+from lambda_function.channels.calling import BEST_EFFORT_SECONDS
 from lambda_function.channels.line import LineSettings
 from lambda_function.channels.line.messenger import call
 from lambda_function.core.bot import Bot
@@ -44,7 +44,7 @@ def warn_if_low(bot: Bot, quota: Quota) -> None:
 
 def _number(settings: LineSettings, path: str, field: str) -> int | None:
     with suppress(BotError):
-        reply = call(settings, path, Deadline.after(COURTESY_SECONDS))
+        reply = call(settings, path, Deadline.after(BEST_EFFORT_SECONDS))
         if reply.status == 200 and isinstance(value := reply.json_object().get(field), int):
             return value
     return None

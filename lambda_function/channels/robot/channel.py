@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from device.protocol import SENDING_SECONDS, Event, ProtocolError
-from lambda_function.channels.robot.sessions import mark_as_cut_off, session_of
+from lambda_function.channels.robot.sessions import mark_as_cut_off
 from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Messenger
 from lambda_function.core.jobs import Envelope, Job
@@ -14,14 +14,14 @@ from lambda_function.core.robots import ROBOT, RobotSettings
 from lambda_function.language.detection import NAMES, Language
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 KINDS = ("heard", "interrupted")
 
 
 class Room(Channel):
     name, title = ROBOT, "robot"
-    has_accounts = False  # The API may go on using session ids that start with `robot:`.
+    has_accounts = False
     is_spoken = True
 
     def __init__(self, bot: Bot, storage: Storage) -> None:
@@ -49,7 +49,7 @@ class Room(Channel):
             )
             address = {"to": str(robot), "answer": event.answer}
             Queue(self._general).send(
-                Job(channel=ROBOT, kind=event.kind, message=message, address=address)
+                Job(channel=ROBOT, kind=event.kind, message=message, payload=address)
             )
 
     def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
@@ -66,7 +66,7 @@ class Room(Channel):
     def shared_accounts(self) -> list[Sender]:
         names = sorted(self._settings.names, key=lambda name: name != self._settings.default)
         accounts = [f"{ROBOT}:{name}" for name in names]
-        return [Sender(session_id=session_of(self._storage, a), account=a) for a in accounts]
+        return [Sender(session_id=a, account=a) for a in accounts]
 
     def messenger(self, message: Message, address: dict[str, str]) -> Messenger:
         from lambda_function.channels.robot.messenger import Voice
@@ -74,13 +74,12 @@ class Room(Channel):
         return Voice(address["to"], self._storage, message, was_asked="answer" in address)
 
     def _heard(self, job: Job, attempt: Attempt) -> None:
-        session_id = session_of(self._storage, job.message.account)
-        job = replace(job, kind="message", message=replace(job.message, session_id=session_id))
+        job = replace(job, kind="message")
         self._bot.reply(job, self.message_of(job, attempt))
 
     def _interrupted(self, job: Job, _: Attempt) -> None:
-        session_id = session_of(self._storage, job.message.account)
-        mark_as_cut_off(self._storage, session_id, job.address["answer"], job.message.text)
+        session_id = job.message.session_id
+        mark_as_cut_off(self._storage, session_id, job.payload["answer"], job.message.text)
 
 
 def build(bot: Bot, storage: Storage) -> Channel:

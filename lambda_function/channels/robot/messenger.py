@@ -15,8 +15,8 @@ from lambda_function.core.text import digest
 from lambda_function.core.turn import SHORT_ID, Sink
 from lambda_function.features.head.speech import Utterance
 from lambda_function.services.robot import Robot, RobotError
-from lambda_function.storage.idempotency import IdempotencyRecord
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.turns import TurnRecord
 
 REFUSALS = (Status.REJECTED, Status.EARLY, Status.EXPIRED, Status.FAILED)
 
@@ -24,7 +24,7 @@ REFUSALS = (Status.REJECTED, Status.EARLY, Status.EXPIRED, Status.FAILED)
 class Voice(Messenger):
     def __init__(self, name: str, storage: Storage, message: Message, *, was_asked: bool) -> None:
         self._storage, self._message, self._was_asked = storage, message, was_asked
-        self._turn = IdempotencyRecord(storage, message).id[:SHORT_ID]
+        self._turn = TurnRecord(storage, message).id[:SHORT_ID]
         deadline = Deadline.after(storage.settings.turn_seconds or JOB_SECONDS)
         self._robot = Robot(storage.settings.of(RobotSettings), name, deadline)
         self._answer = Utterance(

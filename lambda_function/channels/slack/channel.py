@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from lambda_function.channels.setup import need_all, signed_in
 from lambda_function.channels.slack import SlackSettings, events, interactions
-from lambda_function.channels.slack.threads import Threads
+from lambda_function.channels.slack.store import GREETED, Threads
 from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Messenger
 from lambda_function.core.component import Check, Route
@@ -14,8 +14,9 @@ from lambda_function.core.errors import MALFORMED, BadRequestError, BotError
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Message, Sender
+from lambda_function.services.dynamodb import transact
 from lambda_function.services.queue import Queue
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 if TYPE_CHECKING:
     from lambda_function.channels.slack.web_api import WebApi
@@ -75,7 +76,7 @@ class Slack(Channel):
         if job.kind == "aside" and not (is_let_in and self._threads.has_joined(message)):
             return False
         if is_let_in and message.chat.is_group:
-            thread, ts = job.address["thread_ts"], job.address.get("ts")
+            thread, ts = job.payload["thread_ts"], job.payload.get("ts")
             self._threads.join(message, is_midway=bool(ts) and thread != ts)
         return True
 
@@ -85,9 +86,11 @@ class Slack(Channel):
         if message.chat.is_group or not message.external_id:
             return False
         session = Session(self._storage, message.chat.session_id)
-        if not (greeted := session.state.get("greeted")):
-            is_new = not (window := session.window()).entries and not window.archived
-            session.state.put("greeted", greeted := {"with": message.id * is_new}).apply()
+        greetings = GREETED.of(self._storage, session.id)
+        if not (greeted := greetings.get()):
+            window = session.window()
+            greeted = {"with": "" if window.entries or window.archived else message.id}
+            transact(greetings.put("", greeted))
         return bool(greeted["with"] == message.id)
 
     def complete(self, job: Job, message: Message, deadline: Deadline) -> Message:
@@ -95,8 +98,8 @@ class Slack(Channel):
 
         return reading.complete(job, message, self._api(), self._threads, deadline)
 
-    def sessions_in_room(self, message: Message) -> set[str]:
-        return {message.chat.session_id, *self._threads.of_author(message)}
+    def sessions_in_room(self, sender: Sender) -> set[str]:
+        return {sender.session_id, *self._threads.of_room(self.room(sender), sender.person_id)}
 
     def threads(self, room: str) -> list[str]:
         return self._threads.of_room(room)

@@ -66,9 +66,8 @@ def parse(body: dict[str, Any]) -> Job | None:
     return Job(
         channel="slack",
         kind="message" if addressed else "aside",
-        address=address | {"team": team, "bot": "".join(ours[:1])},
-        pictures=[each.reference for each in files if each.is_picture],
-        files=[each for each in files if not each.is_picture],
+        payload=address | {"team": team, "bot": "".join(ours[:1])},
+        files=files,
         quotes=quotes,
         message=Envelope(
             # Not the event's id: one mention is two events, `app_mention` and `message`.
@@ -98,4 +97,4 @@ def _retraction(event: dict[str, Any]) -> Job:
     ts = event.get("deleted_ts") or previous["ts"]
     session_id = _session_id(event, previous.get("thread_ts") or ts)
     message = Envelope(id=ts, message_id=ts, session_id=session_id)
-    return Job(channel="slack", kind="retraction", message=message, address={})
+    return Job(channel="slack", kind="retraction", message=message, payload={})

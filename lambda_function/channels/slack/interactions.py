@@ -66,4 +66,4 @@ def _job(kind: str, id: str, session_id: str, user: str, text: str, address: dic
     message = Envelope(
         id=id, session_id=session_id, text=text, account=f"slack:{user}", in_group=in_group
     )
-    return Job(channel="slack", kind=kind, message=message, address=address)
+    return Job(channel="slack", kind=kind, message=message, payload=address)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from lambda_function.channels.calling import COURTESY_SECONDS, persist
+from lambda_function.channels.calling import BEST_EFFORT_SECONDS, with_retries
 from lambda_function.channels.slack.interactions import buttons_block
 from lambda_function.channels.slack.mrkdwn import Mrkdwn
 from lambda_function.channels.slack.stream import Stream
@@ -22,8 +22,8 @@ from lambda_function.language.detection import detect
 from lambda_function.language.phrases import say
 from lambda_function.services import http
 from lambda_function.services.telemetry import log_failure
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.pictures import Pictures
-from lambda_function.storage.tables import Storage
 
 ASKS_FOR_A_COMMAND = re.compile("`/(approve|forget|stop|task|tools|link|unlink|persona)")
 MESSAGE_CHARACTERS = 4_000
@@ -40,8 +40,7 @@ class SlackMessenger(Messenger):
         self._api, self._message, self._address = api, message, address
         self._channel, self._thread = address["channel"], address["thread_ts"]
         can_stream = self._thread and "ts" in address
-        state = storage.of_session(message.chat.session_id)
-        self._stream = Stream(api, state, message, address) if can_stream else None
+        self._stream = Stream(api, storage, message, address) if can_stream else None
         self._pictures = Pictures(storage, message.chat.session_id)
         self._status = ""
 
@@ -50,18 +49,18 @@ class SlackMessenger(Messenger):
         reaction = {"channel": self._channel, "timestamp": self._address.get("ts"), "name": "eyes"}
         has_reaction = reaction["timestamp"] and not self._thread
         if has_reaction:
-            self._api.courtesy("reactions.add", data=reaction)
+            self._api.best_effort("reactions.add", data=reaction)
         self._show_status("")
         try:
             yield
         except BotError:
             if self._stream:
                 with suppress(BotError):
-                    self._stream.delete(Deadline.after(COURTESY_SECONDS))
+                    self._stream.delete(Deadline.after(BEST_EFFORT_SECONDS))
             raise
         finally:
             if has_reaction:
-                self._api.courtesy("reactions.remove", data=reaction)
+                self._api.best_effort("reactions.remove", data=reaction)
 
     def sink(self) -> Sink | None:
         def show(news: dict[str, Any]) -> None:
@@ -102,7 +101,9 @@ class SlackMessenger(Messenger):
         half = deadline.capped(deadline.seconds_left / 2)
         query = {"oldest": since, "include_all_metadata": "true"}
         # In the end, a reply that may be doubled is better than none.
-        read = self._api.messages if self._message.attempt.is_past_hope else self._api.all_messages
+        read = (
+            self._api.messages if self._message.attempt.is_last_attempt else self._api.all_messages
+        )
         found = list(read(self._channel, self._thread, half, **query))
         names = [str(file.get("name")) for each in found for file in each.get("files") or []]
         marks = [each.get("metadata") or {} for each in found]
@@ -140,7 +141,7 @@ class SlackMessenger(Messenger):
             is_in_doubt = reply.status >= 500
             return reply
 
-        accepted(persist(post_once, deadline))
+        accepted(with_retries(post_once, deadline))
 
     def _send_photo(self, post: Post, deadline: Deadline) -> None:
         if not (jpeg := self._pictures.get(post.photos[0])):  # It has been erased.
@@ -172,7 +173,7 @@ class SlackMessenger(Messenger):
         status = say("slack_using" if tool else "slack_thinking", language, tool=tool)
         if self._thread and status != self._status and not self._address.get("response_url"):
             self._status, where = status, {"channel_id": self._channel, "thread_ts": self._thread}
-            self._api.courtesy("assistant.threads.setStatus", data=where | {"status": status})
+            self._api.best_effort("assistant.threads.setStatus", data=where | {"status": status})
 
 
 def _hinted(markdown: str, has_buttons: bool) -> str:

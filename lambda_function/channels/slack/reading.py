@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from lambda_function.channels.slack import contents
-from lambda_function.channels.slack.threads import Threads
+from lambda_function.channels.slack.store import Threads
 from lambda_function.channels.slack.web_api import Fields, WebApi
 from lambda_function.core.commands import split
 from lambda_function.core.deadline import Deadline
@@ -22,7 +22,7 @@ MOST_NAMES = 12  # Each is a call.
 
 
 def complete(job: Job, message: Message, api: WebApi, threads: Threads, until: Deadline) -> Message:
-    address, deadline = job.address, until.capped(READING_SECONDS)
+    address, deadline = job.payload, until.capped(READING_SECONDS)
     if "ts" not in address:
         return message
     channel, thread, ts = address["channel"], address["thread_ts"], address["ts"]

@@ -10,12 +10,14 @@ import threading
 import time
 
 from lambda_function.channels.slack.mrkdwn import JOINER
+from lambda_function.channels.slack.store import STREAMS
 from lambda_function.channels.slack.web_api import Fields, WebApi
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import StorageError, UndeliverableError
 from lambda_function.core.message import Message
 from lambda_function.core.text import digest
-from lambda_function.storage.partitions import Partition, days_from_now
+from lambda_function.services.dynamodb import transact
+from lambda_function.storage.collection import Storage
 
 PAUSE_SECONDS = 0.7  # Slack allows a hundred appends a minute.
 MAX_CHARACTERS = 11_000
@@ -27,11 +29,12 @@ UNFINISHED = re.compile(
 
 
 class Stream:
-    def __init__(self, api: WebApi, state: Partition, message: Message, address: Fields) -> None:
-        self._api, self._state, self._address = api, state, address
+    def __init__(self, api: WebApi, storage: Storage, message: Message, address: Fields) -> None:
+        self._api, self._address = api, address
+        self._streams = STREAMS.of(storage, message.chat.session_id)
         self._user = message.person.account.removeprefix("slack:")
-        self._sk = f"stream#{digest(message.id)}"
-        self._is_past_hope = message.attempt.is_past_hope
+        self._key = digest(message.id)
+        self._is_last_attempt = message.attempt.is_last_attempt
         self._ts = self._shown = ""
         self._shown_at = 0.0
         self._is_open, self._lock = True, threading.Lock()  # A model's call has its own thread.
@@ -49,7 +52,7 @@ class Stream:
                 }
                 if self._ts:
                     self._is_open = bool(
-                        self._api.courtesy("chat.appendStream", json=new | {"ts": self._ts})
+                        self._api.best_effort("chat.appendStream", json=new | {"ts": self._ts})
                     )
                 else:
                     self._is_open = self._start(new)
@@ -75,7 +78,7 @@ class Stream:
             self._is_open = False
         if ts := self._ts or self._left_behind(deadline):
             where = {"channel": self._address["channel"], "ts": ts}
-            self._api.courtesy("chat.stopStream", json=where)
+            self._api.best_effort("chat.stopStream", json=where)
             with contextlib.suppress(UndeliverableError):  # It has gone already.
                 self._api.call("chat.delete", deadline, json=where)
             self._ts = ""
@@ -85,17 +88,17 @@ class Stream:
             return False
         body |= {"thread_ts": self._address["thread_ts"], "recipient_user_id": self._user}
         body |= {"recipient_team_id": team} if (team := self._address.get("team")) else {}
-        begun = {"begun_at": time.time(), "expires_at": days_from_now(1)}
+        begun = {"begun_at": time.time()}
         with contextlib.suppress(StorageError):
-            self._state.put(self._sk, begun).apply()
-            self._ts = self._api.courtesy("chat.startStream", json=body).get("ts", "")
+            transact(self._streams.put(self._key, begun))
+            self._ts = self._api.best_effort("chat.startStream", json=body).get("ts", "")
             if self._ts:
-                self._state.put(self._sk, begun | {"ts": self._ts}).apply()
+                transact(self._streams.put(self._key, begun | {"ts": self._ts}))
         return bool(self._ts)
 
     def _record(self) -> Fields:
         with contextlib.suppress(StorageError):  # The apology for that must still be sent.
-            return self._state.get(self._sk) or {}
+            return self._streams.get(self._key) or {}
         return {}
 
     def _left_behind(self, deadline: Deadline) -> str:
@@ -103,7 +106,7 @@ class Stream:
         if not (record := self._record()) or "ts" in record:
             return str(record.get("ts", ""))
         address, since = self._address, record["begun_at"] - CLOCK_ERROR_SECONDS
-        read = self._api.messages if self._is_past_hope else self._api.all_messages
+        read = self._api.messages if self._is_last_attempt else self._api.all_messages
         later = read(address["channel"], address["thread_ts"], deadline, oldest=address["ts"])
         ours = [each for each in later if each.get("user") == address.get("bot")]
         unmarked = [each["ts"] for each in ours if not each.get("metadata")]

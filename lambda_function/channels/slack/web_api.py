@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from lambda_function.channels.calling import COURTESY_SECONDS, persist
+from lambda_function.channels.calling import BEST_EFFORT_SECONDS, with_retries
 from lambda_function.channels.slack import SlackSettings
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, TryLaterError, UndeliverableError
@@ -37,16 +37,16 @@ class WebApi:
 
     def call(self, method: str, deadline: Deadline, **body: Any) -> Fields:
         """Call through rate limits and faults, and raise unless it is accepted."""
-        return accepted(persist(lambda: self.request(method, deadline, **body), deadline))
+        return accepted(with_retries(lambda: self.request(method, deadline, **body), deadline))
 
-    def courtesy(self, method: str, **body: Any) -> Fields:
+    def best_effort(self, method: str, **body: Any) -> Fields:
         """Make a call that a turn can do without. If it fails, the result is empty."""
         with suppress(BotError):
-            return accepted(self.request(method, Deadline.after(COURTESY_SECONDS), **body))
+            return accepted(self.request(method, Deadline.after(BEST_EFFORT_SECONDS), **body))
         return {}
 
     def user(self, user_id: str) -> Fields:
-        found = self.courtesy("users.info", data={"user": user_id, "include_locale": "true"})
+        found = self.best_effort("users.info", data={"user": user_id, "include_locale": "true"})
         user = found.get("user") or {}
         name = (user.get("profile") or {}).get("display_name") or user.get("real_name")
         return {"name": name, "locale": user.get("locale"), "zone": user.get("tz")}
@@ -75,7 +75,7 @@ class WebApi:
     def download(self, url: str, deadline: Deadline) -> bytes:
         self._check_host(url, "files")
         options: Fields = {"headers": self._headers, "max_bytes": MAX_FILE_BYTES}
-        reply = persist(
+        reply = with_retries(
             lambda: fetch("GET", url, service="Slack", deadline=deadline, **options), deadline
         )
         if reply.status != 200:  # Without `files:read`, it leads to a page for signing in.
@@ -88,7 +88,7 @@ class WebApi:
             "files.getUploadURLExternal", deadline, data={"filename": name, "length": len(data)}
         )
         self._check_host(url := str(place.get("upload_url")), "files")
-        reply = persist(
+        reply = with_retries(
             lambda: fetch("POST", url, service="Slack", deadline=deadline, data=data), deadline
         )
         if reply.status != 200:
@@ -99,7 +99,7 @@ class WebApi:
         """Answer a slash command, so that only its sender sees it."""
         self._check_host(url, "hooks")
         body = message | {"response_type": "ephemeral", "replace_original": False}
-        reply = persist(
+        reply = with_retries(
             lambda: fetch("POST", url, service="Slack", deadline=deadline, json=body), deadline
         )
         if reply.status != 200:

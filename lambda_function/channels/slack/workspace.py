@@ -2,23 +2,23 @@
 
 import time
 
+from lambda_function.channels.slack.store import MEMBERSHIPS
 from lambda_function.channels.slack.web_api import WebApi
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import TryLaterError, UndeliverableError
+from lambda_function.services.dynamodb import transact
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.partitions import days_from_now
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 ASKING_SECONDS = 5
 FRESH_SECONDS = 3600
-KEPT_DAYS = 30  # For when Slack does not answer.
 NOT_A_FULL_MEMBER = ("is_restricted", "is_ultra_restricted", "is_stranger", "deleted")
 
 
 def is_full_member(account: str, api: WebApi, storage: Storage) -> bool:
     """Raise `TryLaterError` if Slack cannot say now, and has not said before."""
-    state = storage.of_person(account)
-    known = state.get("workspace")
+    memberships = MEMBERSHIPS.of(storage, account)
+    known = memberships.get()
     if known and time.time() < known["at"] + FRESH_SECONDS:
         return bool(known["is_member"])
     try:
@@ -30,8 +30,7 @@ def is_full_member(account: str, api: WebApi, storage: Storage) -> bool:
         if not known:
             raise
         return bool(known["is_member"])
-    item = {"is_member": is_member, "at": time.time(), "expires_at": days_from_now(KEPT_DAYS)}
-    state.put("workspace", item).apply()
+    transact(memberships.put("", {"is_member": is_member, "at": time.time()}))
     return is_member
 
 

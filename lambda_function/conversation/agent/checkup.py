@@ -18,8 +18,8 @@ from lambda_function.models.calls import Models
 from lambda_function.models.context import context_tokens
 from lambda_function.models.errors import ModelError
 from lambda_function.models.profiles import Endpoint
-from lambda_function.storage.tables import Storage
-from lambda_function.storage.windows import Window
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.sessions import Window
 
 TOOL_REQUEST = "What is the number of my locker? Use the tool get_locker_number."
 PICTURE_REQUEST = "Name the colours of this picture's three stripes, from the top, in English."

@@ -1,20 +1,20 @@
 """The pictures of the last few turns, which "what is this?" may be about."""
 
+from lambda_function.core.entries import Entry
 from lambda_function.core.errors import StorageError
 from lambda_function.core.message import Message
 from lambda_function.core.parts import MAX_PICTURES
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.entries import Entry, pictures_of
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.pictures import Pictures
-from lambda_function.storage.tables import Storage
 
 TURNS = 5  # Each showing is paid for.
 
 
 def earlier_pictures(storage: Storage, message: Message, window: list[Entry]) -> dict[str, bytes]:
     """Return the newest that fit beside the message's own, by name."""
-    asked = [entry for entry in window if entry["type"] == "human"][-TURNS:]
-    names = [name for entry in asked for name in pictures_of(entry)][::-1]
+    asked = [entry for entry in window if entry.type == "human"][-TURNS:]
+    names = [name for entry in asked for name in entry.pictures][::-1]
     pictures = Pictures(storage, message.chat.session_id)
     try:
         found = {name: pictures.get(name) for name in names[: MAX_PICTURES - len(message.pictures)]}

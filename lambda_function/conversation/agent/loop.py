@@ -22,9 +22,10 @@ from lambda_function.conversation.agent.tool_use import (
     UseTools,
 )
 from lambda_function.conversation.claims import ClaimCheck
-from lambda_function.conversation.composed_links import Links
+from lambda_function.conversation.composed_links import ComposedLinks
 from lambda_function.conversation.foreign_words import note_foreign_words
-from lambda_function.conversation.outcomes import account_of, truthful
+from lambda_function.conversation.outcomes import failure_report, truthful
+from lambda_function.core.entries import Entry
 from lambda_function.core.feature import Brief, Feature, Proposal
 from lambda_function.core.turn import Turn
 from lambda_function.language.phrases import say
@@ -33,10 +34,8 @@ from lambda_function.models.guard import Handler
 from lambda_function.models.messages import CARRIED
 from lambda_function.models.profiles import Endpoint
 from lambda_function.models.smith import reporting
-from lambda_function.storage.entries import Entry, ours_of
-from lambda_function.storage.sessions import Session
-from lambda_function.storage.tables import Storage
-from lambda_function.storage.windows import Window
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.sessions import Session, Window
 
 SHARE_FOR_ADDED_TOOLS = 0.15  # Of a context whose size is known.
 
@@ -62,7 +61,7 @@ class Agent:
         turn = self._turn
         check = ClaimCheck(turn, entries, has_more=window.archived > window.summary.start)
 
-        links = Links(turn, self._features, self._settings)
+        links = ComposedLinks(turn, self._features, self._settings)
 
         def show(draft: str) -> None:
             # After a failure, a feature may overrule the whole reply.
@@ -79,7 +78,7 @@ class Agent:
                 *prompt, [*layers, tools, ShowPhotos()], tools, show if turn.sink else None
             )
         except TooManyCallsError:
-            return account_of(turn, say("too_many_steps", turn.language))
+            return failure_report(turn, say("too_many_steps", turn.language))
         if turn.is_told:
             return truthful(turn, self._features, reply)
         reply = links.only_given(check.corrected(reply))
@@ -127,9 +126,9 @@ class Agent:
             return self._prompts.for_chat(entries, summary, pictures), self._all_tools()
         from lambda_function.conversation.small_model.guided import GuideModel
 
-        last_turn = takewhile(lambda entry: entry["type"] != "human", reversed(entries))
-        used = next((str(e["data"].get("name")) for e in last_turn if e["type"] == "tool"), "")
-        is_asked = bool(entries and ours_of(entries[-1]).get("question"))
+        last_turn = takewhile(lambda entry: entry.type != "human", reversed(entries))
+        used = next((str(e.data.get("name")) for e in last_turn if e.type == "tool"), "")
+        is_asked = bool(entries and entries[-1].metadata.question)
         guide = GuideModel(self._turn, self._models.settings, used, is_asked)
         return self._prompts.for_guided_chat(entries, summary, pictures), guide
 

@@ -11,6 +11,7 @@ from lambda_function.conversation.outcomes import without_changes
 from lambda_function.conversation.small_model.tool_selection import guide_of
 from lambda_function.conversation.transcript import as_asked
 from lambda_function.core.clock import now_in
+from lambda_function.core.entries import Entry
 from lambda_function.core.feature import Brief, Feature
 from lambda_function.core.reply import Step
 from lambda_function.core.settings import Settings
@@ -21,7 +22,6 @@ from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
 from lambda_function.models.calls import Models
 from lambda_function.models.messages import REQUEST, safe_tool_name, step_messages, with_pictures
-from lambda_function.storage.entries import Entry, ours_of, pictures_of, text_of
 
 Prompt = tuple[str, list[AnyMessage]]  # The system prompt and the messages.
 Pictures = Mapping[str, bytes]  # Of earlier turns, by name.
@@ -84,9 +84,7 @@ class Prompts:
     def for_guided_chat(self, window: list[Entry], summary: str, pictures: Pictures) -> Prompt:
         """Return a prompt with only the words of the last few turns, and none of their steps."""
         said = [
-            entry
-            for entry in window
-            if entry["type"] != "tool" and not entry["data"].get("tool_calls")
+            entry for entry in window if entry.type != "tool" and not entry.data.get("tool_calls")
         ]
         room = int(SHARE_FOR_A_SMALL_MODEL * self._settings.window_bytes)
         earlier = recent_messages(said, room, pictures)
@@ -183,7 +181,7 @@ def _signed(text: str, speaker: object) -> str:
 
 def recent_messages(window: list[Entry], max_bytes: int, pictures: Pictures) -> list[AnyMessage]:
     """Return the newest whole turns that fit, in a form that providers accept."""
-    starts = [index for index, entry in enumerate(window) if entry["type"] == "human"]
+    starts = [index for index, entry in enumerate(window) if entry.type == "human"]
     shown: list[AnyMessage] = []
     room = max_bytes
     for start, end in reversed(list(zip(starts, [*starts[1:], len(window)], strict=False))):
@@ -203,24 +201,22 @@ def _bytes(message: AnyMessage) -> int:
 
 def _turn(entries: list[Entry], max_bytes: int, pictures: Pictures) -> list[AnyMessage]:
     """Return one turn's messages. A call or a result that is alone goes, as providers refuse it."""
-    results = {e["data"].get("tool_call_id"): e for e in entries if e["type"] == "tool"}
+    results = {e.data.get("tool_call_id"): e for e in entries if e.type == "tool"}
     messages: list[AnyMessage] = []
     has_steps = bool(results)
     for entry in entries:
-        text = cut_middle(text_of(entry), max_bytes // 2)
-        role = entry["data"].get("role") if entry["type"] == "chat" else entry["type"]
+        text = cut_middle(entry.text, max_bytes // 2)
+        role = entry.data.get("role") if entry.type == "chat" else entry.type
         if role in ("human", "user"):
-            jpegs = [pictures[name] for name in pictures_of(entry) if name in pictures]
-            messages.append(
-                with_pictures(_signed(text, ours_of(entry).get("speaker")), jpegs, EARLIER)
-            )
+            jpegs = [pictures[name] for name in entry.pictures if name in pictures]
+            messages.append(with_pictures(_signed(text, entry.metadata.speaker), jpegs, EARLIER))
         elif role in ("ai", "assistant"):
             calls, answers = [], []
-            for call in entry["data"].get("tool_calls") or []:
+            for call in entry.data.get("tool_calls") or []:
                 if call.get("id") and (result := results.pop(call["id"], None)):
                     name = safe_tool_name(call["name"])
                     calls.append({"name": name, "args": call["args"], "id": call["id"]})
-                    output = cut_middle(text_of(result), max_bytes // 8)
+                    output = cut_middle(result.text, max_bytes // 8)
                     answers.append(ToolMessage(output, tool_call_id=call["id"], id=EARLIER))
             text = without_changes(text) if has_steps else text
             if text or calls:

@@ -6,9 +6,7 @@ from lambda_function.core.text import cut, cut_middle
 from lambda_function.core.turn import Turn
 from lambda_function.models.calls import Models
 from lambda_function.models.errors import ModelError
-from lambda_function.storage.entries import ours_of, text_of
-from lambda_function.storage.sessions import Session
-from lambda_function.storage.windows import Summary
+from lambda_function.storage.sessions import Session, Summary
 
 MAX_CHARACTERS = 2_000
 SHARE_OF_THE_CONTEXT = 0.3
@@ -32,12 +30,12 @@ def fold_once(turn: Turn, session: Session, models: Models, premises: str) -> bo
             end = min(end, position)
             break
         said = [
-            f"{ours_of(entry).get('speaker') or entry['type']}: {text_of(entry)}"
+            f"{entry.metadata.speaker or entry.type}: {entry.text}"
             for entry in batch
-            if entry["type"] in ("human", "ai", "chat") and text_of(entry)
+            if entry.type in ("human", "ai", "chat") and entry.text
         ]
         lines.append(cut_middle("\n".join(said), longest))
-        times += [entry.get("at", 0) for entry in batch[:1]]
+        times += [entry.at for entry in batch[:1]]
         room -= len(lines[-1].encode())
     if end <= old.end:
         return False

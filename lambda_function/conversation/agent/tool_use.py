@@ -19,7 +19,7 @@ from lambda_function.core.schemas import schema_of
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.models.errors import ModelError
 from lambda_function.models.guard import Handler
-from lambda_function.storage.budgets import BudgetError
+from lambda_function.storage.usage import BudgetError
 
 MAX_MODEL_CALLS = 8
 MAX_TOOL_CALLS = 12

@@ -127,11 +127,13 @@ class GuideModel(AgentMiddleware[Any, Turn, Any]):
     def _told(self) -> str:
         """Return the tools' own words, if they are the whole answer."""
         steps = self._turn.steps
-        if not steps[-1].told or (steps[-1].ok and self._next().tools):
+        if not steps[-1].user_text or (steps[-1].ok and self._next().tools):
             return ""
-        counted = [step for step in steps if step.ok or step.told]
-        is_whole = all(step.told for step in counted) and all(each.tools for each in self._fits)
-        return "\n".join(step.told for step in counted) if is_whole or not steps[-1].ok else ""
+        counted = [step for step in steps if step.ok or step.user_text]
+        is_whole = all(step.user_text for step in counted) and all(
+            each.tools for each in self._fits
+        )
+        return "\n".join(step.user_text for step in counted) if is_whole or not steps[-1].ok else ""
 
     def _request(
         self, request: ModelRequest[Turn], lines: list[str], functions: list[dict[str, Any]]
@@ -211,5 +213,5 @@ def _line(function: dict[str, Any]) -> str:
 
 def _outcome(step: Step) -> str:
     # A search has been cut to size already, by what bears most on the question.
-    result = cut(step.told or step.result, RESULT_CHARACTERS) if step.is_kept else step.result
+    result = cut(step.user_text or step.result, RESULT_CHARACTERS) if step.is_kept else step.result
     return f"(You used {step.tool}. {'Its result' if step.ok else 'It failed'}: {result})"

@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from lambda_function.core.bot import Bot
 from lambda_function.core.commands import ALL, AROUND_A_WORD, REMOVE, Command, plain
 from lambda_function.core.feature import Feature
-from lambda_function.core.message import Person, Role
+from lambda_function.core.message import Role
 from lambda_function.core.parsers import ID
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
-from lambda_function.storage.access import Access, Grant
-from lambda_function.storage.earlier_writers import earlier_writers
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.access import Access, Grant, earlier_writers
+from lambda_function.storage.collection import Storage
 
 GROUP = r"(?:line|slack):[CDGR]"  # A person's id starts with U or W.
 ROLES: dict[str, Role] = {
@@ -38,9 +37,6 @@ class Admission(Feature):
             Command("allow", self._allow, owners_only=True, takes_text=True),
             Command("people", self._people, owners_only=True, takes_text=True),
         ]
-
-    def erase_person(self, person: Person) -> None:
-        self._access.erase(person.id)
 
     def _allow(self, turn: Turn, argument: str) -> str:
         chat, language, words = turn.message.chat, turn.language, _words(argument)

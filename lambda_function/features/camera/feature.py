@@ -6,9 +6,9 @@ from annotated_types import MaxLen
 
 from device.protocol import Kind
 from lambda_function.core.bot import Bot
-from lambda_function.core.change import Action, Change, Effect
+from lambda_function.core.change import Action, Change, Effect, ToolResult
 from lambda_function.core.deadline import JOB_SECONDS
-from lambda_function.core.errors import BotError, ToldError, ToolError
+from lambda_function.core.errors import BotError, RefusedError, ToolError
 from lambda_function.core.feature import Feature, Reflex
 from lambda_function.core.message import Erasure
 from lambda_function.core.parts import Photo
@@ -21,7 +21,7 @@ from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
 from lambda_function.services.robot import Robot, RobotError
 from lambda_function.services.robot_choice import RobotChoice
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 MAX_PHOTOS = 4  # In one turn.
 QUESTION_CHARACTERS = 500
@@ -77,7 +77,7 @@ class Camera(Feature):
         turn: Turn,
         question: Annotated[str, MaxLen(QUESTION_CHARACTERS)] | None = None,
         robot: str | None = None,
-    ) -> str:
+    ) -> ToolResult:
         """See what your head points at now, and send the photo to the chat. Ask in English."""
         if len(turn.photos) == MAX_PHOTOS:
             raise ToolError(f"No photo was taken: the limit is {MAX_PHOTOS} for one message.")
@@ -86,20 +86,18 @@ class Camera(Feature):
             jpeg, pose = capture(chosen, turn.message.chat.session_id)
         except RobotError as error:
             told = cameras.named(chosen, _failure(turn, "photo_failed", error))
-            raise ToldError(f"No photo was taken. {error}", told) from error
+            raise RefusedError(f"No photo was taken. {error}", told) from error
         # A task's model is asked afresh at each step, and so is shown no picture.
         in_words = bool(turn.task_id or self._bot.settings.of(ModelSettings).vision_model)
-        turn.photos.append(Photo(jpeg, is_described=in_words))
-        shown = self._words(turn, jpeg, question) if in_words else ""
-        return cameras.named(
-            chosen, f"Photo {len(turn.photos)} was taken at {pose}. {shown}".strip()
-        )
+        seen = self._words(turn, jpeg, question) if in_words else ToolResult("")
+        text = f"Photo {len(turn.photos) + 1} was taken at {pose}. {seen.text}".strip()
+        return ToolResult(cameras.named(chosen, text), seen.user_text, [Photo(jpeg, in_words)])
 
     def follow_face(self, turn: Turn, on: bool, robot: str | None = None) -> Change:
         """Start or stop keeping your head turned to the nearest face."""
         chosen = (heads := self._heads(turn)).pick(robot)
 
-        def make(effect: Effect) -> str:
+        def make(effect: Effect) -> ToolResult:
             try:
                 if effect.is_new:
                     chosen.need_online()
@@ -107,9 +105,11 @@ class Camera(Feature):
                 chosen.outcome(effect.id, FOLLOW_WAIT_SECONDS, effect.seconds_ago)
             except RobotError as error:
                 # A later attempt sends the same id, which the robot carries out only once.
-                raise ToldError(str(error), _failure(turn, "follow_failed", error)) from error
-            turn.told = heads.named(chosen, turn.answer("following" if on else "not_following"))
-            return heads.named(chosen, "It follows any face in view." if on else "It has stopped.")
+                raise RefusedError(str(error), _failure(turn, "follow_failed", error)) from error
+            return ToolResult(
+                heads.named(chosen, "It follows any face in view." if on else "It has stopped."),
+                heads.named(chosen, turn.answer("following" if on else "not_following")),
+            )
 
         return Change(f"follow-{on}-{chosen.name}", on, make, resumes=True)
 
@@ -134,7 +134,7 @@ class Camera(Feature):
         usual = self._robots.meant_by(turn.message)
         last_of_each = {str(step.args.get("robot") or usual): step for step in tries}.values()
         unknown = say("photo_not_taken", turn.language)
-        failures = dict.fromkeys(step.told or unknown for step in last_of_each if not step.ok)
+        failures = dict.fromkeys(step.user_text or unknown for step in last_of_each if not step.ok)
         if failures and tries == turn.steps and not turn.photos:
             return "\n".join(failures)
         return "\n\n".join([reply, *(each for each in failures if each not in reply)])
@@ -159,15 +159,17 @@ class Camera(Feature):
     def _would_show_others(self, turn: Turn) -> bool:
         return turn.message.chat.is_group and self._access != "everyone"
 
-    def _words(self, turn: Turn, jpeg: bytes, question: str | None) -> str:
+    def _words(self, turn: Turn, jpeg: bytes, question: str | None) -> ToolResult:
         from lambda_function.models.calls import Models  # A reflex needs no LangChain.
 
         try:
             models = Models(self._storage, name=turn.message.chat.model)
-            return f"It shows: {models.describe(turn, jpeg, question or '')}"
+            return ToolResult(f"It shows: {models.describe(turn, jpeg, question or '')}")
         except BotError as error:
-            turn.told = say("photo_unseen", turn.language, why=turn.explain(error))
-            return "But you could not see it, so say nothing of what it shows."
+            return ToolResult(
+                "But you could not see it, so say nothing of what it shows.",
+                say("photo_unseen", turn.language, why=turn.explain(error)),
+            )
 
     def _photo_later(self, turn: Turn, _: Slots) -> str | None:
         cameras, name = self._cameras(turn), self._robots.meant_by(turn.message)

@@ -3,17 +3,17 @@
 from zoneinfo import available_timezones
 
 from lambda_function.core.bot import Bot
+from lambda_function.core.change import ToolResult
 from lambda_function.core.clock import city_of, now_in, zones_of
 from lambda_function.core.commands import Command
 from lambda_function.core.feature import Feature, Reflex
-from lambda_function.core.message import Erasure, Person, Sender
 from lambda_function.core.reply import Step
 from lambda_function.core.turn import Arguments, Example, Slots, Tool, Turn
 from lambda_function.language import spoken
 from lambda_function.language.phrases import say
 from lambda_function.language.when import When
-from lambda_function.storage.profiles import Profiles
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.people import Profiles
 
 AUTOMATIC = ("auto", "reset", "自動")
 # Cities of the three languages' own zones, as their people write them.
@@ -37,7 +37,7 @@ class Clock(Feature):
     def tools(self, turn: Turn) -> list[Tool]:
         return [Tool(self.get_date_time, examples=(EXAMPLE,), ground=_ground)]
 
-    def get_date_time(self, turn: Turn, timezone: str | None = None) -> str:
+    def get_date_time(self, turn: Turn, timezone: str | None = None) -> ToolResult:
         """Get the current time, date and weekday. Give an IANA timezone only for another place."""
         now = now_in(timezone or turn.timezone)
         there = turn.answer(
@@ -47,8 +47,9 @@ class Clock(Feature):
             date=spoken.calendar_day(now.date(), turn.language),
         )
         # At home the question may be about any day, so a model must word the answer.
-        turn.told = there if timezone and timezone != turn.timezone else ""
-        return f"It is {now:%H:%M} on {now:%A, %Y-%m-%d} in {now.tzinfo} (UTC{now:%z})."
+        user_text = there if timezone and timezone != turn.timezone else ""
+        text = f"It is {now:%H:%M} on {now:%A, %Y-%m-%d} in {now.tzinfo} (UTC{now:%z})."
+        return ToolResult(text, user_text)
 
     def reflexes(self) -> dict[str, Reflex]:
         return {"time": _time, "date": _date}
@@ -58,16 +59,10 @@ class Clock(Feature):
 
     def correct(self, turn: Turn, reply: str) -> str:
         """A model that has read the clock seldom says that its zone is only a guess."""
-        has_read = any(s.tool == "get_date_time" and s.ok and not s.told for s in turn.steps)
+        has_read = any(s.tool == "get_date_time" and s.ok and not s.user_text for s in turn.steps)
         if has_read and city_of(turn.timezone) not in reply.replace("_", " "):
             return turn.in_zone(reply)
         return reply
-
-    def erase(self, erasure: Erasure) -> None:
-        if erasure.is_whole:
-            Profiles(self._storage).erase(
-                Person(id=Sender(session_id=erasure.session_id).person_id)
-            )
 
     def _timezone(self, turn: Turn, argument: str) -> str:
         language, profiles = turn.language, Profiles(self._storage)

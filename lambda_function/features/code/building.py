@@ -10,9 +10,9 @@ from lambda_function.core.settings import Settings
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Arguments, Turn
 from lambda_function.features.code import host, programs
-from lambda_function.features.code.built_tools import BuiltTool, BuiltTools, Version
 from lambda_function.features.code.sandbox import Program
 from lambda_function.features.code.signatures import schema_of
+from lambda_function.features.code.store import BuiltTool, BuiltTools, Version
 from lambda_function.features.code.workshop import Workshop
 
 NAME = "[a-z][a-z0-9_]{0,47}"

@@ -4,7 +4,7 @@ from lambda_function.core.change import Change
 from lambda_function.core.errors import ToolError
 from lambda_function.core.text import as_code, fenced
 from lambda_function.core.turn import Turn
-from lambda_function.features.code.built_tools import BuiltTool, BuiltTools
+from lambda_function.features.code.store import BuiltTool, BuiltTools
 from lambda_function.language.phrases import say
 
 
@@ -39,7 +39,7 @@ def _act(turn: Turn, store: BuiltTools, tool: BuiltTool, action: str, number: st
             # A command that is delivered again must not go back a second version.
             wanted = int(number or tool.version - 1)
             change = Change("rollback", tool.name, lambda _: _line(store.use(tool, wanted), turn))
-            return turn.tools.make_once(change)
+            return turn.tools.make_once(change).text
         case "share" if tool.in_workshop:
             return say("workshop_not_shared", turn.language)
         case "share" | "unshare":

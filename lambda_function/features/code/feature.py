@@ -22,11 +22,11 @@ from lambda_function.core.text import as_code
 from lambda_function.core.turn import Arguments, Example, Tool, Turn
 from lambda_function.features.code import CodeSettings, commands, host, programs
 from lambda_function.features.code.building import Builder
-from lambda_function.features.code.built_tools import BuiltTools
 from lambda_function.features.code.sandbox import MODULES
+from lambda_function.features.code.store import BuiltTools
 from lambda_function.features.code.workshop import Workshop
 from lambda_function.language.phrases import say
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 # A name, and so never an address, a path or one of pip's options.
 REQUIREMENT = r"(?a)[A-Za-z0-9][\w.-]{0,99}(\[[\w,-]{1,50}\])?(==\d[\w.+!]{0,40})?"

@@ -1,26 +1,20 @@
 """Calls the workshop function, which has real CPython, and remembers what is installed there."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
-from lambda_function.core.records import Record, encode
 from lambda_function.features.code import CodeSettings
+from lambda_function.features.code.store import PACKAGES, Packages
 from lambda_function.services import clients
-from lambda_function.services.dynamodb import ConditionFailedError
-from lambda_function.storage.tables import Storage
+from lambda_function.services.dynamodb import ConditionFailedError, transact
+from lambda_function.storage.collection import Storage
 
 LONGEST_SECONDS = 110
-
-
-@dataclass(frozen=True)
-class Packages(Record):
-    pins: list[str] = field(default_factory=list)
-    modules: list[str] = field(default_factory=list)
 
 
 class Workshop:
@@ -29,7 +23,7 @@ class Workshop:
         self.is_on = bool(settings.workshop_function)
 
     def packages(self) -> Packages:
-        return self._storage.partition("workshop").record(Packages, "packages") or Packages()
+        return PACKAGES.of(self._storage).get() or Packages()
 
     def run(self, deadline: Deadline, **order: Any) -> str:
         """Carry out an order beside the installed packages, and return its output."""
@@ -61,8 +55,8 @@ class Workshop:
 
     def _keep(self, new: Packages, old: Packages) -> None:
         when = "attribute_not_exists(#pk) OR #pins = :old OR #pins = :new"
-        state = self._storage.partition("workshop")
+        packages = PACKAGES.of(self._storage)
         try:
-            state.put("packages", encode(new), when=when, old=old.pins, new=new.pins).apply()
+            transact(packages.put("", new, when=when, old=old.pins, new=new.pins))
         except ConditionFailedError:
             raise ToolError("Another package was installed meanwhile. Try again.") from None

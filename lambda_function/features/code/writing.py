@@ -10,7 +10,7 @@ from lambda_function.core.turn import Arguments, Turn
 from lambda_function.features.code import CodeSettings
 from lambda_function.features.code.sandbox import MODULES
 from lambda_function.models.calls import Models
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 SCRIPT = "You write Python. Reply with one code block: a short program that prints the answer."
 TOOL = (

@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from lambda_function.core.turn import Turn
-from lambda_function.features.documents.adding import ask_for_vectors
+from lambda_function.features.documents.adding import ask_for_vectors, with_new_index
 from lambda_function.features.documents.store import Document, Documents
 from lambda_function.models.meaning import query_for
 from lambda_function.storage import segments
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.searching import Query, ranked
 from lambda_function.storage.segments import Passage, Segment
-from lambda_function.storage.tables import Storage
 from lambda_function.storage.traces import note_quoted
 
 AT_ONCE = 16
@@ -23,19 +23,21 @@ REACH = (0.1,)
 
 def search(
     storage: Storage, turn: Turn, documents: list[Document], words: str, characters: int
-) -> list[tuple[str, str]]:
-    """Return the best passages first, each with its file's name and its place."""
+) -> tuple[list[tuple[str, str]], list[str]]:
+    """Return the best passages first, each with its place, and the names of damaged documents."""
     store = Documents(storage)
 
     def load(document: Document) -> Segment | None:
         if found := segments.load(store.bucket, document.index):
             return found
-        newer = store.get(document.id)  # It has just been given its vectors.
-        return segments.load(store.bucket, newer.index) if newer else None
+        if (newer := store.get(document.id)) and newer.index != document.index:
+            return load(newer)  # It has just been given its vectors.
+        return with_new_index(storage, newer, turn.deadline) if newer else None
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         asked = pool.submit(query_for, words, storage, turn.deadline)
-        loaded = [(d, s) for d, s in zip(documents, pool.map(load, documents), strict=True) if s]
+        every = list(zip(documents, pool.map(load, documents), strict=True))
+    loaded = [(document, segment) for document, segment in every if segment]
     query, chosen = asked.result(), list[tuple[Document, Passage]]()
     for document in [d for d, s in loaded if query.model and s.unembedded(query.model)][:MOST_JOBS]:
         ask_for_vectors(storage, turn.message, document)
@@ -45,7 +47,8 @@ def search(
         if characters >= 0 or not chosen:
             chosen.append((document, passage))
     note_quoted(turn, (document.source for document, _ in chosen), storage)
-    return [(", ".join(filter(None, [d.name, p.label])), _quoted(p.text)) for d, p in chosen]
+    found = [(", ".join(filter(None, [d.name, p.label])), _quoted(p.text)) for d, p in chosen]
+    return found, [document.name for document, segment in every if not segment]
 
 
 def excerpt(
@@ -65,7 +68,7 @@ def excerpt(
             break
         rows.append(row)
     shown = (segment.passages[row] for row in sorted(rows))
-    rest = " search_documents finds the others." * is_kept
+    rest = " search_documents finds the others." if is_kept else ""
     note = f"(Only {len(rows)} of its {count} parts follow.{rest})"
     return "\n".join([note, *(f"({each.label or '…'})\n{each.text}" for each in shown)])
 

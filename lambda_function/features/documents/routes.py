@@ -14,7 +14,7 @@ from lambda_function.core.parts import File
 from lambda_function.features.documents import reading
 from lambda_function.features.documents.store import OWNERS, SHARED, Document, Documents, id_of
 from lambda_function.storage import uploads
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import DAY_SECONDS, Storage
 
 PAGE = 1_000
 
@@ -51,7 +51,10 @@ class DocumentRoutes:
         if not isinstance(is_shared, bool) or (is_shared and account):
             raise BadRequestError("shared must be true or false, and cannot go with a user_id.")
         shelf = SHARED if is_shared else f"person {account}" if account else OWNERS
-        file = File(name, uploads.bytes_of(self._storage, fields, name))
+        try:
+            file = File(name, uploads.bytes_of(self._storage, fields, name))
+        finally:
+            uploads.discard(self._storage, [fields])
         there = store.get(id_of(shelf, name))
         if there and there.digest == file.digest and not self._storage.settings.retention_days:
             return respond({"id": there.id})
@@ -66,8 +69,6 @@ class DocumentRoutes:
     def _read(self, request: Request) -> Response:
         store, start = Documents(self._storage), _cursor(request)
         document = store.get(request.path.rpartition("/")[2][:64])
-        if document and self._storage.is_expired(document.at):
-            document = None
         if not document or (data := store.bucket.get(f"{document.folder}/file")) is None:
             raise BotError("There is no such document.", code="not_found", status=404)
         end = start + uploads.PART_BYTES
@@ -78,11 +79,13 @@ class DocumentRoutes:
 
     def _remove(self, request: Request) -> Response:
         store, document_id = Documents(self._storage), request.path.rpartition("/")[2][:64]
-        store.remove(filter(None, [document := store.get(document_id)]))
+        if document := store.get(document_id):
+            store.remove(self._bot, document)
         return respond({"id": document_id, "erased": bool(document)})
 
 
 def described(document: Document, storage: Storage) -> dict[str, Any]:
+    days = storage.settings.retention_days
     return {
         "id": document.id,
         "name": document.name,
@@ -91,7 +94,7 @@ def described(document: Document, storage: Storage) -> dict[str, Any]:
         "bytes": document.bytes,
         "sha256": document.digest,
         "time": document.at,
-        "expires_at": storage.expiry(document.at).get("expires_at"),
+        "expires_at": int(document.at + days * DAY_SECONDS) if days else None,
     }
 
 

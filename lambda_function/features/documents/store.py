@@ -7,18 +7,17 @@ A folder that is being filled or emptied has a `loose#` record, so that an erase
 its worker has died.
 """
 
-import contextlib
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.message import Erasure, Message
-from lambda_function.core.records import Record, encode
 from lambda_function.core.text import digest
-from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
-from lambda_function.services.s3 import Bucket
-from lambda_function.storage.tables import Storage
-from lambda_function.storage.traces import erase_traces_that_quote
+from lambda_function.services.dynamodb import Item, Write, transact
+from lambda_function.storage.collection import Bookkeeping, Collection, Origin, Storage, key_of
+from lambda_function.storage.erasing import forget_records
+from lambda_function.storage.traces import READERS
 
 SHARED, OWNERS = "shared", "owners"
 IN_USE_KEPT_SECONDS = 30
@@ -28,7 +27,7 @@ _in_use: dict[str, tuple[float, bool]] = {}  # By table, with the time of readin
 
 
 @dataclass(frozen=True, kw_only=True)
-class Document(Record):
+class Document:
     shelf: str
     name: str
     digest: str  # Of the file.
@@ -39,6 +38,7 @@ class Document(Record):
     person: str = ""  # Who added it. With the next two, it is for erasing.
     session: str = ""
     origin: list[str] = field(default_factory=list)  # The author and id of its message.
+    also_in: list[str] = field(default_factory=list)  # Other sessions in which it was sent.
 
     @property
     def id(self) -> str:
@@ -68,124 +68,132 @@ def own_shelves(message: Message) -> list[str]:
     return [*own, OWNERS] if person.is_owner else own
 
 
+class _Documents(Collection[Document]):
+    def origin(self, item: Item) -> Origin:
+        document = self.record(item)
+        author, message_id = document.origin or ("", "")
+        return Origin(document.session, author, message_id, document.person)
+
+    def expiry(self, storage: Storage, written_at: float) -> None:
+        """Only the sweep removes one, as DynamoDB's own expiry would leave its files."""
+
+    def hide_in_histories(self, bot: Bot, items: list[Item]) -> None:
+        for document in map(self.record, items):
+            for session_id in filter(None, [document.session, *document.also_in]):
+                bot.erase(Erasure(session_id, file=document.name), bot.attempt)
+
+    def remove(self, storage: Storage, items: list[Item]) -> None:
+        """The files go first, so that a run that is cut short is taken up again."""
+        for item in items:
+            _delete_files(storage, document := self.record(item))
+            when = "#folder = :folder"
+            storage.table.delete(key_of(item), when=when, folder=document.folder).try_to_apply()
+            _delete_files(storage, document)  # A job may have stored its vectors in between.
+
+
+class _LooseFolders(_Documents):
+    def hide_in_histories(self, bot: Bot, items: list[Item]) -> None:
+        pass
+
+    def remove(self, storage: Storage, items: list[Item]) -> None:
+        """Empty them, and stop their addition. A record stays while a turn may write."""
+        for item in items:
+            change, when = "SET #swept = :yes", "attribute_exists(#pk)"
+            if storage.table.update(key_of(item), change, when=when, yes=True).try_to_apply():
+                _delete_files(storage, self.record(item))
+
+
+# They share a partition, as one may be on another shelf than its sender's.
+DOCUMENTS = _Documents("doc", Document, "everybody", "documents", title="documents")
+LOOSE = _LooseFolders(
+    "loose", Document, "everybody", "documents", expires=False, backup="no", is_listed=False
+)
+USED = Bookkeeping("used", dict, "everybody", "documents", "never", expires=False)
+
+
 class Documents:
     def __init__(self, storage: Storage) -> None:
-        self._storage, self._state = storage, storage.partition("documents")
-        self.bucket = Bucket(storage.settings.media_bucket)
+        self._storage, self.bucket = storage, storage.bucket
+        self._records, self._loose = DOCUMENTS.of(storage), LOOSE.of(storage)
 
     def are_in_use(self) -> bool:
         """Return whether any was ever added. A bot that has none spends no call on them."""
-        read_at, is_used = _in_use.get(self._state.table.name, (-IN_USE_KEPT_SECONDS, False))
+        table = self._storage.table.name
+        read_at, is_used = _in_use.get(table, (-IN_USE_KEPT_SECONDS, False))
         if not is_used and time.time() > read_at + IN_USE_KEPT_SECONDS:
-            is_used = bool(self._state.get("used"))
-            _in_use[self._state.table.name] = time.time(), is_used
+            is_used = bool(USED.of(self._storage).get())
+            _in_use[table] = time.time(), is_used
         return is_used
 
     def on(self, shelves: Iterable[str]) -> list[Document]:
-        found = (each for shelf in shelves for each in self._records(_start(shelf)))
-        return self._fresh(found)
+        """Return the documents on these shelves, the oldest first."""
+        found = (each for shelf in shelves for each in self._records.all(_start(shelf)))
+        return sorted(found, key=lambda each: each.at)
 
     def all(self) -> list[Document]:
-        return self._fresh(self._records(""))
+        return sorted(self._records.all(), key=lambda each: each.at)
 
     def get(self, document_id: str) -> Document | None:
-        return self._state.record(Document, f"doc#{document_id}")
+        return self._records.get(document_id) if document_id else None
+
+    def in_the_place(self, document_id: str) -> Document | None:
+        """Return the document that a new one with this id would replace, even if it has expired."""
+        return next(map(DOCUMENTS.record, self._records.stored(document_id)), None)
 
     def addition(self, document: Document, replaced: Document | None) -> list[Write]:
         """Return writes that fail if another has come in the place of `replaced`."""
-        _in_use[self._state.table.name] = time.time(), True
+        _in_use[self._storage.table.name] = time.time(), True
         when = "#folder = :folder" if replaced else "attribute_not_exists(#pk)"
         folder = replaced.folder if replaced else ""
         return [
-            self._state.put(f"doc#{document.id}", encode(document), when=when, folder=folder),
-            self._state.put("used", {}),
-            self._state.table.delete(
-                self._loose_key(document), when="attribute_not_exists(#swept)"
-            ),
-            *([self.loosening(replaced)] if replaced else []),
+            *self._records.put(document.id, document, when=when, folder=folder),
+            *USED.of(self._storage).put("", {}),
+            self._loose.delete(document.folder, when="attribute_not_exists(#swept)"),
+            *(self.mark_pending(replaced) if replaced else []),
         ]
 
-    def loosening(self, document: Document) -> Write:
+    def mark_pending(self, document: Document) -> list[Write]:
         """Return the write that notes whose folder it is. That has nothing of the file."""
         bare = replace(document, name="", digest="", bytes=0, at=time.time())
-        return self._state.put(self._loose_key(document)["sk"], encode(bare))
+        return self._loose.put(document.folder, bare)
 
     def discard(self, document: Document) -> None:
         """Delete a loose folder that nobody is filling."""
-        self.delete_files(document)
-        self._state.table.delete(self._loose_key(document)).apply()
+        _delete_files(self._storage, document)
+        self._loose.delete(document.folder).apply()
 
-    def sweep(self, is_chosen: Callable[[Document], bool]) -> None:
-        """Empty loose folders, and stop their addition. A record stays while a turn may write."""
-        for each in filter(is_chosen, self._state.records(Document, "loose#")):
-            stop = self._state.table.update(
-                self._loose_key(each), "SET #swept = :yes", when="attribute_exists(#pk)", yes=True
-            )
-            with contextlib.suppress(ConditionFailedError):  # It has just been added.
-                stop.apply()
-                self.delete_files(each)
+    def empty_folders_like(self, document: Document) -> None:
+        """Empty the loose folders that came from the same message."""
+        for each in self._loose.all():
+            if (each.session, each.origin) == (document.session, document.origin):
+                LOOSE.remove(self._storage, self._loose.stored(each.folder))
 
     def discard_abandoned(self) -> None:
-        for each in self._state.records(Document, "loose#"):
+        for each in self._loose.all():
             if each.at < time.time() - LOOSE_SECONDS:
                 self.discard(each)
 
     def set_index(self, document: Document, key: str) -> bool:
         """Return False if the document has changed or gone meanwhile."""
-        change = self._state.table.update(
-            self._state.key(f"doc#{document.id}"),
-            "SET #index = :new",
-            when="#index = :old",
-            new=key,
-            old=document.index,
-        )
-        with contextlib.suppress(ConditionFailedError):
-            change.apply()
-            return True
-        return False
+        change, when = "SET #index = :new", "#index = :old"
+        write = self._records.update(document.id, change, when=when, new=key, old=document.index)
+        return write.try_to_apply()
 
     def move(self, document: Document, shelf: str) -> None:
         moved = replace(document, shelf=shelf)
-        replaced = self.get(moved.id)
-        transact([*self.addition(moved, replaced), self._state.delete(f"doc#{document.id}")])
+        replaced = self.in_the_place(moved.id)
+        transact([*self.addition(moved, replaced), self._records.delete(document.id)])
         if replaced:
             self.discard(replaced)
 
-    def remove(self, documents: Iterable[Document]) -> None:
-        """The files go first, so that a run that is cut short is taken up again."""
-        for each in documents:
-            self.delete_files(each)
-            key = self._state.key(f"doc#{each.id}")
-            with contextlib.suppress(ConditionFailedError):
-                self._state.table.delete(key, when="#folder = :folder", folder=each.folder).apply()
-            self.delete_files(each)  # A job may have stored its vectors in between.
+    def remove(self, bot: Bot, document: Document) -> None:
+        """Remove a document, and its text from the chats in which it was sent."""
+        forget_records(bot, DOCUMENTS, self._records.stored(document.id))
 
-    def delete_files(self, document: Document) -> None:
-        self.bucket.delete(list(self.bucket.times(f"{document.folder}/")))
-        erase_traces_that_quote(document.source, self._storage)
 
-    def erase(self, erasure: Erasure) -> None:
-        self._erase(lambda e: e.session == erasure.session_id and erasure.covers(*e.origin))
-
-    def erase_person(self, person_id: str) -> None:
-        self._erase(lambda each: each.person == person_id)
-
-    def _erase(self, is_chosen: Callable[[Document], bool]) -> None:
-        self.sweep(is_chosen)
-        self.remove(filter(is_chosen, self._records("")))
-
-    def _loose_key(self, document: Document) -> Item:
-        return self._state.key(f"loose#{document.folder}")
-
-    def _records(self, start: str) -> list[Document]:
-        return self._state.records(Document, f"doc#{start}")
-
-    def _fresh(self, found: Iterable[Document]) -> list[Document]:
-        """Those that were added before RETENTION_DAYS was set have no schedule to remove them."""
-        oldest_first = sorted(found, key=lambda each: each.at)
-        expired = [each for each in oldest_first if self._storage.is_expired(each.at)]
-        self.remove(expired)
-        return oldest_first[len(expired) :]
+def _delete_files(storage: Storage, document: Document) -> None:
+    storage.bucket.delete(list(storage.bucket.times(f"{document.folder}/")))
+    READERS.of(storage, document.source).clear()
 
 
 def _start(shelf: str) -> str:

@@ -11,7 +11,7 @@ from annotated_types import Interval, Len
 
 from device.protocol import MAX_DEGREES, Kind, Pose
 from lambda_function.core.bot import Bot
-from lambda_function.core.change import Action, Change, Effect
+from lambda_function.core.change import Action, Change, Effect, ToolResult
 from lambda_function.core.component import Check, Route
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature, Reflex
@@ -32,7 +32,7 @@ from lambda_function.features.head.routes import HeadRoutes
 from lambda_function.language.phrases import say
 from lambda_function.services.robot import Robot, RobotError
 from lambda_function.services.robot_choice import RobotChoice
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 Angle = Annotated[float, Interval(ge=-MAX_DEGREES, le=MAX_DEGREES)]
 Distance = Annotated[float, Interval(ge=0, le=2 * MAX_DEGREES)]
@@ -189,7 +189,7 @@ class Head(Feature):
             return None
         if not self._may_move(turn):
             return say("head_forbidden", turn.language)
-        return turn.tools.execute(tool, args, "person").told or wording.failure(turn)
+        return turn.tools.execute(tool, args, "person").user_text or wording.failure(turn)
 
     def _move(self, turn: Turn, name: str | None, movement: Movement) -> Change:
         heads, moves = self._robots(turn), turn.state(Moves)
@@ -199,7 +199,7 @@ class Head(Feature):
             raise ToolError("You already asked for this movement, so it was not made again.")
         moves.append((movement, MoveError("robot_unreachable")))  # Until more is known.
 
-        def make(effect: Effect) -> str:
+        def make(effect: Effect) -> ToolResult:
             try:
                 report = move(robot, effect, movement)
             except MoveError as error:
@@ -207,8 +207,10 @@ class Head(Feature):
                 moves[-1] = (movement, error)
                 raise
             moves[-1] = (movement, report)
-            turn.told = heads.named(robot, wording.told(turn, movement, report))
-            return heads.named(robot, wording.result(movement, report))
+            return ToolResult(
+                heads.named(robot, wording.result(movement, report)),
+                heads.named(robot, wording.told(turn, movement, report)),
+            )
 
         return Change("move", heads.named(robot, repr(movement)), make, resumes=True)
 

@@ -10,16 +10,16 @@ from lambda_function.core.buttons import Button, button
 from lambda_function.core.commands import NO, YES, Command
 from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature
-from lambda_function.core.message import CONSOLE, Person, Sender
+from lambda_function.core.message import CONSOLE, Sender
 from lambda_function.core.text import as_code, digest
 from lambda_function.core.turn import Turn
-from lambda_function.features.link.store import Request, Requests
+from lambda_function.features.link.store import LinkRequest, Requests
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
 from lambda_function.services.dynamodb import ConditionFailedError, transact
-from lambda_function.storage.budgets import BudgetError, Budgets
-from lambda_function.storage.links import Links
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.people import Links
+from lambda_function.storage.usage import BudgetError, Budgets
 
 TELLING_SECONDS = 10
 
@@ -36,9 +36,6 @@ class Linking(Feature):
         if turn.message.chat.is_group or not turn.person.linked:
             return ""
         return say("linked_with", turn.language, who=self._names(turn.person.linked))
-
-    def erase_person(self, person: Person) -> None:
-        self._requests.cancel(person.id)
 
     def _link(self, turn: Turn, argument: str) -> str:
         account, code = turn.person.account, re.sub(r"[\s-]", "", argument).upper()
@@ -74,7 +71,7 @@ class Linking(Feature):
         sender = _sender(turn)
         accounts = [*self._accounts(sender), replace(room, language=turn.language)]
         self._requests.use(
-            Request(turn.id, [room, sender], accounts, turn.id, [room.account]), is_new=True
+            LinkRequest(turn.id, [room, sender], accounts, turn.id, [room.account]), is_new=True
         )
         turn.buttons += _answers(turn.language)
         return say("link_robot_question", turn.language, who=self._names([room]))
@@ -91,7 +88,7 @@ class Linking(Feature):
         theirs, own = self._accounts(issuer), self._accounts(sender)
         if {*map(_channel, theirs)} & {*map(_channel, own)}:
             return say("link_same_channel", language)
-        request = Request(issued.name, [issuer, sender], [*theirs, *own], turn.id)
+        request = LinkRequest(issued.name, [issuer, sender], [*theirs, *own], turn.id)
         if not self._requests.use(request):
             return say("link_bad_code", language)
         try:
@@ -113,8 +110,9 @@ class Linking(Feature):
         before = [self._links.accounts(each.account) for each in request.accounts]
         now = {each.account for side in request.sides for each in self._accounts(side)}
         writes = [
-            self._links.replace(each.account, theirs, request.accounts)
+            write
             for each, theirs in zip(request.accounts, before, strict=True)
+            for write in self._links.replace(each.account, theirs, request.accounts)
         ]
         try:
             if now != {each.account for each in request.accounts}:
@@ -136,8 +134,8 @@ class Linking(Feature):
         if not (before := self._links.accounts(account)):
             return say("not_linked", turn.language)
         rest = _without(before, account)
-        writes = [self._links.replace(each.account, before, rest) for each in rest]
-        transact([*writes, self._links.replace(account, before, [])])
+        writes = [w for each in rest for w in self._links.replace(each.account, before, rest)]
+        transact(writes + self._links.replace(account, before, []))
         for each in _without(rest, turn.person.account):
             with contextlib.suppress(BotError):
                 self._tell(turn, each, "unlinked_by", [room or _sender(turn)])

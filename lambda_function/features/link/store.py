@@ -5,13 +5,11 @@ import time
 from dataclasses import dataclass, field
 
 from lambda_function.core.message import Sender
-from lambda_function.core.records import Record, encode
 from lambda_function.core.text import digest
-from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
+from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
 from lambda_function.storage.access import CODE_LETTERS
-from lambda_function.storage.budgets import Budget, Counter
-from lambda_function.storage.partitions import Partition
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import DAY_SECONDS, Bookkeeping, Records, Storage, key_of
+from lambda_function.storage.usage import BUDGETS, Budget, Counter
 
 CODE_LENGTH = 8
 VALID_SECONDS = 600
@@ -19,7 +17,7 @@ TRIES_AN_HOUR = 5
 
 
 @dataclass(frozen=True)
-class Request(Record):
+class LinkRequest:
     name: str  # The digest of its code.
     sides: list[Sender]  # Who asked for the code, and then who sent it.
     accounts: list[Sender] = field(default_factory=list)  # All that it would join.
@@ -28,6 +26,19 @@ class Request(Record):
 
     def other(self, account: str) -> Sender:
         return next(each for each in self.sides if each.account != account)
+
+
+class _Pointers(Bookkeeping[Item]):
+    def remove(self, storage: Storage, items: list[Item]) -> None:
+        requests = [REQUESTS.of(storage, item["name"]).key() for item in items]
+        storage.table.delete_all([*requests, *map(key_of, items)])
+
+
+_DAYS = VALID_SECONDS / DAY_SECONDS
+REQUESTS = Bookkeeping(
+    "request", LinkRequest, "owners", "link", "never", days=_DAYS, backup="notes"
+)
+POINTERS = _Pointers("linking", dict, "person", erased="with_owner", days=_DAYS)  # To a request.
 
 
 class Requests:
@@ -39,22 +50,22 @@ class Requests:
     def issue(self, sender: Sender) -> str:
         code = "".join(secrets.choice(CODE_LETTERS) for _ in range(CODE_LENGTH))
         self.cancel(sender.account)
-        transact(self._puts(Request(digest(code), [sender])))
+        transact(self._puts(LinkRequest(digest(code), [sender])))
         return code
 
     def count_a_try(self, account: str) -> None:
         """Raise `BudgetError` if there have been too many."""
-        state, hour = self._storage.partition(f"budget#{account}"), int(time.time() // 3600)
+        state, hour = BUDGETS.of(self._storage, account), int(time.time() // 3600)
         Budget([Counter(state, f"link#{hour}", TRIES_AN_HOUR)]).reserve()
 
-    def find(self, code: str) -> Request | None:
-        return self._state(digest(code)).record(Request, "request")
+    def find(self, code: str) -> LinkRequest | None:
+        return self._request(digest(code)).get()
 
-    def of(self, account: str) -> Request | None:
-        pointer = self._storage.of_person(account).get("linking")
-        return self._state(pointer["name"]).record(Request, "request") if pointer else None
+    def of(self, account: str) -> LinkRequest | None:
+        pointer = POINTERS.of(self._storage, account).get()
+        return self._request(pointer["name"]).get() if pointer else None
 
-    def use(self, request: Request, *, is_new: bool = False) -> bool:
+    def use(self, request: LinkRequest, *, is_new: bool = False) -> bool:
         """Store a request that has its second side. Return False if another got there first."""
         if (earlier := self.of(request.sides[1].account)) and earlier.name != request.name:
             self.removal(earlier).apply()
@@ -64,34 +75,29 @@ class Requests:
             return False
         return True
 
-    def confirm(self, request: Request, account: str) -> Request | None:
+    def confirm(self, request: LinkRequest, account: str) -> LinkRequest | None:
         """Return the request as it then is, or None if it has just been cancelled."""
-        state = self._state(request.name)
-        change = "SET #confirmed = list_append(#confirmed, :account)"
-        try:
-            key = state.key("request")
-            state.table.update(key, change, when="attribute_exists(#pk)", account=[account]).apply()
-        except ConditionFailedError:
-            return None
-        return state.record(Request, "request")
+        stored, change = (
+            self._request(request.name),
+            "SET #confirmed = list_append(#confirmed, :who)",
+        )
+        write = stored.update("", change, when="attribute_exists(#pk)", who=[account])
+        return stored.get() if write.try_to_apply() else None
 
     def cancel(self, account: str) -> bool:
         if request := self.of(account):
             self.removal(request).apply()
         return bool(request)
 
-    def removal(self, request: Request) -> Write:
-        return self._state(request.name).delete("request")
+    def removal(self, request: LinkRequest) -> Write:
+        return self._request(request.name).delete()
 
-    def _puts(self, request: Request, when: str = "") -> list[Write]:
-        expiry = {"expires_at": int(time.time()) + VALID_SECONDS}
-        item, pointer = encode(request) | expiry, {"name": request.name, **expiry}
-        return [
-            self._state(request.name).put(
-                "request", item, when=when, nobody="", used_by=request.used_by
-            ),
-            *(self._storage.of_person(e.account).put("linking", pointer) for e in request.sides),
-        ]
+    def _puts(self, request: LinkRequest, when: str = "") -> list[Write]:
+        stored, pointer = self._request(request.name), {"name": request.name}
+        writes = stored.put("", request, when=when, nobody="", used_by=request.used_by)
+        for side in request.sides:
+            writes += POINTERS.of(self._storage, side.account).put("", pointer)
+        return writes
 
-    def _state(self, name: str) -> Partition:
-        return self._storage.partition(f"link#{name}")
+    def _request(self, name: str) -> Records[LinkRequest]:
+        return REQUESTS.of(self._storage, name)

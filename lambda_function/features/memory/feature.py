@@ -12,15 +12,15 @@ from lambda_function.core.change import Action
 from lambda_function.core.commands import REMOVE, Command
 from lambda_function.core.feature import Feature, View
 from lambda_function.core.jobs import Job
-from lambda_function.core.message import Attempt, Erasure, Message, Person
+from lambda_function.core.message import Attempt, Erasure, Message
 from lambda_function.core.text import as_code, to_json
 from lambda_function.core.turn import Arguments, Tool, Turn
-from lambda_function.features.memory import chats, indexing, matching
-from lambda_function.features.memory.facts import MAX_CHARACTERS, PAST, PRESENT, Facts
+from lambda_function.features.memory import indexing, matching
+from lambda_function.features.memory.store import MAX_CHARACTERS, PAST, PRESENT, Fact, Facts
 from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
 from lambda_function.models.profiles import embedding_model, result_characters
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Collection, Storage
 
 Sentence = Annotated[str, Len(1, MAX_CHARACTERS)]
 
@@ -31,10 +31,8 @@ ABOUT_THE_PAST = (
 
 
 class Memory(Feature):
-    quoting_tools = ("recall",)
-
     def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage, self._facts = bot, storage, Facts(storage)
+        self._bot, self._storage, self._facts = bot, storage, Facts(bot)
         self._models, self._zone = bot.settings.of(ModelSettings), bot.settings.zone
 
     def tools(self, turn: Turn) -> list[Tool]:
@@ -109,8 +107,8 @@ class Memory(Feature):
 
     def overview(self, view: View) -> dict[str, Any]:
         return {
-            name: [each.dated(self._zone) for each in self._facts.in_view(view, prefix)]
-            for name, prefix in (("facts", PRESENT), ("past_facts", PAST))
+            name: [each.dated(self._zone) for each in self._facts.in_view(view, kind)]
+            for name, kind in (("facts", PRESENT), ("past_facts", PAST))
         }
 
     def removers(self) -> dict[str, Callable[[View, str], None]]:
@@ -119,29 +117,16 @@ class Memory(Feature):
     def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
         return {indexing.KIND: partial(indexing.run, self._bot, self._storage)}
 
-    def upkeep(self) -> None:
-        self._storage.delete_expired_files("index/")
-
-    def records_of(self, turn: Turn) -> list[Any]:
-        return chats.trail(self._storage, turn.message)
-
     def stored(self, message: Message, *, by_model: bool, has_archived: bool) -> None:
         """A reflex asks for no vectors: it stays quick, and starts no model's download."""
         if has_archived or (by_model and embedding_model(self._models)):
             indexing.ask_for(self._storage, message)
 
     def erase(self, erasure: Erasure) -> None:
-        self._facts.erase(erasure)
-        self.erased(erasure)
+        from lambda_function.features.memory import index  # It loads numpy.
 
-    def erased(self, erasure: Erasure) -> None:
-        from lambda_function.features.memory import index
-
-        if self._storage.settings.media_bucket:
+        if self._storage.settings.media_bucket and not erasure.keeps_messages:
             index.erase(self._storage, erasure)
-
-    def erase_person(self, person: Person) -> None:
-        self._facts.erase_person(person)
 
     def _remembering(self, turn: Turn, fact: str, replaces: str | None) -> Action:
         text = " ".join(fact.split())
@@ -164,8 +149,8 @@ class Memory(Feature):
         words = say("action_forget", turn.language, fact=as_code(text))
         return Action(words, removes=text, always_asks=not turn.names(text))
 
-    def _remove(self, prefix: str, view: View, shown: str) -> None:
-        facts = self._facts.in_view(view, prefix)
+    def _remove(self, kind: Collection[Fact], view: View, shown: str) -> None:
+        facts = self._facts.in_view(view, kind)
         self._facts.remove([each for each in facts if each.dated(self._zone) == shown])
 
     def _list_or_remove(self, turn: Turn, argument: str) -> str:

@@ -6,44 +6,34 @@ list is never read, and the next writer deletes it.
 
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from itertools import islice
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import StorageError
 from lambda_function.core.message import Erasure
-from lambda_function.core.records import Record, encode
 from lambda_function.core.text import digest
 from lambda_function.features.memory.passages import segment_of
+from lambda_function.features.memory.store import LISTINGS, Listing
 from lambda_function.services.dynamodb import ConditionFailedError, transact
-from lambda_function.services.s3 import Bucket
 from lambda_function.storage import segments
+from lambda_function.storage.collection import ATTEMPTS, Storage
 from lambda_function.storage.segments import Segment
-from lambda_function.storage.sessions import Session
-from lambda_function.storage.tables import ATTEMPTS, Storage
-from lambda_function.storage.windows import Window
+from lambda_function.storage.sessions import Session, Window
 
 SEGMENT_MESSAGES = 2_000
 
 
-@dataclass(frozen=True)
-class Listing(Record):
-    epoch: str = ""  # The life of the session that it is of.
-    end: int = 0  # The position at which the log is not yet indexed.
-    keys: list[str] = field(default_factory=list)
-    token: str = ""  # New with each write.
-
-
 class Index:
-    """As it stood when this object was made."""
+    """A session's index as it was read. If a segment is lost or damaged, it starts afresh."""
 
     def __init__(self, storage: Storage, session_id: str) -> None:
         self._storage, self._session = storage, Session(storage, session_id)
-        self._bucket, self._folder = Bucket(storage.settings.media_bucket), _folder_of(session_id)
-        self._listing = self._session.state.record(Listing, "index") or Listing()
+        self._bucket, self._folder = storage.bucket, _folder_of(session_id)
+        self._listings = LISTINGS.of(storage, session_id)
+        self._listing = self._listings.get() or Listing()
         self.window: Window = self._session.window()
         is_ours = self._listing.epoch == self.window.epoch and self._listing.end <= self._length
-        loaded = segments.load_all(self._bucket, self._listing.keys * is_ours)
+        loaded = segments.load_all(self._bucket, self._listing.keys if is_ours else [])
         self.segments = [each for each in loaded if each] if all(loaded) else []
         self.end = self._listing.end if self.segments else 0
 
@@ -69,6 +59,9 @@ class Index:
     def erase(self, erasure: Erasure) -> bool:
         """Take out what is erased, and all of the window, whose positions an erase moves."""
         self.end = 0 if erasure.is_whole else min(self.end, self.window.archived)
+        passages = (passage for each in self.segments for passage in each.passages)
+        quoting = (p.position for p in passages if erasure.is_quote_of_the_file(p.text))
+        self.end = min([self.end, *quoting])
         self.keep_only(
             lambda p: p.position < self.end and not any(erasure.covers(*o) for o in p.origins)
         )
@@ -77,8 +70,8 @@ class Index:
     def save(self, *, even_unchanged: bool = False) -> bool:
         """Return False if another writer or an erase came first. Then nothing of this is kept."""
         wanted = [each for each in self.segments if each.passages]
-        before, state = self._listing, self._session.state
-        is_same = ([e.key for e in wanted], self.end * bool(wanted)) == (before.keys, before.end)
+        before, end = self._listing, self.end if wanted else 0
+        is_same = ([e.key for e in wanted], end) == (before.keys, before.end)
         if is_same and not even_unchanged:
             return True
         stale = set(self._bucket.times(f"{self._folder}/"))
@@ -86,9 +79,9 @@ class Index:
             return True
         self.segments = [segments.save(self._bucket, self._folder, each) for each in wanted]
         keys = [each.key for each in self.segments]
-        listing = Listing(self.window.epoch, self.end * bool(keys), keys, uuid.uuid4().hex)
+        listing = Listing(self.window.epoch, end, keys, uuid.uuid4().hex)
         same = "#token = :token" if before.token else "attribute_not_exists(#pk)"
-        writes = [state.put("index", encode(listing), when=same, token=before.token)]
+        writes = self._listings.put("", listing, when=same, token=before.token)
         if keys:
             when, values = self.window.unchanged("epoch", "edits")
             writes.append(self._session.table.check(self._session.key, when, None, **values))

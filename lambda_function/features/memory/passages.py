@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
+from lambda_function.core.entries import QUOTED, Entry
 from lambda_function.core.text import pieces, well_formed
-from lambda_function.storage.entries import QUOTED, Entry, ours_of, own_text_of, quotes_of
 from lambda_function.storage.segments import PASSAGE_BYTES, Passage, Segment
 
 # An answer seldom repeats the words of its question, and a subject lasts for some turns.
@@ -28,18 +28,17 @@ def segment_of(
     """Index what people and the bot said, but no tool's result. A reply has its turn's origin."""
     found = []
     for position, entry in log:
-        ours = ours_of(entry)
-        if entry["type"] == "human":
-            origin = (str(ours.get("author", "")), str(ours.get("message_id", "")))
-        if entry["type"] not in ("human", "ai", "chat"):
+        if entry.type == "human":
+            origin = (entry.metadata.author, entry.metadata.message_id)
+        if entry.type not in ("human", "ai", "chat"):
             continue
-        named = ours.get("speaker") or entry["data"].get("name")
-        speaker = str(named or ("you" if entry["type"] == "ai" else "user"))
-        texts = [(own_text_of(entry), [origin])]
-        for block in quotes_of(entry):
+        named = entry.metadata.speaker or entry.data.get("name")
+        speaker = str(named or ("you" if entry.type == "ai" else "user"))
+        texts = [(entry.own_text, [origin])]
+        for block in entry.quotes:
             quoted = (block[QUOTED].get("author", ""), block[QUOTED].get("message_id", ""))
             texts.append((str(block["text"]), [origin, *[quoted] * any(quoted)]))
-        times = entry.get("at", 0), _said_at(entry)
+        times = entry.at, _said_at(entry)
         found += [
             Passage(piece, speaker, position, *times, origins)
             for text, origins in texts
@@ -89,7 +88,7 @@ def _day(passage: Passage, timezone: str) -> date | None:
 
 def _said_at(entry: Entry) -> int:
     try:
-        said = datetime.fromisoformat(str(ours_of(entry).get("time", "")))
+        said = datetime.fromisoformat(str(entry.metadata.time))
         return int(said.timestamp()) if said.year < 9000 else 0
     except (ValueError, OverflowError):
-        return int(entry.get("at", 0))
+        return int(entry.at)

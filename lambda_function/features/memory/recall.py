@@ -8,17 +8,17 @@ from itertools import accumulate
 import numpy as np
 
 from lambda_function.core.bot import Bot
+from lambda_function.core.entries import WINDOW_MESSAGES
 from lambda_function.core.turn import Turn
 from lambda_function.features.memory import indexing
 from lambda_function.features.memory.chats import chats_to_search
 from lambda_function.features.memory.index import Index
 from lambda_function.features.memory.passages import REACH, Found, laid_out
+from lambda_function.features.memory.store import FORGOTTEN, Forgotten
 from lambda_function.models.meaning import query_for
-from lambda_function.storage.entries import WINDOW_MESSAGES
-from lambda_function.storage.partitions import DAY_SECONDS
+from lambda_function.storage.collection import DAY_SECONDS, Storage
 from lambda_function.storage.searching import ranked, without_common_names
-from lambda_function.storage.segments import Array, Segment
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.segments import Array, Passage, Segment
 from lambda_function.storage.traces import note_quoted
 
 AT_ONCE = 16
@@ -50,9 +50,32 @@ def recall(bot: Bot, storage: Storage, turn: Turn, words: str, characters: int) 
         Found(chats[number], starts[number] + row, every[number].passages[row])
         for number, row in ranked(query, every, allowed, REACH)
     ]
+    for note in (n for each in message.person.ids for n in FORGOTTEN.of(storage, each).all()):
+        told_here = of_chats[names.index(note.session)] if note.session in names else []
+        turn_at = _first_stored(told_here, note)
+        found = [
+            f
+            for f in found
+            if not _tells(f.passage, note, turn_at if names[f.chat] == note.session else 0)
+        ]
     text, used = laid_out(found, characters, storage.settings.zone)
     note_quoted(turn, (names[chat] for chat in used), storage)
     return text
+
+
+def _first_stored(of_the_chat: list[Segment], note: Forgotten) -> int:
+    """Return when the turn that told a fact was stored, if that is among these."""
+    theirs = (each.stored_at[each.authors == note.author] for each in of_the_chat)
+    later = (int(at) for times in theirs for at in times[times >= int(note.told_at)])
+    return min((at for at in later if at <= note.at), default=0)
+
+
+def _tells(passage: Passage, note: Forgotten, turn_at: int) -> bool:
+    """A model may have put the fact in other words, so its turn is left out whatever it says."""
+    is_in_time = passage.at <= note.at
+    return (bool(turn_at) and passage.at == turn_at) or (
+        is_in_time and note.is_told_by(passage.text)
+    )
 
 
 def _is_behind(index: Index, model: str) -> bool:

@@ -13,8 +13,8 @@ from lambda_function.core.text import as_code
 from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.language.phrases import say
 from lambda_function.storage.access import Access
-from lambda_function.storage.budgets import Budgets
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.usage import Budgets
 
 
 class Notify(Feature):

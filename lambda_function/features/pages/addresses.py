@@ -7,9 +7,8 @@ from urllib.parse import unquote
 from lambda_function.core.parts import OWN_WORDS
 from lambda_function.core.turn import Turn
 from lambda_function.language.links import HOST, MAX_CHARACTERS
-from lambda_function.storage.entries import ours_of, own_text_of, quotes_of, text_of
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.sessions import Session
-from lambda_function.storage.tables import Storage
 
 START = rf"(?ai)https?://|{HOST}[a-z]{{2,}}"
 END = r"(?a)(?!/|[./?&=:%~+#-]*\w)"  # Japanese and Chinese put no space after an address.
@@ -50,9 +49,9 @@ def _given(turn: Turn, storage: Storage) -> Iterator[str]:
     window = session.window()
     for entries in (window.entries, session.log(window)):
         for entry in entries:
-            if entry["type"] == "human" and not ours_of(entry).get("scheduled"):
-                quoted = (str(each["text"]) for each in quotes_of(entry))
-                yield own_text_of(entry)
+            if entry.type == "human" and not entry.metadata.scheduled:
+                quoted = (str(each["text"]) for each in entry.quotes)
+                yield entry.own_text
                 yield from (each for each in quoted if not each.startswith(f"[{OWN_WORDS}]"))
-            elif entry["data"].get("name") == "search" and entry["data"].get("status") != "error":
-                yield from re.findall(RESULT_LINK, text_of(entry))
+            elif entry.data.get("name") == "search" and entry.data.get("status") != "error":
+                yield from re.findall(RESULT_LINK, entry.text)

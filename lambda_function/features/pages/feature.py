@@ -11,7 +11,7 @@ from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.features.pages.addresses import as_given
 from lambda_function.language.links import links_in
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 RECENT_MESSAGES = 10
 HEADERS = {

@@ -1,19 +1,13 @@
-"""`/whoami`, `/usage`, `/memory` and `/forget`."""
-
-import time
+"""`/whoami`, `/usage` and `/memory`."""
 
 from lambda_function.core.bot import Bot
-from lambda_function.core.buttons import button
-from lambda_function.core.commands import ALL, YES, Command
+from lambda_function.core.commands import Command
 from lambda_function.core.feature import Feature
-from lambda_function.core.text import digest
 from lambda_function.core.turn import Turn
 from lambda_function.language.phrases import say
-from lambda_function.storage.budgets import Budget, Budgets
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.sessions import Session
-from lambda_function.storage.tables import Storage
-
-CONFIRM_SECONDS = 300
+from lambda_function.storage.usage import Budget, Budgets
 
 
 class People(Feature):
@@ -23,7 +17,6 @@ class People(Feature):
     def commands(self) -> list[Command]:
         return [
             Command("memory", self._memory),
-            Command("forget", self._forget, for_strangers=True),
             Command("usage", self._usage),
             Command("whoami", self._whoami, for_strangers=True),
         ]
@@ -59,33 +52,12 @@ class People(Feature):
             parts.append(say("memory_in_group", language))
         return "\n\n".join(parts)
 
-    def _forget(self, turn: Turn, answer: str) -> str:
-        chat = turn.message.chat
-        room = self._storage.of_session(chat.room)  # The yes may come in another thread.
-        asked = f"forget#{digest(turn.person.id)}"
-        words, before = answer.split(), room.get(asked)
-        wants_all = bool(words) and words[0] in ALL
-        if " ".join(words[wants_all:]) not in YES or not before or wants_all > before.get("all", 0):
-            expiry = int(time.time()) + CONFIRM_SECONDS
-            room.put(asked, {"all": wants_all, "expires_at": expiry}).apply()
-            turn.buttons.append(button("erase", turn.language, "/forget yes"))
-            return _warning(turn, wants_all)
-        self._bot.erase_person(turn.message, everywhere=bool(before.get("all")))
-        room.delete(asked).apply()
-        return say("forgotten", turn.language)
-
 
 def _usage(budget: Budget) -> str:
     """Return the use of the allowance that is nearest to its end."""
     uses = [(each, each.used()) for each in budget.counters]
     counter, used = max(uses, key=lambda use: (use[1] + 1) / (use[0].limit or 1e-9))
     return f"{counter.shown(used)} / {counter.shown(counter.limit)}"
-
-
-def _warning(turn: Turn, wants_all: bool) -> str:
-    here = say("forget_own" if turn.message.chat.is_group else "forget_all", turn.language)
-    shared = [say("forget_shared", turn.language)] * bool(turn.person.linked)
-    return " ".join([here, *shared, *[say("forget_elsewhere", turn.language)] * wants_all])
 
 
 def build(bot: Bot, storage: Storage) -> Feature:

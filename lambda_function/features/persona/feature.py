@@ -7,13 +7,12 @@ from lambda_function.core import parsers
 from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command, plain
 from lambda_function.core.feature import Feature
-from lambda_function.core.message import Erasure
 from lambda_function.core.text import as_code, fenced
 from lambda_function.core.turn import Turn
 from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
-from lambda_function.storage.chats import Chats, Choices
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.people import CHOICES, Choices
 
 MAX_CHARACTERS = 4_000
 RESET = ("reset", "default")
@@ -26,25 +25,22 @@ class _RefusedError(Exception):
 
 class Personas(Feature):
     def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._storage, self._chats = storage, Chats(storage)
+        self._storage = storage
         self._usual_model = bot.settings.of(ModelSettings).model
 
     def commands(self) -> list[Command]:
         return [Command("persona", self._persona, owners_only=True, takes_text=True)]
 
-    def erase(self, erasure: Erasure) -> None:
-        if erasure.is_whole:
-            self._chats.choose(erasure.session_id, Choices()).apply()
-
     def _persona(self, turn: Turn, text: str) -> str:
-        room = turn.message.chat.room
-        choices = self._chats.choices(room)
+        stored = CHOICES.of(self._storage, turn.message.chat.room)
+        choices = stored.get() or Choices()
         if text:
             try:
                 choices = self._changed(turn, choices, text)
             except _RefusedError as refusal:
                 return str(refusal)
-            self._storage.write(turn.message, [self._chats.choose(room, choices)])
+            writes = [stored.delete()] if choices == Choices() else stored.put("", choices)
+            self._storage.write(turn.message, writes)
         return self._shown(turn, choices) + (
             "" if text else f"\n\n{say('persona_how', turn.language)}"
         )

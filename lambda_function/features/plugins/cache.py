@@ -6,25 +6,23 @@ Lambda freezes a thread when the turn ends. So the worker fetches what no turn w
 import contextlib
 import threading
 import time
-import uuid
 from dataclasses import replace
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, StorageError
-from lambda_function.core.jobs import Envelope, Job
+from lambda_function.core.jobs import Job
 from lambda_function.core.records import decode, encode
 from lambda_function.features.plugins.entries import Entry
 from lambda_function.features.plugins.plugin import Plugin
+from lambda_function.features.plugins.store import DESCRIPTIONS
 from lambda_function.services.dynamodb import transact
 from lambda_function.services.queue import Queue
-from lambda_function.storage.partitions import Partition, days_from_now
 
 FRESH_SECONDS = 600
 RETRY_SECONDS = 60
 FETCH_SECONDS = 20
 START_SECONDS = 120  # `npx` and `uvx` download the server first.
 FROZEN_SECONDS = 2  # A fetch that ends this long after its deadline was frozen on its way.
-KEPT_DAYS = 30
 
 _known: dict[str, Plugin] = {}
 _fetches: dict[str, threading.Thread] = {}
@@ -69,10 +67,8 @@ def _fetch_later(entry: Entry) -> None:
     if time.time() - _asked_at.get(entry.id, 0) < RETRY_SECONDS:
         return
     _asked_at[entry.id] = time.time()
-    bare = Envelope(id=uuid.uuid4().hex, session_id="plugins")
     try:
-        job = Job(channel="api", kind="plugins", message=bare, address={})
-        Queue(entry.settings).send(job, apart=True)
+        Queue(entry.settings).send(Job.for_the_bot("plugins"), own_group=True)
     except BotError:
         _start_fetch(entry)
 
@@ -103,16 +99,11 @@ def _fetch(entry: Entry) -> None:
     _known[entry.id] = plugin = replace(plugin, fetched_at=time.time())
     if not entry.source.is_file:
         with contextlib.suppress(StorageError):
-            copies, expiry = _copies(entry), days_from_now(KEPT_DAYS)
-            transact(copies.replace_document(entry.id, encode(plugin), expires_at=expiry))
+            transact(DESCRIPTIONS.of(entry.storage).replace(entry.id, encode(plugin)))
 
 
 def _stored(entry: Entry) -> Plugin | None:
     with contextlib.suppress(StorageError, ValueError):  # ValueError: read while being replaced.
-        if not entry.source.is_file and (fields := _copies(entry).document(entry.id)):
+        if not entry.source.is_file and (fields := DESCRIPTIONS.of(entry.storage).get(entry.id)):
             return decode(Plugin, fields)
     return None
-
-
-def _copies(entry: Entry) -> Partition:
-    return entry.storage.partition("plugins")

@@ -6,7 +6,7 @@ from lambda_function.core.settings import Settings
 from lambda_function.core.text import digest
 from lambda_function.features.plugins import PluginSettings
 from lambda_function.features.plugins.sources import Source
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 
 @dataclass(frozen=True)

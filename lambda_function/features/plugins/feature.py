@@ -15,7 +15,7 @@ from lambda_function.core.message import Attempt, Erasure, Sender
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.plugins import PluginSettings
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 
 class Plugins(Feature):
@@ -31,9 +31,7 @@ class Plugins(Feature):
         return registry.tools(self._storage, taken, turn.deadline)
 
     def erase(self, erasure: Erasure) -> None:
-        """The chat's next call to an MCP server begins a new session."""
-        state = self._storage.of_session(erasure.session_id)
-        state.table.delete_all(state.keys("mcp#"))
+        """Close the chat's connections to MCP servers, each of which is a session."""
         if any(each.command or each.is_sse for each in self._settings.mcp_servers):
             from lambda_function.features.plugins.mcp import kept
             from lambda_function.services import event_loop

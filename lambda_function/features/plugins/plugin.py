@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lambda_function.core.errors import ToolError
-from lambda_function.core.records import if_set
 from lambda_function.services.web import KeyPlace
 
 
@@ -35,7 +34,7 @@ class Operation:
     parameters: list[Parameter] = field(default_factory=list)
     media_type: str = ""
     key_place: KeyPlace | None = None  # If the document asks for a key.
-    deep_fields: list[str] = if_set(default_factory=list)  # A form's, in the style deepObject.
+    deep_fields: list[str] = field(default_factory=list)  # A form's, in the style deepObject.
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """Calls one of the owner's own tools: once for a message, and within the turn's time."""
 
 import contextvars
+import copy
 import inspect
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -18,7 +20,8 @@ from lambda_function.core.turn import NO_RESULT, Arguments, Turn
 from lambda_function.features.plugins import PluginSettings
 from lambda_function.features.plugins.entries import Entry
 from lambda_function.features.plugins.python_files import where_and_why
-from lambda_function.plugin import current_asker, current_keys
+from lambda_function.features.plugins.store import Store
+from lambda_function.plugin import current_asker, current_keys, current_stores
 from lambda_function.services import event_loop
 
 SHARE_OF_THE_TIME = 0.85  # The model needs the rest, to say that the tool was too slow.
@@ -34,6 +37,7 @@ def run(entry: Entry, path: Path, tool: BaseTool, turn: Turn, /, **args: Any) ->
     def make(effect: Effect) -> str:
         context = contextvars.copy_context()
         context.run(current_asker.set, turn.asker)
+        context.run(current_stores.set, partial(Store, copy.copy(turn)))
         context.run(current_keys.set, entry.settings.of(PluginSettings).plugin_keys or {})
         return context.run(_call, path, tool, turn, effect, args)
 

@@ -14,7 +14,7 @@ from lambda_function.features.plugins.access import advice_on_key, web_for
 from lambda_function.features.plugins.entries import Entry, entries
 from lambda_function.features.plugins.plugin import Plugin
 from lambda_function.plugin import APPROVAL, READ_ONLY
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 FIRST_WAIT_SECONDS = 3
 

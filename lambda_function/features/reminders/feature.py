@@ -8,25 +8,24 @@ from typing import Annotated, Any, Literal
 from annotated_types import MaxLen
 
 from lambda_function.core.bot import Bot
-from lambda_function.core.change import Action, Change
+from lambda_function.core.change import Action, Change, ToolResult
 from lambda_function.core.clock import now_in
-from lambda_function.core.errors import Question, QuestionError, ToldError, ToolError
+from lambda_function.core.errors import Question, RefusedError, ToolError
 from lambda_function.core.feature import Feature, Reflex, View
 from lambda_function.core.jobs import Job
-from lambda_function.core.message import Attempt, Erasure, Person
+from lambda_function.core.message import Attempt
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Slots, Tool, Turn
 from lambda_function.features.reminders import finding, grounding, quota, reflexes, times, wording
 from lambda_function.features.reminders.firing import count_down, fire
 from lambda_function.features.reminders.overview import outline
-from lambda_function.features.reminders.store import Reminder, Reminders
+from lambda_function.features.reminders.store import Reminder, ReminderStore
 from lambda_function.features.reminders.wording import describe
 from lambda_function.language import spoken
 from lambda_function.language.phrases import say
 from lambda_function.language.when import When, is_mentioned, read
-from lambda_function.storage.budgets import BudgetError, Budgets
-from lambda_function.storage.inbox import erase_postponed
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.usage import BudgetError, Budgets
 
 Kind = Literal["reminder", "timer", "alarm"]
 
@@ -34,9 +33,9 @@ MOST, MOST_FOR_A_GUEST = 50, 5
 LEAST_GAP, LEAST_GAP_FOR_A_GUEST = timedelta(minutes=5), timedelta(hours=12)
 
 
-class Reminding(Feature):
+class Reminders(Feature):
     def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage, self._store = bot, storage, Reminders(bot, storage)
+        self._bot, self._storage, self._store = bot, storage, ReminderStore(bot, storage)
 
     def tools(self, turn: Turn) -> list[Tool]:
         # A routine that set routines would multiply.
@@ -78,47 +77,49 @@ class Reminding(Feature):
         when: the user's words, YYYY-MM-DD HH:MM, or cron to repeat. Omit it if they gave none."""
         reminder, wait = self._new(turn, text, when, routine, timezone, kind, channel)
 
-        def add(_: object) -> str:
+        user_text = wording.was_set(turn, reminder, wait, has_text=bool(text.strip()))
+        if reminder.to:
+            user_text += " " + turn.answer(
+                "sent_on", channel=self._bot.channel_of(reminder.to).title
+            )
+
+        def add(_: object) -> ToolResult:
             most = MOST_FOR_A_GUEST if turn.person.is_guest else MOST
             why = f"This person has {most} reminders. Cancel one first."
             self._check_the_quota(turn, reminder)
-            too_many = ToldError(why, turn.answer("too_many", count=most))
+            too_many = RefusedError(why, turn.answer("too_many", count=most))
             self._store.add(turn.message, reminder, most, too_many)
-            return f"Set. {describe(reminder)}"
+            return ToolResult(f"Set. {describe(reminder)}", user_text)
 
-        turn.told = wording.was_set(turn, reminder, wait, has_text=bool(text.strip()))
-        if to := reminder.to:
-            turn.told += " " + turn.answer("sent_on", channel=self._bot.channel_of(to).title)
         return Change("reminder", reminder.id, add)
 
-    def list_reminders(self, turn: Turn, kind: Kind | None = None) -> str:
+    def list_reminders(self, turn: Turn, kind: Kind | None = None) -> ToolResult:
         """List the user's reminders, timers, alarms and routines."""
         if not (found := self._of_a_kind(turn, kind)):
-            turn.told = turn.answer(f"no_{kind or 'reminder'}")
-            return "None."
-        turn.told = wording.listing(turn, "reminder_list", found)
+            return ToolResult("None.", turn.answer(f"no_{kind or 'reminder'}"))
         turn.has_foreign_words |= any(each.is_copied for each in found)
-        return "\n".join(map(describe, found))
+        text = "\n".join(map(describe, found))
+        return ToolResult(text, wording.listing(turn, "reminder_list", found))
 
     def cancel_reminder(self, turn: Turn, id: str = "", kind: Kind | None = None) -> Change:
         """Cancel a reminder, timer, alarm or routine. id: its id, words from it, or "all"."""
 
-        def cancel(_: object) -> str:
+        def cancel(_: object) -> ToolResult:
             known = self._of_a_kind(turn, kind)
             turn.has_foreign_words |= any(each.is_copied for each in known)
             if not (found := finding.meant(id, known)):
                 why = "\n".join(["The user has no such reminder.", *map(describe, known)])
                 key = "not_found" if known else f"no_{kind or 'reminder'}"
-                raise ToldError(why, turn.answer(key))
+                raise RefusedError(why, turn.answer(key))
             if finding.is_unclear(id, found):
                 why = "\n".join(["Several fit. Ask the user which.", *map(describe, found)])
                 # "Both" must not reach beyond those that were shown.
                 about = "which" if len(found) == len(known) else ""
                 question = Question(about, {"kind": kind or "", "text": "", "is_a_choice": True})
-                raise QuestionError(why, wording.listing(turn, "ask_which", found), question)
+                raise RefusedError(why, wording.listing(turn, "ask_which", found), question)
             self._store.remove(found, self._storage.fence.checks(turn.message))
-            turn.told = wording.listing(turn, "cancelled", found)
-            return "\n".join(f"Cancelled. {describe(each)}" for each in found)
+            text = "\n".join(f"Cancelled. {describe(each)}" for each in found)
+            return ToolResult(text, wording.listing(turn, "cancelled", found))
 
         return Change("cancellation", digest(id, kind or ""), cancel)
 
@@ -151,16 +152,6 @@ class Reminding(Feature):
             self._store.remove([each for each in self._in_view(view) if each.id == id])
 
         return {"reminders": cancel}
-
-    def erase(self, erasure: Erasure) -> None:
-        found = self._store.of_session(erasure.session_id)
-        self._store.remove(
-            [r for r in found if erasure.covers(r.sender.account, r.sender.message_id)]
-        )
-
-    def erase_person(self, person: Person) -> None:
-        self._store.remove(self._store.of_people(person.ids))
-        erase_postponed(self._storage, person)
 
     def _new(
         self,
@@ -229,7 +220,7 @@ class Reminding(Feature):
             try:
                 Budgets(self._storage).pushes(turn.person).reserve()
             except BudgetError as error:
-                raise ToldError(f"Not set. {error}", turn.explain(error)) from None
+                raise RefusedError(f"Not set. {error}", turn.explain(error)) from None
 
     def _other_channels(self, turn: Turn) -> list[str]:
         named = [
@@ -245,7 +236,7 @@ class Reminding(Feature):
             why = (
                 f"Not set: the user has not linked an account on {way.title}. They can, with /link."
             )
-            raise ToldError(why, turn.answer("not_linked", channel=way.title))
+            raise RefusedError(why, turn.answer("not_linked", channel=way.title))
         return found[0]
 
     def _of_a_kind(self, turn: Turn, kind: Kind | None) -> list[Reminder]:
@@ -253,7 +244,7 @@ class Reminding(Feature):
 
 
 def build(bot: Bot, storage: Storage) -> Feature:
-    return Reminding(bot, storage)
+    return Reminders(bot, storage)
 
 
 def _due(turn: Turn, when: str, now: datetime, known: Slots) -> tuple[datetime, str]:
@@ -268,7 +259,7 @@ def _due(turn: Turn, when: str, now: datetime, known: Slots) -> tuple[datetime, 
     try:
         return times.first_time(when, now, gap)
     except times.OutOfRangeError as error:
-        raise ToldError(str(error), turn.answer("time_is_past")) from None
+        raise RefusedError(str(error), turn.answer("time_is_past")) from None
     except times.TooOftenError as error:
         told = turn.answer("too_often", length=spoken.length(gap, turn.language))
-        raise ToldError(str(error), told) from None
+        raise RefusedError(str(error), told) from None

@@ -8,20 +8,21 @@ from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Message
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import as_code
-from lambda_function.features.reminders.store import Reminder, Reminders
+from lambda_function.features.reminders.store import Reminder, ReminderStore
 from lambda_function.language.phrases import say
 from lambda_function.services.queue import Queue
 from lambda_function.storage.access import Access
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.inbox import Inbox
-from lambda_function.storage.links import Links
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.people import Links
+from lambda_function.storage.turns import TurnRecord
 
 
 def fire(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None:
-    store = Reminders(bot, storage)
-    due = int(job.address["due"])
+    store = ReminderStore(bot, storage)
+    due = int(job.payload["due"])
     channel = bot.channels[job.channel]
-    if not (reminder := store.fire(job.address["reminder"], due)):
+    if not (reminder := store.fire(job.payload["reminder"], due)):
         return
     message = channel.message(
         reminder.sender, reminder.text, attempt, id=f"{reminder.id}@{due}", scheduled=True
@@ -31,7 +32,7 @@ def fire(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None:
     # Only the delivery goes there. It runs where it was set, with the rights of who set it.
     if there := next((each.session_id for each in linked if each.account == reminder.to), ""):
         channel = bot.channel_of(there)
-        job = replace(job, channel=channel.name, address=channel.address(there))
+        job = replace(job, channel=channel.name, payload=channel.address(there))
     finished = [] if reminder.cron else [reminder]
     if Access(storage).role_of(reminder.sender.account) == "stranger":  # An owner removed them.
         store.remove(finished)
@@ -39,7 +40,7 @@ def fire(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None:
     try:
         # A routine is not run for an answer that cannot be sent.
         quota = channel.quota() if reminder.routine and attempt.number == 1 else None
-        if quota and quota.used >= quota.limit:
+        if quota and quota.used >= quota.limit and not TurnRecord(storage, message).is_done():
             raise QuotaSpentError("")
         _send(bot, job, reminder, message)
     except QuotaSpentError:
@@ -55,7 +56,7 @@ def fire(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None:
 
 def count_down(bot: Bot, job: Job, attempt: Attempt) -> None:
     """Take over the last minutes of a timer or an alarm from the Scheduler."""
-    Queue(bot.settings).send_after_a_delay(int(job.address["due"]), replace(job, kind="reminder"))
+    Queue(bot.settings).send_after_a_delay(int(job.payload["due"]), replace(job, kind="reminder"))
 
 
 def _send(bot: Bot, job: Job, reminder: Reminder, message: Message) -> None:

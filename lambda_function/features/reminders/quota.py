@@ -9,16 +9,16 @@ from zoneinfo import ZoneInfo
 from dateutil.relativedelta import relativedelta
 
 from lambda_function.core.channel import Channel
-from lambda_function.core.errors import ToldError
+from lambda_function.core.errors import RefusedError
 from lambda_function.core.turn import Turn
-from lambda_function.features.reminders.store import Reminder, Reminders
+from lambda_function.features.reminders.store import Reminder, ReminderStore
 from lambda_function.features.reminders.times import all_occurrences
 from lambda_function.language.phrases import say
 
 MONTH = relativedelta(months=1)
 
 
-def check(turn: Turn, new: Reminder, channel: Channel, store: Reminders) -> None:
+def check(turn: Turn, new: Reminder, channel: Channel, store: ReminderStore) -> None:
     """Raise unless it fits beside those that are promised already, in each month that it rings."""
     if not (quota := channel.quota()):
         return
@@ -30,7 +30,7 @@ def check(turn: Turn, new: Reminder, channel: Channel, store: Reminders) -> None
         left = max(0, left - sum(pushes(each, month) for each in others))
         if (needed := pushes(new, month)) > left:
             counts = {"channel": channel.title, "needed": needed, "left": left}
-            raise ToldError(
+            raise RefusedError(
                 say("over_the_quota", "en", **counts),
                 say("over_the_quota", turn.language, **counts),
             )

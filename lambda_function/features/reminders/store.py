@@ -12,20 +12,18 @@ from zoneinfo import ZoneInfo
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import BotError, ToolError
 from lambda_function.core.message import Message, Sender
-from lambda_function.core.records import Record, encode, if_set
 from lambda_function.core.text import digest
 from lambda_function.features.reminders.times import occurrences
-from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
+from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
 from lambda_function.services.queue import LONGEST_DELAY_SECONDS, Queue
-from lambda_function.storage.partitions import Partition
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Collection, Origin, Storage
 
 COUNTDOWN_SECONDS = 600
 SCHEDULED_AT_ONCE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reminder(Record):
+class Reminder:
     id: str
     text: str
     routine: bool  # Whether the text is a prompt to run, rather than words to send.
@@ -36,8 +34,8 @@ class Reminder(Record):
     last: int = 0  # When it was last due, so that a second delivery of that can finish it.
     kind: str = "reminder"  # Or "timer" or "alarm", which are on time to the second.
     channel: str = ""  # If empty, the session's id tells.
-    to: str = if_set(default="")  # A linked account that gets it, while the two are linked.
-    is_copied: bool = if_set(default=False)  # Its text may come from a file or a page.
+    to: str = ""  # A linked account that gets it, while the two are linked.
+    is_copied: bool = False  # Its text may come from a file or a page.
 
     def after(self, due: int) -> int:
         """Return a repeating one's next time, not counting those that are past."""
@@ -57,15 +55,25 @@ class Reminder(Record):
         return datetime.fromtimestamp(self.due, ZoneInfo(self.timezone))
 
 
-class Reminders:
+class _Reminders(Collection[Reminder]):
+    def origin(self, item: Item) -> Origin:
+        sender = self.record(item).sender
+        return Origin(sender.session_id, sender.account, sender.message_id, sender.person_id)
+
+
+# They share a partition, so that the upkeep and a channel's quota can read them all.
+REMINDERS = _Reminders("", Reminder, "everybody", "reminders", expires=False, title="reminders")
+
+
+class ReminderStore:
     def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage = bot, storage
+        self._bot, self._storage, self._records = bot, storage, REMINDERS.of(storage)
 
     def all(self) -> list[Reminder]:
-        return self._state.records(Reminder, "0", "g")
+        return self._records.all()
 
     def of_people(self, ids: Iterable[str]) -> list[Reminder]:
-        found = (self._state.records(Reminder, f"{digest(each)}#") for each in ids)
+        found = (self._records.all(f"{digest(each)}#") for each in ids)
         return _soonest_first(chain.from_iterable(found))
 
     def visible(self, message: Message) -> list[Reminder]:
@@ -75,29 +83,26 @@ class Reminders:
         return [each for each in own if not chat.is_group or room_of(each.sender) == chat.room]
 
     def of_session(self, session_id: str) -> list[Reminder]:
-        trails = self._storage.of_session(session_id).keys("reminder#")
-        found = (self._state.record(Reminder, t["sk"].removeprefix("reminder#")) for t in trails)
-        return _soonest_first(filter(None, found))
+        return _soonest_first(each for each in self.all() if each.sender.session_id == session_id)
 
     def add(self, message: Message, reminder: Reminder, most: int, too_many: ToolError) -> None:
         def plan() -> list[Write]:
             if len({each.id for each in self.of_people(message.person.ids)} | {reminder.id}) > most:
                 raise too_many
             self._schedule(reminder)  # First: a schedule without its reminder does nothing.
-            trail = self._trails(reminder).put(f"reminder#{reminder.sk}", {})
-            return [self._state.put(reminder.sk, encode(reminder)), trail]
+            return self._records.put(reminder.sk, reminder)
 
-        lock = self._storage.of_person(message.person.id), "reminders"
-        self._storage.write_in_turn(message, lock, plan, personal=True)
+        self._storage.write_with_lock(
+            message, f"reminders {message.person.id}", plan, personal=True
+        )
 
     def remove(self, reminders: list[Reminder], checks: Sequence[Write] = ()) -> None:
         for each in reminders:
-            trail = self._trails(each).delete(f"reminder#{each.sk}")
-            transact([self._state.delete(each.sk), trail, *checks])
+            transact([self._records.delete(each.sk), *checks])
 
     def fire(self, sk: str, due: int) -> Reminder | None:
         """Return the reminder, if it is still wanted at that time, and arrange its next time."""
-        reminder = self._state.record(Reminder, sk)
+        reminder = self._records.get(sk)
         if not reminder or (due < reminder.due and due != reminder.last):
             return None
         if reminder.cron and due != reminder.last:
@@ -105,7 +110,7 @@ class Reminders:
             with contextlib.suppress(ToolError):  # That time has had its schedule since the last.
                 self._schedule(reminder)
             with contextlib.suppress(ConditionFailedError):  # It has just been cancelled.
-                self._state.put(sk, encode(reminder), when="attribute_exists(#pk)").apply()
+                transact(self._records.put(sk, reminder, when="attribute_exists(#pk)"))
         return reminder
 
     def schedule_all(self) -> None:
@@ -115,19 +120,10 @@ class Reminders:
         with ThreadPoolExecutor(SCHEDULED_AT_ONCE) as pool:
             list(pool.map(self._schedule, _soonest_first(found)))
 
-    @property
-    def _state(self) -> Partition:
-        return self._storage.partition("reminders")
-
-    def _trails(self, reminder: Reminder) -> Partition:
-        return self._storage.of_session(reminder.sender.session_id)
-
     def _schedule(self, reminder: Reminder) -> None:
         """Schedule two times ahead, so that one lost firing does not end a repeating one."""
         session_id = reminder.sender.session_id
         channel = self._bot.channels.get(reminder.channel) or self._bot.channel_of(session_id)
-        if channel.is_spoken and not reminder.channel:  # An API session that starts with `robot:`.
-            channel = self._bot.channel_of("")
         for due in [reminder.due, *([reminder.after(reminder.due)] if reminder.cron else [])]:
             # Without its text or its author, so that erasing need not reach into the Scheduler.
             job = channel.job(
@@ -139,7 +135,9 @@ class Reminders:
                 with contextlib.suppress(BotError):  # Then its schedule fires it, a little late.
                     queue.send_after_a_delay(due, job)
             elif reminder.kind != "reminder":
-                queue.send_at(due - COUNTDOWN_SECONDS, replace(job, kind="countdown"), apart=True)
+                queue.send_at(
+                    due - COUNTDOWN_SECONDS, replace(job, kind="countdown"), own_group=True
+                )
 
 
 def _soonest_first(reminders: Iterable[Reminder]) -> list[Reminder]:

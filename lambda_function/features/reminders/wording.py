@@ -4,7 +4,7 @@ import re
 from datetime import datetime, timedelta
 
 from lambda_function.core.clock import now_in
-from lambda_function.core.errors import Question, QuestionError
+from lambda_function.core.errors import Question, RefusedError
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Slots, Turn
 from lambda_function.features.reminders.store import Reminder
@@ -20,7 +20,7 @@ def describe(reminder: Reminder) -> str:
     return f"id {reminder.id}, {kind}, {when}: {reminder.text}"
 
 
-def ask_when(turn: Turn, known: Slots, *, has_a_day: bool) -> QuestionError:
+def ask_when(turn: Turn, known: Slots, *, has_a_day: bool) -> RefusedError:
     if known["kind"] == "timer":
         key = "ask_length"
     elif known["kind"] == "alarm" or has_a_day:
@@ -28,7 +28,7 @@ def ask_when(turn: Turn, known: Slots, *, has_a_day: bool) -> QuestionError:
     else:
         key = "ask_when" if known["text"] else "ask_what"
     why = "Not set: the user has not said at what time. Ask them, and never guess."
-    return QuestionError(why, turn.answer(key), Question("when", known))
+    return RefusedError(why, turn.answer(key), Question("when", known))
 
 
 def was_set(turn: Turn, reminder: Reminder, wait: timedelta, *, has_text: bool) -> str:

@@ -15,7 +15,7 @@ from lambda_function.core.schemas import free_name
 from lambda_function.core.text import from_json
 from lambda_function.core.turn import NO_RESULT, Tool, Turn
 from lambda_function.services.robot import Robot, RobotError
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 WAIT_SECONDS = 20
 MAX_ARGUMENT_BYTES = MAX_PAYLOAD_BYTES - 400  # The rest of the command.

@@ -12,8 +12,8 @@ from lambda_function.core.feature import Feature
 from lambda_function.core.reply import Step
 from lambda_function.core.turn import Example, Tool, Turn
 from lambda_function.features.search import SearchSettings, results
-from lambda_function.storage.budgets import Budgets
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.usage import Budgets
 
 EXAMPLE = Example(
     "Who is the mayor of Exampleton?",
@@ -52,8 +52,9 @@ class Search(Feature):
         """Search the web for news, people and facts. Write the query in the user's language."""
         from lambda_function.features.search import serpapi
 
-        self._budgets.searches(turn.person).reserve()
-        return results.as_text(serpapi.search(query, turn.language, self._settings, turn.deadline))
+        with self._budgets.searches(turn.person).spending():
+            found = serpapi.search(query, turn.language, self._settings, turn.deadline)
+        return results.as_text(found)
 
     def checks(self) -> dict[str, Check]:
         return {"search": self._check}

@@ -12,7 +12,7 @@ from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.stocks import StockSettings
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 if TYPE_CHECKING:
     from lambda_function.features.stocks.yahoo import Chart

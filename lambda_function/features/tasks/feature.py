@@ -12,17 +12,17 @@ from lambda_function.core.commands import Command
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature, View
 from lambda_function.core.jobs import Job
-from lambda_function.core.message import Attempt, Erasure
+from lambda_function.core.message import Attempt
 from lambda_function.core.records import pick
 from lambda_function.core.reply import Step
 from lambda_function.core.text import cut
 from lambda_function.core.turn import Example, Tool, Turn
-from lambda_function.features.tasks.store import Task, Tasks, wake
+from lambda_function.features.tasks.store import Task, TaskStore, wake
 from lambda_function.features.tasks.turns import Completion
 from lambda_function.language.detection import detect
 from lambda_function.language.phrases import say
 from lambda_function.storage.approvals import Approvals
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 EXAMPLES = tuple(
     Example(
@@ -44,7 +44,7 @@ EXAMPLES = tuple(
 )
 
 
-class Tasking(Feature):
+class Tasks(Feature):
     def __init__(self, bot: Bot, storage: Storage) -> None:
         self._bot, self._storage = bot, storage
 
@@ -76,7 +76,9 @@ class Tasking(Feature):
         ]
 
     def stop(self, turn: Turn) -> str:
-        current = turn.person.is_owner and Tasks(self._storage, turn.message.chat.session_id).get()
+        current = (
+            turn.person.is_owner and TaskStore(self._storage, turn.message.chat.session_id).get()
+        )
         return self._stop(turn, "") if current and current.is_active else ""
 
     def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
@@ -89,18 +91,11 @@ class Tasking(Feature):
             wake(self._bot, turn.message.chat, approval.task, approval.code)
 
     def overview(self, view: View) -> dict[str, Any]:
-        task = Tasks(self._storage, view.session_id).get()
+        task = TaskStore(self._storage, view.session_id).get()
         return {"task": task and pick(task, "id", "goal", "status", "reply")}
 
-    def erase(self, erasure: Erasure) -> None:
-        store = Tasks(self._storage, erasure.session_id)
-        if erasure.is_whole or (
-            (task := store.get()) and erasure.covers(task.sender.account, task.sender.message_id)
-        ):
-            store.erase()
-
     def _start(self, turn: Turn, goal: str) -> str:
-        chat, store = turn.message.chat, Tasks(self._storage, turn.message.chat.session_id)
+        chat, store = turn.message.chat, TaskStore(self._storage, turn.message.chat.session_id)
         language = detect(goal, turn.language, timezone=turn.timezone)
         new, current = Task(turn.id, goal, turn.message.sender(language)), store.get()
         is_a_repeat = current and current.id == new.id
@@ -125,7 +120,7 @@ class Tasking(Feature):
 
     def _stop(self, turn: Turn, which: str) -> str:
         """A button says `which`, so that an old one cannot stop a later task."""
-        store = Tasks(self._storage, turn.message.chat.session_id)
+        store = TaskStore(self._storage, turn.message.chat.session_id)
         if not (current := store.get()) or not current.is_active:
             return say("no_task", turn.language)
         if which.startswith("#") and not current.id.startswith(which[1:]):
@@ -136,7 +131,7 @@ class Tasking(Feature):
 
 
 def build(bot: Bot, storage: Storage) -> Feature:
-    return Tasking(bot, storage)
+    return Tasks(bot, storage)
 
 
 def _refusal(turn: Turn) -> str:

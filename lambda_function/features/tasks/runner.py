@@ -16,12 +16,12 @@ from lambda_function.core.message import Message
 from lambda_function.core.reply import Step, is_a_repeat
 from lambda_function.core.text import cut, digest, fenced, well_formed
 from lambda_function.core.turn import Turn
-from lambda_function.features.tasks.store import Status, Task, Tasks, wake
+from lambda_function.features.tasks.store import Status, Task, TaskStore, wake
 from lambda_function.features.tasks.turns import Completion, TaskTurn
 from lambda_function.language.phrases import say
 from lambda_function.services.telemetry import log_failure, report_turn
 from lambda_function.storage.approvals import Approvals
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 MAX_INVOCATIONS = 10
 MAX_STEPS = 40
@@ -36,7 +36,7 @@ class Runner:
     def __init__(self, bot: Bot, storage: Storage, task: Task, message: Message) -> None:
         """`message` is the one that the task's final message answers."""
         self._bot, self._task, self._message = bot, task, message
-        self._store = Tasks(storage, message.chat.session_id)
+        self._store = TaskStore(storage, message.chat.session_id)
         self._approvals = Approvals(storage, message.chat.session_id)
         self._channel, self._language = bot.channels[message.chat.channel], task.sender.language
         self._deadline = bot.deadline(JOB_SECONDS)

@@ -1,19 +1,17 @@
 """A session's task: saved after every step, so that any worker can carry it on."""
 
-import contextlib
+import time
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.buttons import Button, button
 from lambda_function.core.message import Chat, Message, Sender
-from lambda_function.core.records import Record, decode, encode, if_set, stored_as, unknown_fields
 from lambda_function.core.reply import Step, Usage
 from lambda_function.core.text import json_bytes
-from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
+from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
 from lambda_function.services.queue import Queue
-from lambda_function.storage.partitions import days_from_now
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Bookkeeping, Storage
 
 Status = Literal["running", "waiting", "done", "failed", "stopped"]
 
@@ -21,7 +19,7 @@ MAX_CARRIED_BYTES = 300_000
 
 
 @dataclass(frozen=True)
-class Paused(Record):
+class Paused:
     """Code that stopped at a call which needs approval. `done` ends with that call."""
 
     tool: str
@@ -36,20 +34,19 @@ class Task:
     goal: str
     sender: Sender
     status: Status = "running"
-    invocations: int = stored_as("legs", default=0)
-    turns: int = stored_as("rounds", default=0)  # Each is one call to the model, with its tools.
+    invocations: int = 0
+    turns: int = 0  # Each is one call to the model, with its tools.
     steps: list[Step] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
-    failed_changes: list[str] = stored_as("unfinished", default_factory=list)
+    failed_changes: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     plan: list[Any] = field(default_factory=list)  # The tool calls of a turn that has begun.
     said: str = ""  # The model's words in the last turn, if it called no tool.
-    waiting_for: list[str] = stored_as("held", default_factory=list)  # Codes of approvals.
+    waiting_for: list[str] = field(default_factory=list)  # Codes of approvals.
     reply: str = ""  # The final message.
-    has_foreign_words: bool = if_set(default=False)  # See `Turn`.
-    # In a document of its own, since commit 631c68c refuses a task with a field that it lacks.
-    paused: list[Paused] = stored_as(None, default_factory=list)
-    unknown: dict[str, Any] = unknown_fields()
+    has_foreign_words: bool = False  # See `Turn`.
+    paused: list[Paused] = field(default_factory=list)
+    carried: dict[str, Any] = field(default_factory=dict)  # The steps', as stored, by place.
 
     def stop_button(self) -> Button:
         return button("stop", self.sender.language, f"/stop #{self.id[:6]}")
@@ -59,71 +56,71 @@ class Task:
         return self.status in ("running", "waiting")
 
 
-class Tasks:
-    """Stores a task in documents. The item `task` says which is current, and whether to stop."""
+class _Current(Bookkeeping[Item]):
+    def remove(self, storage: Storage, items: list[Item]) -> None:
+        super().remove(storage, items)  # First, so that no save can add a part meanwhile.
+        for item in items:
+            PROGRESS.of(storage, self.origin(item).session).clear()
 
+
+CURRENT = _Current("task", dict, days=1)  # Which task is the session's, and whether it must stop.
+PROGRESS = Bookkeeping("progress", Task, erased="with_owner", days=1, is_large=True)
+
+
+class TaskStore:
     def __init__(self, storage: Storage, session_id: str) -> None:
-        self._storage, self._state = storage, storage.of_session(session_id)
+        self._storage = storage
+        self._current, self._progress = (
+            CURRENT.of(storage, session_id),
+            PROGRESS.of(storage, session_id),
+        )
 
     def get(self) -> Task | None:
-        if not (stored := self._state.document("task")):
-            return None
-        task = decode(Task, stored)
-        task.paused = [
-            decode(Paused, each) for each in self._state.document(f"task-{task.id}") or []
-        ]
-        carried = self._state.document(f"task-carried-{task.id}") or {}
-        task.steps = [replace(s, carried=carried.get(str(at))) for at, s in enumerate(task.steps)]
+        if task := self._progress.get():
+            steps = enumerate(task.steps)
+            task.steps = [replace(step, carried=task.carried.get(str(at))) for at, step in steps]
         return task
+
+    def lost_task(self) -> str:
+        """Return the id of a task that was under way and has no progress to go on from."""
+        current = self._current.get()
+        return current["id"] if current and current["active"] and not self.get() else ""
 
     def start(self, message: Message, task: Task) -> bool:
         """Make it the session's task. Return False if another is active."""
-        head = {"id": task.id, "active": True, "stop": False, "expires_at": days_from_now(1)}
-        when = "attribute_not_exists(#pk) OR #active = :no OR #expires_at < :now"
-        write = self._state.put("task", head, when=when, no=False, now=days_from_now(0))
-        return self._write(task, write, *self._storage.fence.checks(message))
+        when = "attribute_not_exists(#pk) OR #active = :no OR #expires_at < :now OR #id = :lost"
+        values = {"no": False, "now": time.time(), "lost": self.lost_task()}
+        current = {"id": task.id, "active": True, "stop": False}
+        writes = self._current.put("", current, message, when=when, at=None, **values)
+        return self._write(task, *writes, *self._storage.fence.checks(message))
 
     def save(self, task: Task) -> bool:
         """Store its progress. Return False if it has been erased."""
-        head = self._state.table.update(
-            self._state.key("task"),
-            "SET #active = :active, #expires_at = :expiry",
-            when="#id = :id",
-            id=task.id,
-            active=task.is_active,
-            expiry=days_from_now(1),
+        sets, when = "#active = :active", "#id = :id"
+        return self._write(
+            task, self._current.upsert("", sets, when=when, id=task.id, active=task.is_active)
         )
-        return self._write(task, head)
 
     def ask_to_stop(self, task: Task) -> None:
-        key = self._state.key("task")
-        with contextlib.suppress(ConditionFailedError):
-            self._state.table.update(
-                key, "SET #stop = :yes", when="#id = :id", yes=True, id=task.id
-            ).apply()
+        change, when = "SET #stop = :yes", "#id = :id"
+        self._current.update("", change, when=when, yes=True, id=task.id).try_to_apply()
 
     def must_stop(self, task: Task) -> bool:
-        head = self._state.get("task")
-        return not head or head["id"] != task.id or bool(head["stop"])
-
-    def erase(self) -> None:
-        self._state.delete("task").apply()  # First, so that no save can add a part meanwhile.
-        self._state.table.delete_all(self._state.keys("task"))
+        current = self._current.get()
+        return not current or current["id"] != task.id or bool(current["stop"])
 
     def _write(self, task: Task, *writes: Write) -> bool:
-        kept = replace(task, steps=[each.as_kept() for each in task.steps])
-        # Resumed code makes again a search that it finds no step for.
-        paused = [replace(p, done=[each for each in p.done if each.is_kept]) for p in task.paused]
-        documents, expiry = {"task": kept, f"task-{task.id}": paused}, days_from_now(1)
-        if carried := _carried(task):
-            documents[f"task-carried-{task.id}"] = carried
-        parts = [
-            part
-            for name, value in documents.items()
-            for part in self._state.replace_document(name, encode(value), expires_at=expiry)
-        ]
+        kept = replace(
+            task,
+            steps=[each.as_kept() for each in task.steps],
+            # Resumed code makes again a search that it finds no step for.
+            paused=[
+                replace(p, done=[each for each in p.done if each.is_kept]) for p in task.paused
+            ],
+            carried=_carried(task),
+        )
         try:
-            transact([*writes, *parts])
+            transact([*writes, *self._progress.replace("", kept)])
         except ConditionFailedError:
             return False
         return True
@@ -144,6 +141,6 @@ def wake(bot: Bot, chat: Chat, task_id: str, reason: str, at: float = 0) -> None
         "task", chat.session_id, f"{task_id}:{reason}", task=task_id
     )
     if at:
-        Queue(bot.settings).send_at(at, job, apart=True)
+        Queue(bot.settings).send_at(at, job, own_group=True)
     else:
-        Queue(bot.settings).send(job, apart=True)
+        Queue(bot.settings).send(job, own_group=True)

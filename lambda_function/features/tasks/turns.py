@@ -10,7 +10,7 @@ from lambda_function.core.feature import Brief
 from lambda_function.core.reply import Step
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Arguments, Caller, Supervision, Turn
-from lambda_function.features.tasks.store import Paused, Task, Tasks
+from lambda_function.features.tasks.store import Paused, Task, TaskStore
 
 RULES = (
     "You are now working on a task alone, step by step, and nobody will answer questions. "
@@ -29,7 +29,7 @@ class Completion:
 @dataclass
 class TaskTurn:
     bot: Bot
-    store: Tasks
+    store: TaskStore
     task: Task
     turn: Turn
 

@@ -15,9 +15,9 @@ from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.reply import ModelCall
 from lambda_function.models import ModelSettings
 from lambda_function.models.prices import dollars
-from lambda_function.storage.ledger import Ledger, Row
-from lambda_function.storage.links import Links
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.people import Links
+from lambda_function.storage.usage import USAGE, Row, this_month
 
 COUNTS = ("calls", "input_tokens", "cached_tokens", "output_tokens")
 MOST_ROWS = 1_000  # Of each list, the largest first.
@@ -27,17 +27,17 @@ Priced = list[tuple[Row, float | None]]
 
 class Usage(Feature):
     def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._ledger, self._links = bot, Ledger(storage), Links(storage)
+        self._bot, self._storage, self._links = bot, storage, Links(storage)
 
     def routes(self) -> list[Route]:
         return [Route("GET", "/usage", self._report)]
 
     def _report(self, request: Request) -> Response:
-        month = request.query.get("month") or self._ledger.this_month()
+        month = request.query.get("month") or this_month(self._storage)
         if not re.fullmatch(r"2[0-9]{3}-(0[1-9]|1[0-2])", month):
             raise BadRequestError("month must be written like 2026-12.")
         middle = datetime.fromisoformat(f"{month}-15").replace(tzinfo=UTC).timestamp()
-        rows = [(row, self._cost(row, middle)) for row in self._ledger.rows(month)]
+        rows = [(row, self._cost(row, middle)) for row in USAGE.of(self._storage, month).all()]
 
         @cache
         def person(id: str) -> str:

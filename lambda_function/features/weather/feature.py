@@ -6,7 +6,8 @@ from typing import Annotated
 from annotated_types import MaxLen
 
 from lambda_function.core.bot import Bot
-from lambda_function.core.errors import Question, QuestionError, ToldError, ToolError
+from lambda_function.core.change import ToolResult
+from lambda_function.core.errors import Question, RefusedError, ToolError
 from lambda_function.core.feature import Feature, Reflex
 from lambda_function.core.turn import Arguments, Slots, Tool, Turn
 from lambda_function.features.weather import WeatherSettings, places, wording
@@ -14,7 +15,7 @@ from lambda_function.features.weather.wording import Forecast, Values
 from lambda_function.language import when
 from lambda_function.language.detection import LANGUAGES
 from lambda_function.language.when import When
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 
 TOWN_POPULATION = 5_000
 MOST_HOMES = 2  # That are looked up, of those that the person has named.
@@ -37,16 +38,15 @@ class Weather(Feature):
     def tools(self, turn: Turn) -> list[Tool]:
         return [Tool(self.get_weather, may_retry=True, proves=("look_up",), ground=_ground)]
 
-    def get_weather(self, turn: Turn, place: Annotated[str, MaxLen(100)] = "") -> str:
+    def get_weather(self, turn: Turn, place: Annotated[str, MaxLen(100)] = "") -> ToolResult:
         """Get the weather, now and for the coming week. Give place only if the user names one."""
         from lambda_function.features.weather import open_meteo
 
         found = self._named(turn, place) if place.strip() else self._home(turn)
         forecast = Forecast.of(open_meteo.forecast(found, self._settings, turn.deadline))
-        turn.told = wording.told(
-            turn, places.label(found, turn.language) or place, forecast, _days_asked_for(turn)
-        )
-        return wording.for_the_model(found, forecast)
+        name = places.label(found, turn.language) or place
+        user_text = wording.told(turn, name, forecast, _days_asked_for(turn))
+        return ToolResult(wording.for_the_model(found, forecast), user_text)
 
     def reflexes(self) -> dict[str, Reflex]:
         return {"weather": self._reflex}
@@ -62,7 +62,7 @@ class Weather(Feature):
         if slots.get("is_home"):
             turn.tools.execute("remember", {"fact": turn.answer("home", place=place)}, "person")
         step = turn.tools.execute("get_weather", {"place": place} if place else {}, "person")
-        return step.told or turn.answer("weather_failed")
+        return step.user_text or turn.answer("weather_failed")
 
     def _named(self, turn: Turn, place: str) -> Values:
         # A street address is unknown to the geocoder, and a shared location has its own degrees.
@@ -71,7 +71,7 @@ class Weather(Feature):
             return located
         if not (found := self._locate(turn, place)):
             why = f"No place called {place} was found. Try the city's name in English."
-            raise ToldError(why, turn.answer("weather_no_place", place=place))
+            raise RefusedError(why, turn.answer("weather_no_place", place=place))
         return found
 
     def _home(self, turn: Turn) -> Values:
@@ -88,7 +88,7 @@ class Weather(Feature):
         if self._settings.home_place:
             return self._named(turn, self._settings.home_place)
         why = "It is not known where the user lives. Ask them."
-        raise QuestionError(why, turn.answer("weather_where"), Question("place", {}))
+        raise RefusedError(why, turn.answer("weather_where"), Question("place", {}))
 
     def _locate(self, turn: Turn, place: str) -> Values | None:
         from lambda_function.features.weather import open_meteo

@@ -10,7 +10,7 @@ from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
 from lambda_function.models.prices import dollars, in_words
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.traces import Outline, Traces
 
 

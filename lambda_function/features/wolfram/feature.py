@@ -11,8 +11,8 @@ from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.wolfram import WolframSettings
-from lambda_function.storage.budgets import Budgets
-from lambda_function.storage.tables import Storage
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.usage import Budgets
 
 
 class Wolfram(Feature):
@@ -37,15 +37,15 @@ class Wolfram(Feature):
         English."""
         from lambda_function.services.http import fetch
 
-        self._budgets.searches(turn.person).reserve()  # Its free quota is small too.
-        reply = fetch(
-            "GET",
-            f"{self._settings.wolfram_base_url}/api/v1/llm-api",
-            params={"input": query},
-            headers={"Authorization": f"Bearer {self._settings.wolfram_app_id}"},
-            service="Wolfram|Alpha",
-            deadline=turn.deadline,
-        )
+        with self._budgets.searches(turn.person).spending():  # Its free quota is small too.
+            reply = fetch(
+                "GET",
+                f"{self._settings.wolfram_base_url}/api/v1/llm-api",
+                params={"input": query},
+                headers={"Authorization": f"Bearer {self._settings.wolfram_app_id}"},
+                service="Wolfram|Alpha",
+                deadline=turn.deadline,
+            )
         if reply.status == 200:
             return reply.text
         if reply.status == 501:  # The body may suggest other queries.

@@ -10,13 +10,10 @@ from lambda_function.core.errors import SettingsError
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.text import digest
 from lambda_function.core.turn import SHORT_ID
-from lambda_function.storage.activity import Activity
-from lambda_function.storage.entries import own_text_of
-from lambda_function.storage.idempotency import turn_id
-from lambda_function.storage.running import running_turns
-from lambda_function.storage.sessions import Session
-from lambda_function.storage.tables import Storage
-from lambda_function.storage.windows import Window, scan_sessions
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.inbox import INBOX
+from lambda_function.storage.sessions import ACTIVITY, Session, Window, scan_sessions
+from lambda_function.storage.turns import running_turns, turn_id
 
 TITLE_CHARACTERS = 80
 MOST_CHANGES = 50
@@ -30,7 +27,7 @@ class Conversations:
     def index(self, request: Request) -> Response:
         """Give a page of them all. It reads the whole table, so ask for `changes` afterwards."""
         now, rows = time.time(), []
-        items, cursor = scan_sessions(self._storage.settings, request.query.get("cursor", ""))
+        items, cursor = scan_sessions(self._storage, request.query.get("cursor", ""))
         for session_id, item in items.items():
             window = Window()
             with contextlib.suppress(SettingsError):  # Opening it will say what is wrong.
@@ -41,10 +38,14 @@ class Conversations:
     def changes(self, request: Request) -> Response:
         """Give those that have changed `after` a time, and the time to ask with next."""
         now, rows, gone = time.time(), [], []
-        for at, session_id in Activity(self._storage).after(time_after(request))[:MOST_CHANGES]:
+        after, every = time_after(request), ACTIVITY.of(self._storage).items()
+        changed = sorted(
+            ((each["at"], id) for id, each in every if each["at"] > after), reverse=True
+        )
+        for at, session_id in changed[:MOST_CHANGES]:
             session = Session(self._storage, session_id)
             window = session.window()
-            if window.entries or window.archived or session.state.keys("inbox#"):
+            if window.entries or window.archived or INBOX.of(self._storage, session_id).all():
                 rows.append(_row(session, window) | {"time": at})
             else:
                 gone.append(session_id)
@@ -55,7 +56,7 @@ class Conversations:
         session_id = session_id_of(request)
         # In this order, a turn that ends meanwhile is either still running or already stored.
         running = running_turns(self._storage, session_id)
-        changed_at = Activity(self._storage).of(session_id)
+        changed_at = (ACTIVITY.of(self._storage).get(session_id) or {}).get("at", 0)
         window = Session(self._storage, session_id).window()
         keys = filter(None, request.query.get("keys", "").split(","))
         return respond(
@@ -71,11 +72,11 @@ class Conversations:
 
 def _row(session: Session, window: Window) -> dict[str, Any]:
     """The title is the first thing said. It is not stored, so erasing that leaves no copy."""
-    first = next(filter(str.strip, map(own_text_of, session.log(window))), "")
+    first = next(filter(str.strip, (entry.own_text for entry in session.log(window))), "")
     title = " ".join(first.replace(PICTURE, "🖼").split())[:TITLE_CHARACTERS]
     return {"session_id": session.id, "title": title, "time": _time_of(window)}
 
 
 def _time_of(window: Window) -> float:
     """Return 0 if it is not known, as LangChain's own class writes no times."""
-    return max((entry.get("at", 0) for entry in window.entries), default=0)
+    return max((entry.at for entry in window.entries), default=0)

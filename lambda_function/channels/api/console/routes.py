@@ -12,8 +12,8 @@ from lambda_function.core.component import Route
 from lambda_function.core.errors import BadRequestError, TooLargeError
 from lambda_function.core.gateway import Request, Response, identifier, respond
 from lambda_function.core.text import well_formed
+from lambda_function.storage.collection import Storage
 from lambda_function.storage.pictures import Pictures
-from lambda_function.storage.tables import Storage
 
 MAX_MARKDOWN_CHARACTERS = 100_000
 

@@ -10,7 +10,7 @@ from mcp import Client, MCPError, types
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, ToolError
-from lambda_function.core.records import encode
+from lambda_function.core.records import decode, encode
 from lambda_function.core.text import digest, to_json
 from lambda_function.core.turn import NO_RESULT, Arguments, Turn
 from lambda_function.features.plugins.entries import Entry
@@ -19,13 +19,12 @@ from lambda_function.features.plugins.mcp.connecting import HttpSession, Server
 from lambda_function.features.plugins.openapi import MAX_OPERATIONS
 from lambda_function.features.plugins.plugin import Operation, Plugin, PluginError
 from lambda_function.features.plugins.schemas import of_arguments
+from lambda_function.features.plugins.store import MCP_SESSIONS
 from lambda_function.services import event_loop
-from lambda_function.storage.partitions import days_from_now
 
 T = TypeVar("T")
 
 MAX_PAGES = 20
-SESSION_DAYS = 7
 USER_FIELD = "kubifuri/user"
 SHARE_OF_THE_TIME = 0.85  # The model needs the rest, to say that the server was too slow.
 
@@ -57,17 +56,16 @@ def call(entry: Entry, turn: Turn, name: str, args: Arguments) -> str:
     if source.command or source.is_sse:
         key = asker.session_id, f"{whose} {entry.storage.fence.erased_at(asker.session_id)}"
         return _as_text(_run(server, _call_kept(key, server, name, args, meta), deadline))
-    state, sk = entry.storage.of_session(asker.session_id), f"mcp#{whose}"
-    earlier, begun = state.record(HttpSession, sk), list[HttpSession]()
+    sessions, begun = MCP_SESSIONS.of(entry.storage, asker.session_id), list[HttpSession]()
+    earlier = decode(HttpSession, stored) if (stored := sessions.get(whose)) else None
     try:
         return _as_text(
             _run(server, _call_http(server, earlier, begun, name, args, meta), deadline)
         )
     finally:
         for session in begun:
-            write = state.put(sk, encode(session) | {"expires_at": days_from_now(SESSION_DAYS)})
             with contextlib.suppress(BotError):  # Then the next call begins another.
-                entry.storage.write(turn.message, [write])
+                sessions.save(turn.message, whose, encode(session))
 
 
 async def _call_kept(

@@ -18,7 +18,6 @@ from mcp.client.streamable_http import streamable_http_client
 
 from lambda_function.core import parsers
 from lambda_function.core.errors import BotError, UnreachableError
-from lambda_function.core.records import Record
 from lambda_function.core.settings import Settings, variable
 from lambda_function.features.plugins import PluginSettings
 from lambda_function.features.plugins.access import web_for
@@ -35,7 +34,7 @@ for _name in ("mcp", "client", "httpx2"):  # They log addresses and what servers
 
 
 @dataclass(frozen=True)
-class HttpSession(Record):
+class HttpSession:
     """What another instance needs, to go on with a session."""
 
     id: str

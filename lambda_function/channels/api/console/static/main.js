@@ -69,6 +69,8 @@ async function download({ id }) {
 }
 
 async function erase(conversation) {
+  const { text } = await call("GET", `${about(conversation.id, "/records")}&language=${language}`);
+  if (!confirm(`${word("confirmErase", list.titleOf(conversation.id))}\n\n${text}`)) return;
   await call("DELETE", about(conversation.id));
   conversation.outbox.dropWhere(() => true);
   discard(conversation.files);
@@ -115,8 +117,7 @@ room.start(robot.refresh);
 composer.start();
 $("new").onclick = () => open(`chat-${Date.now().toString(36)}`);
 $("export").onclick = () => attempt("export", () => download(current));
-$("erase").onclick = () =>
-  confirm(word("confirmErase", list.titleOf(current.id))) && attempt("erase", () => erase(current));
+$("erase").onclick = () => attempt("erase", () => erase(current));
 for (const name of ["list", "more"]) {
   $(name).onclick = () => show(document.body.dataset.view === name ? "chat" : name);
 }

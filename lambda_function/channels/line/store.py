@@ -1,4 +1,4 @@
-"""A chat's recent messages by id. LINE sends only a quoted one's id, and cannot look it up."""
+"""A chat's recent messages by id, as LINE sends only a quoted one's id, and photos that wait."""
 
 import contextlib
 from dataclasses import dataclass, field, replace
@@ -7,43 +7,54 @@ from lambda_function.core.errors import ErasedError, StorageError
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Message
 from lambda_function.core.parts import OWN_WORDS, Attachment, Quote
-from lambda_function.core.records import Record, encode
-from lambda_function.storage.entries import ours_of, own_text_of
-from lambda_function.storage.partitions import days_from_now
+from lambda_function.storage.collection import REDELIVERY_DAYS, Bookkeeping, Storage
+from lambda_function.storage.people import Visits
 from lambda_function.storage.sessions import Session
-from lambda_function.storage.tables import Storage
-
-KEPT_DAYS = 7
 
 
 @dataclass(frozen=True)
-class Said(Record):
+class Said:
     text: str
     files: list[Attachment] = field(default_factory=list)
     author: str = ""
     message_id: str = ""
 
 
+@dataclass(frozen=True)
+class WaitingPhoto:
+    job: Job
+    received_at: float
+    due: float
+
+
+SAID = Bookkeeping("said", Said, days=7)
+SENT = Bookkeeping("sent", Said, erased="with_anything", days=7)  # By the bot.
+WAITING_PHOTOS = Bookkeeping[WaitingPhoto]("photo", WaitingPhoto, days=REDELIVERY_DAYS)
+SEEN = Bookkeeping("seen", dict, erased="never", days=REDELIVERY_DAYS, backup="notes")
+
+
 class Quotable:
     def __init__(self, storage: Storage, session_id: str) -> None:
         self._storage, self._session_id = storage, session_id
-        self._state = storage.of_session(session_id)
+        self._said, self._sent = SAID.of(storage, session_id), SENT.of(storage, session_id)
 
     def keep(self, job: Job, message: Message) -> None:
         text = "\n".join([message.text, *(f"(A sticker: {each.text})" for each in job.quotes)])
-        files = [part for part in job.parts if isinstance(part, Attachment)]
-        said = Said(text.strip(), files, message.person.account, message.external_id)
-        self._put(message, {f"said#{message.external_id}": said})
+        said = Said(text.strip(), job.files, message.person.account, message.external_id)
+        writes = self._said.put(message.external_id, said)
+        self._storage.write(message, writes + Visits(self._storage).note(message))
 
     def keep_own(self, cause: Message, texts: dict[str, str]) -> None:
-        """Keep what the bot has sent, by id. It may quote anyone, so every erase removes it."""
+        """Keep what the bot has sent, by id."""
+        writes = [write for id, text in texts.items() for write in self._sent.put(id, Said(text))]
         with contextlib.suppress(StorageError, ErasedError):  # It has been sent all the same.
-            self._put(cause, {f"sent#{id}": Said(text) for id, text in texts.items()})
+            if writes:
+                self._storage.write(cause, writes)
 
     def find(self, message_id: str, asker: str) -> list[Quote | Attachment]:
-        if own := self._state.record(Said, f"sent#{message_id}"):
+        if own := self._sent.get(message_id):
             return [Quote(OWN_WORDS, own.text)]
-        if not (said := self._state.record(Said, f"said#{message_id}") or self._stored(message_id)):
+        if not (said := self._said.get(message_id) or self._stored(message_id)):
             return [Quote("The user quotes a message", "(You do not have it. Do not guess at it.)")]
         whose = "their own message" if said.author == asker else said.author.partition(":")[2][:11]
         quote = Quote(f"The user quotes {whose or 'someone'}", said.text or "(a file)")
@@ -52,11 +63,5 @@ class Quotable:
 
     def _stored(self, message_id: str) -> Said | None:
         log = Session(self._storage, self._session_id).log()
-        found = next((each for each in log if ours_of(each).get("message_id") == message_id), None)
-        return Said(own_text_of(found), author=ours_of(found).get("author", "")) if found else None
-
-    def _put(self, cause: Message, records: dict[str, Said]) -> None:
-        days = min(KEPT_DAYS, self._storage.settings.retention_days or KEPT_DAYS)
-        expiry = {"expires_at": days_from_now(days)}
-        if writes := [self._state.put(sk, encode(said) | expiry) for sk, said in records.items()]:
-            self._storage.write(cause, writes)
+        found = next((each for each in log if each.metadata.message_id == message_id), None)
+        return Said(found.own_text, author=found.metadata.author) if found else None

@@ -1,21 +1,18 @@
 """The tools that the bot has built, with every version of each. All owners have the same ones."""
 
-import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lambda_function.core.errors import ToolError
 from lambda_function.core.message import Message
-from lambda_function.core.records import Record, encode
-from lambda_function.services.dynamodb import ConditionFailedError, Write
-from lambda_function.storage.partitions import Partition
-from lambda_function.storage.tables import Storage
+from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
+from lambda_function.storage.collection import Collection, Storage
 
 MAX_TOOLS = 50
 
 
 @dataclass(frozen=True)
-class Version(Record):
+class Version:
     description: str
     schema: str  # As JSON.
     code: str
@@ -24,7 +21,7 @@ class Version(Record):
 
 
 @dataclass(frozen=True)
-class BuiltTool(Record):
+class BuiltTool:
     """A tool as each turn reads it, and so without its code."""
 
     name: str
@@ -36,18 +33,36 @@ class BuiltTool(Record):
     shared: bool
 
 
+@dataclass(frozen=True)
+class Packages:
+    """What is installed in the workshop."""
+
+    pins: list[str] = field(default_factory=list)
+    modules: list[str] = field(default_factory=list)
+
+
+# They stay until an owner deletes them.
+TOOLS = Collection("tool", BuiltTool, "owners", "tools", "never", expires=False)
+VERSIONS = Collection("version", Version, "owners", "tools", "never", expires=False)
+PACKAGES = Collection("packages", Packages, "owners", "workshop", "never", expires=False)
+
+
 class BuiltTools:
     def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+        self._storage, self._tools, self._versions = (
+            storage,
+            TOOLS.of(storage),
+            VERSIONS.of(storage),
+        )
 
     def all(self) -> list[BuiltTool]:
-        return self._state.records(BuiltTool, "tool#")
+        return self._tools.all()
 
     def get(self, name: str) -> BuiltTool | None:
-        return self._state.record(BuiltTool, f"tool#{name}")
+        return self._tools.get(name)
 
     def version(self, name: str, number: int) -> Version:
-        if not (version := self._state.record(Version, _version_key(name, number))):
+        if not (version := self._versions.get(_version_key(name, number))):
             raise ToolError(f"{name} has no version {number}.")
         return version
 
@@ -61,16 +76,15 @@ class BuiltTools:
             if old and self.version(name, old.version) == version:
                 tool = old
                 return []
-            if not old and len(self._state.keys("tool#")) >= MAX_TOOLS:
+            if not old and len(self.all()) >= MAX_TOOLS:
                 raise ToolError(
                     f"{MAX_TOOLS} tools are kept already. An owner must delete one first."
                 )
             number = old.latest + 1 if old else 1
             tool = replace(old or tool, **_outline(version), version=number, latest=number)
-            item = encode(version) | {"at": int(time.time())}
-            return [self._put(tool, old), self._state.put(_version_key(name, number), item)]
+            return self._put(tool, old) + self._versions.put(_version_key(name, number), version)
 
-        self._storage.write_in_turn(message, (self._state, "tools"), plan)
+        self._storage.write_with_lock(message, "tools", plan)
         return tool
 
     def use(self, tool: BuiltTool, number: int) -> BuiltTool:
@@ -83,22 +97,16 @@ class BuiltTools:
         return changed
 
     def delete(self, name: str) -> None:
-        keys = [self._state.key(f"tool#{name}"), *self._state.keys(f"version#{name}#")]
-        self._state.table.delete_all(keys)
+        self._tools.delete(name).apply()
+        self._versions.clear(f"{name}#")
 
-    @property
-    def _state(self) -> Partition:
-        return self._storage.partition("tools")
-
-    def _put(self, tool: BuiltTool, old: BuiltTool | None) -> Write:
+    def _put(self, tool: BuiltTool, old: BuiltTool | None) -> list[Write]:
         when = "#latest = :latest" if old else "attribute_not_exists(#pk)"
-        return self._state.put(
-            f"tool#{tool.name}", encode(tool), when=when, latest=old and old.latest
-        )
+        return self._tools.put(tool.name, tool, when=when, latest=old and old.latest)
 
     def _write(self, tool: BuiltTool, old: BuiltTool) -> None:
         try:
-            self._put(tool, old).apply()
+            transact(self._put(tool, old))
         except ConditionFailedError:
             raise ToolError(f"{tool.name} has just been changed elsewhere. Try again.") from None
 
@@ -108,4 +116,4 @@ def _outline(version: Version) -> dict[str, Any]:
 
 
 def _version_key(name: str, number: int) -> str:
-    return f"version#{name}#{number:06d}"
+    return f"{name}#{number:06d}"

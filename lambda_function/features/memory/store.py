@@ -1,72 +1,132 @@
 """What the bot knows about a person, across their sessions."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from lambda_function.core.bot import Bot
+from lambda_function.core.deadline import JOB_SECONDS, SAVING_SECONDS
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import View
-from lambda_function.core.message import Erasure, Message, Person
-from lambda_function.core.records import Record, encode, if_set, not_stored
+from lambda_function.core.message import Message
+from lambda_function.core.records import decode, not_stored
 from lambda_function.core.text import digest
 from lambda_function.features.memory import matching
-from lambda_function.services.dynamodb import Write
-from lambda_function.storage.tables import Storage
+from lambda_function.language.ranking import keywords
+from lambda_function.services.dynamodb import Item, Write, transact
+from lambda_function.storage.collection import (
+    HOLDERS,
+    Bookkeeping,
+    Collection,
+    Origin,
+    Records,
+)
+from lambda_function.storage.erasing import forget_records
 
 MAX_CHARACTERS = 300
-PRESENT, PAST = "fact#", "past#"
+SHARE_THAT_TELLS = 0.66  # Of a forgotten fact's words.
 
 
 @dataclass(frozen=True)
-class Fact(Record):
+class Fact:
     text: str
     group: str  # The group chat in which it was said. Empty if it was said in private.
     session: str
     at: float
     author: str = ""  # With `message_id`, of the message that it came from: for erasing.
     message_id: str = ""
-    until: float = if_set(default=0.0)  # When another took its place.
-    is_copied: bool = if_set(default=False)  # Its text may come from a file or a page.
+    until: float = 0.0  # When another took its place.
+    is_copied: bool = False  # Its text may come from a file or a page.
     person: str = not_stored("")  # Under whom it is kept.
 
     @property
-    def sk(self) -> str:
-        if self.until:
-            return f"past#{digest(self.text, self.group, str(self.until))}"
-        return f"fact#{digest(self.text, self.group)}"
+    def key(self) -> str:
+        return digest(self.text, self.group, *([str(self.until)] if self.until else []))
 
     @property
     def code(self) -> str:
         """What a person names it by."""
-        return self.sk.partition("#")[2][:6]
+        return self.key[:6]
 
     def dated(self, timezone: str) -> str:
         start, end = (datetime.fromtimestamp(t, ZoneInfo(timezone)) for t in (self.at, self.until))
         return f"{self.text} ({start:%Y-%m-%d} – {end:%Y-%m-%d})" if self.until else self.text
 
 
+@dataclass(frozen=True)
+class Forgotten:
+    """What keeps `recall` from the messages that told a forgotten fact. It has no text."""
+
+    session: str
+    author: str
+    message_id: str
+    told_at: float
+    at: float  # When the turn that forgot it was over at the latest.
+    words: list[str]  # As digests.
+
+    def is_told_by(self, text: str) -> bool:
+        shared = {*self.words} & {*map(_word_digest, keywords(text))}
+        return bool(shared) and len(shared) >= SHARE_THAT_TELLS * len(self.words)
+
+
+class _Facts(Collection[Fact]):
+    def record(self, item: Item) -> Fact:
+        return replace(decode(Fact, item), person=self.origin(item).person)
+
+    def hide_in_histories(self, bot: Bot, items: list[Item]) -> None:
+        for item in items:
+            fact, author = self.record(item), self.origin(item).author
+            words = sorted(map(_word_digest, keywords(matching.value_of(fact.text))))
+            until = time.time() + bot.deadline(JOB_SECONDS).seconds_left + SAVING_SECONDS
+            note = Forgotten(fact.session, author, fact.message_id, fact.at, until, words)
+            transact(FORGOTTEN.of(bot.storage, fact.person).put(digest(fact.key), note))
+
+
+class _Forgotten(Bookkeeping[Forgotten]):
+    def origin(self, item: Item) -> Origin:
+        """It goes with the message that it hides, and not with its person's other records."""
+        return replace(super().origin(item), person="")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The segments of a session's index."""
+
+    epoch: str = ""  # The life of the session that it is of.
+    end: int = 0  # The position at which the log is not yet indexed.
+    keys: list[str] = field(default_factory=list)
+    token: str = ""  # New with each write.
+
+
+PRESENT = _Facts("fact", Fact, "person", title="facts")
+PAST = _Facts("past", Fact, "person", title="facts")  # Those that others have replaced.
+FORGOTTEN = _Forgotten("forgotten", Forgotten, "person")
+LISTINGS = Bookkeeping("index", Listing, erased="with_owner", expires=False)
+
+
 class Facts:
     """A message sees its author's facts, and in a group only those that were said there."""
 
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+    def __init__(self, bot: Bot) -> None:
+        self._bot, self._storage = bot, bot.storage
 
     def visible(self, message: Message) -> list[Fact]:
         return _visible(message, self._of(*message.person.ids))
 
     def past(self, message: Message) -> list[Fact]:
         """Return the visible facts that others have taken the place of."""
-        return _visible(message, self._of(*message.person.ids, prefix=PAST))
+        return _visible(message, self._of(*message.person.ids, kind=PAST))
 
-    def in_view(self, view: View, prefix: str) -> list[Fact]:
-        trails = self._storage.of_session(view.session_id).items("person#")
-        facts = self._of(*{*view.person_ids, *(each["person"] for each in trails)}, prefix=prefix)
+    def in_view(self, view: View, kind: Collection[Fact]) -> list[Fact]:
+        holders = HOLDERS.of(self._storage, view.session_id).all()
+        facts = self._of(*{*view.person_ids, *(h.person for h in holders if h.person)}, kind=kind)
         return [f for f in facts if f.session == view.session_id or f.person in view.person_ids]
 
     def remove(self, facts: list[Fact]) -> None:
         for fact in facts:
-            self._removal(fact).apply()
+            records = self._records_of(fact)
+            forget_records(self._bot, records.collection, records.stored(fact.key))
 
     def replaced_by(self, message: Message, text: str, replaces: str) -> list[Fact]:
         return _replaced(message, self._of(*message.person.ids), text, replaces)
@@ -80,7 +140,6 @@ class Facts:
     ) -> tuple[list[str], bool]:
         """Keep a fact. Return the ones that it replaced, and whether its label recurs."""
         person, session_id = message.person, message.chat.session_id
-        state, lifetime = self._storage.of_person(person.id), self._storage.expiry()
         new = Fact(
             text,
             _group(message),
@@ -95,26 +154,19 @@ class Facts:
 
         def plan() -> list[Write]:
             facts = self._of(*person.ids)
-            others[:] = [fact for fact in facts if fact.sk != new.sk]
+            others[:] = [fact for fact in facts if fact.key != new.key]
             # If it was said here before, it stays that message's, so unsending this one keeps it.
-            first = next((f for f in facts if (f.sk, f.session) == (new.sk, session_id)), new)
+            first = next((f for f in facts if (f.key, f.session) == (new.key, session_id)), new)
             gone[:] = _replaced(message, facts, text, replaces)
-            ended = [replace(fact, until=new.at) for fact in gone]
-            # So that erasing the session can find the facts that came from it.
-            trail = {"person": person.id, **lifetime}
-            return [
-                state.put(new.sk, encode(replace(first, at=new.at)) | lifetime),
-                self._storage.of_session(session_id).put(f"person#{digest(person.id)}", trail),
-                *map(self._removal, gone),
-                *(
-                    self._storage.of_person(f.person).put(
-                        f.sk, encode(f) | self._storage.expiry(f.at)
-                    )
-                    for f in ended
-                ),
-            ]
+            own = PRESENT.of(self._storage, person.id)
+            writes = own.put(new.key, replace(first, at=new.at), message)
+            for fact in gone:
+                ended = replace(fact, until=new.at)
+                writes.append(self._records_of(fact).delete(fact.key))
+                writes += self._records_of(ended).put(ended.key, ended)
+            return writes
 
-        self._storage.write_in_turn(message, (state, "facts"), plan, personal=True)
+        self._storage.write_with_lock(message, f"facts {person.id}", plan, personal=True)
         seen = _visible(message, others)
         has_twin = any(f not in gone and matching.share_a_label(f.text, text) for f in seen)
         return [fact.text for fact in seen if fact in gone], has_twin
@@ -130,40 +182,22 @@ class Facts:
             texts = [fact.text for fact in visible]
             choices = "; ".join(matching.likeliest(words, texts)) or "(none)"
             raise ToolError(f"Nothing was forgotten. Name exactly one of these: {choices}")
-        self._storage.write(message, [self._removal(fact) for fact in found])
+        self._storage.write(message, [])  # A turn that has been given up forgets nothing.
+        self.remove(found)
         if not found[0].until:  # Whoever takes back their address does not mean to leave the last.
             self.remove([fact for fact in past if matching.contradicts(fact.text, found[0].text)])
         return found[0].text
 
-    def erase(self, erasure: Erasure) -> None:
-        session = self._storage.of_session(erasure.session_id)
-        for trail in list(session.table.query(session.pk, "person#")):  # Expired ones too.
-            person = self._storage.of_person(trail["person"])
-            keys = [
-                person.key(fact["sk"])
-                for prefix in (PRESENT, PAST)
-                for fact in person.table.query(person.pk, prefix)
-                if fact["session"] == erasure.session_id
-                and erasure.covers(
-                    str(fact.get("author", trail["person"])), fact.get("message_id", "")
-                )
-            ]
-            person.table.delete_all(keys + [session.key(trail["sk"])] * erasure.is_whole)
+    def _records_of(self, fact: Fact) -> Records[Fact]:
+        return (PAST if fact.until else PRESENT).of(self._storage, fact.person)
 
-    def erase_person(self, person: Person) -> None:
-        state = self._storage.of_person(person.id)
-        state.table.delete_all(state.keys(PRESENT) + state.keys(PAST))
+    def _of(self, *person_ids: str, kind: Collection[Fact] = PRESENT) -> list[Fact]:
+        facts = [fact for each in person_ids for fact in kind.of(self._storage, each).all()]
+        return sorted(facts, key=lambda fact: fact.at)
 
-    def _removal(self, fact: Fact) -> Write:
-        return self._storage.of_person(fact.person).delete(fact.sk)
 
-    def _of(self, *person_ids: str, prefix: str = PRESENT) -> list[Fact]:
-        facts = [
-            replace(fact, person=each)
-            for each in person_ids
-            for fact in self._storage.of_person(each).records(Fact, prefix)
-        ]
-        return sorted((f for f in facts if not self._storage.is_expired(f.at)), key=lambda f: f.at)
+def _word_digest(word: str) -> str:
+    return digest(word)[:4]  # So short that it does not give the word away.
 
 
 def _group(message: Message) -> str:

@@ -1,17 +1,20 @@
-"""Daily allowances, counted atomically. Nobody else draws on the owners'."""
+"""Daily allowances, counted atomically, and each month's use. They hold ids, and no text."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from lambda_function.core.errors import BotError, StorageError
-from lambda_function.core.message import Person
+from lambda_function.core.clock import now_in
+from lambda_function.core.errors import BotError, StorageError, UnreachableError
+from lambda_function.core.message import Message, Person
 from lambda_function.core.parsers import MILLION, Dollars
-from lambda_function.core.records import FORMAT
-from lambda_function.services.dynamodb import ConditionFailedError, Write
-from lambda_function.storage.partitions import Partition, days_from_now
-from lambda_function.storage.tables import Storage
+from lambda_function.core.records import pick
+from lambda_function.core.reply import ModelCall
+from lambda_function.core.text import digest
+from lambda_function.services.dynamodb import Item
+from lambda_function.storage.collection import Bookkeeping, Records, Storage
 
 OWNERS_DAILY_PUSHES = 100
 MEMBER_DAILY_PUSHES = 50
@@ -42,15 +45,33 @@ class Use:
         return Use(-self.count, -self.microdollars)
 
 
-ONE, NOTHING = Use(1), Use()
+ONE = Use(1)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One person's calls to one model in one chat, for a month."""
+
+    person: str
+    chat: str
+    model: str
+    prices: str
+    calls: int
+    uncounted: int  # Of the calls, those for which the server gave no count.
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+
+
+BUDGETS = Bookkeeping("", dict, "owners", "budget", "never", expires=False, days=33, backup="notes")
+USAGE = Bookkeeping("row", Row, "owners", "usage", "never", expires=False, days=400, backup="notes")
 
 
 @dataclass(frozen=True)
 class Counter:
-    partition: Partition
-    sk: str
+    records: Records[Item]
+    key: str
     limit: int
-    kept_days: int = 3
     shared_with: tuple["Counter", ...] = ()  # What they have used counts towards its limit.
     is_in_dollars: bool = False  # Then it counts millionths of one.
 
@@ -61,23 +82,22 @@ class Counter:
         return f"US${amount / MILLION:,.2f}" if self.is_in_dollars else f"{amount:,}"
 
     def used(self) -> int:
-        return int((self.partition.get(self.sk) or {}).get("used", 0)) + self._used_by_others()
+        return int((self.records.get(self.key) or {}).get("used", 0)) + self._used_by_others()
 
     def _used_by_others(self) -> int:
         return sum(each.used() for each in self.shared_with)
 
-    def addition(self, amount: int, *, only_below_limit: bool = False) -> Write:
-        if (limit := self.limit - self._used_by_others() if only_below_limit else 1) <= 0:
-            raise ConditionFailedError("")
-        return self.partition.table.update(
-            self.partition.key(self.sk),
-            "SET #format = :format, #expires_at = :expiry ADD #used :amount",
-            when="attribute_not_exists(#used) OR #used < :limit" if only_below_limit else "",
-            amount=amount,
-            limit=limit,
-            format=FORMAT,
-            expiry=days_from_now(self.kept_days),
+    def add(self, amount: int) -> None:
+        if amount:
+            self.records.upsert(self.key, "", "#used :amount", amount=amount).apply()
+
+    def add_if_below_limit(self, amount: int) -> bool:
+        limit = self.limit - self._used_by_others()
+        when = "attribute_not_exists(#used) OR #used < :limit"
+        write = self.records.upsert(
+            self.key, "", "#used :amount", when=when, amount=amount, limit=limit
         )
+        return limit > 0 and write.try_to_apply()
 
 
 @dataclass(frozen=True)
@@ -88,26 +108,27 @@ class Budget:
     def needs_prices(self) -> bool:
         return any(each.is_in_dollars for each in self.counters)
 
-    def reserve(self, use: Use = ONE, owed: Use = NOTHING) -> None:
-        """Count before spending, so that calls made at once cannot all slip under the limit.
-
-        `owed` corrects an earlier reserve in the same write, and counts before the limit is tested.
-        """
+    def reserve(self, use: Use = ONE) -> None:
+        """Count before spending, so that calls made at once cannot all slip under the limit."""
         for index, counter in enumerate(self.counters):
-            try:
-                corrected = replace(counter, limit=counter.limit - counter.amount_of(owed))
-                corrected.addition(counter.amount_of(use + owed), only_below_limit=True).apply()
-            except ConditionFailedError:
-                Budget(self.counters[:index]).correct(-(use + owed))
-                raise BudgetError("Today's allowance for this is used up.") from None
+            if not counter.add_if_below_limit(counter.amount_of(use)):
+                Budget(self.counters[:index]).correct(-use)
+                raise BudgetError("Today's allowance for this is used up.")
 
     def correct(self, use: Use) -> None:
         with contextlib.suppress(StorageError):  # Then the estimate stands.
-            for write in self.correction(use):
-                write.apply()
+            for counter in self.counters:
+                counter.add(counter.amount_of(use))
 
-    def correction(self, use: Use) -> list[Write]:
-        return [each.addition(each.amount_of(use)) for each in self.counters if each.amount_of(use)]
+    @contextlib.contextmanager
+    def spending(self) -> Iterator[None]:
+        """Count one call to a service, unless it turns out that no connection was made."""
+        self.reserve()
+        try:
+            yield
+        except UnreachableError:
+            self.correct(-ONE)
+            raise
 
 
 class Budgets:
@@ -147,7 +168,7 @@ class Budgets:
         if not person.is_guest:
             return Budget([self._own(person, "pushes", MEMBER_DAILY_PUSHES)])
         today = self._counter("guests", "pushes", GUESTS_DAILY_PUSHES)
-        month = Counter(today.partition, today.sk.rpartition("-")[0], GUESTS_MONTHLY_PUSHES, 33)
+        month = Counter(today.records, today.key.rpartition("-")[0], GUESTS_MONTHLY_PUSHES)
         return Budget([self._own(person, "pushes", GUEST_DAILY_PUSHES), today, month])
 
     def _own(self, person: Person, what: str, limit: int | Dollars) -> Counter:
@@ -155,8 +176,26 @@ class Budgets:
         return replace(own, shared_with=tuple(others))
 
     def _counter(self, who: str, what: str, limit: int | Dollars) -> Counter:
-        state = self._storage.partition(f"budget#{who}")
+        records = BUDGETS.of(self._storage, who)
         today = datetime.now(ZoneInfo(self._limits.zone)).date()
         if isinstance(limit, Dollars):
-            return Counter(state, f"{what}_cost#{today}", limit.millionths, is_in_dollars=True)
-        return Counter(state, f"{what}#{today}", limit)
+            return Counter(records, f"{what}_cost#{today}", limit.millionths, is_in_dollars=True)
+        return Counter(records, f"{what}#{today}", limit)
+
+
+def this_month(storage: Storage) -> str:
+    return f"{now_in(storage.settings.zone):%Y-%m}"
+
+
+def add_to_the_month(storage: Storage, message: Message, call: ModelCall) -> None:
+    """Count a call. It is in no transaction, or chats that run at once would clash over it."""
+    if call.error not in ("", "timeout"):  # The others are not billed.
+        return
+    names = {"person": message.person.id, "chat": message.chat.room}
+    names |= {"model": call.model, "prices": call.prices}
+    counts = pick(call, "input_tokens", "cached_tokens", "output_tokens")
+    counts |= {"calls": 1, "uncounted": 0 if call.input_tokens else 1}
+    sets, adds = ", ".join(f"#{n} = :{n}" for n in names), ", ".join(f"#{n} :{n}" for n in counts)
+    rows = USAGE.of(storage, this_month(storage))
+    with contextlib.suppress(StorageError):
+        rows.upsert(digest(*names.values()), sets, adds, **(counts | names)).apply()
