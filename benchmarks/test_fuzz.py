@@ -31,8 +31,8 @@ from lambda_function.features.reminders import times
 from lambda_function.language import detection, ranking, speech, when
 from lambda_function.language.detection import LANGUAGES
 from lambda_function.language.grammar import sentences
-from lambda_function.language.sentence_files import built_in
 from lambda_function.language.templates import find, readings
+from lambda_function.language.text_files import table
 from lambda_function.models import refusals
 from lambda_function.models.profiles import Endpoint
 from lambda_function.models.thinking import without_thinking
@@ -54,7 +54,7 @@ ROBOTS, SETTINGS = RobotSettings(robot_names=("pi", "pi2")), parse_settings({})
 
 def patterns(text):
     for each in LANGUAGES:
-        for name in built_in(each)["patterns"]:
+        for name in table("patterns", each):
             find(name, text, each)
 
 

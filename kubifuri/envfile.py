@@ -55,7 +55,7 @@ def user_settings(path: Path = Path(".env")) -> dict[str, str]:
 def checked(values: dict[str, str]) -> dict[str, str]:
     values = {name: values[name].strip() for name in NAMES if values.get(name, "").strip()}
     if own := parse_settings(values).sentences:
-        from lambda_function.language.checking import check
+        from lambda_function.language.sentence_files import check
 
         check(own)
     if file := values.get("VOICE_CONFIG"):

@@ -22,6 +22,7 @@ from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Message, Role, Sender
 from lambda_function.core.settings import Settings
 from lambda_function.language.detection import Language
+from lambda_function.language.phrases import reword
 from lambda_function.services.secret import setting_values
 from lambda_function.storage.tables import Storage
 
@@ -94,7 +95,9 @@ class App:
 
     @cached_property
     def settings(self) -> Settings:
-        return parse_settings(setting_values())
+        parsed = parse_settings(setting_values())
+        reword(parsed.sentences.answers if parsed.sentences else {})
+        return parsed
 
     @cached_property
     def storage(self) -> Storage:

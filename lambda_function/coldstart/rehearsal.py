@@ -10,6 +10,7 @@ from lambda_function.conversation.turns import Conversation
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.message import Attempt, Sender
 from lambda_function.core.reply import Step
+from lambda_function.language.detection import LANGUAGES
 from lambda_function.language.phrases import catalogue
 from lambda_function.language.templates import readings
 from lambda_function.models import clients
@@ -22,7 +23,8 @@ COMPLETION = {
 
 
 def rehearse() -> None:
-    catalogue()
+    for language in LANGUAGES:
+        catalogue(language)
     app = App()
     app.settings = parse_settings({"STATE_TABLE": "unused"})  # The secret must not be read.
     message = app.channels[API].message(Sender(session_id="rehearsal"), "Hello", Attempt())

@@ -11,10 +11,9 @@ from lambda_function.core.text import to_json
 from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.language import grammar
 from lambda_function.language.detection import LANGUAGES, Language
-from lambda_function.language.folding import fold, tidy
-from lambda_function.language.questions import without_questions
+from lambda_function.language.grammar import without_questions
 from lambda_function.language.ranking import keywords, shared_keywords
-from lambda_function.language.templates import find, pattern
+from lambda_function.language.templates import find, fold, pattern, tidy
 from lambda_function.models import ModelSettings
 from lambda_function.models.embeddings import Embedder
 from lambda_function.services.telemetry import log_failure

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from lambda_function.core.feature import Feature
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
+from lambda_function.language.grammar import without_closing_questions
 from lambda_function.language.phrases import say
-from lambda_function.language.questions import without_closing_questions
 
 DONE = "✓ "  # It begins each line that lists a change.
 

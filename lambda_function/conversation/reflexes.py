@@ -8,6 +8,7 @@ from lambda_function.core.errors import Question, ToolIsOffError
 from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Turn
 from lambda_function.language.phrases import say
+from lambda_function.language.sentence_files import check
 from lambda_function.language.templates import NO_OWN, readings
 from lambda_function.language.when import completed
 from lambda_function.storage.entries import Entry, ours_of
@@ -18,8 +19,6 @@ def answer(turn: Turn, features: Sequence[Feature], window: list[Entry]) -> str 
     handlers["stop"] = lambda turn, _: _stop(turn, features)
     question, usual_language = _open_question(turn, window), turn.language
     if (own := turn.own_sentences or NO_OWN) is not NO_OWN:
-        from lambda_function.language.checking import check
-
         check(own)
     names = [name for feature in features for name in feature.names()]
     after = question.about if question else ""

@@ -5,11 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lambda_function.core.turn import Turn
+from lambda_function.language.text_files import Words
 
-YES = ("yes", "confirm", "はい", "是", "確認")
-NO = ("no", "cancel", "いいえ", "否", "取消")
-ALL = ("all", "すべて", "全部")
-REMOVE = ("remove", "forget", "delete", "削除", "刪除")
+YES, NO, ALL, REMOVE = Words("yes"), Words("no"), Words("all"), Words("remove")
 AROUND_A_WORD = "`.,!?。、 "  # After NFKC, which has made full-width marks plain.
 
 

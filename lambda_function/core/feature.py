@@ -38,7 +38,7 @@ class Feature(Component):
         return []
 
     def reflexes(self) -> dict[str, Reflex]:
-        """Return what answers each intent of its `sentences/`. None leaves it to the model."""
+        """Return what answers each intent of its `text/`. None leaves it to the model."""
         return {}
 
     def stop(self, turn: Turn) -> str:

@@ -9,7 +9,7 @@ from lambda_function.core import parsers
 from lambda_function.core.message import Message, Person
 from lambda_function.core.settings import setting
 from lambda_function.language.detection import LANGUAGES
-from lambda_function.language.sentence_files import built_in
+from lambda_function.language.text_files import table
 
 ROBOT = "robot"  # The channel of a robot's room. Whoever speaks there is the person `robot:NAME`.
 
@@ -57,7 +57,7 @@ class RobotSettings:
     def called_by(self, message: Message) -> str:
         if not self.names[1:]:
             return ""
-        hello = "|".join(built_in(each)["patterns"]["greeting"] for each in LANGUAGES)
+        hello = "|".join(table("patterns", each)["greeting"] for each in LANGUAGES)
         return self._found(rf"^\W*(?:(?:{hello})\W*)?{{}}|[,、]\s*{{}}\W*$", message)
 
     def mentioned_in(self, message: Message) -> str:

@@ -16,10 +16,10 @@ from lambda_function.core.message import Asker, Message, Person
 from lambda_function.core.parts import Photo
 from lambda_function.core.reply import ModelCall, Step, Usage
 from lambda_function.language.detection import Language
+from lambda_function.language.grammar import without_questions
 from lambda_function.language.phrases import catalogue, say
-from lambda_function.language.questions import without_questions
 from lambda_function.language.ranking import keywords, shared_keywords
-from lambda_function.language.sentence_files import OwnSentences, built_in
+from lambda_function.language.sentence_files import OwnSentences
 
 Arguments = dict[str, Any]
 Slots = dict[str, Any]  # What a sentence template has read from a message.
@@ -128,10 +128,8 @@ class Turn:
         return isinstance(words, str) and bool(words.strip()) and _fold(words) in _fold(said)
 
     def answer(self, key: str, /, **values: object) -> str:
-        """Return one of the sentences that an owner can reword."""
-        own = self.own_sentences.answers.get(self.language, {}) if self.own_sentences else {}
-        text: str = own.get(key) or built_in(self.language)["answers"][key]
-        return text.format(**values)
+        """Return a phrase in the turn's language."""
+        return say(key, self.language, **values)
 
     def in_zone(self, time: str, zone: str = "") -> str:
         """Return a time in words, with its zone unless that is known to be the person's."""
@@ -207,7 +205,7 @@ class Tool:
     changes: bool = False  # So a failure is reported, and a new tool's test holds it back.
     is_harmless: bool = False  # It changes something, but foreign words need not hold it back.
     is_foreign: bool = False  # Its result may hold a stranger's words.
-    # The pattern in `sentences/` of a message that asks for it. It needs consent if it has one.
+    # The pattern in `text/` of a message that asks for it. It needs consent if it has one.
     asked_by: str = ""
     # Takes what `run` takes, and says what it would do. None means that it would change nothing.
     action: Callable[..., Action | None] | None = None

@@ -6,23 +6,15 @@ from lambda_function.core.buttons import Button
 from lambda_function.core.reply import Reply
 from lambda_function.core.turn import Turn
 from lambda_function.language.phrases import say
+from lambda_function.language.text_files import expand
 
 NAME = "Kubifuri"
-NAMED = re.compile(
-    r"""(?x)
-      (?i:\bname\ is|\bnamed|\bcalled|\byou\ are|\byou're)\ ["“]?
-      ([A-Z][\w-]*(?:\ [A-Z][\w-]*)?)(?!['’]s)\b
-    | (?:名前は|あなたは|名字[是叫]|你是|[你名]叫)[^「。\n]{0,20}「([^」\n]{1,20})」
-    | (?:名前は|名字[是叫]|[你名]叫做?)\s*([^\s、。，,.!！]{1,12}?)(?:です|だ|[、。，,.!！\s]|$)
-    | (?:あなたは|你是)\s*([ァ-ヶー]{2,10}|[A-Z]\w+|[小阿]\w{1,2})(?:です|という|[、。，,])
-    """
-)
 IDEAS = ("set_reminder", "get_weather", "remember", "get_date_time")  # By the tool that each needs.
 
 
 def persona_name(persona: str) -> str:
     """Return nothing if it gives none, rather than a name that is not its own."""
-    found = NAMED.search(persona)
+    found = re.search(expand("<persona_name>", persona), persona)
     return found[found.lastindex or 0] if found else "" if persona else NAME
 
 

@@ -1,29 +1,34 @@
 """The ways in which a reply reports an action, so that it can be checked against the steps.
 
-A feature's claims.toml has a table for each kind of action, which its tools name in `proves`. A
-sentence that matches `said` reports that action, and a message that matches `asked` asks for it.
-The phrase `not_done_KIND` is the denial. core/claims.toml has the grammar of a report of any deed.
-Case is ignored. `<NAME>` stands for an entry of `parts`, in the same file or in core/claims.toml.
+A feature's text files have a table `[claims.KIND]` for each kind of action, which its tools name in
+`proves`. A sentence that matches `said` reports that action, and a message that matches `asked`
+asks for it. The English table also has the kind's traits. The phrase `not_done_KIND` is the denial.
+`[deed]` has the grammar of a report of any deed.
+
+Case is ignored. A list stands for any one of its entries, and `<NAME>` for an entry of the same
+language's `[claim_parts]`.
 """
 
 import re
-import tomllib
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
-from typing import Any
 
-from lambda_function.language.phrases import PACKAGE
+from lambda_function.language.detection import Language, languages_to_try
+from lambda_function.language.text_files import table
 
 
 @dataclass(frozen=True)
 class Patterns:
-    english: str
-    others: str
+    """One entry of `[claims.KIND]`, or of `[deed]` if there is no kind, in every language."""
+
+    name: str
+    kind: str = ""
 
     def for_text(self, text: str) -> list[str]:
-        """Return those that can match. Compiling the others would only slow a cold start."""
-        return [*filter(None, [self.english, "" if text.isascii() else self.others])]
+        """Return the patterns that can match a text. Reading the others would slow a cold start."""
+        patterns = (_pattern(self.name, self.kind, each) for each in languages_to_try(text))
+        english, *others = patterns
+        return [each for each in (english, "|".join(filter(None, others))) if each]
 
     def find(self, text: str) -> list[re.Match[str]]:
         return [m for each in self.for_text(text) for m in re.finditer(each, text, re.IGNORECASE)]
@@ -51,42 +56,31 @@ class Deed:
 
 @cache
 def known() -> list[Claim]:
-    claims = []
-    for table in map(_read, sorted(PACKAGE.glob("features/*/claims.toml"))):
-        parts = _shared()["parts"] | table.pop("parts", {})
-        claims += [
-            Claim(
-                kind,
-                said=_patterns(given.get("said", {}), parts),
-                asked=_patterns(given.get("asked", {}), parts),
-                added_tools_prove=given.get("added_tools_prove", True),
-                is_incidental=given.get("is_incidental", False),
-            )
-            for kind, given in table.items()
-        ]
-    return claims
+    """Return every kind of action that a feature has patterns for."""
+    return [
+        Claim(
+            kind,
+            said=Patterns("said", kind),
+            asked=Patterns("asked", kind),
+            added_tools_prove=traits.get("added_tools_prove", True),
+            is_incidental=traits.get("is_incidental", False),
+        )
+        for kind, traits in table("claims", "en").items()
+    ]
 
 
 @cache
 def any_deed() -> Deed:
-    parts = _shared()["parts"]
-    return Deed(**{name: _patterns(given, parts) for name, given in _shared()["deed"].items()})
+    return Deed(**{name: Patterns(name) for name in table("deed", "en")})
 
 
 @cache
-def _shared() -> dict[str, Any]:
-    return _read(PACKAGE / "core" / "claims.toml")
+def _pattern(name: str, kind: str, language: Language) -> str:
+    entries = table("claims", language)[kind] if kind else table("deed", language)
+    return _join(entries.get(name, []), language)
 
 
-def _read(path: Path) -> dict[str, Any]:
-    return tomllib.loads(path.read_text("utf-8"))
-
-
-def _patterns(given: dict[str, list[str]], parts: dict[str, Any]) -> Patterns:
-    others = given.get("ja", []) + given.get("zh-TW", [])
-    return Patterns(_join(given.get("en", []), parts), _join(others, parts))
-
-
-def _join(patterns: str | list[str], parts: dict[str, Any]) -> str:
-    either = "|".join([patterns] if isinstance(patterns, str) else patterns)
-    return re.sub("<([A-Z_]+)>", lambda name: f"(?:{_join(parts[name[1]], parts)})", either)
+def _join(patterns: str | list[str], language: Language) -> str:
+    parts = table("claim_parts", language)
+    either = patterns if isinstance(patterns, str) else "|".join(patterns)
+    return re.sub("<([A-Z_]+)>", lambda name: f"(?:{_join(parts[name[1]], language)})", either)

@@ -7,6 +7,8 @@ Language = Literal["en", "ja", "zh-TW"]
 
 LANGUAGES: tuple[Language, ...] = get_args(Language)
 NAMES: dict[Language, str] = {"en": "English", "ja": "Japanese", "zh-TW": "Traditional Chinese"}
+IN_ASCII: tuple[Language, ...] = ("en",)
+WITHOUT_SPACES: tuple[Language, ...] = ("ja", "zh-TW")
 # Patterns are left as text here: compiling ranges of this size would slow the webhook.
 KANA = "[ぁ-ゖァ-ヺｦ-ﾝ]"
 HAN = "[一-鿿]"
@@ -48,9 +50,21 @@ def candidates(text: str) -> tuple[Language, ...]:
 def detect(text: str, *preferred: Language, timezone: str = "") -> Language:
     """Return a text's language. Where it leaves a choice, the first `preferred` that fits wins."""
     possible = candidates(text)
-    guesses: list[Language] = [*preferred, "zh-TW"] if timezone in CHINESE_ZONES else [*preferred]
+    guesses = [*preferred]
+    if timezone in CHINESE_ZONES:
+        guesses.append("zh-TW")
     fitting = [each for each in guesses if each in possible or not possible]
     return next(iter([*fitting, *possible]), "en")
+
+
+def languages_to_try(text: str) -> tuple[Language, ...]:
+    """Return the languages whose words can occur in a text, which may mix them."""
+    return IN_ASCII if text.isascii() else LANGUAGES
+
+
+def gap(language: Language) -> str:
+    """Return what a language puts between words and between sentences."""
+    return "" if language in WITHOUT_SPACES else " "
 
 
 def _fits(han: str, charset: str) -> bool:

@@ -13,7 +13,7 @@ MAX_CHARACTERS = 2_000
 def links_in(text: str) -> Iterator[str]:
     for found in re.finditer(LINK, text):
         link = found[0][:MAX_CHARACTERS]
-        if re.search(r"[^/]/[^/]+/$", link):  # As in /wiki/東京.
+        if re.search(r"[^/]/[^/]+/$", link):  # As on a wiki, whose titles need not be ASCII.
             link += re.findall(TITLE, text[found.end() : found.end() + 100])[0]
         yield trimmed(link)
 

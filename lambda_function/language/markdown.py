@@ -14,7 +14,7 @@ def new_parser() -> MarkdownIt:
     parser.block.ruler.at("table", _whole_table, {"alt": ["paragraph"]})
     parser.block.ruler.before("table", "too_deep", _too_deep)
     parser.inline.ruler.before("text", "too_many_marks", _too_many_marks)
-    return parser.disable("reference")  # Or a line such as "[東京]: 晴れ" would vanish.
+    return parser.disable("reference")  # Or a line such as "[Tokyo]: sunny" would vanish.
 
 
 def _whole_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -37,8 +37,8 @@ def _without_edges(row: str) -> str:
 
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """At its limit of nesting the library drops all that follows. A list takes two levels."""
-    is_too_deep = state.level + 2 >= state.md.options["maxNesting"]
+    """Make a paragraph of what nests so deep that the library would drop all that follows."""
+    is_too_deep = state.level + 2 >= state.md.options["maxNesting"]  # A list takes two levels.
     return is_too_deep and paragraph(state, start, end, silent)
 
 

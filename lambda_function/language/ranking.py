@@ -35,6 +35,7 @@ def scores(query: str, texts: Sequence[str]) -> list[float]:
 
 
 def rarity(with_the_term: int, texts: int) -> float:
+    """Return BM25's inverse document frequency."""
     return math.log(1 + (texts - with_the_term + 0.5) / (with_the_term + 0.5))
 
 
@@ -68,7 +69,7 @@ def shared_keywords(text: str, other: str) -> set[str]:
 def _pieces(text: str) -> Iterator[str]:
     for run in re.findall(CJK, text):
         yield from (run[n : n + 2] for n in range(len(run) - 1))
-        yield from re.findall(HAN, run) or [run] * (len(run) == 1)
+        yield from [run] if len(run) == 1 else re.findall(HAN, run)
 
 
 def _postings(query: str, texts: list[str]) -> list[dict[int, int]]:

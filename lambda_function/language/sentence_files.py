@@ -1,16 +1,19 @@
-"""Reads the files of sentences: each package's `sentences/LANGUAGE.toml`, and the owner's own."""
+"""Reads an owner's SENTENCES file, and checks it so that nothing in it is silently ignored."""
 
+import re
 import tomllib
+import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any
+from functools import cache, lru_cache
 
+from lambda_function.core.errors import SettingsError
 from lambda_function.language.detection import LANGUAGES, Language
-from lambda_function.language.phrases import PACKAGE
-
-Table = dict[str, Any]
+from lambda_function.language.phrases import fault_in
+from lambda_function.language.text_files import Table, requests, table
 
 REQUEST_FIELDS = {"intent", "sentences", "slots"}
+REFERENCE = r"\{(\w+)(?::(\w+))?\}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,22 +26,8 @@ class OwnSentences:
 
 
 @cache
-def built_in(language: Language) -> Table:
-    """Return all packages' files as one. docs/contributing.md says what each part is."""
-    whole: Table = {"requests": []}
-    for file in sorted(PACKAGE.glob(f"*/*/sentences/{language}.toml")):
-        parts = tomllib.loads(file.read_text("utf-8"))
-        cue = parts.pop("cue", "")
-        whole["requests"] += [{"cue": cue, **each} for each in parts.pop("requests", [])]
-        for name, part in parts.items():
-            assert not part.keys() & whole.setdefault(name, {}).keys(), f"{file} repeats a name"
-            whole[name] |= part
-    return whole
-
-
-@cache
 def read_own(text: str) -> OwnSentences:
-    """Check the file's shape. `checking.check` does the rest, which is too slow for a webhook."""
+    """Parse an owner's file and check its shape. `check` does the slow remainder."""
     try:
         parts = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -49,17 +38,17 @@ def read_own(text: str) -> OwnSentences:
     for language, part in parts.items():
         if language not in LANGUAGES or not isinstance(part, dict):
             raise ValueError(f"has {language}, but takes only names, {', '.join(LANGUAGES)}")
-        answers, requests = part.pop("answers", {}), part.pop("requests", [])
+        answers, asked = part.pop("answers", {}), part.pop("requests", [])
         if part:
             raise ValueError(f"has {language}.{min(part)}, but takes only answers and requests")
         if not isinstance(answers, dict) or not _are_texts([*answers.values()]):
             raise ValueError(f"must give each of [{language}.answers] as text")
-        if not isinstance(requests, list) or not all(map(_is_a_request, requests)):
+        if not isinstance(asked, list) or not all(map(_is_a_request, asked)):
             raise ValueError(
                 f"must give each [[{language}.requests]] an intent, a list of sentences, "
                 "perhaps a table of slots, and nothing else"
             )
-        own.answers[language], own.requests[language] = answers, requests
+        own.answers[language], own.requests[language] = answers, asked
     return own
 
 
@@ -76,3 +65,59 @@ def _is_a_request(request: object) -> bool:
 
 def _are_texts(values: object) -> bool:
     return isinstance(values, list) and all(isinstance(v, str) and v.strip() for v in values)
+
+
+@lru_cache(maxsize=4)
+def check(own: OwnSentences) -> None:
+    """Raise `SettingsError` if the file names a phrase, value, intent or rule that we lack."""
+    for language in (each for each in LANGUAGES if each in own.answers):
+        faults = [fault_in(key, text, language) for key, text in own.answers[language].items()]
+        for request in own.requests[language]:
+            faults += _faults_in_request(request, language)
+        if fault := next(filter(None, faults), ""):
+            raise SettingsError(f"SENTENCES, in {language}: {fault}.")
+
+
+def _faults_in_request(request: Table, language: Language) -> Iterator[str]:
+    from hassil import parse_sentence
+    from hassil.parse_expression import ParseExpressionError
+    from hassil.parser import ParseError
+
+    kinds = _slot_kinds(language)
+    intents = dict.fromkeys(each["intent"] for each in requests(language))
+    if request["intent"] not in intents:
+        yield f"there is no intent called {request['intent']}. There are: {', '.join(intents)}"
+    for name, value in request.get("slots", {}).items():
+        if name in kinds and type(value) is not kinds[name]:
+            yield f"the slot {name} takes {'text' if kinds[name] is str else 'a whole number'}"
+    slots = list(request.get("slots", {}))
+    for written in request["sentences"]:
+        sentence = unicodedata.normalize("NFKC", written)  # As it is matched, （ is a bracket too.
+        try:
+            parse_sentence(sentence)
+        except (ParseError, ParseExpressionError, AssertionError, IndexError, ValueError):
+            yield f"the brackets in {sentence!r} do not match"
+        for rule in set(re.findall("(?s)<(.*?)>", sentence)) - table("rules", language).keys():
+            yield f"{sentence!r} uses <{rule}>, and there is no such rule"
+        for reference in re.findall(r"(?s)\{(.*?)\}", sentence):
+            name, _, slot = reference.partition(":")
+            if name not in (*table("lists", language), *table("wildcards", language), "number"):
+                yield f"{sentence!r} uses {{{name}}}, and there is no such list"
+            slots.append(slot or name)
+    for name in set(slots) - kinds.keys():
+        yield f"there is no slot called {name}"
+
+
+def _slot_kinds(language: Language) -> dict[str, type]:
+    """Return the type of each slot that a built-in template fills."""
+    templates = [
+        *table("rules", language).values(),
+        *(s for r in requests(language) for s in r["sentences"]),
+    ]
+    filled = [request.get("slots", {}) for request in requests(language)]
+    for name, slot in re.findall(REFERENCE, " ".join(templates)):
+        for value in (
+            table("lists", language).get(name, {name: 0 if name == "number" else ""}).values()
+        ):
+            filled += [{slot or name: value}, *([value] if isinstance(value, dict) else [])]
+    return {name: type(value) for slots in filled for name, value in slots.items()}

@@ -20,7 +20,10 @@ SPACE = re.compile(r"\s")
 
 
 def sentences(markdown: str) -> list[str]:
-    """Leave out code blocks, addresses, emoji and markup. More text changes only the last one."""
+    """Split a reply into sentences, without its code blocks, addresses, emoji and markup.
+
+    More text changes only the last one.
+    """
     pieces = (piece for line in _lines(markdown) for piece in _split(_plain(line)))
     found = (part.strip(" ,") for piece in pieces for part in _shortened(piece))
     return [each for each in found if any(map(str.isalnum, each))]

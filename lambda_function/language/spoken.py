@@ -2,7 +2,7 @@
 
 from datetime import date, datetime, timedelta
 
-from lambda_function.language.detection import Language
+from lambda_function.language.detection import Language, gap
 from lambda_function.language.phrases import say
 
 
@@ -41,6 +41,8 @@ def length(span: timedelta, language: Language) -> str:
     minutes, seconds = divmod(max(1, round(span.total_seconds())), 60)
     counts = {"hour": minutes // 60, "minute": minutes % 60, "second": seconds}
     words = [
-        say(f"spoken_{unit}", language, n=n, s="s" * (n != 1)) for unit, n in counts.items() if n
+        say(f"spoken_{unit}", language, n=n, s="" if n == 1 else "s")
+        for unit, n in counts.items()
+        if n
     ]
-    return (" " if language == "en" else "").join(words)
+    return gap(language).join(words)

@@ -1,21 +1,29 @@
-"""Matches a whole message against the sentence templates, with hassil."""
+"""Matches a whole message against the sentence templates.
+
+hassil is imported only once a message has a request's cue, which most do not.
+"""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
-from lambda_function.language.detection import HAN, KANA, Language
-from lambda_function.language.folding import fold, tidy
-from lambda_function.language.sentence_files import OwnSentences, Table, built_in
+from lambda_function.language.detection import HAN, KANA, Language, gap
+from lambda_function.language.sentence_files import OwnSentences
+from lambda_function.language.text_files import Table, expand, requests, table
 
 if TYPE_CHECKING:
-    from hassil import RecognizeResult
+    from hassil import Intents, RecognizeResult, SlotList
 
 LONGEST_REQUEST = 140
-LONGEST_TIME = {"en": 48, "ja": 16, "zh-TW": 16}
+LONGEST_TIME, LONGEST_TIME_WITHOUT_SPACES = 48, 16
+LARGEST_NUMBER = 180
+NUMBER_WORDS = "(?i)<number_word>"
 NO_OWN = OwnSentences()
+SPACE_BY_CJK = r" (?=[^\x00-\u2e7f])|(?<=[^\x00-\u2e7f]) "
 # Quoted words are not the writer's own, and a second sentence may take the first one back.
 NOT_PLAIN = r"""["“”「」『』`()\[\]<>;!?。\n]|(?<!\w)'|\.\s"""
 
@@ -37,7 +45,7 @@ def readings(
 ) -> Iterator[Heard]:
     """Yield the ways to read a message, the surest first. `after` names the open question."""
     # A name in Latin letters can make a short Japanese or Chinese command look English.
-    possible: list[Language] = ["en"] * bool(re.search("(?i)[a-z]", tidy(message)))
+    possible: list[Language] = ["en"] if re.search("(?i)[a-z]", tidy(message)) else []
     if re.search(KANA, message):
         possible.insert(0, "ja")
     elif re.search(HAN, message):
@@ -64,9 +72,7 @@ def _hear(
     found, plain = [], _plain(said, language)
     if not (places := _cued(plain, language, after)) and not own.requests.get(language):
         return []
-    from lambda_function.language.compiling import matches
-
-    for result in matches(plain, language, own, places):
+    for result in _matches(plain, language, own, places):
         slots, request = _slots(result), result.intent_metadata or {}
         if "unless" in request and re.search(fold(request["unless"], language), plain.lower()):
             continue
@@ -83,24 +89,27 @@ def _hear(
 
 def read_as(rule: str, text: str, language: Language) -> Table | None:
     """Return the slots of a text that is nothing but one rule, such as `when`."""
-    from lambda_function.language.compiling import matches_of_rule
+    from hassil import recognize_all
 
     said = _as_said(text[:LONGEST_REQUEST])
-    results = matches_of_rule(_plain(said, language), rule, language)
+    results = recognize_all(_plain(said, language), _intents_of_rule(rule, language))
     return next(map(_slots, results), None)
 
 
 def longest_part(rule: str, text: str, language: Language) -> str:
     """Return the longest run of words that is one rule, and has a word of the pattern `time`."""
     said = _as_said(text[:LONGEST_REQUEST])
-    cuts = r"\b" if language == "en" else r"(?<!\d)|(?!\d)"
+    if gap(language):
+        cuts, longest = r"\b", LONGEST_TIME
+    else:
+        cuts, longest = r"(?<!\d)|(?!\d)", LONGEST_TIME_WITHOUT_SPACES
     edges = [match.start() for match in re.finditer(cuts, said)]
     marks = re.finditer(pattern("time", language), fold(said, language))
     parts = {
         said[start:end]
         for mark in marks
         for start, end in combinations(edges, 2)
-        if start <= mark.start() < end and end - start <= LONGEST_TIME[language]
+        if start <= mark.start() < end and end - start <= longest
     }
     plain = (part for part in parts if part[0].isalnum() and part[-1].isalnum())
     longest_first = sorted(plain, key=lambda part: (-len(part), said.find(part)))
@@ -108,7 +117,8 @@ def longest_part(rule: str, text: str, language: Language) -> str:
 
 
 def pattern(name: str, language: Language) -> str:
-    return "(?i)" + fold(built_in(language)["patterns"][name], language)
+    """Return an entry of `[patterns]`, ready to search a folded text with."""
+    return "(?i)" + fold(table("patterns", language)[name], language)
 
 
 def find(name: str, text: str, language: Language) -> str:
@@ -118,11 +128,35 @@ def find(name: str, text: str, language: Language) -> str:
     return text[slice(*match.span(match.lastindex or 0))] if match else ""
 
 
+def is_doubtful(wildcard: str, text: str, language: Language) -> bool:
+    """Return whether a wildcard's text has words that show that it was not fully understood."""
+    doubts = f"(?i){table('wildcards', language)[wildcard]}|{table('patterns', language)['time']}"
+    return bool(re.search(fold(doubts, language), fold(text, language)))
+
+
+def tidy(text: str) -> str:
+    """Undo what keyboards vary: full-width forms, curly apostrophes and spaces."""
+    text = re.sub(r"[^\S\n]+", " ", unicodedata.normalize("NFKC", text).replace("’", "'"))
+    return re.sub(SPACE_BY_CJK, "", text).strip()
+
+
+def fold(text: str, language: Language) -> str:
+    """Simplify the Chinese characters that templates use, so that each serves both scripts."""
+    simplified = _simplified(language)
+    return text.translate(simplified) if simplified else text
+
+
+@cache
+def _simplified(language: Language) -> dict[int, str]:
+    pairs = table("script", language).get("simplified", "").split()
+    return {ord(traditional): simplified for traditional, simplified in pairs}
+
+
 def _cued(plain: str, language: Language, after: str) -> tuple[int, ...]:
     """Return the places of the requests that are worth trying. Most messages have no cue."""
     return tuple(
         place
-        for place, each in enumerate(built_in(language)["requests"])
+        for place, each in enumerate(requests(language))
         if each.get("after", after) == after
         and ("after" in each or re.search(fold(each["cue"], language), plain.lower()))
     )
@@ -133,14 +167,15 @@ def _as_said(text: str) -> str:
 
 
 def _plain(said: str, language: Language) -> str:
-    return fold(re.sub("[,、]", " " if language == "en" else "", said), language)
+    return fold(re.sub("[,、]", gap(language), said), language)
 
 
 def _without_name(said: str, language: Language, names: list[str]) -> str:
     longest_first = sorted(map(tidy, names), key=len, reverse=True)  # Or pi would take pi2's.
-    known = "|".join([*map(re.escape, longest_first), built_in(language)["patterns"]["name"]])
-    greeting = built_in(language)["patterns"]["greeting"]
-    whole_name = rf"(?<![a-z])(?:{known})(?:さん|くん|君|ちゃん|(?![a-z0-9'_-]))"
+    known = "|".join([*map(re.escape, longest_first), table("patterns", language)["name"]])
+    greeting = table("patterns", language)["greeting"]
+    honorific = expand("<honorific>", said)
+    whole_name = rf"(?<![a-z])(?:{known})(?:{honorific}|(?![a-z0-9'_-]))"
     first = rf"^(?:(?:{greeting})[ ,、]*)?{whole_name}[ ,、:!]*"
     return re.sub(rf"(?i){first}|[,、] ?(?:{known})$", "", said)
 
@@ -161,12 +196,84 @@ def _wildcards(result: "RecognizeResult") -> list[Any]:
 
 
 def _as_written(matched: str, said: str, language: Language) -> str:
-    """Return a wildcard's text in the person's script. It is empty if a comma was inside."""
+    """Return a wildcard's text in the person's script, or "" if a comma was inside."""
     start = fold(said, language).find(matched := matched.strip())
     return said[start : start + len(matched)] if start >= 0 else ""
 
 
-def is_doubtful(wildcard: str, text: str, language: Language) -> bool:
-    data = built_in(language)
-    doubts = f"(?i){data['wildcards'][wildcard]}|{data['patterns']['time']}"
-    return bool(re.search(fold(doubts, language), fold(text, language)))
+def _matches(
+    text: str, language: Language, own: OwnSentences, places: tuple[int, ...]
+) -> "Iterator[RecognizeResult]":
+    """Try the owner's requests, and the built-in ones at these places."""
+    from hassil import RangeSlotList, recognize_all
+
+    lists: dict[str, SlotList] | None = None
+    if not re.search(expand(NUMBER_WORDS, text), text):  # Or hassil spells out every number first.
+        lists = {"number": RangeSlotList(name="number", start=0, stop=LARGEST_NUMBER, words=False)}
+    yield from recognize_all(text, _intents(language, own, places), lists)
+
+
+@lru_cache(maxsize=64)
+def _intents(language: Language, own: OwnSentences, places: tuple[int, ...]) -> "Intents":
+    known = requests(language)
+    return _compile([*own.requests.get(language, []), *(known[n] for n in places)], language)
+
+
+@cache
+def _intents_of_rule(rule: str, language: Language) -> "Intents":
+    return _compile([{"intent": rule, "sentences": [f"<{rule}>"]}], language)
+
+
+def _compile(chosen: list[Table], language: Language) -> "Intents":
+    from hassil import Intents
+
+    space = gap(language)
+    by_intent: Table = {}
+    for request in chosen:
+        sentences = [fold(tidy(each), language) for each in request["sentences"]]
+        block = {
+            "sentences": [f"[<opening>{space}]({each})[{space}<closing>]" for each in sentences],
+            "slots": request.get("slots", {}),
+            "metadata": request,
+            "required_keywords": request.get("keywords", []),  # They only save time.
+        }
+        by_intent.setdefault(request["intent"], {"data": []})["data"].append(block)
+    templates = (s for each in by_intent.values() for b in each["data"] for s in b["sentences"])
+    shared = _shared(language, _referred_to(" ".join(templates), language))
+    compiled = Intents.from_dict({"language": shared.language, "intents": by_intent})
+    compiled.slot_lists, compiled.expansion_rules = shared.slot_lists, shared.expansion_rules
+    compiled.settings = shared.settings
+    return compiled
+
+
+def _referred_to(templates: str, language: Language) -> frozenset[str]:
+    """Return the names of the rules and lists that these templates use, at any depth."""
+    rules, found, texts = table("rules", language), set[str](), [templates]
+    while texts:
+        new = set(re.findall(r"[<{](\w+)", texts.pop())) - found
+        found |= new
+        texts += [rules[name] for name in new if name in rules]
+    return frozenset(found)
+
+
+@lru_cache(maxsize=64)
+def _shared(language: Language, names: frozenset[str]) -> "Intents":
+    """Return the language's rules and lists of these names. Parsing all would slow a cold start."""
+    from hassil import Intents
+
+    rules = {name: rule for name, rule in table("rules", language).items() if name in names}
+    lists: Table = {
+        name: {"values": [{"in": fold(said, language), "out": out} for said, out in values.items()]}
+        for name, values in table("lists", language).items()
+        if name in names
+    }
+    lists |= {name: {"wildcard": True} for name in table("wildcards", language)}
+    return Intents.from_dict(
+        {
+            "language": language[:2],
+            "settings": {"ignore_whitespace": not gap(language)},
+            "intents": {},
+            "lists": lists | {"number": {"range": {"from": 0, "to": LARGEST_NUMBER}}},
+            "expansion_rules": {n: fold(rule, language) for n, rule in rules.items()},
+        }
+    )

@@ -6,8 +6,8 @@ from typing import Self
 
 from dateutil.relativedelta import relativedelta
 
-from lambda_function.language import detection
-from lambda_function.language.sentence_files import Table as Slots
+from lambda_function.language import detection, templates
+from lambda_function.language.text_files import Table as Slots
 
 DAY_SLOTS = {"days", "weeks", "weekday", "month", "day_of_month", "span", "every"}
 
@@ -84,18 +84,18 @@ class When:
             hours = [hour % 12 + (24 if hour % 12 < 5 else 12)]
         elif self.part == "noon":
             hours = [hour if hour > 9 else hour + 12]
+        elif self.part == "pm":
+            hours = [hour % 12 + 12]
         elif self.part:
-            hours = [hour % 12 + 12 * (self.part == "pm")]
+            hours = [hour % 12]
         else:
             hours = [hour] if hour in (0, 12) else [hour, hour + 12]
         return [timedelta(hours=h, minutes=self.minute - self.before) for h in hours]
 
 
 def read(text: str) -> Slots | None:
-    """Return the slots of "tomorrow at 8", 明日の朝7時 or 下週一, or None for any other text."""
-    from lambda_function.language.templates import read_as
-
-    found = (read_as("any_time", text, each) for each in detection.candidates(text) or ("en",))
+    """Return the slots of "tomorrow at 8", in any language, or None for any other text."""
+    found = (templates.read_as("any_time", text, each) for each in _languages(text))
     return next((slots for slots in found if slots is not None), None)
 
 
@@ -105,17 +105,13 @@ def find(text: str) -> Slots | None:
 
 
 def is_mentioned(text: str) -> bool:
-    from lambda_function.language.templates import find
-
-    return any(find("time", text[:1_000], each) for each in detection.candidates(text) or ("en",))
+    """Return whether a text has a word that says when."""
+    return any(templates.find("time", text[:1_000], each) for each in _languages(text))
 
 
 def words_in(text: str, rule: str = "any_time") -> str:
     """Return the longest part of a text that says when."""
-    from lambda_function.language.templates import longest_part
-
-    possible = detection.candidates(text) or ("en",)
-    return max((longest_part(rule, text, each) for each in possible), key=len)
+    return max((templates.longest_part(rule, text, each) for each in _languages(text)), key=len)
 
 
 def completed(earlier: Slots, reply: Slots) -> Slots:
@@ -129,3 +125,7 @@ def completed(earlier: Slots, reply: Slots) -> Slots:
 
 def at(day: date, clock: timedelta, now: datetime) -> datetime:
     return datetime.combine(day, time(), now.tzinfo) + clock
+
+
+def _languages(text: str) -> tuple[detection.Language, ...]:
+    return detection.candidates(text) or ("en",)

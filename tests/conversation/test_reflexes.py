@@ -1,8 +1,8 @@
 """What all reflexes share: the files of sentences, an owner's own, the clock, and "stop"."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
-from string import Formatter
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -11,8 +11,10 @@ from device.protocol import Command, Kind
 from kubifuri.envfile import checked
 from lambda_function.app import App
 from lambda_function.core.errors import SettingsError
-from lambda_function.language.folding import fold
-from lambda_function.language.sentence_files import LANGUAGES, built_in
+from lambda_function.language.detection import LANGUAGES
+from lambda_function.language.phrases import say
+from lambda_function.language.templates import fold
+from lambda_function.language.text_files import requests, table
 
 OWN = """
 names = ["Pipo"]
@@ -32,23 +34,15 @@ slots = { kind = "timer", minutes = 30 }
 """
 
 
-def test_each_language_has_every_intent_and_answer_with_the_same_values(bot):
-    def outline(language):
-        data = built_in(language)
-        values = {
-            key: {name for _, name, _, _ in Formatter().parse(text) if name}
-            for key, text in data["answers"].items()
-        }
-        return values, {request["intent"] for request in data["requests"]}
-
-    first, *others = map(outline, LANGUAGES)
-    assert all(other == first for other in others)
-    assert first[1] == {"stop", *(name for each in App().features for name in each.reflexes())}
+def test_each_language_has_every_intent(bot):
+    intents = {"stop", *(name for each in App().features for name in each.reflexes())}
+    for language in LANGUAGES:
+        assert {request["intent"] for request in requests(language)} == intents
 
 
 def test_every_chinese_template_has_its_simplified_form():
-    data = {name: part for name, part in built_in("zh-TW").items() if name != "answers"}
-    del data["script"]
+    data = [table(name, "zh-TW") for name in ("patterns", "rules", "lists", "wildcards")]
+    data += requests("zh-TW")
     characters = set(re.findall("[一-鿿]", fold(str(data), "zh-TW"))) - {"鿿"}  # A range's end.
     assert len(characters) > 200
     assert [each for each in sorted(characters) if each.encode("gb2312", "replace") == b"?"] == []
@@ -115,12 +109,30 @@ def test_an_owner_rewords_answers_and_adds_sentences(bot, tmp_path):
     assert bot.ask("カップ麺") == "30分のタイマーをセットしました。"
 
 
+def test_an_owner_rewords_any_phrase_in_every_thread(bot):
+    bot.set(SENTENCES='[en.answers]\nmemory_messages = "{count:,} in the log."\nsky_fog = "soup"')
+    assert "0 in the log." in bot.ask("/memory")
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(say, "sky_fog", "en").result() == "soup"
+    assert say("sky_fog", "ja") == "霧"
+    bot.set(SENTENCES="")
+    assert "I keep 0 messages" in bot.ask("/memory")
+
+
+def test_a_faulty_phrase_that_was_never_checked_breaks_no_command(bot):
+    bot.set(SENTENCES='[en.answers]\nmemory_messages = "{count.__class__} {total}"')
+    assert "I keep 0 messages" in bot.ask("/memory")
+
+
 @pytest.mark.parametrize(
     ("wrong", "named"),
     [
         (("[en.answers]", "[fr.answers]"), "has fr"),
         (("looking =", "lookin ="), "no answer called lookin"),
         (("{way}", "{way.__class__}"), "which are: {way}"),
+        (("{way}", "{way:>9}"), "which are: {way}"),
+        (("looking =", "memory_messages ="), "which are: {count:,}"),
+        (('looking = "Aye aye, {way}!"', 'spoken_weekdays = "Mon Tue"'), "must be 7 words"),
         (('"look"', '"fly"'), "no intent called fly"),
         (("[to ]port", "(to port"), "brackets"),
         (("[to ]port", "<starboard>"), "no such rule"),

@@ -7,10 +7,9 @@ import pytest
 from hassil import Alternative, Group, ListReference, RuleReference, TextSlotList
 from unicode_rbnf import RbnfEngine
 
-from lambda_function.language.compiling import LARGEST_NUMBER, NUMBER_WORDS, _compile
 from lambda_function.language.detection import LANGUAGES
-from lambda_function.language.folding import fold
-from lambda_function.language.sentence_files import built_in
+from lambda_function.language.templates import LARGEST_NUMBER, NUMBER_WORDS, _compile, fold
+from lambda_function.language.text_files import expand, requests
 
 
 def sample(part, intents, dice):
@@ -30,7 +29,7 @@ def sample(part, intents, dice):
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_every_sentence_has_its_files_cue(language):
     dice = random.Random(1)
-    for request in (each for each in built_in(language)["requests"] if "after" not in each):
+    for request in (each for each in requests(language) if "after" not in each):
         intents = _compile([request], language)
         [data] = intents.intents[request["intent"]].data
         for sentence in data.sentences:
@@ -44,4 +43,4 @@ def test_every_number_in_words_is_noticed(language):
     engine = RbnfEngine.for_language(language[:2])
     for number in range(LARGEST_NUMBER + 1):
         for words in engine.format_number(number).text_by_ruleset.values():
-            assert re.search(NUMBER_WORDS, words), words
+            assert re.search(expand(NUMBER_WORDS, words), words), words

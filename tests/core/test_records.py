@@ -8,8 +8,6 @@ import pytest
 from lambda_function.core.errors import StorageError
 from lambda_function.core.records import decode, encode
 from lambda_function.features.tasks.store import Task
-from lambda_function.language import claims
-from lambda_function.language.phrases import catalogue
 from tests.features.test_reminders import fire, schedules, set_on_line
 from tests.support import unique
 
@@ -49,9 +47,3 @@ def test_a_reminder_that_is_written_back_keeps_what_a_later_release_added(channe
     bot.dynamodb.put_item(TableName=bot.table("StateTable"), Item=stored() | {"snooze": {"N": "5"}})
     fire(channels, schedules(bot, channels.user)[0])
     assert stored()["snooze"] == {"N": "5"} and stored()["last"] != {"N": "0"}
-
-
-def test_every_phrase_has_three_languages_and_every_claim_a_denial():
-    assert all(phrase.keys() == {"en", "ja", "zh-TW"} for phrase in catalogue().values())
-    kinds = {claim.kind for claim in claims.known()}
-    assert kinds and {f"not_done_{kind}" for kind in kinds} <= catalogue().keys()

@@ -12,9 +12,8 @@ from lambda_function.core import commands
 from lambda_function.core.errors import SettingsError, ToolError
 from lambda_function.features.reminders import times
 from lambda_function.language import detection, when
-from lambda_function.language.checking import check
 from lambda_function.language.detection import LANGUAGES
-from lambda_function.language.sentence_files import read_own
+from lambda_function.language.sentence_files import check, read_own
 from lambda_function.language.templates import readings
 from tests.parsers.inputs import edited, joined, runs
 from tests.support import head_reflex

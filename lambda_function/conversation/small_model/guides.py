@@ -4,7 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from functools import cache
 
-from lambda_function.language.phrases import PACKAGE
+from lambda_function.language.text_files import PACKAGE
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Guide:
     # A pattern that the message must have. A small model takes any tool that it is offered, and
     # "tips for sleeping better" is much like "no alarm tomorrow" to the embedder.
     only: str = ""
-    # Names of patterns in `sentences/`. Likeness of meaning is blind to a "not", and takes
+    # Names of patterns in `text/`. Likeness of meaning is blind to a "not", and takes
     # "set an alarm" for nearly the same as "cancel an alarm".
     sign: str = ""  # It counts in the tool's favour.
     unless: str = ""  # It keeps the tool from being offered.

@@ -13,15 +13,13 @@ from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
+from lambda_function.language.text_files import Words
 from lambda_function.storage.access import Access, Grant
 from lambda_function.storage.earlier_writers import earlier_writers
 from lambda_function.storage.tables import Storage
 
 GROUP = r"(?:line|slack):[CDGR]"  # A person's id starts with U or W.
-ROLES: dict[str, Role] = {
-    **dict.fromkeys(("owner", "オーナー", "擁有者"), "owner"),
-    **dict.fromkeys(("member", "メンバー", "成員"), "member"),
-}
+OWNER, ROLES = Words("owner"), Words("owner", "member")
 
 
 @dataclass
@@ -53,7 +51,7 @@ class Admission(Feature):
             return say("allow_how", language)
         if not (found := self._find(words[0])):
             return say("allow_unknown", language)
-        role = ROLES[plain(words[1])] if words[1:] else "member"
+        role: Role = "owner" if words[1:] and plain(words[1]) in OWNER else "member"
         if role == "owner" and re.match(GROUP, found.id):
             return say("group_is_no_owner", language)
         if role == "member" and found.id in self.bot.settings.owner_ids:

@@ -11,16 +11,17 @@ from lambda_function.core.reply import Step
 from lambda_function.core.turn import Arguments, Example, Slots, Tool, Turn
 from lambda_function.language import spoken
 from lambda_function.language.phrases import say
+from lambda_function.language.text_files import Words
 from lambda_function.language.when import When
 from lambda_function.storage.profiles import Profiles
 from lambda_function.storage.tables import Storage
 
-AUTOMATIC = ("auto", "reset", "自動")
+AUTOMATIC = Words("automatic")
 # Cities of the three languages' own zones, as their people write them.
 CITIES = {
-    **dict.fromkeys(("東京", "大阪", "日本", "osaka", "japan"), "Asia/Tokyo"),
-    **dict.fromkeys(("台北", "臺北", "台灣", "臺灣", "台湾", "taiwan"), "Asia/Taipei"),
-    "香港": "Asia/Hong_Kong",
+    "Asia/Tokyo": Words("in_japan"),
+    "Asia/Taipei": Words("in_taiwan"),
+    "Asia/Hong_Kong": Words("in_hong_kong"),
 }
 EXAMPLE = Example(
     "What day is it today?",
@@ -87,7 +88,8 @@ def _zone_named(words: str) -> str:
     """Return the zone of an IANA name or its city. Abbreviations such as EST ignore summer time."""
     named = (zone for zone in available_timezones() if zone.lower() == words.replace(" ", "_"))
     exact = [zone for zone in named if zone == "UTC" or ("/" in zone and "GMT" not in zone)]
-    return min(exact or zones_of(words), default=CITIES.get(words, ""))
+    local = next((zone for zone, names in CITIES.items() if words in names), "")
+    return min(exact or zones_of(words), default=local)
 
 
 def _ground(turn: Turn, args: Arguments) -> Arguments:

@@ -4,13 +4,13 @@ import ast
 import re
 
 from lambda_function.core.errors import ToolError
+from lambda_function.language.text_files import expand
 
 KEY = "(?:key|token|secret|password|app_?id)"
 PLACEHOLDER = (
     rf"(?i)(?<![a-z])(?:your|insert|replace|dummy|fake|placeholder)[_-][\w-]{{0,40}}{KEY}(?![a-z])"
-    rf"|\byour [\w ]{{0,30}}(?:api key|access token)\W*$|<[\w -]{{0,40}}[_ -]{KEY}>"
+    rf"|<your_key>|<[\w -]{{0,40}}[_ -]{KEY}>"
     rf"|{KEY}[_-](?:goes[_-])?here\b|\bsk-(?:x{{3}}|\.{{3}})"
-    r"|(?:あなたの|ここに|你的|您的).{0,20}(?:api ?キー|トークン|金鑰|密鑰)"
 )
 # Any key that a model gives is made up, as it is never shown one.
 NAME_OF_A_KEY = r"(?i)(?:api_?key|access_?token|auth_?token|bot_?token|client_?secret)$"
@@ -33,4 +33,4 @@ def _is_placeholder(node: ast.Constant | ast.Name | ast.Assign) -> bool:
     text = (
         node.id if isinstance(node, ast.Name) and node.id.isupper() else getattr(node, "value", "")
     )
-    return isinstance(text, str) and bool(re.search(PLACEHOLDER, text))
+    return isinstance(text, str) and bool(re.search(expand(PLACEHOLDER, text), text))

@@ -134,7 +134,7 @@ class Linking(Feature):
             return say("help_unlink", turn.language)
         account = room.account if room else turn.person.account
         if not (before := self._links.accounts(account)):
-            return say("not_linked", turn.language)
+            return say("nothing_linked", turn.language)
         rest = _without(before, account)
         writes = [self._links.replace(each.account, before, rest) for each in rest]
         transact([*writes, self._links.replace(account, before, [])])

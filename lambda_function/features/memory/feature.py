@@ -18,16 +18,14 @@ from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.features.memory import chats, indexing, matching
 from lambda_function.features.memory.facts import MAX_CHARACTERS, PAST, PRESENT, Facts
 from lambda_function.language.phrases import say
+from lambda_function.language.text_files import expand
 from lambda_function.models import ModelSettings
 from lambda_function.models.profiles import embedding_model, result_characters
 from lambda_function.storage.tables import Storage
 
 Sentence = Annotated[str, Len(1, MAX_CHARACTERS)]
 
-ABOUT_THE_PAST = (
-    r"(?i)\b(before|used to|previous|former|earlier|old|last|ago|did i|was my)"
-    r"|前[はにの]|以前|昔|かつて|之前|從前|从前|原本|曾經|曾经"
-)
+ABOUT_THE_PAST = "(?i)<about_the_past>"
 
 
 class Memory(Feature):
@@ -93,7 +91,7 @@ class Memory(Feature):
             facts = that_bear_on(" ".join([text, *turn.said_before[:1]]), facts, turn, self._models)
         if facts:
             notes.append(f"Notes on {who}: {to_json(facts)}")
-        if facts and re.search(ABOUT_THE_PAST, text):
+        if facts and re.search(expand(ABOUT_THE_PAST, text), text):
             known += (ended := self._facts.past(turn.message)[::-1])
             past = [each.dated(self._zone) for each in ended]
             notes += [f"No longer true: {to_json(matching.likeliest(text, past))}"] * bool(past)

@@ -4,34 +4,28 @@ import re
 import unicodedata
 
 from lambda_function.language.ranking import scores
+from lambda_function.language.text_files import expand
 
-SPEAKER = r"(?i)^(the user's |user's |the user |user |my |i |私の|ユーザーの|我的|使用者的)"
+SPEAKER = "(?i)^<speaker>"
 LABEL = r"([^:]{1,40}?)\s*:(?!\d\d|//)"
 # What a person has only one of. They may have two allergies, two sons, two phones or two jobs.
-ONLY_ONE = (
-    r"(?:first |last |full |family )?name|age|birthday|date of birth|(?:home )?address|home ?town"
-    r"|birthplace|residence|time ?zone|blood type|height|weight|favorite \w+"
-    r"|名前|氏名|年齢|誕生日|生年月日|住所|居住地|出身地?|血液型|身長|体重|(?:一番)?好きな(?:色|季節|数字)"
-    r"|名字|姓名|年齡|生日|地址|住址|家鄉|血型|身高|體重|最喜歡的[^是:]{1,6}"
-)
+ONLY_ONE = "<only_one>"
 # Only before a name: "in Osaka" ends "in Kyoto", but "in a flat" does not.
 HOME = r"(?i:lives? in)(?: [A-Z][\w.-]*,?)+"
-# A plain value, such as "May 3" or 緑です. "Always spent with family" says something else about it.
-VALUE = r"[ -~]*\d[ -~]*|[!-~]+(?: [!-~]+){0,2}|[^ !-/:-~ぁ-ゖ][^ぁ-ゖ]*(?:です|だ)?"
+# A plain value, such as "May 3". "Always spent with family" says something else about it.
+VALUE = r"[ -~]*\d[ -~]*|[!-~]+(?: [!-~]+){0,2}|[^ !-/:-~ぁ-ゖ][^ぁ-ゖ]*<closing_copula>?"
 # Words are runs of one script. Chinese has no other, so part of a run counts only if it is long.
 WORD = r"[一-鿿々]+|[ァ-ヺー]+|[ぁ-ゖ]+|[^\W_一-鿿々ぁ-ゖァ-ヺー]+"
 LEAST_PART_OF_A_RUN = 4
 LABEL_WORDS = 3
-ESSENTIAL = r"home(town)?|(first|full)?name|address|residence|名前|氏名|住所|居住地|名字|姓名|地址"
-WEIGHTY = (
-    r"(?i)allerg|medicat|diabet|pregnan|vegan|vegetarian|call me|pronoun"
-    r"|アレルギー|持病|服薬|妊娠|に住んで|過敏|过敏|吃素|懷孕|住在|^我叫"
-)
+ESSENTIAL = "<essential>"
+WEIGHTY = "(?i)<weighty>"
 MOST_LISTED = 50  # Up to so many, all are shown, so a prompt stays the same and is cached.
 
 
 def always_matters(fact: str) -> bool:
-    return bool(re.search(WEIGHTY, fact) or re.fullmatch(ESSENTIAL, _topic(fact)))
+    is_weighty = re.search(expand(WEIGHTY, fact), fact)
+    return bool(is_weighty or re.fullmatch(expand(ESSENTIAL, fact), _topic(fact)))
 
 
 def likeliest(words: str, facts: list[str]) -> list[str]:
@@ -78,14 +72,14 @@ def _is_in_passing(wanted: str, fact: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    return re.sub(SPEAKER, "", unicodedata.normalize("NFKC", text).strip(" .。"))
+    return re.sub(expand(SPEAKER, text), "", unicodedata.normalize("NFKC", text).strip(" .。"))
 
 
 def _topic(text: str) -> str:
     if re.fullmatch(HOME, _plain(text)):
         return "home"
     plain = _plain(text).casefold().replace("favourite", "favorite")
-    match = re.fullmatch(rf"({ONLY_ONE})\s*(?::.*|(?:is |は|是)\s*(?:{VALUE}))", plain)
+    match = re.fullmatch(expand(rf"({ONLY_ONE})\s*(?::.*|<is>\s*(?:{VALUE}))", plain), plain)
     return match[1].replace(" ", "") if match and not re.search("@|://", plain) else ""
 
 

@@ -11,12 +11,13 @@ from lambda_function.language import spoken, when
 from lambda_function.language.detection import LANGUAGES
 from lambda_function.language.ranking import keywords, shared_keywords
 from lambda_function.language.templates import find
+from lambda_function.language.text_files import Words
 from lambda_function.language.when import When
 
 ALL = "all"
 ASK = "?"  # The person is to choose, even if there is only one.
 FILLERS = {"a", "an", "the", "my", "to", "about", "for", "reminder", "alarm", "timer"}
-KINDS = "reminder alarm timer リマインダー アラーム タイマー 提醒 鬧鐘 計時器"
+KINDS = Words("reminder_kinds")
 
 
 def meant(words: str, reminders: list[Reminder]) -> list[Reminder]:
@@ -41,7 +42,8 @@ def named_by(turn: Turn, reminders: list[Reminder]) -> list[Reminder]:
     for text in [turn.message.text, *turn.said_before[:1]]:
         said = when.read(words) if (words := when.words_in(text)) else None
         named = at_the_time(When.of(said), reminders) if said else []
-        shared = [len(shared_keywords(each.text, text) - keywords(KINDS)) for each in reminders]
+        kinds = keywords(" ".join(KINDS.for_text(text)))
+        shared = [len(shared_keywords(each.text, text) - kinds) for each in reminders]
         named += [
             r
             for r, n in zip(reminders, shared, strict=True)

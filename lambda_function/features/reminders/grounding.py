@@ -8,6 +8,7 @@ from lambda_function.features.reminders.finding import ALL, ASK, FILLERS
 from lambda_function.features.reminders.times import fixed_form
 from lambda_function.language import when
 from lambda_function.language.templates import find
+from lambda_function.language.text_files import Words
 
 LEAST_SHARE_SAID = 0.6  # Of a text's words.
 
@@ -31,7 +32,7 @@ def known_for_setting(turn: Turn) -> Arguments:
 def for_setting(turn: Turn, args: Arguments) -> Arguments:
     """Put the message itself in place of a text that is not in the person's words."""
     if channel := find("channel", turn.message.text, turn.language).lower():
-        args = args | {"channel": "slack" if channel in ("slack", "スラック") else "line"}
+        args = args | {"channel": "slack" if channel in Words("slack") else "line"}
     words = re.findall(r"[A-Za-z\d']+|\w\w", str(args.get("text") or ""))
     if sum(map(turn.was_said, words)) >= LEAST_SHARE_SAID * len(words):
         return args

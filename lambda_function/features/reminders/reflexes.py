@@ -8,9 +8,10 @@ from lambda_function.core.turn import Slots, Turn
 from lambda_function.features.reminders.finding import ALL, ASK
 from lambda_function.features.reminders.times import FIRST_MORNING_HOUR, fixed_form
 from lambda_function.language.templates import find
+from lambda_function.language.text_files import expand
 from lambda_function.language.when import When, words_in
 
-LEADING_ZERO = r"(?<![\d:.])0\d(?:[:.]\d|[時點点])"  # "07:00" is never in the evening.
+LEADING_ZERO = r"(?<![\d:.])0\d(?:[:.]\d|<hour_mark>)"  # "07:00" is never in the evening.
 
 
 def set_reminder(turn: Turn, slots: Slots) -> str | None:
@@ -20,7 +21,8 @@ def set_reminder(turn: Turn, slots: Slots) -> str | None:
     if kind == "timer" and said != When() and not said.delay:
         return None
     is_waking = slots.get("wakes") and (said.hour or 0) >= FIRST_MORNING_HOUR["alarm"]
-    if not said.part and (is_waking or re.search(LEADING_ZERO, turn.message.text)):
+    has_a_zero = re.search(expand(LEADING_ZERO, turn.message.text), turn.message.text)
+    if not said.part and (is_waking or has_a_zero):
         said = replace(said, part="am" if said.hour != 12 else "")
     try:
         when = fixed_form(said, now_in(turn.timezone), kind)

@@ -6,14 +6,46 @@ from typing import Any, Self
 
 from lambda_function.core.errors import MALFORMED, ToolError
 from lambda_function.core.turn import Turn
-from lambda_function.features.weather.skies import sky
 from lambda_function.language import spoken
+from lambda_function.language.detection import Language, gap
+from lambda_function.language.phrases import say
 from lambda_function.language.when import When
 
 Values = dict[str, Any]
 
 CREDIT = "Weather data by Open-Meteo.com (https://open-meteo.com), CC BY 4.0, non-commercial use."
 SHORT_CREDIT = "(Open-Meteo.com)"
+# The WMO's weather codes. Each name has a phrase `sky_NAME`.
+SKIES = {
+    0: "clear",
+    1: "mainly_clear",
+    2: "partly_cloudy",
+    3: "overcast",
+    45: "fog",
+    48: "fog",
+    51: "light_drizzle",
+    53: "drizzle",
+    55: "dense_drizzle",
+    56: "freezing_drizzle",
+    57: "freezing_drizzle",
+    61: "light_rain",
+    63: "rain",
+    65: "heavy_rain",
+    66: "freezing_rain",
+    67: "freezing_rain",
+    71: "light_snow",
+    73: "snow",
+    75: "heavy_snow",
+    77: "snow_grains",
+    80: "light_showers",
+    81: "showers",
+    82: "violent_showers",
+    85: "snow_showers",
+    86: "heavy_snow_showers",
+    95: "thunderstorm",
+    96: "thunderstorm_with_hail",
+    99: "thunderstorm_with_hail",
+}
 FORMS = {
     "temperature_2m": "{}°C",
     "temperature": "{}°C",
@@ -65,7 +97,7 @@ def for_the_model(place: Values, forecast: Forecast) -> str:
 
 def told(turn: Turn, place: str, forecast: Forecast, asked: When) -> str:
     today = forecast.now["time"].date() if forecast.now else min(forecast.days)
-    wanted, gap = asked.days_meant(today), " " if turn.language == "en" else ""
+    wanted = asked.days_meant(today)
     days = {
         spoken.day(day, today, turn.language): _of_a_day(turn, forecast.days[day])
         for day in wanted
@@ -74,7 +106,7 @@ def told(turn: Turn, place: str, forecast: Forecast, asked: When) -> str:
     if wanted == [today] and forecast.now:
         parts = [turn.answer("weather_now", place=place, weather=_of_now(turn, forecast.now))]
         parts += [turn.answer("weather_today", weather=weather) for weather in days.values()]
-        return f"{gap.join(parts)} {SHORT_CREDIT}"
+        return f"{gap(turn.language).join(parts)} {SHORT_CREDIT}"
     if len(wanted) == len(days) == 1:
         [(day, weather)] = days.items()
         words = turn.answer("weather_of_a_day", place=place, day=day, weather=weather)
@@ -91,7 +123,7 @@ def _of_now(turn: Turn, now: Values) -> str:
     degrees = now.get("temperature_2m", now.get("temperature"))
     humidity, wind = now.get("relative_humidity_2m"), now.get("wind_speed_10m")
     parts = [
-        sky(_code(now), turn.language),
+        _sky(now, turn.language),
         "" if degrees is None else f"{round(degrees)}°C",
         "" if humidity is None else turn.answer("weather_humidity", percent=humidity),
         "" if wind is None else turn.answer("weather_wind", speed=round(wind)),
@@ -100,7 +132,7 @@ def _of_now(turn: Turn, now: Values) -> str:
 
 
 def _of_a_day(turn: Turn, day: Values) -> str:
-    parts, chance = [sky(_code(day), turn.language)], day.get("precipitation_probability_max")
+    parts, chance = [_sky(day, turn.language)], day.get("precipitation_probability_max")
     low, high = day.get("temperature_2m_min"), day.get("temperature_2m_max")
     if low is not None and high is not None:
         parts.append(turn.answer("weather_range", low=round(low), high=round(high)))
@@ -111,8 +143,9 @@ def _of_a_day(turn: Turn, day: Values) -> str:
 
 def _facts(values: Values) -> str:
     known = [form.format(values[n]) for n, form in FORMS.items() if values.get(n) is not None]
-    return ", ".join(filter(None, [sky(_code(values), "en"), *known])) or "no data"
+    return ", ".join(filter(None, [_sky(values, "en"), *known])) or "no data"
 
 
-def _code(values: Values) -> object:
-    return values.get("weather_code", values.get("weathercode"))
+def _sky(values: Values, language: Language) -> str:
+    code = values.get("weather_code", values.get("weathercode"))
+    return say(f"sky_{SKIES[code]}", language) if code in SKIES else ""
