@@ -25,7 +25,7 @@ from lambda_function.core.gateway import (
 )
 from lambda_function.core.records import encode
 from lambda_function.language.detection import Language
-from lambda_function.language.phrases import catalogue, say
+from lambda_function.language.phrases import has_a_phrase, say
 from lambda_function.services.telemetry import begin_logging, log_failure, measure
 
 LANGUAGE_HEADER = "kubifuri-language"  # The console's, in which it shows errors.
@@ -99,7 +99,7 @@ def _check_method(request: Request, methods: list[str]) -> None:
 
 def _error_response(error: BotError, language: Any) -> Response:
     body: dict[str, Any] = {"error": {"code": error.code, "message": str(error)}}
-    if language in get_args(Language) and error.code in catalogue():
+    if language in get_args(Language) and has_a_phrase(error.code):
         reason = error.reason if isinstance(error, TurnError) else error
         body["error"]["translated"] = (
             reason.explain(language, to_owner=True, in_private=True)

@@ -11,7 +11,7 @@ from lambda_function.core.deadline import Deadline
 from lambda_function.core.message import Attempt, Sender
 from lambda_function.core.reply import Step
 from lambda_function.language.detection import LANGUAGES
-from lambda_function.language.phrases import catalogue
+from lambda_function.language.phrases import built_in
 from lambda_function.language.templates import readings
 from lambda_function.models import clients
 from lambda_function.models.messages import step_messages
@@ -24,7 +24,7 @@ COMPLETION = {
 
 def rehearse() -> None:
     for language in LANGUAGES:
-        catalogue(language)
+        built_in(language)
     app = App()
     app.settings = parse_settings({"STATE_TABLE": "unused"})  # The secret must not be read.
     message = app.channels[API].message(Sender(session_id="rehearsal"), "Hello", Attempt())

@@ -20,7 +20,7 @@ from lambda_function.core.reply import Reply
 from lambda_function.core.text import well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.language import detection
-from lambda_function.language.phrases import catalogue, say
+from lambda_function.language.phrases import has_a_phrase, say
 from lambda_function.services.dynamodb import Item, Table, Write, reading_together
 from lambda_function.services.telemetry import log_failure, measure, name_the_turn, report_turn
 from lambda_function.storage.appending import Appender
@@ -85,7 +85,7 @@ class Conversation:
                 return self._answer_and_save(turn)
         except Exception as error:
             failure = error if isinstance(error, BotError) else BotError("", code="internal")
-            if failure.code not in catalogue():
+            if not has_a_phrase(failure.code):
                 raise
             code, status, why = failure.code, failure.status, turn.explain(failure)
             if turn.calls or turn.steps or isinstance(failure, ExplainedError):

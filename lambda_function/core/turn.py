@@ -17,7 +17,7 @@ from lambda_function.core.parts import Photo
 from lambda_function.core.reply import ModelCall, Step, Usage
 from lambda_function.language.detection import Language
 from lambda_function.language.grammar import without_questions
-from lambda_function.language.phrases import catalogue, say
+from lambda_function.language.phrases import has_a_phrase, say
 from lambda_function.language.ranking import keywords, shared_keywords
 from lambda_function.language.sentence_files import OwnSentences
 
@@ -148,7 +148,7 @@ class Turn:
         if isinstance(error, ExplainedError):
             in_private = not self.message.chat.is_group
             return error.explain(self.language, self.person.is_owner, in_private)
-        return say(error.code if error.code in catalogue() else "internal", self.language)
+        return say(error.code if has_a_phrase(error.code) else "internal", self.language)
 
     def state(self, kind: type[T]) -> T:
         """Return a feature's own object for this turn, which is made on first use."""

@@ -8,6 +8,7 @@ from lambda_function.language.text_files import table
 
 PLACEHOLDER = r"\{([\w.]+)(?::[^{}]*)?\}"
 WORD_LISTS = ("spoken_weekdays", "spoken_months")  # A word is picked from these by its place.
+NOT_FOR_ERRORS = ("failed", "not_found")  # These phrases only share a name with an error code.
 
 # Like the settings that it comes from, it holds for the whole process, and so in every thread.
 _own_wording: Mapping[str, Mapping[str, str]] = {}
@@ -19,12 +20,17 @@ def say(key: str, language: Language, /, **values: object) -> str:
     # `own_sentences.check` reports a fault. Raising it here would break the wording of errors too.
     if own and not fault_in(key, own, language):
         return own.format(**values)
-    return catalogue(language)[key].format(**values)
+    return built_in(language)[key].format(**values)
 
 
-def catalogue(language: Language = "en") -> dict[str, str]:
+def built_in(language: Language) -> dict[str, str]:
     """Return the built-in phrases by their keys, which are the same in every language."""
     return table("phrases", language)
+
+
+def has_a_phrase(error_code: str) -> bool:
+    """Return whether `say` can explain an error, with its code as the key."""
+    return error_code in built_in("en") and error_code not in NOT_FOR_ERRORS
 
 
 def reword(wording: Mapping[str, Mapping[str, str]]) -> None:
@@ -35,7 +41,7 @@ def reword(wording: Mapping[str, Mapping[str, str]]) -> None:
 
 def fault_in(key: str, text: str, language: Language) -> str:
     """Return why an owner's text cannot stand for a phrase, or "" if it can."""
-    phrases = catalogue(language)
+    phrases = built_in(language)
     if key not in phrases:
         from difflib import get_close_matches
 

@@ -9,7 +9,7 @@ import pytest
 from lambda_function.features.weather.wording import SKIES
 from lambda_function.language import claims
 from lambda_function.language.detection import LANGUAGES
-from lambda_function.language.phrases import catalogue
+from lambda_function.language.phrases import built_in, has_a_phrase
 from lambda_function.language.text_files import PACKAGE, expand, paths, requests, table
 
 SAME_KEYS = ("phrases", "words", "vocabulary", "claims", "deed", "wildcards")
@@ -31,14 +31,20 @@ def test_a_language_has_every_key(language, name):
 
 @in_every_language
 def test_a_phrase_has_the_same_placeholders_in_every_language(language):
-    for key, english in catalogue("en").items():
-        assert placeholders(catalogue(language)[key]) == placeholders(english), key
+    for key, english in built_in("en").items():
+        assert placeholders(built_in(language)[key]) == placeholders(english), key
 
 
 def test_every_claim_has_a_denial_and_every_sky_a_name():
     kinds = {claim.kind for claim in claims.known()}
-    assert kinds and {f"not_done_{kind}" for kind in kinds} <= catalogue().keys()
-    assert {f"sky_{name}" for name in SKIES.values()} <= catalogue().keys()
+    assert kinds and {f"not_done_{kind}" for kind in kinds} <= built_in("en").keys()
+    assert {f"sky_{name}" for name in SKIES.values()} <= built_in("en").keys()
+
+
+def test_an_error_is_not_explained_by_a_phrase_that_only_shares_its_name():
+    assert has_a_phrase("timeout")
+    assert not has_a_phrase("failed")
+    assert not has_a_phrase("not_found")
 
 
 def test_every_entry_of_the_vocabulary_is_a_pattern_that_the_code_uses():
