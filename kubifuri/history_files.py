@@ -11,7 +11,6 @@ from langchain_core.messages import convert_to_messages, message_to_dict, messag
 from device import text
 from kubifuri.errors import CommandError
 from lambda_function.channels.api.sessions import KINDS, MAX_MESSAGES_AT_ONCE
-from lambda_function.core.entries import Entry
 from lambda_function.core.gateway import MAX_BODY_BYTES
 from lambda_function.core.text import MAX_JSON_DEPTH, depth, json_bytes
 from lambda_function.services.dynamodb import decode
@@ -47,7 +46,7 @@ def parse(raw: bytes, name: str) -> list[Fields]:
     return entries
 
 
-def batches(entries: list[Fields]) -> Iterator[list[Entry]]:
+def batches(entries: list[Fields]) -> Iterator[list[Fields]]:
     """As few requests as the API allows."""
     batch: list[Fields] = []
     size = 0

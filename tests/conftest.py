@@ -11,6 +11,9 @@ from kubifuri.stack.head import start_head
 from lambda_function.app import App
 from lambda_function.features.code.store import BuiltTools
 from lambda_function.features.documents import store
+from lambda_function.services.dynamodb import transact
+from lambda_function.storage.access import NOTICES
+from lambda_function.storage.collection import key_of
 from tests.channels import Channels
 from tests.commands import Workbench
 from tests.fakes import model, serpapi
@@ -92,9 +95,9 @@ def bot(aws, fake_model, fake_serpapi, outside_settings, monkeypatch):
     yield bot
     if any(is_used for _, is_used in store._in_use.values()):  # The next test would see them.
         bot.set(**aws.environment | aws.keys("ChatFunction"))
-        library, state = store.Documents(App().storage), App().storage.partition("documents")
-        library.remove(library.all())
-        state.delete("used").apply()
+        storage = App().storage
+        store.DOCUMENTS.of(storage).clear()
+        store.USED.of(storage).delete().apply()
         store._in_use.clear()
 
 
@@ -131,9 +134,9 @@ def channels(bot):
     with FakeSlack() as fake_slack, FakeLine() as fake_line:
         yield Channels(bot, fake_slack, fake_line)
     bot.set(**bot.aws.environment | bot.aws.keys("ChatFunction"))
-    people = App().storage.partition("people")  # The next test would see who was let in.
-    people.table.delete_all([*people.keys("role#"), *people.keys("waiting#")])
-    people.put("notices", {"surveyed": {}}).apply()
+    storage = App().storage  # The next test would see who was let in.
+    storage.table.delete_all([key_of(item) for item in storage.table.query("people")])
+    transact(NOTICES.of(storage).put("", {"surveyed": {}}))
 
 
 @pytest.fixture

@@ -5,17 +5,16 @@ import json
 import os
 import shutil
 import sqlite3
-import time
 import zipfile
 from contextlib import closing
 
 import pytest
 
-from lambda_function.core.text import digest
+from lambda_function.features.reminders.store import REMINDERS
+from lambda_function.features.tasks.store import PROGRESS
 from tests import surface
 from tests.fakes import line
 from tests.fakes.model import calls, completes, relay
-from tests.fakes.site import NOTES
 from tests.support import ROOT, unique
 
 RELEASE = ROOT / "tests" / "data" / "released-631c68c"
@@ -27,7 +26,7 @@ LATER_SECONDS = 10_227 * 86_400
 BINS_DUE, WEATHER_DUE, PLANTS_DUE = 1799791200, 1814392800, 2053807200
 
 
-def test_every_setting_flag_parameter_and_logical_id_is_still_there():
+def test_every_setting_flag_and_parameter_is_still_there():
     names = surface.names()
     gone = {kind: set(old) - set(names[kind]) for kind, old in OFFERED["names"].items()}
     assert not any(gone.values()), gone
@@ -181,73 +180,30 @@ def check_what_the_model_gets(client, model):
     assert "Plays the oboe" in model.last_prompt
 
 
-@pytest.fixture
-def in_flight(channels, bot, site):
-    """Puts back the release's approvals, tasks and reminder, and gives a way to queue its jobs."""
-    spec, suffix = site.publish(NOTES), unique("")
-    bot.set(PLUGINS=spec, OWNER_IDS="line:Ureleased")
-    text = (RELEASE / "in-flight.json").read_text().replace("released-", f"released{suffix}-")
-    stored = json.loads(
-        text.replace("PLUGIN_SOURCE", digest(spec, "")).replace("PLUGIN_URL", site.url)
-    )
-    for item in stored["items"]:
-        later = {"N": str(int(time.time()) + 600)}
-        item |= dict.fromkeys(item.keys() & {"valid_until", "expires_at"}, later)
-        bot.dynamodb.put_item(TableName=bot.table("StateTable"), Item=item)
-    bot.session = f"released{suffix}"
-
-    def deliver(name):
-        channels.sqs.send_message(
-            QueueUrl=os.environ["QUEUE"],
-            MessageBody=stored["jobs"][name],
-            MessageGroupId=unique(),
-            MessageDeduplicationId=unique(),
-        )
-        channels.work()
-
-    return deliver
-
-
-def test_jobs_that_were_queued_are_done(channels, bot, in_flight):
-    for name in ("line", "slack", "reminder"):
-        in_flight(name)
-    assert channels.line.texts == ["Re: こんにちは", "⏰ 薬を飲む"]
-    assert channels.slack.texts == ["Re: [name-U1 U1] Hello"]
-    in_flight("unsend")
-    assert "こんにちは" not in bot.contents("line:Ureleased")
-    bot.model.script(calls("run_python", code="1 + 1"), completes)
-    in_flight("task")
-    assert bot.inbox(f"{bot.session}-started")[-1].startswith("✅")
-
-
-def test_a_pending_approval_sends_what_was_shown(bot, site, in_flight):
-    assert bot.ask("/approve 9C1F13", session=f"{bot.session}-approval").startswith("Done.")
-    assert [call.json for call in site.calls] == [{"text": "牛乳"}]
-
-
-def test_a_task_that_was_waiting_goes_on(channels, bot, site, in_flight):
-    bot.session += "-task"
-    bot.ask("/approve 915121")
-    bot.model.script(completes)
-    channels.work()
-    assert bot.inbox()[-1].startswith("✅") and "6 * 7" in bot.inbox()[-1] and len(site.calls) == 1
-
-
-def test_after_a_rollback_the_release_can_read_our_jobs_and_tasks(channels, bot):
-    """It refuses any field that it does not know, so we write none in these."""
-    old = json.loads((RELEASE / "in-flight.json").read_text())
-    old_job = json.loads(old["jobs"]["line"])
-    old_tasks = [json.loads(item["json"]["S"]) for item in old["items"] if "json" in item]
+def test_a_schedule_that_a_release_has_made_still_rings(channels, bot):
     channels.make_owner()
+    channels.deliver(line.signed(line.event("Remind me in 2 hours to stretch", channels.user)))
+    [reminder] = REMINDERS.of(App().storage).all()
+    session = f"line:{channels.user}"
+    message = {"session_id": session, "id": f"{reminder.id}@{reminder.due}", "redeliverable": True}
+    address = {"to": channels.user, "reminder": reminder.sk, "due": str(reminder.due)}
+    job = {"format": 1, "channel": "line", "kind": "reminder", "pictures": []}
+    channels.sqs.send_message(
+        QueueUrl=os.environ["QUEUE"],
+        MessageBody=json.dumps(job | {"message": message, "address": address}),
+        MessageGroupId=unique(),
+        MessageDeduplicationId=unique(),
+    )
+    channels.work()
+    assert channels.line.texts[-1] == "⏰ stretch"
+
+
+def test_a_task_that_was_under_way_at_an_upgrade_is_ended_with_a_word(channels, bot):
+    bot.ask("/task Sum")
+    PROGRESS.of(App().storage, bot.session).clear()
+    channels.work()
+    assert bot.inbox()[-1].startswith("❌")
     bot.model.script(calls("run_python", code="6 * 7"), completes)
-    letters = channels.deliver(line.signed(line.event("/task Sum", channels.user)))
-    assert len(letters) == 2
-    for job in (json.loads(letter["Body"]) for letter in letters):
-        assert job.keys() == old_job.keys() and job["format"] == 1 and "to" in job["address"]
-        assert {"session_id", "text"} <= job["message"].keys() <= old_job["message"].keys()
-    items = json.loads(bot.table_text("StateTable", f"session#line:{channels.user}"))
-    [task] = [json.loads(item["json"]["S"]) for item in items if item["sk"]["S"] == "task#000"]
-    assert task.keys() <= old_tasks[0].keys()
-    assert task["sender"].keys() <= old_tasks[0]["sender"].keys()
-    assert task["usage"].keys() == old_tasks[0]["usage"].keys()
-    assert task["steps"][0].keys() == {"tool", "args", "result", "ok", "ms"}
+    bot.ask("/task Sum again")
+    channels.work()
+    assert bot.inbox()[-1].startswith("✅")

@@ -39,7 +39,7 @@ def show(session: str, url: Url = "", data: Data = DATA) -> None:
         elif text:
             speaker = entry.metadata.speaker or {"human": "user", "ai": "bot"}.get(kind, kind)
             out.print(printable(f"{speaker}> {text}"))
-        for call in entry["data"].get("tool_calls") or []:
+        for call in entry.data.get("tool_calls") or []:
             out.print(printable(f"  {call['name']} {to_json(call['args'])}"), style="dim")
 
 

@@ -11,7 +11,6 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from lambda_function.conversation.agent.prompt import Pictures
 from lambda_function.core.bot import Bot
 from lambda_function.core.buttons import button
 from lambda_function.core.commands import ALL, YES
@@ -20,11 +19,12 @@ from lambda_function.core.records import encode
 from lambda_function.core.text import as_code, digest
 from lambda_function.core.turn import Turn
 from lambda_function.language.detection import Language
-from lambda_function.language.phrases import catalogue, say
+from lambda_function.language.phrases import built_in, say
 from lambda_function.services.dynamodb import transact
 from lambda_function.storage import erasing
 from lambda_function.storage.collection import DAY_SECONDS, Bookkeeping, whole_records
 from lambda_function.storage.people import Links, Visits
+from lambda_function.storage.pictures import Pictures
 from lambda_function.storage.sessions import Session
 
 CONFIRM_SECONDS = 300
@@ -90,7 +90,7 @@ def listing(found: dict[str, int], language: Language) -> str:
     """Return counts as a Markdown list. A collection with no phrase `count_TITLE` has its name."""
     lines = [
         say(f"count_{title}", language, count=count)
-        if f"count_{title}" in catalogue()
+        if f"count_{title}" in built_in("en")
         else f"{as_code(title)}: {count:,}"
         for title, count in found.items()
     ]

@@ -103,7 +103,8 @@ class TurnRecord:
                 now=time.time(),
             )
             with suppress(ConditionFailedError):
-                return self._storage.write(self._message, [*marker, *self._beat()])
+                self._storage.write(self._message, [*marker, *self._beat()])
+                return None
             if earlier := self.earlier_reply():
                 return earlier
             if deadline.seconds_left < POLL_SECONDS:

@@ -6,6 +6,8 @@ import os
 from kubifuri.stack.poller import as_event
 from lambda_function import handler
 from lambda_function.app import App
+from lambda_function.features.reminders.store import REMINDERS
+from lambda_function.storage.usage import BUDGETS
 from tests.fakes import line, slack
 from tests.support import ALL_SCHEDULES, unique
 
@@ -34,8 +36,7 @@ class Channels:
         self.user = unique("U")
         self.settings = settings_for(fake_slack, fake_line)
         bot.set(**self.settings)
-        guests = App().storage.partition("budget#guests")
-        guests.table.delete_all(guests.keys("pushes#"))
+        BUDGETS.of(App().storage, "guests").clear("pushes#")
         self._end_other_tests_reminders()
         for name in ("QUEUE", "DEAD_LETTER_QUEUE", "TIMER_QUEUE"):
             while found := self.receive(name):
@@ -43,8 +44,8 @@ class Channels:
 
     def _end_other_tests_reminders(self):
         """They would ring in this test, and count against LINE's quota."""
-        reminders, scheduler = App().storage.partition("reminders"), self.bot.aws.scheduler
-        reminders.table.delete_all([*reminders.table.query("reminders", "0", "g", keys_only=True)])
+        REMINDERS.of(App().storage).clear()
+        scheduler = self.bot.aws.scheduler
         for each in scheduler.list_schedules(MaxResults=ALL_SCHEDULES)["Schedules"]:
             scheduler.delete_schedule(Name=each["Name"], GroupName=each["GroupName"])
         self.sqs.purge_queue(QueueUrl=os.environ["TIMER_QUEUE"])

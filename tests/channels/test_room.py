@@ -7,7 +7,6 @@ import pytest
 
 from device.protocol import Event, event_topic
 from kubifuri.stack.head import ask_simulator
-from lambda_function.app import App
 from lambda_function.channels.robot import sessions
 from tests.fakes.model import calls, says, streams
 from tests.features.test_reminders import fire, schedules
@@ -65,7 +64,6 @@ def room(channels, bot):
     channels.sqs.purge_queue(QueueUrl=bot.aws.cloud.invocations)
     for session in (ROOM, f"{ROOM}:2"):
         bot.http("DELETE", bot.path(session))
-    App().storage.of_person(ROOM).delete("room").apply()
 
 
 def test_the_room_moves_its_own_head_and_is_answered_aloud(room, bot):

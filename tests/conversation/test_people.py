@@ -7,6 +7,7 @@ import time
 import pytest
 
 from lambda_function.app import App
+from lambda_function.storage.access import GRANTS, NOTICES
 from tests.fakes import line
 from tests.fakes.model import calls, relay, says
 from tests.fakes.server import Reply
@@ -99,7 +100,7 @@ def test_letting_an_owner_in_again_takes_nothing_away(channels, bot):
 )
 def test_what_names_nobody_lets_nobody_in(bot, argument):
     bot.ask(f"/allow {argument}")
-    assert App().storage.partition("people").keys("role#") == []
+    assert GRANTS.of(App().storage).all() == []
 
 
 def test_a_group_is_let_in_but_not_its_peoples_private_chats(channels, bot):
@@ -183,7 +184,7 @@ def earlier_writer(channels, bot):
     bot.set(GUESTS="on")
     set_on_line(channels, text="Tea", when="0 7 * * *")
     bot.set(GUESTS="")
-    App().storage.partition("people").delete("notices").apply()
+    NOTICES.of(App().storage).delete().apply()
     return channels.user
 
 
@@ -210,7 +211,7 @@ def test_allowing_all_leaves_out_a_group_that_was_removed(channels, bot):
 
 def test_a_group_cannot_be_an_owner(channels, bot):
     assert "Only a person" in bot.ask("/allow line:C123 owner")
-    assert App().storage.partition("people").keys("role#") == []
+    assert GRANTS.of(App().storage).all() == []
 
 
 def test_a_deployments_upkeep_tells_an_owner_of_them_once(channels, bot, earlier_writer):

@@ -13,14 +13,12 @@ from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
+from lambda_function.language.text_files import Words
 from lambda_function.storage.access import Access, Grant, earlier_writers
 from lambda_function.storage.collection import Storage
 
 GROUP = r"(?:line|slack):[CDGR]"  # A person's id starts with U or W.
-ROLES: dict[str, Role] = {
-    **dict.fromkeys(("owner", "オーナー", "擁有者"), "owner"),
-    **dict.fromkeys(("member", "メンバー", "成員"), "member"),
-}
+OWNER, ROLES = Words("owner"), Words("owner", "member")
 
 
 @dataclass
@@ -49,7 +47,7 @@ class Admission(Feature):
             return say("allow_how", language)
         if not (found := self._find(words[0])):
             return say("allow_unknown", language)
-        role = ROLES[plain(words[1])] if words[1:] else "member"
+        role: Role = "owner" if words[1:] and plain(words[1]) in OWNER else "member"
         if role == "owner" and re.match(GROUP, found.id):
             return say("group_is_no_owner", language)
         if role == "member" and found.id in self.bot.settings.owner_ids:

@@ -15,7 +15,7 @@ import * as robot from "./robot.js";
 import * as room from "./room.js";
 import * as voice from "./voice.js";
 import * as waiting from "./waiting.js";
-import { translatePage, word } from "./words.js";
+import { language, translatePage, word } from "./words.js";
 
 const conversations = new Map();
 let current;
@@ -69,7 +69,7 @@ async function download({ id }) {
 }
 
 async function erase(conversation) {
-  const { text } = await call("GET", `${about(conversation.id, "/records")}&language=${language}`);
+  const { text } = await call("GET", about(conversation.id, "/records", { language }));
   if (!confirm(`${word("confirmErase", list.titleOf(conversation.id))}\n\n${text}`)) return;
   await call("DELETE", about(conversation.id));
   conversation.outbox.dropWhere(() => true);
