@@ -39,7 +39,10 @@ if TYPE_CHECKING:
 DECLARING = (
     "conversation.erasing",
     *(f"storage.{name}" for name in ("access", "approvals", "inbox", "retention", "traces")),
-    *(f"storage.{name}" for name in ("turns", "usage")),
+    *(
+        f"storage.{name}"
+        for name in ("collection", "erasing", "people", "sessions", "turns", "usage")
+    ),
 )
 API = "api"  # It has the sessions whose ids name no other channel.
 CHANNELS = (

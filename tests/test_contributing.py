@@ -5,6 +5,7 @@ import re
 import pytest
 
 from lambda_function import app, channels, features
+from tests.storage.test_collections import days_later, upkeep
 from tests.support import ROOT, http_event, unique
 
 
@@ -19,6 +20,7 @@ def followed(tmp_path, monkeypatch):
     monkeypatch.setattr(app, "FEATURES", (*app.FEATURES, "motto"))
     monkeypatch.setattr(app, "CHANNELS", ("relay", *app.CHANNELS))
     app.setting_groups.cache_clear()
+    app.load_collections.cache_clear()
     yield
     app.setting_groups.cache_clear()
 
@@ -29,6 +31,22 @@ def test_the_feature_keeps_shows_and_erases(bot):
     bot.ask("/forget")
     bot.ask("/forget yes")
     assert "Festina lente" not in bot.ask("/memory")
+
+
+def test_the_features_records_go_with_their_session_and_are_counted_first(bot):
+    bot.use("set_motto", text=(motto := unique()))
+    assert "`motto`: 1" in bot.ask("/forget")
+    bot.http("DELETE", bot.path())
+    assert motto not in bot.everything_stored()
+
+
+def test_the_features_records_expire(channels, bot, monkeypatch):
+    bot.use("set_motto", text=(motto := unique()))
+    bot.set(RETENTION_DAYS=30)
+    days_later(monkeypatch, 31)
+    assert motto not in bot.ask("/memory")
+    upkeep(channels)
+    assert motto not in bot.everything_stored()
 
 
 def test_the_channel_answers_once_and_its_senders_are_no_owners(channels, bot, site):

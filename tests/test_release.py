@@ -10,6 +10,7 @@ from contextlib import closing
 
 import pytest
 
+from lambda_function.app import App
 from lambda_function.features.reminders.store import REMINDERS
 from lambda_function.features.tasks.store import PROGRESS
 from tests import surface
@@ -28,7 +29,9 @@ BINS_DUE, WEATHER_DUE, PLANTS_DUE = 1799791200, 1814392800, 2053807200
 
 def test_every_setting_flag_and_parameter_is_still_there():
     names = surface.names()
-    gone = {kind: set(old) - set(names[kind]) for kind, old in OFFERED["names"].items()}
+    holding_data = ["SessionTable", "StateTable", "RobotTable", "MediaBucket", "Secret"]
+    wanted = OFFERED["names"] | {"resources": holding_data}
+    gone = {kind: set(old) - set(names[kind]) for kind, old in wanted.items()}
     assert not any(gone.values()), gone
 
 

@@ -67,10 +67,10 @@ def test_past_twenty_waiting_strangers_there_is_no_reply(channels):
 
 def test_a_code_lasts_a_day(channels, bot):
     code = allow_code(channels.say("Hello"))
-    people = App().storage.partition("people")
-    item = people.get(f"waiting#line:{channels.user}")
+    storage = App().storage
+    [item] = WAITING.of(storage).stored(f"line:{channels.user}")
     assert item["expires_at"] == pytest.approx(time.time() + 86_400, abs=60)
-    people.put(item["sk"], item | {"expires_at": 1}).apply()
+    storage.table.put(item | {"expires_at": 1}).apply()
     assert "Nobody is waiting" in bot.ask(f"/allow {code}")
 
 

@@ -94,6 +94,7 @@ class Memory(Feature):
             past = [each.dated(self._zone) for each in ended]
             notes += [f"No longer true: {to_json(matching.likeliest(text, past))}"] * bool(past)
         turn.has_foreign_words |= any(fact.is_copied for fact in known)
+        note_quoted(turn, (fact.session for fact in known), self._storage)
         return "\n".join(notes)
 
     def commands(self) -> list[Command]:

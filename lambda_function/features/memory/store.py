@@ -81,6 +81,8 @@ class _Facts(Collection[Fact]):
             until = time.time() + bot.deadline(JOB_SECONDS).seconds_left + SAVING_SECONDS
             note = Forgotten(fact.session, author, fact.message_id, fact.at, until, words)
             transact(FORGOTTEN.of(bot.storage, fact.person).put(digest(fact.key), note))
+            Traces(bot.storage, fact.session).erase()
+            READERS.of(bot.storage, fact.session).clear()
 
 
 class _Forgotten(Bookkeeping[Forgotten]):
