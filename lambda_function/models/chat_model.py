@@ -40,10 +40,6 @@ class ChatModel(ChatOpenAI):
         payload = super()._get_request_payload(messages, stop=stop, **kwargs)
         if "messages" in payload:
             carrying.restore(payload["messages"], messages, self.endpoint)
-            # The SDK would walk through them and change nothing, for a seventh of a warm turn.
-            payload["extra_body"]["messages"], payload["messages"] = payload["messages"], []
-            if "tools" in payload:
-                payload["extra_body"].setdefault("tools", payload.pop("tools"))
         return payload
 
     def _create_chat_result(

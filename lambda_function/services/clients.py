@@ -1,6 +1,5 @@
 """Builds the AWS and HTTP clients, once, so that warm invocations keep their connections."""
 
-import json
 import logging
 import threading
 import time
@@ -8,11 +7,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import boto3
-import botocore.session
 from botocore.config import Config
 
 from lambda_function.coldstart.imports import without_collecting
-from lambda_function.coldstart.service_models import KnownServices
 from lambda_function.core.settings import variable
 
 if TYPE_CHECKING:
@@ -68,25 +65,14 @@ def _refreshed(client: Any) -> Any:
 
 @cache
 def _session(identity: str) -> boto3.Session:
-    inner = botocore.session.get_session()
-    inner.register_component("data_loader", KnownServices())
-    return boto3.Session(region_name=variable("AWS_REGION") or None, botocore_session=inner)
+    return boto3.Session(region_name=variable("AWS_REGION") or None)
 
 
 @cache
 def _aws(identity: str, service: str, endpoint: str) -> Any:
     config = AWS_CONFIG.merge(SERVICE_CONFIGS.get(service, Config()))
     with without_collecting():
-        client = _session(identity).client(service, endpoint_url=endpoint or None, config=config)
-    client.meta.events.register("before-parse.dynamodb", _keep_as_json)
-    return client
-
-
-def _keep_as_json(response_dict: Any, customized_response_dict: Any, **_: object) -> None:
-    """botocore would walk every value of an item only to copy it: a sixth of a warm turn."""
-    if response_dict["status_code"] == 200:
-        customized_response_dict.update(json.loads(response_dict["body"]))
-        response_dict["body"] = b"{}"
+        return _session(identity).client(service, endpoint_url=endpoint or None, config=config)
 
 
 @cache
