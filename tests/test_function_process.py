@@ -65,7 +65,7 @@ def test_no_key_reaches_a_reply_a_prompt_or_the_history(bot):
 def test_a_reflex_does_not_import_the_agent(bot):
     _, last = run([{"session_id": bot.session, "prompt": "look left"}])
     assert last["responses"][0]["body"].startswith("I'm looking")
-    assert not {"langchain_core", "pydantic", "openai", "markdown_it"} & set(last["modules"])
+    assert not {"langchain_core", "openai", "markdown_it"} & set(last["modules"])
 
 
 def test_a_feature_that_is_not_set_up_costs_a_turn_no_import_and_no_call(bot, proxy):

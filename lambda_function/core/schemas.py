@@ -5,13 +5,9 @@ import inspect
 import re
 from collections.abc import Callable
 from functools import cache
-from types import UnionType
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
-
-from annotated_types import Interval, Len, MaxLen, MinLen
+from typing import TYPE_CHECKING, Any
 
 from lambda_function.core.errors import ToolError
-from lambda_function.core.text import well_formed
 from lambda_function.core.turn import UNREADABLE, Arguments, Tool
 
 if TYPE_CHECKING:
@@ -23,6 +19,7 @@ OPEN = {"patternProperties", "allOf", "anyOf", "oneOf", "$ref"}  # They may name
 
 
 def schema_of(tool: Tool) -> dict[str, Any]:
+    """Return the JSON Schema of a tool's arguments, with the choices that it has now."""
     schema = _schema(_function(tool)) if tool.schema is None else tool.schema
     for name, values in tool.choices().items():
         properties = dict(schema["properties"])
@@ -66,10 +63,8 @@ def checked(tool: Tool, args: Arguments) -> Arguments:
         ]
     elif tool.schema is not None:
         faults += [(e.path, e.message) for e in _validator(tool.schema).iter_errors(args)]
-    elif (plain := _plainly_valid(_function(tool), args)) is not None:
-        args = plain
     else:
-        from pydantic import ValidationError
+        from pydantic import ValidationError  # The webhook does without pydantic.
 
         try:
             args = dict(_model(_function(tool)).model_validate(args))
@@ -123,44 +118,6 @@ def _model(function: Callable[..., Any]) -> "type[BaseModel]":
 
     fields: dict[str, Any] = _parameters(function)
     return create_model(function.__name__, **fields)
-
-
-def _plainly_valid(function: Callable[..., Any], args: Arguments) -> Arguments | None:
-    """Return arguments that need no converting, as pydantic would. Loading it is a fifth of a cold
-    reflex, whose arguments are always of that kind."""
-    found = {
-        name: _as(hint, args[name]) if name in args else default
-        for name, (hint, default) in _parameters(function).items()
-    }
-    return None if ... in found.values() else found
-
-
-def _as(hint: Any, value: Any) -> Any:
-    """Return the value if it plainly is of that type, and otherwise `...`."""
-    kind, parts = get_origin(hint), get_args(hint)
-    if kind in (Union, UnionType):
-        return _as(parts[0], value) if parts[1:] == (type(None),) else ...
-    if kind is Literal:
-        return value if isinstance(value, str) and value in parts else ...
-    if kind is Annotated:
-        plain = _as(parts[0], value)
-        return plain if plain is not ... and all(_keeps(p, plain) for p in parts[1:]) else ...
-    if hint is float and type(value) is int and abs(value) < 2**53:
-        return float(value)
-    return (
-        value if type(value) is hint and (hint is not str or well_formed(value) == value) else ...
-    )
-
-
-def _keeps(limit: Any, value: Any) -> bool:
-    """Any other kind of limit is left to pydantic."""
-    match limit:
-        case Interval(gt=None, lt=None, ge=int() | float() as least, le=int() | float() as most):
-            return bool(least <= value <= most)
-        case Len() | MinLen() | MaxLen():
-            longest = getattr(limit, "max_length", None) or len(value)
-            return getattr(limit, "min_length", 0) <= len(value) <= longest
-    return False
 
 
 @cache

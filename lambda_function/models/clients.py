@@ -9,6 +9,7 @@ import httpx2
 import openai
 from pydantic import SecretStr
 
+from lambda_function.core.deadline import Deadline
 from lambda_function.models import recording
 from lambda_function.models.chat_model import ChatModel
 from lambda_function.models.profiles import Endpoint
@@ -26,6 +27,17 @@ def model_connections() -> tuple[Any, Any]:
     return (
         openai.DefaultHttpxClient(event_hooks=recording.HOOKS),
         openai.DefaultAsyncHttpxClient(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)),
+    )
+
+
+def sdk_client(endpoint: Endpoint, deadline: Deadline) -> openai.OpenAI:
+    """Return OpenAI's own client, for embeddings and transcription. It makes a single attempt."""
+    return openai.OpenAI(
+        base_url=endpoint.url,
+        api_key=endpoint.key or "none",
+        http_client=model_connections()[0],
+        timeout=deadline.seconds_left + 1,
+        max_retries=0,
     )
 
 

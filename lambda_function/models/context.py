@@ -1,9 +1,10 @@
 """The size of a model's context, where the owner has set it or the server will not refuse."""
 
-import time
+import threading
 from typing import Any
 
 import httpx2
+from cachetools import TLRUCache, cached
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import MALFORMED
@@ -16,27 +17,31 @@ CACHE_SECONDS = 60
 RETRY_SECONDS = 5
 SHARE_OF_THE_TIME = 0.3  # The call, and perhaps a fallback, need the rest.
 
-_asked: dict[Endpoint, tuple[float, int]] = {}
-
 
 def context_tokens(endpoint: Endpoint, deadline: Deadline) -> int:
     """Return the size, or 0 if it is not known. Most servers refuse what is too long."""
     profile = endpoint.profile
     if profile.context_tokens or not profile.cuts_silently:
         return profile.context_tokens
-    valid_until, tokens = _asked.get(endpoint, (0, 0))
-    if valid_until < time.monotonic():
-        deadline = deadline.capped(SHARE_OF_THE_TIME * deadline.seconds_left)
-        try:
-            tokens, seconds = deadline.run(lambda: _ask_ollama(endpoint, deadline)), CACHE_SECONDS
-        except (httpx2.HTTPError, TimeoutError, *MALFORMED):
-            tokens, seconds = 0, RETRY_SECONDS  # If the server is down, the call will say so.
-        _asked[endpoint] = time.monotonic() + seconds, tokens
-    return tokens
+    tokens = _reported_tokens(endpoint, deadline.capped(SHARE_OF_THE_TIME * deadline.seconds_left))
+    return tokens or 0
+
+
+def _valid_until(_key: object, tokens: int | None, now: float) -> float:
+    return now + (RETRY_SECONDS if tokens is None else CACHE_SECONDS)
+
+
+@cached(TLRUCache(8, _valid_until), key=lambda endpoint, _: endpoint, lock=threading.Lock())
+def _reported_tokens(endpoint: Endpoint, deadline: Deadline) -> int | None:
+    """Return the size that the server reports, or None if it does not answer."""
+    try:
+        return deadline.run(lambda: _ask_ollama(endpoint, deadline))
+    except (httpx2.HTTPError, TimeoutError, *MALFORMED):
+        return None  # If the server is down, the call will say so.
 
 
 def _ask_ollama(endpoint: Endpoint, deadline: Deadline) -> int:
-    """Only a model that is loaded has a size. One in Ollama's cloud is never listed."""
+    """Load the model and return its size, or 0 for one in Ollama's cloud, which is not listed."""
 
     def call(method: str, path: str, **body: str) -> Any:
         response = model_connections()[0].request(

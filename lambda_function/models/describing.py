@@ -1,7 +1,9 @@
 """Puts pictures into words for a chat model that cannot see, by way of VISION_MODEL."""
 
 import base64
+import threading
 
+from cachetools import LRUCache, cached
 from langchain_core.messages import AnyMessage
 
 from lambda_function.core.parts import Quote
@@ -14,19 +16,16 @@ from lambda_function.models.messages import REQUEST, without_pictures
 KEPT_DESCRIPTIONS = 100
 QUESTION_CHARACTERS = 500
 
-# A picture is shown for several turns. Only whoever has the picture can find its words here.
-_described: dict[str, str] = {}
-
 
 def in_words(models: Models, turn: Turn, messages: list[AnyMessage]) -> list[AnyMessage]:
     """Describe the pictures of the newest message that has any, and leave earlier ones out."""
     newest = next((each for each in reversed(messages) if _pictures(each)), None)
-    return [_told(models, turn, m) if m is newest else without_pictures(m) for m in messages]
+    return [_described(models, turn, m) if m is newest else without_pictures(m) for m in messages]
 
 
-def _told(models: Models, turn: Turn, message: AnyMessage) -> AnyMessage:
+def _described(models: Models, turn: Turn, message: AnyMessage) -> AnyMessage:
     try:
-        texts = [_words(models, turn, url) for url in _pictures(message)]
+        texts = [_description(models, turn, url) for url in _pictures(message)]
     except ModelError:
         if message.id == REQUEST and any(not e.is_background for e in turn.message.pictures):
             raise
@@ -35,15 +34,17 @@ def _told(models: Models, turn: Turn, message: AnyMessage) -> AnyMessage:
     return message.model_copy(update={"content": "\n".join([*quotes, message.text])})
 
 
-def _words(models: Models, turn: Turn, url: str) -> str:
-    if not (words := _described.get(key := digest(turn.message.chat.session_id, url))):
-        jpeg, text = base64.b64decode(url.partition(",")[2]), turn.message.text
-        # A small vision model only repeats a question that is not in English.
-        words = models.describe(turn, jpeg, text[:QUESTION_CHARACTERS] * text.isascii())
-        if len(_described) >= KEPT_DESCRIPTIONS:
-            _described.clear()
-        _described[key] = words
-    return words
+# A picture is shown for several turns. Only whoever has the picture can find its words here.
+@cached(
+    LRUCache(KEPT_DESCRIPTIONS),
+    key=lambda _, turn, url: digest(turn.message.chat.session_id, url),
+    lock=threading.Lock(),
+)
+def _description(models: Models, turn: Turn, url: str) -> str:
+    text = turn.message.text
+    # A small vision model only repeats a question that is not in English.
+    question = text[:QUESTION_CHARACTERS] if text.isascii() else ""
+    return models.describe(turn, base64.b64decode(url.partition(",")[2]), question)
 
 
 def _pictures(message: AnyMessage) -> list[str]:

@@ -17,7 +17,7 @@ GUIDED_RESULT_CHARACTERS = 1_000
 
 @dataclass(frozen=True)
 class Profile:
-    """The defaults suit a server that we do not know, which is often somebody's own."""
+    """What a model needs at its server. The defaults suit a server that we do not know."""
 
     provider: str = ""
     api: str = "chat"
@@ -31,7 +31,7 @@ class Profile:
     stand_in: str = ""  # The field that it wants even on messages whose reasoning is gone.
     thinks_aloud: bool | None = None  # Whether reasoning may come with no opening tag.
     plain_schemas: bool = True  # It may compile schemas into a grammar, which limits can break.
-    takes_schemas: bool = True  # In `response_format`, for TOOL_CALLING=json.
+    takes_schemas: bool = True  # In `response_format`, for tool calls as text.
     signs_with_role: bool = False
     prices: str = ""  # The provider's name in genai-prices.
     advice: dict[str, str] = field(default_factory=dict)  # A phrase, by the error's code.
@@ -92,25 +92,35 @@ def main_endpoint(settings: ModelSettings, model: str = "") -> Endpoint:
 def fallback_endpoint(settings: ModelSettings) -> Endpoint | None:
     if not (model := settings.fallback_model):
         return None
-    found = _other_endpoint(settings, model, settings.fallback_base_url, settings.fallback_api_key)
+    found = other_endpoint(settings, model, settings.fallback_base_url, settings.fallback_api_key)
     return replace(found, is_fallback=True)
 
 
 def vision_endpoint(settings: ModelSettings) -> Endpoint | None:
     """Return the model that describes pictures for one that cannot see, if there is one."""
-    if not (model := settings.vision_model or ModelSettings.model * _is_openai(settings)):
+    model = settings.vision_model or _if_at_openai(settings, ModelSettings.model)
+    if not model:
         return None
-    return _other_endpoint(settings, model, settings.vision_base_url, settings.vision_api_key)
+    return other_endpoint(settings, model, settings.vision_base_url, settings.vision_api_key)
+
+
+def other_endpoint(settings: ModelSettings, model: str, url: str, key: str) -> Endpoint:
+    """Return a further model, which gets the main key only if it is at the main server."""
+    beside = main_endpoint(settings, model)
+    if url in ("", beside.url):
+        return replace(beside, key=key or beside.key)
+    overrides = json.dumps({"reply_tokens": settings.max_reply_tokens})
+    return Endpoint(model, url, key, overrides=overrides)
 
 
 def transcription_model(settings: ModelSettings) -> str:
-    """It is empty if there is none."""
-    return settings.transcribe_model or "gpt-transcribe" * _is_openai(settings)
+    """Return the name of the model that turns speech into text, or "" if there is none."""
+    return settings.transcribe_model or _if_at_openai(settings, "gpt-transcribe")
 
 
 def embedding_model(settings: ModelSettings) -> str:
-    """It is empty if there is none."""
-    chosen = settings.embedding_model or "text-embedding-3-small" * _is_openai(settings)
+    """Return the name of the model that turns texts into vectors, or "" if there is none."""
+    chosen = settings.embedding_model or _if_at_openai(settings, "text-embedding-3-small")
     return "" if chosen.lower() == "off" else chosen
 
 
@@ -125,17 +135,10 @@ def providers() -> dict[str, dict[str, Any]]:
     return dict(_data()["provider"])
 
 
-def _is_openai(settings: ModelSettings) -> bool:
+def _if_at_openai(settings: ModelSettings, model: str) -> str:
+    """Return one of OpenAI's models as a default, or "" if the bot does not use OpenAI."""
     is_there = main_endpoint(settings).url == providers()["openai"]["url"]
-    return is_there and bool(settings.openai_api_key)
-
-
-def _other_endpoint(settings: ModelSettings, model: str, url: str, key: str) -> Endpoint:
-    beside = main_endpoint(settings, model)
-    if url in ("", beside.url):
-        return replace(beside, key=key or beside.key)
-    overrides = json.dumps({"reply_tokens": settings.max_reply_tokens})
-    return Endpoint(model, url, key, overrides=overrides)  # A key never goes to another provider.
+    return model if is_there and settings.openai_api_key else ""
 
 
 @cache

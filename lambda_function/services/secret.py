@@ -1,19 +1,18 @@
 """The settings' values: the stack's secret, overridden by the environment."""
 
 import json
+import threading
 import time
 from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
+from cachetools import TTLCache, cached
 
 from lambda_function.core.errors import SettingsError
 from lambda_function.core.settings import environment, given
 from lambda_function.services import clients
 
 CACHE_SECONDS = 60
-
-# Powertools has such a cache, but importing it would take a tenth of a cold webhook.
-_kept: dict[tuple[object, str], tuple[float, str]] = {}
 
 
 def setting_values() -> dict[str, str]:
@@ -24,12 +23,13 @@ def setting_values() -> dict[str, str]:
 
 
 def forget() -> None:
-    _kept.clear()
+    """Have the next call read the secret again."""
+    _secret_text.cache_clear()
 
 
 def _read(secret_id: str) -> dict[str, Any]:
     try:
-        values = json.loads(_text_of(secret_id))
+        values = json.loads(_secret_text(clients.aws("secretsmanager"), secret_id))
     except ValueError:
         values = None
     if not isinstance(values, dict):
@@ -37,14 +37,11 @@ def _read(secret_id: str) -> dict[str, Any]:
     return values
 
 
-def _text_of(secret_id: str) -> str:
-    client = clients.aws("secretsmanager")
-    until, text = _kept.get((client, secret_id), (0, ""))
-    if time.time() > until:
-        try:
-            text = client.get_secret_value(SecretId=secret_id).get("SecretString", "")
-        except (BotoCoreError, ClientError) as error:
-            message = "The secret that SECRET_ID names cannot be read."
-            raise SettingsError(message, code="secret_unreadable", status=503) from error
-        _kept[client, secret_id] = time.time() + CACHE_SECONDS, text
-    return text
+# Powertools has such a cache, but importing it would slow every cold webhook.
+@cached(TTLCache(maxsize=8, ttl=CACHE_SECONDS, timer=time.time), lock=threading.Lock())
+def _secret_text(client: Any, secret_id: str) -> str:
+    try:
+        return str(client.get_secret_value(SecretId=secret_id).get("SecretString", ""))
+    except (BotoCoreError, ClientError) as error:
+        message = "The secret that SECRET_ID names cannot be read."
+        raise SettingsError(message, code="secret_unreadable", status=503) from error

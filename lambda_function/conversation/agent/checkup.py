@@ -1,13 +1,13 @@
 """Tries a model as a turn would: a tool call with its result, and then a picture."""
 
 import base64
+import io
 import random
 import re
-import struct
-import zlib
 from collections.abc import Callable
 
 from langchain_core.messages import HumanMessage
+from PIL import Image
 
 from lambda_function.conversation.agent.loop import Agent
 from lambda_function.conversation.toolbox import Toolbox
@@ -88,14 +88,10 @@ def _sight(turn: Turn, models: Models) -> str:
 
 
 def _stripes(colours: list[str]) -> bytes:
-    """Return a square PNG."""
-
-    def chunk(kind: bytes, data: bytes) -> bytes:
-        return (
-            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        )
-
-    side = STRIPE_PIXELS * len(colours)
-    rows = b"".join((b"\0" + bytes.fromhex(COLOURS[c]) * side) * STRIPE_PIXELS for c in colours)
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
-    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    """Return a square PNG with a horizontal stripe of each colour."""
+    side, png = STRIPE_PIXELS * len(colours), io.BytesIO()
+    image = Image.new("RGB", (side, side))
+    for number, colour in enumerate(colours):
+        image.paste(f"#{COLOURS[colour]}", (0, number * STRIPE_PIXELS, side, side))
+    image.save(png, "PNG")
+    return png.getvalue()
