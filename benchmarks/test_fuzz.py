@@ -16,8 +16,7 @@ from lambda_function.channels.markup import PlainText
 from lambda_function.channels.slack import contents
 from lambda_function.channels.slack.mrkdwn import Mrkdwn
 from lambda_function.channels.splitting import split
-from lambda_function.conversation.small_model import short_actions
-from lambda_function.conversation.small_model.json_actions import parse_action
+from lambda_function.conversation.small_model.text_calls import parse_action, parse_short_action
 from lambda_function.core import commands
 from lambda_function.core.errors import BotError
 from lambda_function.core.html_text import text_of_html
@@ -77,7 +76,7 @@ PARSERS = {
     "CSV": lambda text: readers.read("csv", text.encode()),
     "YAML": lambda text: documents.parse(text.encode()),
     "JSON actions": lambda text: parse_action(text, []),
-    "short actions": lambda text: short_actions._parse(text, {}),
+    "short actions": lambda text: parse_short_action(text, {}),
     "thinking": without_thinking,
     "code": lambda text: programs.script(programs.tidy(text)),
     "a text in code": lambda text: programs.script(repr(text[: len(text) // 3])),

@@ -15,6 +15,7 @@ from lambda_function.services import clients
 MODULES = (
     "delivery.worker",
     "conversation.agent.loop",
+    "conversation.small_model.agents",
     "conversation.erasing",
     "channels.line.messenger",
     "channels.slack.messenger",

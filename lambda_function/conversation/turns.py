@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from lambda_function.coldstart.imports import importing_the_agent, without_collecting
+from lambda_function.coldstart.imports import without_collecting
 from lambda_function.conversation.commands import Commands
 from lambda_function.conversation.foreign_words import note_foreign_words
+from lambda_function.conversation.modes import new_agent
 from lambda_function.conversation.notices import Notices
 from lambda_function.conversation.outcomes import account_of
 from lambda_function.conversation.toolbox import Toolbox
@@ -113,10 +114,7 @@ class Conversation:
         measure(InputTokens=turn.usage.input_tokens, OutputTokens=turn.usage.output_tokens)
 
     def agent(self, turn: Turn) -> "Agent":
-        with importing_the_agent():  # Most of a cold start; commands and reflexes skip it.
-            from lambda_function.conversation.agent.loop import Agent
-
-        return Agent(turn, self._bot.features, self._storage)
+        return new_agent(turn, self._bot.features, self._storage)
 
     def _answer_and_save(self, turn: Turn) -> Reply:
         history = Appender(self._storage, turn.message.chat.session_id)

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage
 
@@ -16,7 +18,6 @@ from lambda_function.models.carrying import carried_by
 from lambda_function.models.context import BYTES_PER_TOKEN, context_tokens
 from lambda_function.models.errors import ModelError
 from lambda_function.models.messages import with_pictures
-from lambda_function.models.overflow import LEAST_RESULT_BYTES
 from lambda_function.models.prices import use_of
 from lambda_function.models.profiles import (
     Endpoint,
@@ -33,13 +34,16 @@ from lambda_function.storage.ledger import Ledger
 from lambda_function.storage.tables import Storage
 from lambda_function.storage.traces import Traces
 
-Send = Callable[[], BaseMessage]
+T = TypeVar("T")
 
 TOKENS_BESIDE_THE_PROMPT = 800  # A guess at the tools and the reply.
+LEAST_RESULT_BYTES = 400  # A text is not cut to less than this.
 DESCRIBE = "Describe this picture briefly."
 
 
 class Models:
+    """The bot's chat models. `call` makes every request, for the agent too."""
+
     def __init__(self, storage: Storage, only: Endpoint | None = None, name: str = "") -> None:
         """With `only`, no other model is asked. A `name` takes the place of MODEL."""
         self._storage, self.settings = storage, storage.settings.of(ModelSettings)
@@ -53,38 +57,27 @@ class Models:
 
     def complete(self, turn: Turn, prompt: Sequence[BaseMessage], name: str = "") -> str:
         """Return a model's words, in a call outside the agent. The last message may be cut."""
-        return self._complete(
-            turn, prompt, main_endpoint(self.settings, name) if name else self.main
-        )
+        endpoint = main_endpoint(self.settings, name) if name else self.main
+        return self._complete(turn, prompt, endpoint)
 
     def describe(self, turn: Turn, jpeg: bytes, question: str) -> str:
         """Return what a picture shows, by VISION_MODEL or else by the chat model."""
         prompt = with_pictures(f"{DESCRIBE} {question}".strip(), [jpeg])
-        words = self._complete(
-            turn, [prompt], endpoint := vision_endpoint(self.settings) or self.main
-        )
+        endpoint = vision_endpoint(self.settings) or self.main
+        words = self._complete(turn, [prompt], endpoint)
         if not words.strip():
             raise ModelError("model_no_answer", endpoint)
         return words.strip()
 
     def _complete(self, turn: Turn, prompt: Sequence[BaseMessage], endpoint: Endpoint) -> str:
-        model, seconds = clients.chat_model(endpoint), turn.deadline.seconds_left + 1
-        try:
-            with reporting(turn, self._storage.settings):
-                answer = self.call(
-                    turn,
-                    endpoint,
-                    turn.deadline,
-                    prompt,
-                    lambda: model.invoke(prompt, timeout=seconds),
-                )
-        except ModelError as error:
-            *before, last = prompt
-            half = len(last.text.encode()) // 2
-            if error.code != "model_overflow" or half < LEAST_RESULT_BYTES:
-                raise
-            shorter = last.model_copy(update={"content": cut_middle(last.text, half)})
-            return self._complete(turn, [*before, shorter], endpoint)
+        model, deadline = clients.chat_model(endpoint), turn.deadline
+
+        def ask(messages: Sequence[BaseMessage]) -> AIMessage:
+            send = partial(model.invoke, messages, timeout=deadline.seconds_left + 1)
+            return self.call(turn, endpoint, deadline, messages, send)
+
+        with reporting(turn, self._storage.settings):
+            answer, _ = ask_with_repairs(endpoint, prompt, ask, _with_last_halved)
         if _cut_by(answer) == "length" and is_only_a_thought(answer, endpoint):
             raise ModelError("model_cut_off", endpoint)
         return without_thinking(answer.text)
@@ -95,25 +88,9 @@ class Models:
         endpoint: Endpoint,
         deadline: Deadline,
         prompt: Sequence[BaseMessage],
-        send: Send,
+        send: Callable[[], BaseMessage],
     ) -> AIMessage:
-        """Return the reply. After a refusal that shows what the server needs, try once more."""
-        profile = endpoint.profile
-        try:
-            return self._call(turn, endpoint, deadline, prompt, send)
-        except ModelError as error:
-            if error.code != "model_refused" or endpoint.profile == profile:
-                raise
-        return self._call(turn, endpoint, deadline, prompt, send)
-
-    def _call(
-        self,
-        turn: Turn,
-        endpoint: Endpoint,
-        deadline: Deadline,
-        prompt: Sequence[BaseMessage],
-        send: Send,
-    ) -> AIMessage:
+        """Make one request by `send`, and charge and trace it. A failure is a `ModelError`."""
         settings, started = self._storage.settings, time.monotonic()
         size = sum(len(each.text.encode()) for each in prompt)
         call = ModelCall(endpoint.model, endpoint.profile.prices)
@@ -125,7 +102,8 @@ class Models:
         copy = recording.Recording() if settings.trace_days else None
 
         def note(call: ModelCall, **more: object) -> None:
-            turn.calls.append(call := replace(call, ms=round(1000 * (time.monotonic() - started))))
+            call = replace(call, ms=round(1000 * (time.monotonic() - started)))
+            turn.calls.append(call)
             ledger.enter(turn)
             if copy:
                 traces = Traces(self._storage, turn.message.chat.session_id)
@@ -144,16 +122,7 @@ class Models:
             note(replace(call, error=error.code), **{"reply": error.detail} if error.detail else {})
             raise error from cause
         assert isinstance(message, AIMessage)
-        used = Usage(model_calls=1)
-        if said := message.usage_metadata:
-            used = Usage(said["input_tokens"], said["output_tokens"], said["total_tokens"], 1)
-            call = replace(
-                call,
-                input_tokens=used.input_tokens,
-                cached_tokens=said.get("input_token_details", {}).get("cache_read") or 0,
-                # Gemini counts its thinking, which it charges for, only in the total.
-                output_tokens=max(used.output_tokens, used.total_tokens - used.input_tokens),
-            )
+        call, used = _counted(call, message)
         turn.usage.add(used)
         if call.input_tokens:
             ledger.owe(turn, use_of(call, budget, self.settings) - estimate)
@@ -162,10 +131,61 @@ class Models:
         return message
 
 
+def ask_with_repairs(
+    endpoint: Endpoint,
+    request: T,
+    ask: Callable[[T], AIMessage],
+    repair: Callable[[T, ModelError], T | None],
+) -> tuple[AIMessage, T]:
+    """Ask again for as long as a failure shows what to change. Return the reply and its request.
+
+    A refusal may teach the endpoint what its server needs. Otherwise `repair` returns a request
+    that may do better, or None to give up.
+    """
+    may_learn = True
+    while True:
+        profile = endpoint.profile
+        try:
+            return ask(request), request
+        except ModelError as error:
+            if may_learn and error.code == "model_refused" and endpoint.profile != profile:
+                may_learn = False
+                continue
+            repaired = repair(request, error)
+            if repaired is None:
+                raise
+            request, may_learn = repaired, True
+
+
+def _with_last_halved(
+    prompt: Sequence[BaseMessage], error: ModelError
+) -> Sequence[BaseMessage] | None:
+    *before, last = prompt
+    half = len(last.text.encode()) // 2
+    if error.code != "model_overflow" or half < LEAST_RESULT_BYTES:
+        return None
+    return [*before, last.model_copy(update={"content": cut_middle(last.text, half)})]
+
+
 def is_only_a_thought(cut: AIMessage, endpoint: Endpoint) -> bool:
     """Return whether a reply that was cut off had not got past its reasoning."""
     has_ended = end_of_untagged_thinking(cut.text) or carried_by(cut, endpoint)
     return not without_thinking(cut.text) or bool(endpoint.profile.thinks_aloud and not has_ended)
+
+
+def _counted(call: ModelCall, message: AIMessage) -> tuple[ModelCall, Usage]:
+    """Return the call with the tokens that the server has reported, and those as a usage."""
+    if not (said := message.usage_metadata):
+        return call, Usage(model_calls=1)
+    used = Usage(said["input_tokens"], said["output_tokens"], said["total_tokens"], 1)
+    counted = replace(
+        call,
+        input_tokens=used.input_tokens,
+        cached_tokens=said.get("input_token_details", {}).get("cache_read") or 0,
+        # Gemini counts its thinking, which it charges for, only in the total.
+        output_tokens=max(used.output_tokens, used.total_tokens - used.input_tokens),
+    )
+    return counted, used
 
 
 def _cut_by(message: AIMessage) -> str:

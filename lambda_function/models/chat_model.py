@@ -86,4 +86,6 @@ def _options(profile: Profile) -> dict[str, Any]:
 
 def _with_plain_schema(tool: dict[str, Any]) -> dict[str, Any]:
     function = tool["function"]
-    return tool | {"function": function | {"parameters": schemas.plain(function["parameters"])}}
+    return tool | {
+        "function": function | {"parameters": schemas.plain_schema(function["parameters"])}
+    }

@@ -6,9 +6,9 @@ from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AnyMessage, HumanMessage
 
 from lambda_function.core.text import cut_middle, json_bytes
+from lambda_function.models.calls import LEAST_RESULT_BYTES
 from lambda_function.models.messages import REQUEST
 
-LEAST_RESULT_BYTES = 400
 BYTES_AROUND_A_MESSAGE = 15
 
 
@@ -31,7 +31,7 @@ def shorter(messages: list[AnyMessage]) -> list[AnyMessage] | None:
             n for n, each in enumerate(messages[: request + 1]) if isinstance(each, HumanMessage)
         ]
         return messages[starts[len(starts) // 2] :]
-    sizes = [len(each.text.encode()) * (each.type in ("tool", "chat")) for each in messages]
+    sizes = [len(each.text.encode()) if each.type in ("tool", "chat") else 0 for each in messages]
     if (room := max(sizes) // 2) < LEAST_RESULT_BYTES:
         return None
     return [

@@ -1,8 +1,8 @@
 """Passes an answer on while the model is writing it."""
 
-import json
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -12,20 +12,22 @@ from lambda_function.models.carrying import PIECES, TEXTS
 from lambda_function.models.chat_model import ChatModel
 from lambda_function.models.thinking import without_thinking
 
-ANSWER_SO_FAR = re.compile(
-    r'"action"\s*:\s*"Final Answer"\s*,\s*"action_input"\s*:\s*"'
-    r'((?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*)'
-)
 HALF_A_TAG = re.compile(r"<[a-z]*")
 
 
-class _Listener(BaseCallbackHandler):
-    """Text that may turn out to be reasoning, by a closing tag alone, is held back."""
+@dataclass(frozen=True)
+class Viewer:
+    """Who is shown the answer so far, while it is written."""
 
-    def __init__(
-        self, show: Callable[[str], None], deadline: Deadline, is_json: bool, may_think: bool
-    ) -> None:
-        self._show, self._deadline, self._is_json = show, deadline, is_json
+    show: Callable[[str], None]
+    unwrap: Callable[[str], str | None]  # Gives the answer in a draft, or None if it is plain text.
+
+
+class _Listener(BaseCallbackHandler):
+    """Passes the answer on, but holds back text that a closing tag may yet show to be reasoning."""
+
+    def __init__(self, viewer: Viewer, deadline: Deadline, may_think: bool) -> None:
+        self._viewer, self._deadline = viewer, deadline
         self._written, self._may_be_thinking = "", may_think
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, **_: Any) -> None:
@@ -36,20 +38,17 @@ class _Listener(BaseCallbackHandler):
             return
         self._written += chunk.text
         text = without_thinking(self._written)
-        if self._is_json and text.startswith(("{", "`")):
-            match = ANSWER_SO_FAR.search(text)
-            self._show(json.loads(f'"{match[1]}"', strict=False) if match else "")
+        if (answer := self._viewer.unwrap(text)) is not None:
+            self._viewer.show(answer)
         elif self._may_be_thinking and len(text) == len(self._written.strip()):
             return
         elif not HALF_A_TAG.fullmatch(text):
-            self._show(text)
+            self._viewer.show(text)
 
 
-def streaming(
-    model: ChatModel, show: Callable[[str], None], deadline: Deadline, is_json: bool
-) -> ChatModel:
-    """Return a copy of the model that gives `show` its answer so far, until the deadline."""
-    listener = _Listener(show, deadline, is_json, model.endpoint.profile.thinks_aloud is not False)
+def streaming(model: ChatModel, viewer: Viewer, deadline: Deadline) -> ChatModel:
+    """Return a copy of the model that gives the viewer its answer so far, until the deadline."""
+    listener = _Listener(viewer, deadline, model.endpoint.profile.thinks_aloud is not False)
     return model.model_copy(
         update={"streaming": True, "stream_usage": True, "callbacks": [listener]}
     )

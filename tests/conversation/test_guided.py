@@ -8,7 +8,7 @@ import pytest
 
 from lambda_function.conversation.small_model.guides import guides
 from lambda_function.language.detection import LANGUAGES, detect
-from tests.fakes.model import says
+from tests.fakes.model import fails, says
 
 
 @pytest.fixture(autouse=True)
@@ -272,3 +272,28 @@ def test_an_answer_that_comes_wrapped_in_json_is_unwrapped(bot):
     bot.model.script(says('{"answer": "Good morning."}'), says('{"colour": "red"}'))
     assert bot.ask("Hello there!") == "Good morning."
     assert bot.ask("What is your favourite colour, in JSON?") == '{"colour": "red"}'
+
+
+@pytest.mark.parametrize(
+    ("text", "tool"),
+    [
+        ("My name is Beatrix.", "remember"),
+        ("Which book did we talk about earlier?", "recall"),
+        ("Set pan to -30 and tilt to 15", "turn_pan_tilt"),
+    ],
+)
+def test_a_schema_requires_no_argument_that_it_forbids(bot, text, tool):
+    bot.model.script(chooses(tool))
+    bot.ask(text)
+    forms = bot.model.requests[0].json["response_format"]["json_schema"]["schema"]["anyOf"]
+    [schema] = [form["properties"][tool] for form in forms if tool in form["properties"]]
+    assert set(schema["required"]) <= set(schema["properties"])
+
+
+def test_a_server_that_refuses_a_schema_is_asked_without_one_from_then_on(bot, monkeypatch):
+    monkeypatch.setattr("lambda_function.models.profiles._learned", {})
+    choice = chooses("get_weather", place="Paris")
+    bot.model.otherwise = lambda body: fails(400) if "response_format" in body else choice
+    for _ in range(2):
+        assert bot.ask("Should I take an umbrella to work in Paris?").startswith("Paris, now")
+    assert ["response_format" in each.json for each in bot.model.requests] == [True, False, False]

@@ -6,7 +6,7 @@ import zlib
 
 import pytest
 
-from lambda_function.conversation.agent.checkup import COLOURS
+from lambda_function.conversation.checkup import COLOURS
 from tests.fakes.model import calls, fails, finds_the_locker, says
 from tests.fakes.providers.hosted import Gemini
 from tests.fakes.providers.local import Ollama

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lambda_function.conversation.small_model.json_actions import parse_action
+from lambda_function.conversation.small_model.text_calls import parse_action
 from lambda_function.models.errors import ModelError
 from tests.fakes.model import calls, fails, says
 

@@ -10,8 +10,11 @@ from hypothesis import strategies as st
 from langchain_core.messages import HumanMessage
 
 from lambda_function.app import parse_settings
-from lambda_function.conversation.small_model import short_actions
-from lambda_function.conversation.small_model.json_actions import FINAL, parse_action
+from lambda_function.conversation.small_model.text_calls import (
+    FINAL,
+    parse_action,
+    parse_short_action,
+)
 from lambda_function.core.errors import ToolError
 from lambda_function.core.text import from_json
 from lambda_function.features.code import programs, signatures
@@ -58,7 +61,7 @@ def test_a_damaged_action_is_an_answer_a_call_or_our_error(text):
 @runs(0.25)
 @given(edited('Sure: {"look": {"direction": "left", "degrees": 20}}'))
 def test_a_damaged_short_action_is_an_answer_a_call_or_our_error(text):
-    assert is_usable(lambda: short_actions._parse(text, {"look": {}}))
+    assert is_usable(lambda: parse_short_action(text, {"look": {}}))
 
 
 @runs(0.25)

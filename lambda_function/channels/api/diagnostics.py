@@ -57,7 +57,7 @@ class Diagnostics:
 
     def _model(self, endpoint: Endpoint, deadline: Deadline) -> str:
         with importing_the_agent():
-            from lambda_function.conversation.agent.checkup import check_model
+            from lambda_function.conversation.checkup import check_model
 
         def new_turn(text: str) -> Turn:
             message = self._channel.message(Sender(session_id=SESSION), text, self._bot.attempt)

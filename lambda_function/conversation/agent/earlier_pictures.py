@@ -8,12 +8,12 @@ from lambda_function.storage.entries import Entry, pictures_of
 from lambda_function.storage.pictures import Pictures
 from lambda_function.storage.tables import Storage
 
-TURNS = 5  # Each showing is paid for.
+PICTURE_TURNS = 5  # A picture is shown for so many turns, and paid for each time.
 
 
 def earlier_pictures(storage: Storage, message: Message, window: list[Entry]) -> dict[str, bytes]:
-    """Return the newest that fit beside the message's own, by name."""
-    asked = [entry for entry in window if entry["type"] == "human"][-TURNS:]
+    """Return the last few turns' newest pictures that fit beside the message's own, by name."""
+    asked = [entry for entry in window if entry["type"] == "human"][-PICTURE_TURNS:]
     names = [name for entry in asked for name in pictures_of(entry)][::-1]
     pictures = Pictures(storage, message.chat.session_id)
     try:

@@ -1,25 +1,23 @@
 """Builds the LangChain agent for one invocation, and runs it."""
 
-from collections.abc import Callable, Sequence
-from itertools import takewhile
+from collections.abc import Sequence
 from typing import Any
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
-from langchain_core.messages import AIMessage, AnyMessage
+from langchain_core.messages import AIMessage
 
 from lambda_function.conversation.agent.earlier_pictures import earlier_pictures
-from lambda_function.conversation.agent.layers import Layers
-from lambda_function.conversation.agent.middleware import Layer, model_for_agent
 from lambda_function.conversation.agent.photos import ShowPhotos
-from lambda_function.conversation.agent.prompt import Prompt, Prompts
+from lambda_function.conversation.agent.prompt import Pictures, Prompt, Prompts
 from lambda_function.conversation.agent.summary import fold_once
 from lambda_function.conversation.agent.tool_use import (
     MAX_TOOL_CALLS,
     LimitCalls,
+    OfferTools,
+    RunTools,
     SendBackFalseClaims,
     TooManyCallsError,
-    UseTools,
 )
 from lambda_function.conversation.claims import ClaimCheck
 from lambda_function.conversation.composed_links import Links
@@ -29,11 +27,13 @@ from lambda_function.core.feature import Brief, Feature, Proposal
 from lambda_function.core.turn import Turn
 from lambda_function.language.phrases import say
 from lambda_function.models.calls import Models
-from lambda_function.models.guard import Handler
+from lambda_function.models.clients import chat_model
+from lambda_function.models.guard import Handler, Middleware, model_middleware
 from lambda_function.models.messages import CARRIED
 from lambda_function.models.profiles import Endpoint
 from lambda_function.models.smith import reporting
-from lambda_function.storage.entries import Entry, ours_of
+from lambda_function.models.streaming import Viewer
+from lambda_function.storage.entries import Entry
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.tables import Storage
 from lambda_function.storage.windows import Window
@@ -42,7 +42,10 @@ SHARE_FOR_ADDED_TOOLS = 0.15  # Of a context whose size is known.
 
 
 class Agent:
-    """Steps and usage gather on the turn."""
+    """Answers one turn with a model that calls tools natively. Steps and usage gather on the turn.
+
+    The agents in `small_model/` override the methods from `warm` to `_unwrap`.
+    """
 
     def __init__(
         self,
@@ -61,7 +64,6 @@ class Agent:
         """Return the checked reply to the turn's message."""
         turn = self._turn
         check = ClaimCheck(turn, entries, has_more=window.archived > window.summary.start)
-
         links = Links(turn, self._features, self._settings)
 
         def show(draft: str) -> None:
@@ -72,12 +74,16 @@ class Agent:
             if turn.sink and (text := check.safe_start(links.safe_start(draft))):
                 turn.sink({"text": self._settings.redact(text)})
 
-        layers: list[Layer] = [LimitCalls(), SendBackFalseClaims(check)]
-        prompt, tools = self._for_chat(entries, window.summary.text)
+        pictures = earlier_pictures(self._storage, turn.message, entries)
+        prompt = self._chat_prompt(entries, window.summary.text, pictures)
+        middleware: list[Middleware] = [
+            LimitCalls(),
+            SendBackFalseClaims(check),
+            self._chat_tools(entries),
+            ShowPhotos(),
+        ]
         try:
-            reply = self._run(
-                *prompt, [*layers, tools, ShowPhotos()], tools, show if turn.sink else None
-            )
+            reply = self._run(prompt, middleware, Viewer(show, self._unwrap) if turn.sink else None)
         except TooManyCallsError:
             return account_of(turn, say("too_many_steps", turn.language))
         if turn.is_told:
@@ -97,69 +103,58 @@ class Agent:
             prompt = self._prompts.for_task(brief, entries, window.summary.text)
             tools = self._all_tools()
         else:
-            prompt, tools = self._for_chat([], "")
+            prompt, tools = self._chat_prompt([], "", {}), self._chat_tools([])
         stop = _StopAtCalls()
-        words = self._run(*prompt, [stop, tools], tools, None)
-        calls = stop.calls[:MAX_TOOL_CALLS]
-        if grounded := getattr(tools, "grounded", None):
-            calls = [(name, grounded(name, args)) for name, args in calls]
+        words = self._run(prompt, [stop, tools], None)
+        calls = [(name, tools.arguments(name, args)) for name, args in stop.calls[:MAX_TOOL_CALLS]]
         return Proposal(words, calls, stop.carried)
 
     def summarise(self, rounds: int) -> None:
+        """Bring the running summary nearer to date, by at most so many model calls."""
         for _ in range(rounds):
             if not fold_once(self._turn, self._session(), self._models, self._prompts.premises()):
                 break
 
     def warm(self) -> None:
-        """Have a guided model read all that the next prompt will start with."""
-        from lambda_function.conversation.small_model.guided import read_ahead
+        """Prepare the model for the next turn, where that helps."""
 
-        session = self._session()
-        window = session.window()
-        entries = session.live(window.entries)
-        prompt = self._prompts.for_guided_chat(entries, window.summary.text, {})
-        read_ahead(self._turn, self._models, *prompt)
+    def _chat_prompt(self, entries: list[Entry], summary: str, pictures: Pictures) -> Prompt:
+        return self._prompts.for_chat(entries, summary, pictures)
 
-    def _for_chat(self, entries: list[Entry], summary: str) -> tuple[Prompt, Layer]:
-        """Return the prompt, and the layer that offers and runs the tools."""
-        pictures = earlier_pictures(self._storage, self._turn.message, entries)
-        if self._models.settings.tool_calling != "guided":
-            return self._prompts.for_chat(entries, summary, pictures), self._all_tools()
-        from lambda_function.conversation.small_model.guided import GuideModel
+    def _chat_tools(self, entries: list[Entry]) -> RunTools:
+        """Return the middleware that offers and runs the tools, after these earlier messages."""
+        return self._all_tools()
 
-        last_turn = takewhile(lambda entry: entry["type"] != "human", reversed(entries))
-        used = next((str(e["data"].get("name")) for e in last_turn if e["type"] == "tool"), "")
-        is_asked = bool(entries and ours_of(entries[-1]).get("question"))
-        guide = GuideModel(self._turn, self._models.settings, used, is_asked)
-        return self._prompts.for_guided_chat(entries, summary, pictures), guide
+    def _wire_format(self) -> list[Middleware]:
+        """Return the middleware that rewrites requests and replies for the model."""
+        return []
 
-    def _all_tools(self) -> Layer:
+    def _unwrap(self, draft: str) -> str | None:
+        """Return the answer so far, if the draft is in that wire format and not plain text."""
+        return None
+
+    def _all_tools(self) -> RunTools:
         room = self._models.room(self._turn, self._settings.max_tool_bytes, SHARE_FOR_ADDED_TOOLS)
-        return UseTools(self._turn, self._settings.max_tools, room)
+        return OfferTools(self._turn, self._settings.max_tools, room)
 
     def _session(self) -> Session:
         return Session(self._storage, self._turn.message.chat.session_id)
 
-    def _run(
-        self,
-        system: str,
-        messages: list[AnyMessage],
-        outer: list[Layer],
-        tools: Layer,
-        show: Callable[[str], None] | None,
-    ) -> str:
-        model, inner = model_for_agent(self._models, self._turn, show)
+    def _run(self, prompt: Prompt, outer: list[Middleware], viewer: Viewer | None) -> str:
+        """Let the model call tools until it answers, and return its words."""
+        system, messages = prompt
+        inner = model_middleware(self._models, self._turn, viewer, self._wire_format())
         agent = create_agent(
-            model,
-            tools=[],  # `UseTools` brings them, for less, and those that are built during the turn.
+            chat_model(self._models.main),
+            tools=[],  # The middleware brings them, and so also those that are built in the turn.
             system_prompt=system,
-            middleware=[Layers([*outer, *inner], tools, earlier=messages[:-1])],
+            middleware=[*outer, *inner],
             context_schema=Turn,
         )
         # One tool at a time, so that "right, then left" ends on the left.
         with reporting(self._turn, self._settings):
             state = agent.invoke(
-                {"messages": [messages[-1]]}, {"max_concurrency": 1}, context=self._turn
+                {"messages": [*messages]}, {"max_concurrency": 1}, context=self._turn
             )
         return str(state["messages"][-1].text)
 

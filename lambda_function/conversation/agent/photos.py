@@ -12,17 +12,20 @@ from lambda_function.models.messages import REQUEST, picture_block
 
 
 class ShowPhotos(AgentMiddleware[Any, Turn, Any]):
-    """They go with the user's message. Few providers take a picture in or after a tool's result."""
+    """Adds the photos that tools have taken to the user's message.
+
+    Few providers take a picture in or after a tool's result.
+    """
 
     def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
         photos = request.runtime.context.photos
         if all(each.is_described for each in photos):
             return handler(request)
-        messages = [_with(m, photos) if m.id == REQUEST else m for m in request.messages]
+        messages = [_with_photos(m, photos) if m.id == REQUEST else m for m in request.messages]
         return handler(request.override(messages=messages))
 
 
-def _with(message: AnyMessage, photos: list[Photo]) -> AnyMessage:
+def _with_photos(message: AnyMessage, photos: list[Photo]) -> AnyMessage:
     own = message.content
     blocks = [{"type": "text", "text": own}] if isinstance(own, str) else [*own]
     for number, photo in enumerate(photos, 1):

@@ -8,7 +8,6 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from lambda_function.conversation.outcomes import without_changes
-from lambda_function.conversation.small_model.tool_selection import guide_of
 from lambda_function.conversation.transcript import as_asked
 from lambda_function.core.clock import now_in
 from lambda_function.core.feature import Brief, Feature
@@ -17,8 +16,6 @@ from lambda_function.core.settings import Settings
 from lambda_function.core.text import cut_middle, json_bytes, to_json, well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.language import detection, when
-from lambda_function.language.phrases import say
-from lambda_function.models import ModelSettings
 from lambda_function.models.calls import Models
 from lambda_function.models.messages import REQUEST, safe_tool_name, step_messages, with_pictures
 from lambda_function.storage.entries import Entry, ours_of, pictures_of, text_of
@@ -34,21 +31,14 @@ RULES = (
     "When you answer from a search, give the link."
 )
 IN_GROUP = "This is a group chat. Each message starts with its speaker in brackets; yours do not."
-GUIDED = (
-    "With your tools you can: {abilities}. Only when told to choose one, write it on one line, "
-    'as {{"name": {{"argument": "value"}}}}, and leave out arguments that the user has not given. '
-    "At all other times, talk in plain, friendly words."
-)
-LANGUAGE_HINT = "\n(Answer in "
-TIME_HINT = "(It is now "
-EARLIER = "lc_earlier"  # As an id, it spares LangChain making one up for each message.
-SWITCH = "lc_switch"  # The id of the two messages that change the language.
+ASKED = "kubifuri_asked"  # In the request's `additional_kwargs`: its text without our hints.
 MESSAGE_BYTES = 8  # For what stands around a message's text.
-SHARE_FOR_A_SMALL_MODEL = 0.15  # Of WINDOW_BYTES.
 SHARE_FOR_NOTES = 0.15  # Of a context whose size is known.
 
 
 class Prompts:
+    """Makes the prompt of a chat or a task, and offers its parts for prompts of other shapes."""
+
     def __init__(
         self, turn: Turn, features: Sequence[Feature], settings: Settings, models: Models
     ) -> None:
@@ -56,46 +46,9 @@ class Prompts:
         self._models = models
 
     def for_chat(self, window: list[Entry], summary: str, pictures: Pictures) -> Prompt:
-        with ThreadPoolExecutor(1) as pool:  # Both wait for DynamoDB.
-            tools = pool.submit(copy_context().run, self._turn.tools.all)
-            notes = self._notes(summary)
-            tools.result()
+        system = self.system(self.notes(summary))
         earlier = recent_messages(window, self._settings.window_bytes, pictures)
-        wanted = self._turn.language
-        hint = f"{LANGUAGE_HINT}{detection.NAMES[wanted]}.)"
-        # Kanji look Chinese, and a photo or a sticker is in no language.
-        message = self._turn.message
-        is_unclear = len(detection.candidates(message.text)) > 1 or not (
-            message.text or message.is_plain
-        )
-        now = f"\n{note}" if (note := time_note(self._turn)) else ""
-        if self._settings.of(ModelSettings).tool_calling == "native":
-            return self._system(notes), [*earlier, self._request(now + hint * is_unclear)]
-        # Here the tools and examples follow the system prompt. With the notes in it, each new fact
-        # would have a local model read them all again.
-        noted: list[AnyMessage] = [HumanMessage(notes), AIMessage("Understood.")] if notes else []
-        has_changed = _has_changed_language(earlier, wanted)
-        return self._system(""), [
-            *noted,
-            *earlier,
-            self._request(now + hint * (is_unclear or has_changed)),
-        ]
-
-    def for_guided_chat(self, window: list[Entry], summary: str, pictures: Pictures) -> Prompt:
-        """Return a prompt with only the words of the last few turns, and none of their steps."""
-        said = [
-            entry
-            for entry in window
-            if entry["type"] != "tool" and not entry["data"].get("tool_calls")
-        ]
-        room = int(SHARE_FOR_A_SMALL_MODEL * self._settings.window_bytes)
-        earlier = recent_messages(said, room, pictures)
-        notes = self._notes(summary)
-        noted: list[AnyMessage] = [HumanMessage(notes), AIMessage("Understood.")] if notes else []
-        tools = self._turn.tools.allowed("model").values()
-        abilities = "; ".join(filter(None, (guide_of(tool).ability for tool in tools)))
-        system = f"{self._system('')}\n\n{GUIDED.format(abilities=abilities)}"
-        return system, [*noted, *earlier, *self._language_switch(earlier), self._request("")]
+        return system, [*earlier, self.request(self.hints())]
 
     def for_task(self, brief: Brief, window: list[Entry], summary: str) -> Prompt:
         room = self._settings.window_bytes
@@ -106,9 +59,10 @@ class Prompts:
         ]
         if brief.exchange:
             messages += [AIMessage(brief.exchange[0]), HumanMessage(brief.exchange[1])]
-        return f"{self._system(self._notes(summary))}\n\n{brief.rules}", messages
+        return f"{self.system(self.notes(summary))}\n\n{brief.rules}", messages
 
     def premises(self) -> str:
+        """Return the paragraph of the premises, or "" if there are none."""
         premises = {**(self._settings.premises or {}), **self._turn.message.premises}
         lines = "".join(
             f"\n- {name}: {value if isinstance(value, str) else to_json(value)}"
@@ -117,7 +71,7 @@ class Prompts:
         heading = "\n\nPremises, which hold whatever the conversation or the notes say:"
         return self._settings.redact(well_formed(heading + lines)) if lines else ""
 
-    def _system(self, notes: str) -> str:
+    def system(self, notes: str = "") -> str:
         """Return the system prompt. What changes comes last, so that servers can cache the rest."""
         rules = [
             RULES,
@@ -128,41 +82,45 @@ class Prompts:
         text = f"{persona}\n{' '.join(rules)}"
         return "\n\n".join(filter(None, [text, notes])) + self.premises()
 
-    def _notes(self, summary: str) -> str:
+    def notes(self, summary: str) -> str:
+        """Return the summary, and what the features know that bears on the message."""
         earlier = f"Notes on the earlier conversation (`recall` finds more): {to_json(summary)}"
-        notes = [earlier if summary else "", *(each.notes(self._turn) for each in self._features)]
+        notes = [earlier if summary else ""]
+        with ThreadPoolExecutor(1) as pool:  # The tools wait for DynamoDB too, so load them now.
+            tools = pool.submit(copy_context().run, self._turn.tools.all)
+            notes += [each.notes(self._turn) for each in self._features]
+            tools.result()
         sizes = [len(note.encode()) for note in notes if note]
         # Nothing later can shorten them, so in a small context they would stop the chat for good.
         if (room := self._models.room(self._turn, sum(sizes), SHARE_FOR_NOTES)) < sum(sizes):
             notes = [cut_middle(note, room // len(sizes)) for note in notes]
         return "\n\n".join(filter(None, notes))
 
-    def _language_switch(self, earlier: list[AnyMessage]) -> list[AnyMessage]:
-        """Make the last answer one in the new language. An instruction alone is outweighed."""
-        wanted = self._turn.language
-        if not _has_changed_language(earlier, wanted):
-            return []
-        return [
-            HumanMessage(say("switch_language", wanted), id=SWITCH),
-            AIMessage(say("switched_language", wanted), id=SWITCH),
-        ]
-
-    def _request(self, hint: str) -> HumanMessage:
+    def request(self, hints: str = "") -> HumanMessage:
+        """Return the message that the turn answers, with the hints after it."""
         message = self._turn.message
-        text = _signed(as_asked(message), message.speaker) + hint
-        return with_pictures(text, [each.jpeg for each in message.pictures], REQUEST)
+        text = _signed(as_asked(message), message.speaker)
+        request = with_pictures(text + hints, [each.jpeg for each in message.pictures], REQUEST)
+        request.additional_kwargs[ASKED] = text
+        return request
+
+    def hints(self, *, name_language: bool = False) -> str:
+        """Return the time and the language to answer in, where the message needs them."""
+        message, hints = self._turn.message, ""
+        if note := time_note(self._turn):
+            hints += f"\n{note}"
+        # Kanji look Chinese, and a photo or a sticker is in no language.
+        is_wordless = not message.text and not message.is_plain
+        if name_language or is_wordless or len(detection.candidates(message.text)) > 1:
+            hints += f"\n(Answer in {detection.NAMES[self._turn.language]}.)"
+        return hints
 
 
 def time_note(turn: Turn) -> str:
     """Tell the time, if the message speaks of one. It ends the prompt, and so spoils no cache."""
     if not when.is_mentioned(turn.message.text):
         return ""
-    return f"{TIME_HINT}{now_in(turn.timezone):%H:%M on %A %Y-%m-%d}.)"
-
-
-def _has_changed_language(earlier: list[AnyMessage], wanted: detection.Language) -> bool:
-    """Return whether the last answer is in another language, in which a small model would go on."""
-    return bool(earlier) and detection.detect(earlier[-1].text, wanted) != wanted
+    return f"(It is now {now_in(turn.timezone):%H:%M on %A %Y-%m-%d}.)"
 
 
 def _newest_steps(steps: list[Step], max_bytes: int) -> list[AnyMessage]:
@@ -211,9 +169,7 @@ def _turn(entries: list[Entry], max_bytes: int, pictures: Pictures) -> list[AnyM
         role = entry["data"].get("role") if entry["type"] == "chat" else entry["type"]
         if role in ("human", "user"):
             jpegs = [pictures[name] for name in pictures_of(entry) if name in pictures]
-            messages.append(
-                with_pictures(_signed(text, ours_of(entry).get("speaker")), jpegs, EARLIER)
-            )
+            messages.append(with_pictures(_signed(text, ours_of(entry).get("speaker")), jpegs))
         elif role in ("ai", "assistant"):
             calls, answers = [], []
             for call in entry["data"].get("tool_calls") or []:
@@ -221,11 +177,8 @@ def _turn(entries: list[Entry], max_bytes: int, pictures: Pictures) -> list[AnyM
                     name = safe_tool_name(call["name"])
                     calls.append({"name": name, "args": call["args"], "id": call["id"]})
                     output = cut_middle(text_of(result), max_bytes // 8)
-                    answers.append(ToolMessage(output, tool_call_id=call["id"], id=EARLIER))
+                    answers.append(ToolMessage(output, tool_call_id=call["id"]))
             text = without_changes(text) if has_steps else text
             if text or calls:
-                messages += [
-                    AIMessage(text, tool_calls=calls, id=EARLIER),
-                    *answers,
-                ]
+                messages += [AIMessage(text, tool_calls=calls), *answers]
     return messages

@@ -10,13 +10,13 @@ from langchain.agents.middleware import (
     ModelResponse,
     ToolCallRequest,
 )
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
-from lambda_function.conversation.agent.prompt import LANGUAGE_HINT, TIME_HINT
+from lambda_function.conversation.agent.prompt import ASKED
 from lambda_function.conversation.choosing import Hint, added_bytes, shown_tools
 from lambda_function.conversation.claims import ClaimCheck
 from lambda_function.core.schemas import schema_of
-from lambda_function.core.turn import Tool, Turn
+from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.models.errors import ModelError
 from lambda_function.models.guard import Handler
 from lambda_function.storage.budgets import BudgetError
@@ -26,7 +26,7 @@ MAX_TOOL_CALLS = 12
 
 
 class TooManyCallsError(Exception):
-    pass
+    """The model has gone on for too long without an answer."""
 
 
 class LimitCalls(AgentMiddleware[Any, Turn, Any]):
@@ -46,9 +46,32 @@ class LimitCalls(AgentMiddleware[Any, Turn, Any]):
         return response
 
 
-class UseTools(AgentMiddleware[Any, Turn, Any]):
+class RunTools(AgentMiddleware[Any, Turn, Any]):
+    """Runs the model's calls through the turn's toolbox. A subclass offers the tools."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+
+    def arguments(self, name: str, args: Arguments) -> Arguments:
+        """Return the arguments that a model's call is run with."""
+        return args
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
+    ) -> ToolMessage:
+        call = request.tool_call
+        args = self.arguments(call["name"], call["args"])
+        step = self._turn.tools.execute(call["name"], args, "model")
+        status = "success" if step.ok else "error"
+        return ToolMessage(step.result, tool_call_id=call["id"], name=step.tool, status=status)
+
+
+class OfferTools(RunTools):
+    """Offers all the built-in tools, and as many of the added ones as fit."""
+
     def __init__(self, turn: Turn, max_tools: int, max_bytes: int) -> None:
-        self._turn, self._max_tools, self._max_bytes = turn, max_tools, max_bytes
+        super().__init__(turn)
+        self._max_tools, self._max_bytes = max_tools, max_bytes
 
     def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
         hints = [hint for message in reversed(request.messages) for hint in _hints(message)]
@@ -65,11 +88,6 @@ class UseTools(AgentMiddleware[Any, Turn, Any]):
                 if added_bytes(fewer) >= added_bytes(shown):
                     raise
                 shown = fewer
-
-    def wrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
-    ) -> ToolMessage:
-        return run_tool(self._turn, request.tool_call)
 
 
 class SendBackFalseClaims(AgentMiddleware[Any, Turn, Any]):
@@ -92,20 +110,17 @@ class SendBackFalseClaims(AgentMiddleware[Any, Turn, Any]):
         return response
 
 
-def run_tool(turn: Turn, call: ToolCall) -> ToolMessage:
-    step = turn.tools.execute(call["name"], call["args"], "model")
-    status = "success" if step.ok else "error"
-    return ToolMessage(step.result, tool_call_id=call["id"], name=step.tool, status=status)
-
-
 def _hints(message: AnyMessage) -> list[Hint]:
+    """Return what a message tells of which added tools are wanted."""
     if isinstance(message, AIMessage):
         return [Hint(used=call["name"]) for call in message.tool_calls]
-    said = message.text[:500].partition(LANGUAGE_HINT)[0].partition(TIME_HINT)[0]
-    return [Hint(said=said)] if isinstance(message, HumanMessage) else []
+    if isinstance(message, HumanMessage):
+        return [Hint(said=message.additional_kwargs.get(ASKED, message.text)[:500])]
+    return []
 
 
 def specification(tool: Tool) -> dict[str, Any]:
+    """Return a tool as OpenAI's API takes it."""
     schema = schema_of(tool)
     if tool.schema is None:
         arguments = {name: in_short(each) for name, each in schema["properties"].items()}

@@ -30,6 +30,8 @@ SHARE_OF_THE_TIME = 0.3
 
 @dataclass(frozen=True)
 class Fit:
+    """The tools that fit a message, or one part of it."""
+
     tools: list[Tool]  # The best first.
     text: str = ""  # What they fit.
     is_sure: bool = False  # That one of them is wanted, so the model cannot choose none.
@@ -37,6 +39,7 @@ class Fit:
 
 
 def fit(turn: Turn, text: str, settings: ModelSettings) -> Fit:
+    """Return the few tools that the text may ask for, and how sure that is."""
     allowed = turn.tools.allowed("model")
     # Requests for a tool that is switched off still count, or they would pass for another's.
     requests = [(name, line) for name, g in guides().items() for line in g.requests.splitlines()]
@@ -47,10 +50,12 @@ def fit(turn: Turn, text: str, settings: ModelSettings) -> Fit:
     likeness, by_meaning = _likeness(turn, text, [line for _, line in requests], settings)
     by_name = defaultdict(list)
     for (name, _), score in zip(requests, likeness, strict=True):
-        by_name[name].append(score + ADDED_BONUS * (name in allowed and allowed[name].is_added))
+        is_added = name in allowed and allowed[name].is_added
+        by_name[name].append(score + ADDED_BONUS if is_added else score)
     scores = {name: mean(sorted(each)[-NEAREST:]) for name, each in by_name.items()}
     for name, guide in guides().items():
-        scores[name] += SIGN_BONUS * bool(guide.sign and find(guide.sign, text, turn.language))
+        if guide.sign and find(guide.sign, text, turn.language):
+            scores[name] += SIGN_BONUS
     first, *_ = ranked = sorted(scores, key=lambda name: -scores[name])
     near = [n for n in ranked if scores[n] >= max(LEAST_SCORE, scores[first] - MARGIN)]
     tools = [

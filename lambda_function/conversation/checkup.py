@@ -9,7 +9,7 @@ from collections.abc import Callable
 from langchain_core.messages import HumanMessage
 from PIL import Image
 
-from lambda_function.conversation.agent.loop import Agent
+from lambda_function.conversation.modes import new_agent
 from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature
@@ -51,7 +51,7 @@ def check_model(new_turn: Callable[[str], Turn], storage: Storage, endpoint: End
     turn, locker, models = new_turn(TOOL_REQUEST), _Locker(), Models(storage, endpoint)
     assert isinstance(turn.tools, Toolbox)
     turn.tools.use_only(locker)
-    reply = Agent(turn, [locker], storage, endpoint).answer([], Window())
+    reply = new_agent(turn, [locker], storage, endpoint).answer([], Window())
     style = models.settings.tool_calling
     if locker.number not in reply or not turn.steps:
         fault = "did not use a tool's result" if turn.steps else "did not call a tool"

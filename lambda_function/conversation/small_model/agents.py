@@ -1,22 +1,31 @@
-"""Gives a small model a small job: a few tools, a short prompt, and as few calls as will do."""
+"""The agents for TOOL_CALLING=json and TOOL_CALLING=guided.
+
+JSON mode writes tool calls as text. Guided mode also gives a small model a small job: a few tools,
+a short prompt, and as few calls as will do.
+"""
 
 import copy
 import re
 import time
-from collections.abc import Callable
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import (
-    AgentMiddleware,
     ModelRequest,
     ModelResponse,
-    ToolCallRequest,
 )
-from langchain_core.messages import AIMessage, AnyMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage
 
-from lambda_function.conversation.agent.prompt import SWITCH, time_note
-from lambda_function.conversation.agent.tool_use import TooManyCallsError, in_short, run_tool
+from lambda_function.conversation.agent.loop import Agent
+from lambda_function.conversation.agent.prompt import Pictures, Prompt, recent_messages, time_note
+from lambda_function.conversation.agent.tool_use import RunTools, TooManyCallsError, in_short
+from lambda_function.conversation.small_model.text_calls import (
+    JSON_ACTIONS,
+    SHORT_ACTIONS,
+    CallsAsText,
+    answer_so_far,
+)
 from lambda_function.conversation.small_model.tool_selection import (
     MOST_TOOLS,
     NONE,
@@ -28,20 +37,28 @@ from lambda_function.core.reply import Step
 from lambda_function.core.schemas import schema_of
 from lambda_function.core.text import cut, digest
 from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.language import detection
 from lambda_function.language.phrases import say
 from lambda_function.language.templates import find, pattern
 from lambda_function.models import ModelSettings
-from lambda_function.models.calls import Models
 from lambda_function.models.clients import chat_model
 from lambda_function.models.errors import ModelError
-from lambda_function.models.guard import Handler, model_of
+from lambda_function.models.guard import Handler, Middleware, model_of
 from lambda_function.models.messages import REQUEST
+from lambda_function.storage.entries import Entry, ours_of
 
 MOST_STEPS = 3
 SECONDS_TO_RECOVER = 50  # From its start, a turn has no longer than this to get over a failure.
 REPLY_TOKENS = 200
 RESULT_CHARACTERS = 700
 PURPOSE_CHARACTERS = 160
+SHARE_OF_THE_WINDOW = 0.15  # Of WINDOW_BYTES.
+SWITCH_IDS = ("lc_switch", "lc_switched")  # Of the two messages that change the language.
+GUIDED = (
+    "With your tools you can: {abilities}. Only when told to choose one, write it on one line, "
+    'as {{"name": {{"argument": "value"}}}}, and leave out arguments that the user has not given. '
+    "At all other times, talk in plain, friendly words."
+)
 CHOOSE = "Choose one, in JSON:"
 NO_TOOL = {
     "name": NONE,
@@ -50,11 +67,83 @@ NO_TOOL = {
 }
 
 
-class GuideModel(AgentMiddleware[Any, Turn, Any]):
-    """`last_tool` is the one that the turn before used. `is_asked` says that it had a question."""
+class JsonAgent(Agent):
+    """For a model with no function calling. It writes each call as a JSON action."""
+
+    def _chat_prompt(self, entries: list[Entry], summary: str, pictures: Pictures) -> Prompt:
+        prompts = self._prompts
+        notes = _as_exchange(prompts.notes(summary))
+        earlier = recent_messages(entries, self._settings.window_bytes, pictures)
+        hints = prompts.hints(name_language=_has_changed_language(earlier, self._turn.language))
+        return prompts.system(), [*notes, *earlier, prompts.request(hints)]
+
+    def _wire_format(self) -> list[Middleware]:
+        return [CallsAsText(JSON_ACTIONS)]
+
+    def _unwrap(self, draft: str) -> str | None:
+        return answer_so_far(draft)
+
+
+class GuidedAgent(JsonAgent):
+    """For a very small model. One call chooses a tool, and another talks. Tasks use JSON mode."""
+
+    def warm(self) -> None:
+        """Have the model read all that the next prompt starts with, outside any budget or trace."""
+        turn, main, session = self._turn, self._models.main, self._session()
+        window = session.window()
+        system, messages = self._chat_prompt(session.live(window.entries), window.summary.text, {})
+        fit(turn, turn.message.text, self._models.settings)  # It embeds the guides' requests.
+        chat_model(main).invoke(
+            [SystemMessage(system), *messages],
+            extra_body={main.profile.reply_limit_field: 1} | _cache_key(system),
+            timeout=turn.deadline.seconds_left,
+        )
+
+    def _chat_prompt(self, entries: list[Entry], summary: str, pictures: Pictures) -> Prompt:
+        """Return a prompt with only the words of the last few turns, and none of their steps."""
+        prompts = self._prompts
+        said = [
+            entry
+            for entry in entries
+            if entry["type"] != "tool" and not entry["data"].get("tool_calls")
+        ]
+        room = int(SHARE_OF_THE_WINDOW * self._settings.window_bytes)
+        earlier = recent_messages(said, room, pictures)
+        notes = _as_exchange(prompts.notes(summary))
+        tools = self._turn.tools.allowed("model").values()
+        abilities = "; ".join(filter(None, (guide_of(tool).ability for tool in tools)))
+        system = f"{prompts.system()}\n\n{GUIDED.format(abilities=abilities)}"
+        return system, [*notes, *earlier, *self._language_switch(earlier), prompts.request()]
+
+    def _chat_tools(self, entries: list[Entry]) -> RunTools:
+        last_turn = takewhile(lambda entry: entry["type"] != "human", reversed(entries))
+        used = next((str(e["data"].get("name")) for e in last_turn if e["type"] == "tool"), "")
+        is_asked = bool(entries and ours_of(entries[-1]).get("question"))
+        return GuideModel(self._turn, self._models.settings, used, is_asked)
+
+    def _wire_format(self) -> list[Middleware]:
+        return [CallsAsText(JSON_ACTIONS if self._turn.task_id else SHORT_ACTIONS)]
+
+    def _language_switch(self, earlier: list[AnyMessage]) -> list[AnyMessage]:
+        """Make the last answer one in the new language. An instruction alone is outweighed."""
+        wanted = self._turn.language
+        if not _has_changed_language(earlier, wanted):
+            return []
+        return [
+            HumanMessage(say("switch_language", wanted), id=SWITCH_IDS[0]),
+            AIMessage(say("switched_language", wanted), id=SWITCH_IDS[1]),
+        ]
+
+
+class GuideModel(RunTools):
+    """Offers the few tools that fit each part of the message, and then asks for the answer.
+
+    `last_tool` is the one that the turn before used. `is_asked` says that it had a question.
+    """
 
     def __init__(self, turn: Turn, settings: ModelSettings, last_tool: str, is_asked: bool) -> None:
-        self._turn, self._settings, self._last_tool = turn, settings, last_tool
+        super().__init__(turn)
+        self._settings, self._last_tool = settings, last_tool
         self._is_asked, self._started = is_asked, time.monotonic()
         self._fits: list[Fit] = []  # For each part of the message.
         self._part = turn  # As if its message were only the part that is being done.
@@ -77,14 +166,8 @@ class GuideModel(AgentMiddleware[Any, Turn, Any]):
                 raise TooManyCallsError from error
             raise
 
-    def wrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
-    ) -> ToolMessage:
-        call = request.tool_call
-        return run_tool(self._turn, call | {"args": self.grounded(call["name"], call["args"])})
-
-    def grounded(self, name: str, args: Arguments) -> Arguments:
-        """Return a call's arguments as they would be used."""
+    def arguments(self, name: str, args: Arguments) -> Arguments:
+        """Add the arguments that the message gives, and drop those that the model has invented."""
         tool = self._turn.tools.all().get(name)
         args = args | _known(self._part, tool)
         return tool.ground(self._part, args) if tool and tool.ground else args
@@ -95,13 +178,14 @@ class GuideModel(AgentMiddleware[Any, Turn, Any]):
         if wanted.tools:
             self._part = _with_text(turn, wanted.text)
             functions = [_function(self._part, tool) for tool in wanted.tools]
-            functions += [NO_TOOL] * (not wanted.is_sure)
+            if not wanted.is_sure:
+                functions.append(NO_TOOL)
             lines = [CHOOSE, *map(_line, functions)]
             response = handler(self._request(request, lines, functions))
             if [call["name"] for call in getattr(response.result[0], "tool_calls", [])] != [NONE]:
                 return response
             self._fits = [Fit([])]
-        lines = [time_note(turn) * (not steps), say("answer_briefly", turn.language)]
+        lines = ["" if steps else time_note(turn), say("answer_briefly", turn.language)]
         return handler(self._request(request, lines, []))
 
     def _fit(self, text: str) -> Fit:
@@ -139,7 +223,9 @@ class GuideModel(AgentMiddleware[Any, Turn, Any]):
         """Put all that changes at the end, so that the server has read the rest before."""
         start = [each.id for each in request.messages].index(REQUEST) + 1
         # A choice of tool has no language, and those messages would only distract from it.
-        shown = [each for each in request.messages[:start] if not functions or each.id != SWITCH]
+        shown = [
+            each for each in request.messages[:start] if not functions or each.id not in SWITCH_IDS
+        ]
         # Steps are told in words. After JSON in its own turns, a model answers in JSON too.
         lines = [*map(_outcome, self._turn.steps), *lines]
         # What is left is a reply that was sent back, with the reason.
@@ -159,12 +245,17 @@ class GuideModel(AgentMiddleware[Any, Turn, Any]):
         )
 
 
-def read_ahead(turn: Turn, models: Models, system: str, messages: list[AnyMessage]) -> None:
-    """Ask for one token, outside any budget or trace, and have the requests embedded."""
-    options = {models.main.profile.reply_limit_field: 1} | _cache_key(system)
-    prompt = [SystemMessage(system), *messages]
-    fit(turn, turn.message.text, models.settings)
-    chat_model(models.main).invoke(prompt, extra_body=options, timeout=turn.deadline.seconds_left)
+def _as_exchange(notes: str) -> list[AnyMessage]:
+    """Return the notes as messages, which keeps the system prompt the same from turn to turn.
+
+    With them in it, each new fact would have a local model read the tools and examples again.
+    """
+    return [HumanMessage(notes), AIMessage("Understood.")] if notes else []
+
+
+def _has_changed_language(earlier: list[AnyMessage], wanted: detection.Language) -> bool:
+    """Return whether the last answer is in another language, in which a small model would go on."""
+    return bool(earlier) and detection.detect(earlier[-1].text, wanted) != wanted
 
 
 def _cache_key(system: str) -> dict[str, str]:
@@ -190,6 +281,7 @@ def _known(turn: Turn, tool: Tool | None) -> Arguments:
 
 
 def _function(turn: Turn, tool: Tool) -> dict[str, Any]:
+    """Return a tool as it is put to the model, without the arguments that are known already."""
     schema, guide = schema_of(tool), guide_of(tool)
     if not guide.purpose:
         purpose = cut(tool.description, PURPOSE_CHARACTERS)
@@ -199,7 +291,7 @@ def _function(turn: Turn, tool: Tool) -> dict[str, Any]:
     names = [name for name in shown if name not in known]
     # With null among its choices, a model writes it for each argument that it could leave out.
     properties = {name: in_short(schema["properties"][name]) for name in names}
-    required = schema.get("required", [])
+    required = [name for name in schema.get("required", []) if name in properties]
     parameters = {"type": "object", "properties": properties, "required": required}
     return {"name": tool.name, "description": guide.purpose, "parameters": parameters}
 
