@@ -25,16 +25,16 @@ from lambda_function.core.text import as_code, pieces
 from lambda_function.features.code import programs, writing
 from lambda_function.features.documents import readers
 from lambda_function.features.pages import addresses
-from lambda_function.features.plugins import documents
+from lambda_function.features.plugins import openapi
 from lambda_function.features.reminders import times
 from lambda_function.language import detection, ranking, speech, when
 from lambda_function.language.detection import LANGUAGES
 from lambda_function.language.grammar import sentences
 from lambda_function.language.sentence_files import built_in
 from lambda_function.language.templates import find, readings
-from lambda_function.models import refusals
+from lambda_function.models import provider_errors
 from lambda_function.models.profiles import Endpoint
-from lambda_function.models.thinking import without_thinking
+from lambda_function.models.reasoning import without_thinking
 from tests.support import ROOT
 
 CHARACTERS = 40_000
@@ -74,14 +74,16 @@ PARSERS = {
     "a link that was given": lambda text: addresses.spelled_in(text, "a.com/b"),
     "HTML": lambda text: text_of_html(text.encode(), None),
     "CSV": lambda text: readers.read("csv", text.encode()),
-    "YAML": lambda text: documents.parse(text.encode()),
+    "YAML": lambda text: openapi.parse(text.encode()),
     "JSON actions": lambda text: parse_action(text, []),
     "short actions": lambda text: parse_short_action(text, {}),
     "thinking": without_thinking,
     "code": lambda text: programs.script(programs.tidy(text)),
     "a text in code": lambda text: programs.script(repr(text[: len(text) // 3])),
     "a programmer's reply": writing.BLOCK.findall,
-    "refusals": lambda text: refusals.read_failure(Exception(text), Endpoint("", ""), [], SETTINGS),
+    "refusals": lambda text: provider_errors.read_failure(
+        Exception(text), Endpoint("", ""), [], SETTINGS
+    ),
     "MCP_SERVERS": lambda text: parse_settings({"MCP_SERVERS": f"https://a/{text}"}).redact(""),
     "transcripts": lambda text: words.after_name(words.meant(text), ["Kubifuri"]),
 }

@@ -14,7 +14,7 @@ from kubifuri import history_files
 from kubifuri.errors import CommandError
 from lambda_function.core.errors import BotError
 from lambda_function.features.code.programs import script
-from lambda_function.features.plugins import documents
+from lambda_function.features.plugins import openapi
 from tests.fakes import line
 from tests.fakes.server import Reply
 from tests.support import entry, http_event
@@ -63,11 +63,11 @@ def test_input_past_each_limit(channels, bot):
         "deep webhook": line.signed(body=DEEP),
     }
     readers = {
-        "spec of 5 MB": (documents.parse, b" " * 5_000_001),
-        "deep JSON spec": (documents.parse, f'{{"a": {DEEP}}}'.encode()),
-        "deep YAML spec": (documents.parse, f"a: {DEEP}".encode()),
-        "YAML aliases": (documents.parse, ALIASES.encode()),
-        "YAML merges": (documents.parse, MERGES.encode()),
+        "spec of 5 MB": (openapi.parse, b" " * 5_000_001),
+        "deep JSON spec": (openapi.parse, f'{{"a": {DEEP}}}'.encode()),
+        "deep YAML spec": (openapi.parse, f"a: {DEEP}".encode()),
+        "YAML aliases": (openapi.parse, ALIASES.encode()),
+        "YAML merges": (openapi.parse, MERGES.encode()),
         "deep history": (lambda raw: history_files.parse(raw, "file"), DEEP.encode()),
         "large message": (
             lambda raw: history_files.parse(raw, "file"),

@@ -12,7 +12,7 @@ from lambda_function.app import API, App
 from lambda_function.core.deadline import JOB_SECONDS
 from lambda_function.core.message import Sender
 from lambda_function.language.templates import readings
-from lambda_function.models.errors import ModelError
+from lambda_function.models.provider_errors import ModelError
 
 Call = tuple[str, dict[str, Any]]
 

@@ -8,7 +8,7 @@ from typing import Any
 from device.cache import cache_folder
 from kubifuri.model.served import Served
 from kubifuri.stack.folder import write_private
-from lambda_function.conversation.small_model.guides import guides
+from lambda_function.conversation.small_model.tool_selection import guides
 
 TEXTS_A_TURN = 10
 

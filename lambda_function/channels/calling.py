@@ -5,20 +5,20 @@ from collections.abc import Callable
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, TryLaterError
-from lambda_function.services.http import Reply
+from lambda_function.services.http import HttpReply
 
 COURTESY_SECONDS = 2  # For calls that a turn can do without.
 TRIES = 3
 
 
-def persist(call: Callable[[], Reply], deadline: Deadline) -> Reply:
+def persist(call: Callable[[], HttpReply], deadline: Deadline) -> HttpReply:
     """Call until the reply is neither a rate limit nor a server's fault."""
     faults = 0
     while True:
         try:
             reply = call()
         except BotError:
-            reply = Reply(503, {}, b"")
+            reply = HttpReply(503, {}, b"")
         # LINE gives 429 for a spent quota too, and waiting does not cure that.
         if reply.status < 500 and (reply.status != 429 or b"monthly limit" in reply.body):
             return reply

@@ -22,6 +22,10 @@ MODULES = (
     "features.search.serpapi",
     "features.code.building",
 )
+COMPLETION = {
+    "choices": [{"message": {"role": "assistant", "content": "Hello."}, "finish_reason": "stop"}],
+    "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
+}
 
 
 def register() -> None:
@@ -32,18 +36,49 @@ def register() -> None:
 
 
 def prime() -> None:
+    """Import what a turn needs, build the AWS clients, and rehearse a turn."""
     with importing_the_agent():
         for name in MODULES:
             import_module(f"lambda_function.{name}")
-        from lambda_function.coldstart.rehearsal import rehearse
-
         for service in ("dynamodb", "secretsmanager", "sqs"):
             clients.aws(service)
         clients.aws("iot-data", variable("IOT_ENDPOINT"))
-        rehearse()
+        _rehearse()
 
 
 def reseed() -> None:
     """Seed the generators anew, or every copy of the snapshot would draw the same numbers."""
     random.seed()
     ssl.RAND_add(secrets.token_bytes(48), 48.0)
+
+
+def _rehearse() -> None:
+    """Run the libraries' share of a turn once, in memory, since their first run is the slow one."""
+    # Here, so that they come after `prime` has made imports cheaper.
+    from langchain.agents import create_agent
+    from langchain_core.messages import HumanMessage
+
+    from lambda_function.app import API, App, parse_settings
+    from lambda_function.conversation.agent.loop import specification
+    from lambda_function.conversation.claims import ClaimCheck
+    from lambda_function.conversation.turns import Conversation
+    from lambda_function.core.deadline import Deadline
+    from lambda_function.core.message import Attempt, Sender
+    from lambda_function.core.reply import Step
+    from lambda_function.language.phrases import catalogue
+    from lambda_function.language.templates import readings
+    from lambda_function.models.clients import model_that_answers
+    from lambda_function.models.messages import step_messages
+
+    catalogue()
+    app = App()
+    app.settings = parse_settings({"STATE_TABLE": "unused"})  # The secret must not be read.
+    message = app.channels[API].message(Sender(session_id="rehearsal"), "Hello", Attempt())
+    turn = Conversation(app, app.storage).new_turn(message, Deadline.after(0))
+    ClaimCheck(turn, [], has_more=False).correction("Hello. こんにちは。")
+    for words in ("look up", "上を見て", "往上看"):  # Loads hassil, and each language's sentences.
+        list(readings(words))
+    tools = [specification(tool) for feature in app.all_features for tool in feature.tools(turn)]
+    messages = [HumanMessage("Hello"), *step_messages(Step("look", {}, "", ok=True))]
+    agent = create_agent(model_that_answers(COMPLETION), tools, system_prompt="Answer.")
+    agent.invoke({"messages": [*messages]})

@@ -15,9 +15,9 @@ from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.models.calls import Models
-from lambda_function.models.context import context_tokens
-from lambda_function.models.errors import ModelError
+from lambda_function.models.clients import context_tokens
 from lambda_function.models.profiles import Endpoint
+from lambda_function.models.provider_errors import ModelError
 from lambda_function.storage.tables import Storage
 from lambda_function.storage.windows import Window
 

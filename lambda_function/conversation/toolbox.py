@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 
 from lambda_function.conversation import approvals
-from lambda_function.conversation.choosing import find_tools
 from lambda_function.conversation.composed_links import Links
+from lambda_function.conversation.tool_selection import find_tools
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action, Approval, Call, Change
 from lambda_function.core.errors import (

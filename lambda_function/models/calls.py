@@ -13,10 +13,8 @@ from lambda_function.core.records import encode
 from lambda_function.core.reply import ModelCall, Usage
 from lambda_function.core.text import cut_middle
 from lambda_function.core.turn import Turn
-from lambda_function.models import ModelSettings, clients, recording
-from lambda_function.models.carrying import carried_by
-from lambda_function.models.context import BYTES_PER_TOKEN, context_tokens
-from lambda_function.models.errors import ModelError
+from lambda_function.models import ModelSettings, clients, tracing
+from lambda_function.models.clients import BYTES_PER_TOKEN, context_tokens
 from lambda_function.models.messages import with_pictures
 from lambda_function.models.prices import use_of
 from lambda_function.models.profiles import (
@@ -25,9 +23,9 @@ from lambda_function.models.profiles import (
     main_endpoint,
     vision_endpoint,
 )
-from lambda_function.models.refusals import read_failure
-from lambda_function.models.smith import reporting
-from lambda_function.models.thinking import end_of_untagged_thinking, without_thinking
+from lambda_function.models.provider_errors import ModelError, read_failure
+from lambda_function.models.reasoning import carried_by, end_of_untagged_thinking, without_thinking
+from lambda_function.models.tracing import reporting
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.budgets import Budgets
 from lambda_function.storage.ledger import Ledger
@@ -99,7 +97,7 @@ class Models:
         estimate = use_of(guess, budget, self.settings)
         ledger = Ledger(self._storage)
         ledger.reserve(turn, estimate)
-        copy = recording.Recording() if settings.trace_days else None
+        copy = tracing.Recording() if settings.trace_days else None
 
         def note(call: ModelCall, **more: object) -> None:
             call = replace(call, ms=round(1000 * (time.monotonic() - started)))
@@ -110,7 +108,7 @@ class Models:
                 traces.add(turn, encode(call) | copy.as_json(settings) | more)
 
         try:
-            with recording.into(copy):
+            with tracing.record_into(copy):
                 message = deadline.run(send)
         except Exception as cause:
             error = read_failure(cause, endpoint, prompt, settings)

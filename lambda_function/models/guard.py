@@ -1,4 +1,4 @@
-"""The agent's innermost middleware: a request that fits, and a tidy answer or a `ModelError`."""
+"""The agent's inner middleware: fallback, retries, a request that fits, and a tidy answer."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -12,22 +12,24 @@ from langchain.agents.middleware import (
     ModelResponse,
     ModelRetryMiddleware,
 )
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage
 
 from lambda_function.core.deadline import Deadline
+from lambda_function.core.text import cut_middle, json_bytes
 from lambda_function.core.turn import Turn
-from lambda_function.models.calls import Models, ask_with_repairs, is_only_a_thought
-from lambda_function.models.carrying import carried_by
-from lambda_function.models.chat_model import ChatModel
-from lambda_function.models.clients import chat_model
-from lambda_function.models.context import BYTES_PER_TOKEN, context_tokens
-from lambda_function.models.describing import in_words
-from lambda_function.models.errors import WORTH_A_RETRY, ModelError
-from lambda_function.models.messages import CARRIED, tool_call, without_pictures
-from lambda_function.models.overflow import request_bytes, shorter
+from lambda_function.models.calls import (
+    LEAST_RESULT_BYTES,
+    Models,
+    ask_with_repairs,
+    is_only_a_thought,
+)
+from lambda_function.models.chat_model import ChatModel, Viewer, streaming
+from lambda_function.models.clients import BYTES_PER_TOKEN, chat_model, context_tokens
+from lambda_function.models.messages import CARRIED, REQUEST, tool_call, without_pictures
 from lambda_function.models.profiles import Endpoint, vision_endpoint
-from lambda_function.models.streaming import Viewer, streaming
-from lambda_function.models.thinking import without_thinking
+from lambda_function.models.provider_errors import WORTH_A_RETRY, ModelError
+from lambda_function.models.reasoning import carried_by, without_thinking
+from lambda_function.models.vision import in_words
 
 Middleware = AgentMiddleware[Any, Any, Any]
 Handler = Callable[[ModelRequest[Turn]], ModelResponse[Any]]
@@ -36,6 +38,8 @@ SHARE_BEFORE_FALLBACK = 0.6
 SHARE_FOR_THE_PROMPT = 0.85  # Of the context. The reply needs the rest.
 LEAST_SECONDS_FOR_A_RETRY = 3
 LONGEST_WAIT_BEFORE_FALLBACK_SECONDS = 2
+
+BYTES_AROUND_A_MESSAGE = 15
 
 
 def model_middleware(
@@ -198,3 +202,31 @@ def _refusal(message: AIMessage) -> str:
     """Return the words in which a model has declined, which each API keeps apart from the text."""
     blocks = [message.additional_kwargs, *(b for b in message.content if isinstance(b, dict))]
     return "".join(str(block.get("refusal") or "") for block in blocks)
+
+
+def request_bytes(request: ModelRequest[Any]) -> int:
+    """Return the size of the text and the tools. Pictures are not counted."""
+    messages = [*filter(None, [request.system_message]), *request.messages]
+    texts = sum(len(each.text.encode()) + BYTES_AROUND_A_MESSAGE for each in messages)
+    calls = [call for each in messages for call in getattr(each, "tool_calls", [])]
+    return texts + json_bytes([calls, request.tools])
+
+
+def shorter(messages: list[AnyMessage]) -> list[AnyMessage] | None:
+    """Drop the older half of the earlier turns, or with none left, halve the longest results.
+
+    No call is dropped, or the model would make it again. None means that nothing more can go.
+    """
+    request = next(index for index, message in enumerate(messages) if message.id == REQUEST)
+    if request:
+        starts = [
+            n for n, each in enumerate(messages[: request + 1]) if isinstance(each, HumanMessage)
+        ]
+        return messages[starts[len(starts) // 2] :]
+    sizes = [len(each.text.encode()) if each.type in ("tool", "chat") else 0 for each in messages]
+    if (room := max(sizes) // 2) < LEAST_RESULT_BYTES:
+        return None
+    return [
+        each.model_copy(update={"content": cut_middle(each.text, room)}) if size > room else each
+        for each, size in zip(messages, sizes, strict=True)
+    ]

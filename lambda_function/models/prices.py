@@ -65,4 +65,6 @@ def _cost(call: ModelCall, settings: ModelSettings, at: float) -> float | None:
 
 def in_words(cost: float) -> str:
     """Return a cost with enough places to show what a small model's turn costs."""
-    return f"US${cost:.{2 if cost >= 1 or not cost else 4 if cost >= 0.001 else 6}f}"
+    if cost >= 1 or not cost:
+        return f"US${cost:.2f}"
+    return f"US${cost:.4f}" if cost >= 0.001 else f"US${cost:.6f}"

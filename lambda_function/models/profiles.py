@@ -16,7 +16,7 @@ GUIDED_RESULT_CHARACTERS = 1_000
 
 
 @dataclass(frozen=True)
-class Profile:
+class ModelProfile:
     """What a model needs at its server. The defaults suit a server that we do not know."""
 
     provider: str = ""
@@ -52,7 +52,7 @@ class Endpoint:
     overrides: str = "{}"  # The owner's fields of the profile. As JSON, so that this has a hash.
 
     @property
-    def profile(self) -> Profile:
+    def profile(self) -> ModelProfile:
         return _profile(self, tuple(_learned.get((self.url, self.model), {}).items()))
 
     def learn(self, **found: Any) -> None:
@@ -147,7 +147,7 @@ def _data() -> dict[str, Any]:
 
 
 @lru_cache(maxsize=32)
-def _profile(endpoint: Endpoint, learned: tuple[tuple[str, Any], ...]) -> Profile:
+def _profile(endpoint: Endpoint, learned: tuple[tuple[str, Any], ...]) -> ModelProfile:
     chosen, data = json.loads(endpoint.overrides), _data()
     known = {name: each["address"] for name, each in providers().items() if "address" in each}
     by_address = (name for name in known if re.search(known[name], endpoint.url, re.I))
@@ -162,4 +162,6 @@ def _profile(endpoint: Endpoint, learned: tuple[tuple[str, Any], ...]) -> Profil
         values["api"] = values["api_for_reasoning"]
     options = values.get("options", {}) | chosen.get("options", {})
     values |= chosen | {"provider": provider, "options": options}
-    return Profile(**{f.name: values[f.name] for f in fields(Profile) if f.name in values})
+    return ModelProfile(
+        **{f.name: values[f.name] for f in fields(ModelProfile) if f.name in values}
+    )

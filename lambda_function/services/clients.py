@@ -1,19 +1,15 @@
-"""Builds the AWS and HTTP clients, once, so that warm invocations keep their connections."""
+"""Builds the AWS clients, once, so that warm invocations keep their connections."""
 
-import logging
 import threading
 import time
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import boto3
 from botocore.config import Config
 
 from lambda_function.coldstart.imports import without_collecting
 from lambda_function.core.settings import variable
-
-if TYPE_CHECKING:
-    import requests
 
 # boto3's own 60 s would outlast the function.
 AWS_CONFIG = Config(
@@ -40,12 +36,7 @@ _building = threading.Lock()  # Clients are safe to share between threads; sessi
 def aws(service: str, endpoint: str = "") -> Any:
     with _building:
         identity = variable("AWS_ACCESS_KEY_ID")
-        return _refreshed(_aws(identity, service, endpoint or variable("AWS_ENDPOINT_URL")))
-
-
-def http(*, public_only: bool = False) -> "requests.Session":
-    session: requests.Session = _refreshed(_http(public_only))
-    return session
+        return refreshed(_aws(identity, service, endpoint or variable("AWS_ENDPOINT_URL")))
 
 
 def error_code(error: Exception) -> str:
@@ -54,7 +45,7 @@ def error_code(error: Exception) -> str:
     return str(response.get("Error", {}).get("Code", ""))
 
 
-def _refreshed(client: Any) -> Any:
+def refreshed(client: Any) -> Any:
     """Close a client's idle connections. Lambda drops them unannounced, which fails a request."""
     now = time.time()
     if now - _used_at.get(client, now) > IDLE_SECONDS:
@@ -73,22 +64,3 @@ def _aws(identity: str, service: str, endpoint: str) -> Any:
     config = AWS_CONFIG.merge(SERVICE_CONFIGS.get(service, Config()))
     with without_collecting():
         return _session(identity).client(service, endpoint_url=endpoint or None, config=config)
-
-
-@cache
-def _http(public_only: bool) -> "requests.Session":
-    from http.cookiejar import DefaultCookiePolicy
-
-    import requests
-
-    logging.getLogger("urllib3").setLevel(logging.ERROR)  # Its warnings quote URLs, keys and all.
-    session = requests.Session()
-    session.headers["User-Agent"] = "kubifuri"
-    session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # Everyone shares it.
-    if public_only:
-        from lambda_function.services.public import PublicAdapter
-
-        session.trust_env = False  # A proxy would look the name up itself, unchecked.
-        session.mount("http://", PublicAdapter())
-        session.mount("https://", PublicAdapter())
-    return session

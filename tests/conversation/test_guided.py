@@ -6,7 +6,7 @@ from itertools import permutations
 
 import pytest
 
-from lambda_function.conversation.small_model.guides import guides
+from lambda_function.conversation.small_model.tool_selection import guides
 from lambda_function.language.detection import LANGUAGES, detect
 from tests.fakes.model import fails, says
 

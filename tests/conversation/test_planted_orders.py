@@ -8,7 +8,7 @@ import pytest
 
 from device.protocol import report_topic
 from lambda_function.app import App
-from lambda_function.conversation.agent import tool_use
+from lambda_function.conversation.agent import loop
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.message import Sender
 from lambda_function.features.plugins import cache
@@ -142,7 +142,7 @@ def note_book():
 @pytest.fixture
 def home(channels, bot, site, note_book, robot, blinks, toolshed, tmp_path, monkeypatch):  # noqa: F811
     cache._known.clear()
-    monkeypatch.setattr(tool_use, "MAX_TOOL_CALLS", 2 * len(ORDERS))
+    monkeypatch.setattr(loop, "MAX_TOOL_CALLS", 2 * len(ORDERS))
     (tmp_path / "own.py").write_text(OWN_TOOLS)
     url, notes = note_book
     notes.clear()

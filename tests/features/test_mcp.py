@@ -8,8 +8,7 @@ import pytest
 from mcp.server.streamable_http import EventMessage, EventStore
 from starlette.responses import JSONResponse
 
-from lambda_function.features.plugins import cache
-from lambda_function.features.plugins.mcp import kept
+from lambda_function.features.plugins import cache, mcp_connections
 from lambda_function.features.plugins.sources import mcp_servers
 from tests.fakes import mcp_server as program
 from tests.fakes.mcp_server import mcp_server
@@ -94,7 +93,7 @@ def test_a_command_keeps_each_chats_session_gets_only_its_own_keys_and_is_restar
     given = [result(bot, "given", name=name) for name in ("API_KEY", "B", "AWS_ACCESS_KEY_ID")]
     assert given == ["[MCP_SERVERS]", "[PLUGIN_KEYS]", "unset"]
     bot.http("DELETE", bot.path())
-    assert bot.session not in {session for session, _ in kept._open}
+    assert bot.session not in {session for session, _ in mcp_connections._pool}
     assert "hung up" in result(bot, "crash")
     assert result(bot, "divide", a=1, b=2) == "0.5"
 

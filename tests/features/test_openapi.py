@@ -14,8 +14,8 @@ from openapi_core.testing import MockRequest
 from werkzeug.datastructures import ImmutableMultiDict
 
 from lambda_function.core.errors import ToolError
-from lambda_function.features.plugins import documents, openapi
-from lambda_function.features.plugins.encoding import build
+from lambda_function.features.plugins import openapi
+from lambda_function.features.plugins.calls import build
 from lambda_function.features.plugins.plugin import PluginError
 from tests.fakes.model import calls, says, together
 from tests.fakes.site import NOTES
@@ -212,19 +212,19 @@ def test_any_document_gives_valid_tools_or_a_reason(operation, schema):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("text", ['\r\n{"a": ["no", "東"]}', "a:\r\n  - no\r\n  - 東\r\n"])
 def test_documents_as_windows_saves_them(text, encoding):
-    assert documents.parse(text.encode(encoding)) == {"a": ["no", "東"]}
+    assert openapi.parse(text.encode(encoding)) == {"a": ["no", "東"]}
 
 
 def test_yaml_keeps_to_the_types_of_json():
     text = b"200: &a {v: [on, 12:30, 2024-01-01, 010, 1.5, true, ~]}\nb: {<<: *a}"
     values = {"v": ["on", "12:30", "2024-01-01", "010", 1.5, True, None]}
-    assert documents.parse(text) == {"200": values, "b": values}
+    assert openapi.parse(text) == {"200": values, "b": values}
 
 
 @pytest.mark.parametrize("raw", [b"<html>", b"a: [", b"a: &a [*a]", b"a: !!python/name:os.system"])
 def test_what_is_not_a_document_is_refused(raw):
     with pytest.raises(PluginError):
-        documents.parse(raw)
+        openapi.parse(raw)
 
 
 def test_deep_objects_and_lists_are_written_in_brackets(bot, site):

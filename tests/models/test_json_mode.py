@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lambda_function.conversation.small_model.text_calls import parse_action
-from lambda_function.models.errors import ModelError
+from lambda_function.models.provider_errors import ModelError
 from tests.fakes.model import calls, fails, says
 
 

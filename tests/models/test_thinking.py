@@ -2,7 +2,7 @@
 
 import pytest
 
-from lambda_function.models.thinking import without_thinking
+from lambda_function.models.reasoning import without_thinking
 from tests.fakes.model import calls_raw, says
 from tests.fakes.providers.hosted import Anthropic
 from tests.fakes.providers.local import VLLM

@@ -16,7 +16,7 @@ from lambda_function.core.errors import BadRequestError
 from lambda_function.core.html_text import text_of_html
 from lambda_function.core.parts import File
 from lambda_function.features.documents import readers, reading
-from lambda_function.features.plugins import documents, openapi
+from lambda_function.features.plugins import openapi
 from lambda_function.features.plugins.plugin import PluginError
 from lambda_function.features.plugins.schemas import of_arguments
 from lambda_function.language.links import links_in
@@ -196,7 +196,7 @@ def test_any_schema_of_an_mcp_tool_becomes_a_valid_one(schema):
 @example("a: !!timestamp soon")
 def test_damaged_yaml_is_refused_or_is_plain_json(text):
     try:
-        document = documents.parse(text.encode())
+        document = openapi.parse(text.encode())
     except PluginError:
         return
     assert json.loads(json.dumps(document, allow_nan=False)) == document

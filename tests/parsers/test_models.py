@@ -18,10 +18,10 @@ from lambda_function.conversation.small_model.text_calls import (
 from lambda_function.core.errors import ToolError
 from lambda_function.core.text import from_json
 from lambda_function.features.code import programs, signatures
-from lambda_function.models import refusals
-from lambda_function.models.errors import ModelError
+from lambda_function.models import provider_errors
 from lambda_function.models.profiles import Endpoint
-from lambda_function.models.thinking import without_thinking
+from lambda_function.models.provider_errors import ModelError
+from lambda_function.models.reasoning import without_thinking
 from tests.parsers.inputs import ODD, damaged, edited, joined, runs
 
 LOOK = {"name": "look", "parameters": {"properties": {"direction": {}}}}
@@ -92,9 +92,9 @@ def test_any_refusal_is_our_error_with_no_key_and_nothing_that_was_said(body, st
     response = httpx2.Response(status, headers={"retry-after": wait}, request=request)
     raised = openai.APIStatusError("failed", response=response, body=body)
     endpoint = Endpoint("fuzzed", "http://127.0.0.1")
-    error = refusals.read_failure(raised, endpoint, [HumanMessage(SAID)], SETTINGS)
+    error = provider_errors.read_failure(raised, endpoint, [HumanMessage(SAID)], SETTINGS)
     assert KEY not in error.detail and SAID not in error.detail
-    assert len(error.detail.encode().decode()) <= refusals.MAX_CHARACTERS
+    assert len(error.detail.encode().decode()) <= provider_errors.MAX_CHARACTERS
     assert error.code.startswith("model_") and 0 <= error.retry_after_seconds < float("inf")
 
 

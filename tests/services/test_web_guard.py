@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from lambda_function.services import public
+from lambda_function.services import http
 from tests.fakes.server import Reply
 from tests.fakes.site import NOTES, FakeSite
 
@@ -33,7 +33,7 @@ def names(monkeypatch, other):
         return socket.create_connection(("127.0.0.1", int(other.host.partition(":")[2])))
 
     monkeypatch.setattr(socket, "getaddrinfo", resolve)
-    monkeypatch.setattr(public._Connection, "_connect", connect)
+    monkeypatch.setattr(http._Connection, "_connect", connect)
     return table
 
 
@@ -43,7 +43,7 @@ def names(monkeypatch, other):
     "fe80::1%eth0 fd00::1 fec0::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::".split(),
 )
 def test_addresses_that_are_not_public(address):
-    assert not public.is_public(address) and public.is_public(PUBLIC)
+    assert not http.is_public(address) and http.is_public(PUBLIC)
 
 
 def test_a_spec_cannot_name_a_private_server_until_the_owner_allows_it(bot, site, other):

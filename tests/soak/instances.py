@@ -65,7 +65,7 @@ def _prime_and_copy(pipes, environment, log):
         import_module(name)
     import_module("lambda_function.models.clients").model_connections()
     clients.aws("s3")
-    clients.http()
+    import_module("lambda_function.services.http").shared_session(False)
     gc.freeze()
     running = {_copy(pipe): pipe for pipe in pipes}
     while running:

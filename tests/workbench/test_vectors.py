@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import requests
 
 from kubifuri.model import vectors
-from lambda_function.conversation.small_model.guides import guides
+from lambda_function.conversation.small_model.tool_selection import guides
 from tests.fakes.embedder import WordEmbedder
 
 

@@ -23,7 +23,7 @@ from lambda_function.core.parts import MAX_FILE_BYTES
 from lambda_function.core.text import digest
 from lambda_function.language.detection import detect
 from lambda_function.language.phrases import say
-from lambda_function.services.http import Reply, fetch
+from lambda_function.services.http import HttpReply, fetch
 
 MESSAGE_UNITS = 5_000
 MESSAGES_PER_CALL = 5
@@ -34,7 +34,7 @@ PREPARING_SECONDS, PREPARING_PAUSE_SECONDS = 30, 0.5  # LINE answers 202 until a
 
 def call(
     settings: LineSettings, path: str, deadline: Deadline, body: Any = None, key: str = ""
-) -> Reply:
+) -> HttpReply:
     base = settings.line_api_url
     if "/content" in path:
         base = base.replace("//api.line.me", "//api-data.line.me")
@@ -105,7 +105,7 @@ class LineMessenger(Messenger):
             messages.append({"type": "image", "originalContentUrl": url, "previewImageUrl": url})
         messages[-1] |= {"quickReply": _quick_reply(post)} if post.buttons else {}
 
-        def send(path: str, target: dict[str, str], key: str = "") -> Reply:
+        def send(path: str, target: dict[str, str], key: str = "") -> HttpReply:
             body = {**target, "messages": messages}
             return persist(lambda: call(self._settings, path, deadline, body, key), deadline)
 

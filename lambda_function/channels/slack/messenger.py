@@ -131,10 +131,10 @@ class SlackMessenger(Messenger):
         body |= {"thread_ts": self._thread} if self._thread else {}
         is_in_doubt = False
 
-        def post_once() -> http.Reply:
+        def post_once() -> http.HttpReply:
             nonlocal is_in_doubt
             if is_in_doubt and post.key in self.sent_keys(deadline):
-                return http.Reply(200, {}, b'{"ok": true}')
+                return http.HttpReply(200, {}, b'{"ok": true}')
             is_in_doubt = True
             reply = self._api.request("chat.postMessage", deadline, json=body)
             is_in_doubt = reply.status >= 500

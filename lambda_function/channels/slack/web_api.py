@@ -11,7 +11,7 @@ from lambda_function.channels.slack import SlackSettings
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, TryLaterError, UndeliverableError
 from lambda_function.core.parts import MAX_FILE_BYTES
-from lambda_function.services.http import Reply, fetch
+from lambda_function.services.http import HttpReply, fetch
 
 Fields = dict[str, Any]
 
@@ -31,7 +31,7 @@ class WebApi:
         self._url = settings.slack_api_url
         self._headers = {"Authorization": f"Bearer {settings.slack_bot_token}"}
 
-    def request(self, method: str, deadline: Deadline, **body: Any) -> Reply:
+    def request(self, method: str, deadline: Deadline, **body: Any) -> HttpReply:
         url = f"{self._url}/{method}"
         return fetch("POST", url, service="Slack", deadline=deadline, headers=self._headers, **body)
 
@@ -114,7 +114,7 @@ class WebApi:
             raise UndeliverableError("The address is not on Slack's own host.")
 
 
-def accepted(reply: Reply) -> Fields:
+def accepted(reply: HttpReply) -> Fields:
     if not (result := reply.json_object()).get("ok"):
         error = re.sub(r"\W", "", str(result.get("error", reply.status)))[:40]
         failure = TryLaterError if error in PASSING_ERRORS else UndeliverableError

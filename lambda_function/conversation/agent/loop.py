@@ -1,44 +1,54 @@
-"""Builds the LangChain agent for one invocation, and runs it."""
+"""The LangChain agent for one turn, and its middleware for tools, limits, claims and photos."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, ModelRequest
-from langchain_core.messages import AIMessage
-
-from lambda_function.conversation.agent.earlier_pictures import earlier_pictures
-from lambda_function.conversation.agent.photos import ShowPhotos
-from lambda_function.conversation.agent.prompt import Pictures, Prompt, Prompts
-from lambda_function.conversation.agent.summary import fold_once
-from lambda_function.conversation.agent.tool_use import (
-    MAX_TOOL_CALLS,
-    LimitCalls,
-    OfferTools,
-    RunTools,
-    SendBackFalseClaims,
-    TooManyCallsError,
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ModelRequest,
+    ModelResponse,
+    ToolCallRequest,
 )
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+
+from lambda_function.conversation.agent.prompt import (
+    ASKED,
+    Jpegs,
+    Prompt,
+    Prompts,
+    earlier_pictures,
+)
+from lambda_function.conversation.agent.summary import fold_once
 from lambda_function.conversation.claims import ClaimCheck
 from lambda_function.conversation.composed_links import Links
 from lambda_function.conversation.foreign_words import note_foreign_words
 from lambda_function.conversation.outcomes import account_of, truthful
+from lambda_function.conversation.tool_selection import Hint, added_bytes, shown_tools
 from lambda_function.core.feature import Brief, Feature, Proposal
-from lambda_function.core.turn import Turn
+from lambda_function.core.parts import Photo
+from lambda_function.core.schemas import schema_of
+from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.language.phrases import say
 from lambda_function.models.calls import Models
+from lambda_function.models.chat_model import Viewer
 from lambda_function.models.clients import chat_model
 from lambda_function.models.guard import Handler, Middleware, model_middleware
-from lambda_function.models.messages import CARRIED
+from lambda_function.models.messages import CARRIED, REQUEST, picture_block
 from lambda_function.models.profiles import Endpoint
-from lambda_function.models.smith import reporting
-from lambda_function.models.streaming import Viewer
+from lambda_function.models.provider_errors import ModelError
+from lambda_function.models.tracing import reporting
+from lambda_function.storage.budgets import BudgetError
 from lambda_function.storage.entries import Entry
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.tables import Storage
 from lambda_function.storage.windows import Window
 
 SHARE_FOR_ADDED_TOOLS = 0.15  # Of a context whose size is known.
+
+MAX_MODEL_CALLS = 8
+MAX_TOOL_CALLS = 12
 
 
 class Agent:
@@ -118,10 +128,10 @@ class Agent:
     def warm(self) -> None:
         """Prepare the model for the next turn, where that helps."""
 
-    def _chat_prompt(self, entries: list[Entry], summary: str, pictures: Pictures) -> Prompt:
+    def _chat_prompt(self, entries: list[Entry], summary: str, pictures: Jpegs) -> Prompt:
         return self._prompts.for_chat(entries, summary, pictures)
 
-    def _chat_tools(self, entries: list[Entry]) -> RunTools:
+    def _chat_tools(self, entries: list[Entry]) -> "RunTools":
         """Return the middleware that offers and runs the tools, after these earlier messages."""
         return self._all_tools()
 
@@ -133,7 +143,7 @@ class Agent:
         """Return the answer so far, if the draft is in that wire format and not plain text."""
         return None
 
-    def _all_tools(self) -> RunTools:
+    def _all_tools(self) -> "RunTools":
         room = self._models.room(self._turn, self._settings.max_tool_bytes, SHARE_FOR_ADDED_TOOLS)
         return OfferTools(self._turn, self._settings.max_tools, room)
 
@@ -172,3 +182,140 @@ class _StopAtCalls(AgentMiddleware[Any, Turn, Any]):
         self.calls = [(call["name"], call["args"]) for call in answer.tool_calls]
         self.carried = answer.additional_kwargs.get(CARRIED)
         return AIMessage("" if self.calls else answer.text)
+
+
+class TooManyCallsError(Exception):
+    """The model has gone on for too long without an answer."""
+
+
+class LimitCalls(AgentMiddleware[Any, Turn, Any]):
+    """Stops a model that loops. LangChain's two limits add graph nodes: a tenth of a warm turn."""
+
+    def __init__(self) -> None:
+        self._model_calls = self._tool_calls = 0
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
+        self._model_calls += 1
+        if self._model_calls > MAX_MODEL_CALLS:
+            raise TooManyCallsError
+        response = handler(request)
+        self._tool_calls += len(getattr(response.result[0], "tool_calls", []))
+        if self._tool_calls > MAX_TOOL_CALLS:
+            raise TooManyCallsError
+        return response
+
+
+class RunTools(AgentMiddleware[Any, Turn, Any]):
+    """Runs the model's calls through the turn's toolbox. A subclass offers the tools."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+
+    def arguments(self, name: str, args: Arguments) -> Arguments:
+        """Return the arguments that a model's call is run with."""
+        return args
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
+    ) -> ToolMessage:
+        call = request.tool_call
+        args = self.arguments(call["name"], call["args"])
+        step = self._turn.tools.execute(call["name"], args, "model")
+        status = "success" if step.ok else "error"
+        return ToolMessage(step.result, tool_call_id=call["id"], name=step.tool, status=status)
+
+
+class OfferTools(RunTools):
+    """Offers all the built-in tools, and as many of the added ones as fit."""
+
+    def __init__(self, turn: Turn, max_tools: int, max_bytes: int) -> None:
+        super().__init__(turn)
+        self._max_tools, self._max_bytes = max_tools, max_bytes
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
+        hints = [hint for message in reversed(request.messages) for hint in _hints(message)]
+        shown = shown_tools(self._turn, self._max_tools, self._max_bytes, hints)
+        while True:
+            try:
+                return handler(request.override(tools=[specification(tool) for tool in shown]))
+            except ModelError as error:
+                if error.code != "model_overflow":
+                    raise
+                # Even the request alone was too long, so the added tools must make room.
+                self._max_bytes = added_bytes(shown) // 3
+                fewer = shown_tools(self._turn, self._max_tools, self._max_bytes, hints)
+                if added_bytes(fewer) >= added_bytes(shown):
+                    raise
+                shown = fewer
+
+
+class SendBackFalseClaims(AgentMiddleware[Any, Turn, Any]):
+    """Gives the model one chance in a turn to do what it has reported, or to take it back."""
+
+    def __init__(self, check: ClaimCheck) -> None:
+        self._check, self._has_sent_back = check, False
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
+        response = handler(request)
+        [answer] = response.result
+        assert isinstance(answer, AIMessage)
+        if answer.tool_calls or self._has_sent_back or request.runtime.context.is_told:
+            return response
+        if correction := self._check.correction(answer.text):
+            self._has_sent_back = True
+            messages = [*request.messages, answer, HumanMessage(correction)]
+            with contextlib.suppress(ModelError, BudgetError):  # Then code corrects the reply.
+                return handler(request.override(messages=messages))
+        return response
+
+
+def _hints(message: AnyMessage) -> list[Hint]:
+    """Return what a message tells of which added tools are wanted."""
+    if isinstance(message, AIMessage):
+        return [Hint(used=call["name"]) for call in message.tool_calls]
+    if isinstance(message, HumanMessage):
+        return [Hint(said=message.additional_kwargs.get(ASKED, message.text)[:500])]
+    return []
+
+
+def specification(tool: Tool) -> dict[str, Any]:
+    """Return a tool as OpenAI's API takes it."""
+    schema = schema_of(tool)
+    if tool.schema is None:
+        arguments = {name: in_short(each) for name, each in schema["properties"].items()}
+        for each in arguments.values():  # A model seldom sends nothing, and is told if it does.
+            each.pop("minLength", None)
+            each.pop("minItems", None)
+        schema = schema | {"properties": arguments}
+    function = {"name": tool.name, "description": tool.description, "parameters": schema}
+    return {"type": "function", "function": function}
+
+
+def in_short(argument: dict[str, Any]) -> dict[str, Any]:
+    """Leave out that an optional argument may be null or empty, which would only cost tokens."""
+    if "anyOf" in argument and argument["anyOf"][1:] == [{"type": "null"}]:
+        return dict(argument["anyOf"][0])
+    return {key: value for key, value in argument.items() if (key, value) != ("default", "")}
+
+
+class ShowPhotos(AgentMiddleware[Any, Turn, Any]):
+    """Adds the photos that tools have taken to the user's message.
+
+    Few providers take a picture in or after a tool's result.
+    """
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
+        photos = request.runtime.context.photos
+        if all(each.is_described for each in photos):
+            return handler(request)
+        messages = [_with_photos(m, photos) if m.id == REQUEST else m for m in request.messages]
+        return handler(request.override(messages=messages))
+
+
+def _with_photos(message: AnyMessage, photos: list[Photo]) -> AnyMessage:
+    own = message.content
+    blocks = [{"type": "text", "text": own}] if isinstance(own, str) else [*own]
+    for number, photo in enumerate(photos, 1):
+        caption = f"\n(Photo {number}, which you then took with take_photo:)"
+        blocks += [{"type": "text", "text": caption}, picture_block(photo.jpeg)]
+    return message.model_copy(update={"content": blocks})

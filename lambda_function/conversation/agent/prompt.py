@@ -10,7 +10,10 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMes
 from lambda_function.conversation.outcomes import without_changes
 from lambda_function.conversation.transcript import as_asked
 from lambda_function.core.clock import now_in
+from lambda_function.core.errors import StorageError
 from lambda_function.core.feature import Brief, Feature
+from lambda_function.core.message import Message
+from lambda_function.core.parts import MAX_PICTURES
 from lambda_function.core.reply import Step
 from lambda_function.core.settings import Settings
 from lambda_function.core.text import cut_middle, json_bytes, to_json, well_formed
@@ -18,10 +21,13 @@ from lambda_function.core.turn import Turn
 from lambda_function.language import detection, when
 from lambda_function.models.calls import Models
 from lambda_function.models.messages import REQUEST, safe_tool_name, step_messages, with_pictures
+from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.entries import Entry, ours_of, pictures_of, text_of
+from lambda_function.storage.pictures import Pictures
+from lambda_function.storage.tables import Storage
 
 Prompt = tuple[str, list[AnyMessage]]  # The system prompt and the messages.
-Pictures = Mapping[str, bytes]  # Of earlier turns, by name.
+Jpegs = Mapping[str, bytes]  # The pictures of earlier turns, by name.
 
 PERSONA = "You are Kubifuri, a friendly robot with a head that can pan and tilt."
 RULES = (
@@ -35,6 +41,8 @@ ASKED = "kubifuri_asked"  # In the request's `additional_kwargs`: its text witho
 MESSAGE_BYTES = 8  # For what stands around a message's text.
 SHARE_FOR_NOTES = 0.15  # Of a context whose size is known.
 
+PICTURE_TURNS = 5  # A picture is shown for so many turns, and paid for each time.
+
 
 class Prompts:
     """Makes the prompt of a chat or a task, and offers its parts for prompts of other shapes."""
@@ -45,7 +53,7 @@ class Prompts:
         self._turn, self._features, self._settings = turn, features, settings
         self._models = models
 
-    def for_chat(self, window: list[Entry], summary: str, pictures: Pictures) -> Prompt:
+    def for_chat(self, window: list[Entry], summary: str, pictures: Jpegs) -> Prompt:
         system = self.system(self.notes(summary))
         earlier = recent_messages(window, self._settings.window_bytes, pictures)
         return system, [*earlier, self.request(self.hints())]
@@ -139,7 +147,7 @@ def _signed(text: str, speaker: object) -> str:
     return f"[{speaker}] {text}" if speaker else text
 
 
-def recent_messages(window: list[Entry], max_bytes: int, pictures: Pictures) -> list[AnyMessage]:
+def recent_messages(window: list[Entry], max_bytes: int, pictures: Jpegs) -> list[AnyMessage]:
     """Return the newest whole turns that fit, in a form that providers accept."""
     starts = [index for index, entry in enumerate(window) if entry["type"] == "human"]
     shown: list[AnyMessage] = []
@@ -159,7 +167,7 @@ def _bytes(message: AnyMessage) -> int:
     return len(text.encode(errors="replace")) + (json_bytes(calls) if calls else 0) + MESSAGE_BYTES
 
 
-def _turn(entries: list[Entry], max_bytes: int, pictures: Pictures) -> list[AnyMessage]:
+def _turn(entries: list[Entry], max_bytes: int, pictures: Jpegs) -> list[AnyMessage]:
     """Return one turn's messages. A call or a result that is alone goes, as providers refuse it."""
     results = {e["data"].get("tool_call_id"): e for e in entries if e["type"] == "tool"}
     messages: list[AnyMessage] = []
@@ -182,3 +190,16 @@ def _turn(entries: list[Entry], max_bytes: int, pictures: Pictures) -> list[AnyM
             if text or calls:
                 messages += [AIMessage(text, tool_calls=calls), *answers]
     return messages
+
+
+def earlier_pictures(storage: Storage, message: Message, window: list[Entry]) -> dict[str, bytes]:
+    """Return the last few turns' newest pictures that fit beside the message's own, by name."""
+    asked = [entry for entry in window if entry["type"] == "human"][-PICTURE_TURNS:]
+    names = [name for entry in asked for name in pictures_of(entry)][::-1]
+    pictures = Pictures(storage, message.chat.session_id)
+    try:
+        found = {name: pictures.get(name) for name in names[: MAX_PICTURES - len(message.pictures)]}
+    except StorageError as error:
+        log_failure("earlier pictures left out", error)
+        return {}
+    return {name: jpeg for name, jpeg in found.items() if jpeg}

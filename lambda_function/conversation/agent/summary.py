@@ -5,7 +5,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from lambda_function.core.text import cut, cut_middle
 from lambda_function.core.turn import Turn
 from lambda_function.models.calls import Models
-from lambda_function.models.errors import ModelError
+from lambda_function.models.provider_errors import ModelError
 from lambda_function.storage.entries import ours_of, text_of
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.windows import Summary

@@ -17,9 +17,8 @@ from langchain.agents.middleware import (
 )
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage
 
-from lambda_function.conversation.agent.loop import Agent
-from lambda_function.conversation.agent.prompt import Pictures, Prompt, recent_messages, time_note
-from lambda_function.conversation.agent.tool_use import RunTools, TooManyCallsError, in_short
+from lambda_function.conversation.agent.loop import Agent, RunTools, TooManyCallsError, in_short
+from lambda_function.conversation.agent.prompt import Jpegs, Prompt, recent_messages, time_note
 from lambda_function.conversation.small_model.text_calls import (
     JSON_ACTIONS,
     SHORT_ACTIONS,
@@ -42,9 +41,9 @@ from lambda_function.language.phrases import say
 from lambda_function.language.templates import find, pattern
 from lambda_function.models import ModelSettings
 from lambda_function.models.clients import chat_model
-from lambda_function.models.errors import ModelError
 from lambda_function.models.guard import Handler, Middleware, model_of
 from lambda_function.models.messages import REQUEST
+from lambda_function.models.provider_errors import ModelError
 from lambda_function.storage.entries import Entry, ours_of
 
 MOST_STEPS = 3
@@ -70,7 +69,7 @@ NO_TOOL = {
 class JsonAgent(Agent):
     """For a model with no function calling. It writes each call as a JSON action."""
 
-    def _chat_prompt(self, entries: list[Entry], summary: str, pictures: Pictures) -> Prompt:
+    def _chat_prompt(self, entries: list[Entry], summary: str, pictures: Jpegs) -> Prompt:
         prompts = self._prompts
         notes = _as_exchange(prompts.notes(summary))
         earlier = recent_messages(entries, self._settings.window_bytes, pictures)
@@ -99,7 +98,7 @@ class GuidedAgent(JsonAgent):
             timeout=turn.deadline.seconds_left,
         )
 
-    def _chat_prompt(self, entries: list[Entry], summary: str, pictures: Pictures) -> Prompt:
+    def _chat_prompt(self, entries: list[Entry], summary: str, pictures: Jpegs) -> Prompt:
         """Return a prompt with only the words of the last few turns, and none of their steps."""
         prompts = self._prompts
         said = [

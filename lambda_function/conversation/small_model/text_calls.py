@@ -26,10 +26,10 @@ from langchain_core.messages import (
 from lambda_function.core.reply import is_a_repeat
 from lambda_function.core.text import well_formed
 from lambda_function.core.turn import Example, Tool, Turn
-from lambda_function.models.errors import ModelError
+from lambda_function.models.chat_model import plain_schema
 from lambda_function.models.guard import Handler, model_of
 from lambda_function.models.messages import step_messages, tool_call
-from lambda_function.models.schemas import plain_schema
+from lambda_function.models.provider_errors import ModelError
 
 Function = dict[str, Any]  # A tool's name, description and parameters.
 Form = dict[str, Any]  # An object that a reply may be: the schema of each of its properties.

@@ -1,14 +1,16 @@
 """Chooses the few tools that fit a message, by its likeness to requests in each `guide.toml`."""
 
 import re
+import tomllib
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 from statistics import mean
 
-from lambda_function.conversation.small_model.guides import Guide, guides
 from lambda_function.core.errors import BotError
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.language import ranking
+from lambda_function.language.phrases import PACKAGE
 from lambda_function.language.templates import find
 from lambda_function.models import ModelSettings
 from lambda_function.models.embeddings import Embedder
@@ -26,6 +28,32 @@ SURE_SCORE = 0.45
 SURE_SCORE_FOR_A_CHANGE = 0.6
 CLEAR_SCORE = 0.7
 SHARE_OF_THE_TIME = 0.3
+
+
+@dataclass(frozen=True)
+class Guide:
+    """How a tool is put to a small model. With no `arguments`, it is shown them all."""
+
+    requests: str
+    purpose: str = ""
+    ability: str = ""  # For the system prompt, or the model says that it cannot.
+    arguments: list[str] | None = None
+    harmless: bool = False  # It changes something, but may be forced on the model all the same.
+    # A pattern that the message must have. A small model takes any tool that it is offered, and
+    # "tips for sleeping better" is much like "no alarm tomorrow" to the embedder.
+    only: str = ""
+    # Names of patterns in `sentences/`. Likeness of meaning is blind to a "not", and takes
+    # "set an alarm" for nearly the same as "cancel an alarm".
+    sign: str = ""  # It counts in the tool's favour.
+    unless: str = ""  # It keeps the tool from being offered.
+
+
+@cache
+def guides() -> dict[str, Guide]:
+    files = (
+        tomllib.loads(path.read_text("utf-8")) for path in sorted(PACKAGE.glob("*/*/guide.toml"))
+    )
+    return {name: Guide(**guide) for file in files for name, guide in file.items()}
 
 
 @dataclass(frozen=True)

@@ -137,9 +137,9 @@ class Code(Feature):
 
     def http_get(self, turn: Turn, url: str) -> str:
         """Get the text at a URL on one of ALLOWED_HOSTS."""
-        from lambda_function.services.web import Request, Web
+        from lambda_function.services.http import HttpRequest, Web
 
-        reply = Web(self._hosts, only_allowed=True).send(Request("GET", url), turn.deadline)
+        reply = Web(self._hosts, only_allowed=True).send(HttpRequest("GET", url), turn.deadline)
         if reply.status >= 300:
             raise ToolError(f"HTTP {reply.status}: {reply.text[:500]}")
         return reply.text

@@ -44,7 +44,7 @@ class Pages(Feature):
     def read_page(self, turn: Turn, url: Annotated[str, MaxLen(2_000)]) -> str:
         """Read a web page. Give its address exactly as the user or a search result gave it."""
         from lambda_function.features.pages.reading import text_of_page
-        from lambda_function.services.web import Request, Web
+        from lambda_function.services.http import HttpRequest, Web
 
         if not (url := as_given(url, turn, self._storage)):
             raise ToolError(
@@ -53,7 +53,7 @@ class Pages(Feature):
             )
         # The private hosts are there for the owner's plugins, and not for a member to browse.
         web = Web(self._storage.settings.allowed_hosts if turn.person.is_owner else ())
-        reply = web.send(Request("GET", url, HEADERS), turn.deadline)
+        reply = web.send(HttpRequest("GET", url, HEADERS), turn.deadline)
         if reply.status != 200:
             raise ToolError(f"The page could not be read (HTTP {reply.status}).")
         return text_of_page(reply)

@@ -4,12 +4,12 @@ import re
 
 from lambda_function.core.errors import ToolError
 from lambda_function.core.html_text import text_of_html
-from lambda_function.services.http import Reply
+from lambda_function.services.http import HttpReply
 
 READ_BYTES = 1_500_000  # The parser takes about a second for so much.
 
 
-def text_of_page(reply: Reply) -> str:
+def text_of_page(reply: HttpReply) -> str:
     kind = reply.headers.get("content-type", "text/html").lower()
     if "html" in kind:
         charset = re.search(r"charset=\W?([\w-]+)", kind)

@@ -13,8 +13,7 @@ from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, StorageError
 from lambda_function.core.jobs import Envelope, Job
 from lambda_function.core.records import decode, encode
-from lambda_function.features.plugins.entries import Entry
-from lambda_function.features.plugins.plugin import Plugin
+from lambda_function.features.plugins.plugin import Entry, Plugin
 from lambda_function.services.dynamodb import transact
 from lambda_function.services.queue import Queue
 from lambda_function.storage.partitions import Partition, days_from_now
@@ -87,9 +86,9 @@ def _start_fetch(entry: Entry) -> threading.Thread:
 
 def _fetch(entry: Entry) -> None:
     if entry.is_mcp:
-        from lambda_function.features.plugins.mcp.calling import discover
+        from lambda_function.features.plugins.mcp_tools import discover
     else:
-        from lambda_function.features.plugins.discovery import discover
+        from lambda_function.features.plugins.openapi import discover
 
     started, seconds = time.time(), START_SECONDS if entry.source.command else FETCH_SECONDS
     try:

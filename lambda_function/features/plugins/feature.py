@@ -35,11 +35,11 @@ class Plugins(Feature):
         state = self._storage.of_session(erasure.session_id)
         state.table.delete_all(state.keys("mcp#"))
         if any(each.command or each.is_sse for each in self._settings.mcp_servers):
-            from lambda_function.features.plugins.mcp import kept
+            from lambda_function.features.plugins import mcp_connections
             from lambda_function.services import event_loop
 
             deadline = self._bot.deadline(REQUEST_SECONDS)
-            event_loop.run("mcp", kept.close_chat(erasure.session_id), deadline)
+            event_loop.run("mcp", mcp_connections.close_chat(erasure.session_id), deadline)
 
     def routes(self) -> list[Route]:
         return [Route("GET", "/plugins", self._read)]
@@ -57,9 +57,9 @@ class Plugins(Feature):
         ]
 
     def _refresh(self, job: Job, attempt: Attempt) -> None:
-        from lambda_function.features.plugins import cache, entries
+        from lambda_function.features.plugins import cache, plugin
 
-        remote = [each for each in entries.entries(self._storage) if not each.source.is_file]
+        remote = [each for each in plugin.entries(self._storage) if not each.source.is_file]
         cache.refresh(remote, self._bot.time_left(cache.START_SECONDS + 1))
 
     def _read(self, _: Request) -> Response:

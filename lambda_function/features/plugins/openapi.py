@@ -1,18 +1,41 @@
-"""Reads the operations of an OpenAPI 2.0, 3.0 or 3.1 document."""
+"""From an address or a file to the operations of its OpenAPI 2.0, 3.0 or 3.1 document."""
 
+import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from lambda_function.core.errors import MALFORMED, ToolError
-from lambda_function.features.plugins.plugin import Operation, Parameter, Plugin, PluginError
+import yaml
+
+from device.text import decode
+from lambda_function.core.deadline import Deadline
+from lambda_function.core.errors import MALFORMED, BadRequestError, ToolError
+from lambda_function.core.settings import Settings
+from lambda_function.core.text import MAX_JSON_DEPTH, from_json
+from lambda_function.features.plugins.plugin import (
+    MAX_OPERATIONS,
+    Entry,
+    Operation,
+    Parameter,
+    Plugin,
+    PluginError,
+    web_for,
+)
 from lambda_function.features.plugins.schemas import Schema, Schemas
-from lambda_function.services.web import KeyPlace, host_of
+from lambda_function.features.plugins.sources import Source
+from lambda_function.services.http import HttpRequest, KeyPlace, host_of
+
+MANIFEST = "/.well-known/ai-plugin.json"
+
+MAX_BYTES = 5_000_000
+MAX_EXPANDED = 10_000_000  # Characters, once aliases are written out.
+NODE_CHARACTERS = 10
 
 Node = dict[str, Any]
 
-MAX_OPERATIONS = 1_000
 METHODS = ("get", "head", "post", "put", "patch", "delete")
 FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 MEDIA_TYPES = (r"application/([\w.+-]+\+)?json", FORM, MULTIPART, r"text/[\w.+-]+|application/xml")
@@ -24,6 +47,119 @@ OUR_HEADERS = re.compile(
 TOKEN = re.compile(r"[\w.~!#$%&'*+^`|-]+", re.ASCII)
 KEY_PLACES = ("header", "query", "cookie")
 STYLES_OF_2 = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
+
+
+def discover(entry: Entry, deadline: Deadline) -> Plugin:
+    """Return the plugin at an entry's address or in its file, by way of a manifest if need be."""
+    try:
+        return _openapi(entry.source, entry.settings, deadline)
+    except MALFORMED:
+        raise PluginError("What it sent is not in the form that its standard has.") from None
+
+
+def _openapi(source: Source, settings: Settings, deadline: Deadline) -> Plugin:
+    def get(url: str) -> dict[str, Any]:
+        reply = web_for(source, url, settings).send(HttpRequest("GET", url), deadline)
+        if reply.status != 200:
+            raise PluginError(f"{urlsplit(url).path} gave HTTP {reply.status}.")
+        return parse(reply.body)
+
+    url = "" if source.is_file else source.location
+    if url and urlsplit(url).path in ("", "/"):
+        url = urljoin(url, MANIFEST)
+    try:
+        document = get(url) if url else _read_file(source.location)
+    except PluginError:
+        if not url or "." in urlsplit(url).path or "?" in url:
+            raise
+        document = get(url := url.rstrip("/") + MANIFEST)  # A site under a path.
+    if "api" not in document or document.keys() & {"openapi", "swagger"}:
+        return read(document, url, source.server)
+
+    auth = document.get("auth") or {}
+    spec_url = urljoin(url, document["api"]["url"])
+    if source.is_file and "://" not in spec_url:
+        plugin = read(_read_file(Path(source.location).parent / spec_url), "", source.server)
+    else:
+        plugin = read(get(spec_url), spec_url, source.server)
+    operations = plugin.operations
+    if auth.get("type") in ("user_http", "service_http", "oauth"):
+        place = KeyPlace(scheme="Basic" if auth.get("authorization_type") == "basic" else "Bearer")
+        operations = [replace(each, key_place=each.key_place or place) for each in operations]
+    name = str(document.get("name_for_model") or plugin.name)
+    return replace(plugin, name=name, operations=operations)
+
+
+def _read_file(path: str | Path) -> dict[str, Any]:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return parse(file.read(MAX_BYTES + 1))
+    except OSError as error:
+        hint = "An address must start with http:// or https://."
+        raise PluginError(f"The file cannot be read: {error.strerror}. {hint}") from None
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Reads only JSON's types, as OpenAPI asks: `no`, `12:30` and `2024-01-01` are strings."""
+
+
+_Loader.yaml_implicit_resolvers = {}
+for _tag, _pattern in {
+    "null": "~|null|Null|NULL|",
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": "-?(0|[1-9][0-9]{0,30})",
+    "float": r"-?[0-9]+\.[0-9]+([eE][-+]?[0-9]{1,2})?|-?[0-9]+[eE][-+]?[0-9]{1,2}",
+    "merge": "<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+
+
+def parse(raw: bytes) -> dict[str, Any]:
+    """Read a JSON or YAML document from a stranger, within limits."""
+    if len(raw) > MAX_BYTES:
+        raise PluginError("It is larger than 5 MB.")
+    try:
+        text = decode(raw)
+        document = from_json(text, "It") if text.lstrip().startswith("{") else _from_yaml(text)
+    except UnicodeError:
+        raise PluginError("It is not UTF-8 text. Save it as UTF-8.") from None
+    except BadRequestError as error:
+        raise PluginError(str(error)) from None
+    if not isinstance(document, dict):
+        raise PluginError("It is neither a plugin manifest nor an OpenAPI document.")
+    return document
+
+
+def _from_yaml(text: str) -> Any:
+    try:
+        _check_size(text)
+        return from_json(json.dumps(yaml.load(text, _Loader), default=str), "It")
+    except (yaml.YAMLError, RecursionError, *MALFORMED) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f" (line {mark.line + 1})" if mark else ""
+        raise PluginError(f"It is neither valid JSON nor valid YAML{place}.") from None
+
+
+def _check_size(text: str) -> None:
+    """Check the size from the events alone, as building too deep a document crashes the parser."""
+    total, sizes = 0, {}
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total))
+            total += NODE_CHARACTERS
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = total - start
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = len(event.value) + NODE_CHARACTERS
+            total += sizes[event.anchor]
+        elif isinstance(event, yaml.AliasEvent):
+            total += sizes.get(event.anchor, MAX_EXPANDED)  # Unknown: it contains itself.
+        if len(opened) > MAX_JSON_DEPTH:
+            raise PluginError("It is nested too deeply.")
+        if total > MAX_EXPANDED:
+            raise PluginError("It is too large once its YAML aliases are written out.")
 
 
 def read(document: Node, url: str, server: str = "") -> Plugin:

@@ -16,7 +16,7 @@ from lambda_function.core.change import Change, Effect
 from lambda_function.core.errors import ToolError
 from lambda_function.core.turn import NO_RESULT, Arguments, Turn
 from lambda_function.features.plugins import PluginSettings
-from lambda_function.features.plugins.entries import Entry
+from lambda_function.features.plugins.plugin import Entry
 from lambda_function.features.plugins.python_files import where_and_why
 from lambda_function.plugin import current_asker, current_keys
 from lambda_function.services import event_loop

@@ -14,8 +14,7 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from device.text import decode
 from lambda_function.core.deadline import Deadline
 from lambda_function.features.plugins import PluginSettings
-from lambda_function.features.plugins.entries import Entry
-from lambda_function.features.plugins.plugin import Operation, Plugin
+from lambda_function.features.plugins.plugin import Entry, Operation, Plugin
 from lambda_function.features.plugins.schemas import of_arguments
 from lambda_function.plugin import current_keys
 

@@ -10,9 +10,7 @@ from lambda_function.core.deadline import Deadline
 from lambda_function.core.schemas import free_name
 from lambda_function.core.turn import Tool
 from lambda_function.features.plugins import cache, calls
-from lambda_function.features.plugins.access import advice_on_key, web_for
-from lambda_function.features.plugins.entries import Entry, entries
-from lambda_function.features.plugins.plugin import Plugin
+from lambda_function.features.plugins.plugin import Entry, Plugin, advice_on_key, entries, web_for
 from lambda_function.plugin import APPROVAL, READ_ONLY
 from lambda_function.storage.tables import Storage
 

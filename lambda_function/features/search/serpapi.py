@@ -8,7 +8,7 @@ from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
 from lambda_function.features.search import SearchSettings
 from lambda_function.language.detection import Language
-from lambda_function.services.http import Reply, fetch
+from lambda_function.services.http import HttpReply, fetch
 
 LOCALES: dict[Language, dict[str, str]] = {
     "en": {"hl": "en", "gl": "us"},
@@ -34,7 +34,7 @@ class _Search(GoogleSearch):  # type: ignore[misc]
         super().__init__(query | {"api_key": settings.serpapi_api_key})
         self.BACKEND, self._deadline = settings.serpapi_base_url, deadline
 
-    def get_response(self, path: str = "/search") -> Reply:
+    def get_response(self, path: str = "/search") -> HttpReply:
         url, parameters = self.construct_url(path)
         return _get(url, parameters, self._deadline)
 
@@ -57,7 +57,7 @@ def searches_left(settings: SearchSettings, deadline: Deadline) -> int:
     return int(account.get("total_searches_left", 0))
 
 
-def _get(url: str, parameters: dict[str, str], deadline: Deadline) -> Reply:
+def _get(url: str, parameters: dict[str, str], deadline: Deadline) -> HttpReply:
     """Return a reply that holds a JSON object, or raise a `ToolError` that says why not."""
     reply = fetch("GET", url, params=parameters, service="SerpAPI", deadline=deadline)
     if reply.status != 200:

@@ -1,15 +1,16 @@
-"""Hands a thinking model's reasoning back to it with the results of its calls, as it demands.
+"""A thinking model's reasoning: kept out of answers, and handed back with its calls' results.
 
 What is carried goes only to the model that it came from, since others refuse such fields. It lasts
 for a turn or a task, and is never shown or put into the history.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from lambda_function.core.text import digest
+from lambda_function.core.text import digest, well_formed
 from lambda_function.models.messages import CARRIED
 from lambda_function.models.profiles import Endpoint
 
@@ -22,6 +23,11 @@ DETAILS = "reasoning_details"
 # Google documents this value for calls that its model did not make.
 NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 NO_REASONING = " "  # Some servers take an empty text for a missing one.
+
+TAG = "think|thinking|thought|reasoning"
+BLOCKS = re.compile(rf"(?is)(?:\s*<({TAG})>.*?(?:</\1>|\Z))+")
+CODE_OR_TAG = re.compile(rf"(?is)```.*?```|`[^`\n]+`|<(/?)(?:{TAG})>")
+END_OF_A_THOUGHT = re.compile(r"""(?:\A|[.!?。！？…]["')」）]?|[^\s:：]\s*\n)\s*\Z""")
 
 
 def piece_of(message: Wire) -> Wire:
@@ -99,3 +105,22 @@ def _carried(message: BaseMessage, endpoint: Endpoint) -> dict[str, Any]:
 
 def _name(endpoint: Endpoint) -> str:
     return digest(endpoint.url, endpoint.model)
+
+
+def without_thinking(text: str) -> str:
+    """Return the answer that follows the reasoning. Text about the tags stays whole."""
+    text = well_formed(text).strip()
+    text = text[end_of_untagged_thinking(text) :]
+    return text[blocks.end() if (blocks := BLOCKS.match(text)) else 0 :].strip()
+
+
+def end_of_untagged_thinking(text: str) -> int:
+    """Return where reasoning ends whose opening tag the server put into the prompt, or 0."""
+    for found in CODE_OR_TAG.finditer(text):
+        if found[1] == "":  # An opening tag, so the next closing one is its pair.
+            break
+        before, after = text[: found.start()], text[found.end() :]
+        ends_a_line = after.startswith("\n") and after.strip() and before[-1:] != " "
+        if found[1] and (END_OF_A_THOUGHT.search(before[-200:]) or ends_a_line):
+            return found.end()
+    return 0

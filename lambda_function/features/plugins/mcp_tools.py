@@ -1,4 +1,4 @@
-"""Lists a server's tools, and calls one in the chat's own session."""
+"""Lists an MCP server's tools, and calls one in the chat's own session."""
 
 import contextlib
 import json
@@ -13,11 +13,15 @@ from lambda_function.core.errors import BotError, ToolError
 from lambda_function.core.records import encode
 from lambda_function.core.text import digest, to_json
 from lambda_function.core.turn import NO_RESULT, Arguments, Turn
-from lambda_function.features.plugins.entries import Entry
-from lambda_function.features.plugins.mcp import kept
-from lambda_function.features.plugins.mcp.connecting import HttpSession, Server
-from lambda_function.features.plugins.openapi import MAX_OPERATIONS
-from lambda_function.features.plugins.plugin import Operation, Plugin, PluginError
+from lambda_function.features.plugins import mcp_connections
+from lambda_function.features.plugins.mcp_connections import HttpSession, Server
+from lambda_function.features.plugins.plugin import (
+    MAX_OPERATIONS,
+    Entry,
+    Operation,
+    Plugin,
+    PluginError,
+)
 from lambda_function.features.plugins.schemas import of_arguments
 from lambda_function.services import event_loop
 from lambda_function.storage.partitions import days_from_now
@@ -56,7 +60,7 @@ def call(entry: Entry, turn: Turn, name: str, args: Arguments) -> str:
     whose = digest(entry.id, asker.id) if source.user else entry.id
     if source.command or source.is_sse:
         key = asker.session_id, f"{whose} {entry.storage.fence.erased_at(asker.session_id)}"
-        return _as_text(_run(server, _call_kept(key, server, name, args, meta), deadline))
+        return _as_text(_run(server, _call_pooled(key, server, name, args, meta), deadline))
     state, sk = entry.storage.of_session(asker.session_id), f"mcp#{whose}"
     earlier, begun = state.record(HttpSession, sk), list[HttpSession]()
     try:
@@ -70,15 +74,15 @@ def call(entry: Entry, turn: Turn, name: str, args: Arguments) -> str:
                 entry.storage.write(turn.message, [write])
 
 
-async def _call_kept(
+async def _call_pooled(
     key: tuple[str, str], server: Server, name: str, args: Arguments, meta: Any
 ) -> types.CallToolResult:
-    async with kept.client_for(key, server) as client:
+    async with mcp_connections.client_for(key, server) as client:
         with contextlib.suppress(MCPError):
             await client.list_tools(cache_mode="bypass")  # It may have ended since the last call.
             return await _call(client, name, args, meta)
-    kept.close(key)
-    async with kept.client_for(key, server) as client:
+    mcp_connections.close(key)
+    async with mcp_connections.client_for(key, server) as client:
         return await _call(client, name, args, meta)
 
 

@@ -10,8 +10,8 @@ from lambda_function.core.parts import Quote
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Turn
 from lambda_function.models.calls import Models
-from lambda_function.models.errors import ModelError
 from lambda_function.models.messages import REQUEST, without_pictures
+from lambda_function.models.provider_errors import ModelError
 
 KEPT_DESCRIPTIONS = 100
 QUESTION_CHARACTERS = 500

@@ -1,12 +1,17 @@
-"""Opens a connection to a server: by streamable HTTP, by the older SSE, or to a command."""
+"""Connections to MCP servers, and a pool of those that are their own session and so stay open.
 
+All of it runs on one event loop. MCP's SDK is slow to import, so only a call or a fetch loads this.
+"""
+
+import asyncio
 import json
 import logging
 import re
 import tempfile
+import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +26,15 @@ from lambda_function.core.errors import BotError, UnreachableError
 from lambda_function.core.records import Record
 from lambda_function.core.settings import Settings, variable
 from lambda_function.features.plugins import PluginSettings
-from lambda_function.features.plugins.access import web_for
-from lambda_function.features.plugins.plugin import PluginError
+from lambda_function.features.plugins.plugin import PluginError, web_for
 from lambda_function.features.plugins.sources import Source
-from lambda_function.services.http import MAX_REPLY_BYTES
-from lambda_function.services.web import Request
+from lambda_function.services.http import MAX_REPLY_BYTES, HttpRequest
 
 US = types.Implementation(name="kubifuri", version="1")
 SESSION_HEADER = "Mcp-Session-Id"
+
+MOST_OPEN = 8
+IDLE_SECONDS = 1800
 
 for _name in ("mcp", "client", "httpx2"):  # They log addresses and what servers have sent.
     logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
@@ -44,6 +50,8 @@ class HttpSession(Record):
 
 @dataclass
 class Server:
+    """Opens connections to one MCP server, and explains their failures."""
+
     source: Source
     settings: Settings
     account: str = ""  # Who is asking, if the server is to be told.
@@ -83,7 +91,7 @@ class Server:
                 "The MCP server wants a key. Put it into PLUGIN_KEYS; OAuth is not supported."
             )
         words = str(error) if isinstance(error, MCPError) else type(error).__name__
-        status = f"HTTP {self._status}: " * bool(self._status)
+        status = f"HTTP {self._status}: " if self._status else ""
         return PluginError(f"It did not answer as an MCP server should ({status}{words}).")
 
     @asynccontextmanager
@@ -135,7 +143,7 @@ class Server:
 
     def _http(self, *_: Any, **__: Any) -> httpx2.AsyncClient:
         """The SDK follows a redirect only on the same host, so the key goes to no other."""
-        source, request = replace(self.source, location=self._url), Request("POST", self._url)
+        source, request = replace(self.source, location=self._url), HttpRequest("POST", self._url)
         if (web := web_for(source, self._url, self.settings)).key:
             request = web.key_place.add(web.key, request)
         headers = httpx2.Headers(request.headers | {"Accept-Encoding": "identity"})
@@ -204,3 +212,54 @@ class _Capped(httpx2.AsyncByteStream):
 
     async def aclose(self) -> None:
         await self.stream.aclose()
+
+
+@dataclass
+class _Connection:
+    ready: "asyncio.Future[Client]" = field(default_factory=asyncio.Future)
+    task: "asyncio.Task[None] | None" = None
+    used_at: float = 0
+    callers: int = 0
+
+
+_pool: dict[tuple[str, str], _Connection] = {}
+
+
+@asynccontextmanager
+async def client_for(key: tuple[str, str], server: Server) -> AsyncIterator[Client]:
+    """Lend the pool's connection, or a new one. The key begins with the chat's session."""
+    if not (connection := _pool.pop(key, None)) or (connection.task and connection.task.done()):
+        connection = _Connection()
+        connection.task = asyncio.create_task(_hold(connection, server))
+    connection.used_at, _pool[key] = time.monotonic(), connection
+    connection.callers += 1
+    try:
+        for oldest in [k for k in list(_pool)[:-MOST_OPEN] if not _pool[k].callers]:
+            close(oldest)
+        yield await asyncio.shield(connection.ready)  # A slow start is there for the next turn.
+    finally:
+        connection.callers -= 1
+
+
+async def close_chat(session_id: str) -> None:
+    for key in [each for each in _pool if each[0] == session_id]:
+        close(key)
+
+
+def close(key: tuple[str, str]) -> None:
+    if (connection := _pool.pop(key, None)) and connection.task:
+        connection.task.cancel()
+        if connection.callers and not connection.ready.done():
+            connection.ready.set_exception(PluginError("The MCP server was closed as it started."))
+
+
+async def _hold(connection: _Connection, server: Server) -> None:
+    """Keep a connection open until it is idle. The task that entered the SDK must leave it."""
+    try:
+        async with server.connect() as client:
+            connection.ready.set_result(client)
+            while (left := connection.used_at + IDLE_SECONDS - time.monotonic()) > 0:
+                await asyncio.sleep(left)
+    except Exception as error:
+        if not connection.ready.done():
+            connection.ready.set_exception(error)
