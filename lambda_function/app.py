@@ -1,7 +1,7 @@
 """The one place that wires things: it lists the channels and features, and builds them.
 
 Each name is a folder, whose `__init__.py` may declare `SETTINGS`. Its `channel.py` or `feature.py`
-has a function `build`, and is imported only when it is needed, so a webhook loads no feature.
+names its class as `CHANNEL` or `FEATURE`. It is imported late, so a webhook loads no feature.
 A feature that needs setting up declares `is_on` there too, and the names of its `TOOLS`.
 """
 
@@ -260,6 +260,6 @@ class App:
     def _build(self, module: str) -> Any:
         if module not in self._built:
             with without_collecting():
-                build = import_module(f"lambda_function.{module}").build
-            self._built[module] = build(self, self.storage)
+                found = import_module(f"lambda_function.{module}")
+            self._built[module] = getattr(found, module.rpartition(".")[2].upper())(self)
         return self._built[module]

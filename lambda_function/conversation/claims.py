@@ -9,7 +9,6 @@ from lambda_function.core.turn import Tool, Turn
 from lambda_function.language import claims, grammar
 from lambda_function.language.claims import Claim, Patterns
 from lambda_function.language.grammar import has, is_asserted
-from lambda_function.language.phrases import say
 
 READ_CHARACTERS = 400  # Of each sentence, and of the user's message.
 REPORT_SENTENCES = 2
@@ -65,7 +64,7 @@ class ClaimCheck:
             reply = reply[: found[0].place.start] if self._worked else ""
         for start, stop in sorted({(f.place.start, f.place.stop) for f in found}, reverse=True):
             reply = reply[:start] + reply[stop:]
-        denials = [say(key, self._turn.language) for key in dict.fromkeys(keys)]
+        denials = [self._turn.say(key) for key in dict.fromkeys(keys)]
         return f"{reply.strip()}\n\n{' '.join(denials)}".strip()
 
     def safe_start(self, draft: str) -> str:
@@ -181,7 +180,7 @@ class ClaimCheck:
 
     def _proves(self, claim: Claim, names: list[str]) -> bool:
         return any(
-            claim.kind in tool.proves or (tool.is_added and claim.added_tools_prove)
+            claim.kind in tool.proves or (tool.is_dynamic and claim.added_tools_prove)
             for tool in self._tools(names)
         )
 
@@ -189,7 +188,7 @@ class ClaimCheck:
         """An added tool counts even if it only reads, since any verb may name what it does."""
         unasked = {c.kind for c in claims.known() if c.is_incidental and c not in self._asked}
         return any(
-            tool.is_added or (tool.changes and unasked.isdisjoint(tool.proves))
+            tool.is_dynamic or (tool.changes and unasked.isdisjoint(tool.proves))
             for tool in self._tools(names)
         )
 

@@ -8,7 +8,6 @@ from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command, plain, split
 from lambda_function.core.message import Message
 from lambda_function.core.turn import Turn
-from lambda_function.language.phrases import say
 from lambda_function.storage.collection import Storage
 from lambda_function.storage.sessions import Session
 
@@ -39,18 +38,18 @@ class Commands:
         if not command:
             return answer_yes_or_no(self._bot, self._storage, turn)
         if command.owners_only and not turn.person.is_owner:
-            return say("owners_only", turn.language)
+            return turn.say("owners_only")
         return command.run(turn, argument if command.takes_text else plain(argument))
 
     def _help(self, turn: Turn, _: str) -> str:
         theirs = [
             each for each in self.all().values() if turn.person.is_owner or not each.owners_only
         ]
-        lines = [say(f"help_{each.name}", turn.language) for each in theirs]
-        return "\n- ".join([say("help", turn.language), *lines])
+        lines = [turn.say(f"help_{each.name}") for each in theirs]
+        return "\n- ".join([turn.say("help"), *lines])
 
     def _new(self, turn: Turn, _: str) -> str:
         if turn.message.chat.is_group and not turn.person.is_owner:
-            return say("afresh_forbidden", turn.language)
+            return turn.say("afresh_forbidden")
         Session(self._storage, turn.message.chat.session_id).start_afresh()
-        return say("afresh", turn.language)
+        return turn.say("afresh")

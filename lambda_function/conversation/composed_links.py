@@ -13,7 +13,6 @@ from lambda_function.core.settings import Settings
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Arguments, Turn
 from lambda_function.language.links import LINK, trimmed
-from lambda_function.language.phrases import say
 
 ANY_LINK = LINK.replace("(?a)", "(?ai)")
 HOST_ALONE = r"[\w-]+\.\w+"  # Such as amazon.com or ASP.NET. It can carry nothing.
@@ -29,7 +28,7 @@ class ComposedLinks:
         """Return the text with a note in place of each link that nobody gave the model."""
         if not self._is_exposed:
             return text
-        note = say("link_dropped", self._turn.language)
+        note = self._turn.say("link_dropped")
 
         def labelled(match: re.Match[str]) -> str:
             is_a_link = re.search(ANY_LINK, match[2])

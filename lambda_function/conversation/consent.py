@@ -48,7 +48,7 @@ class Consent:
         """`is_exposed` says that whatever made the call had seen foreign words."""
         if not is_exposed and not self._follows_others(tool, args, action):
             return True
-        if action.always_asks or (tool.is_added and self._removes_unnamed(tool, args)):
+        if action.always_asks or (tool.is_dynamic and self._removes_unnamed(tool, args)):
             return False
         return self._turn.supplies(action.stores) or self._is_asked_for(tool)
 
@@ -79,7 +79,7 @@ class Consent:
             requests.append(self._bots_question)
         if any(self._asks_for(tool, each) for each in requests):
             return True
-        return tool.is_added and self._means(tool)
+        return tool.is_dynamic and self._means(tool)
 
     def _continues(self, tool: Tool) -> bool:
         """Return whether the message is "once more", or answers a question about the last one."""
@@ -95,7 +95,7 @@ class Consent:
         return tool.name not in done and not grammar.has(grammar.QUESTION, request)
 
     def _asks_for(self, tool: Tool, request: str) -> bool:
-        if not tool.is_added:
+        if not tool.is_dynamic:
             if tool.changes and request != self._bots_question:  # Only a photo answers a question.
                 request = without_questions(request)
             return bool(tool.asked_by) and _has(tool.asked_by, request)
@@ -105,7 +105,7 @@ class Consent:
         if not _fits_in_kind(tool, request):
             return False
         shared = _in_common(tool, request)
-        others = (each for each in self._turn.tools.all().values() if each.is_added)
+        others = (each for each in self._turn.tools.all().values() if each.is_dynamic)
         return bool(shared) and not any(shared < _in_common(each, request) for each in others)
 
     def _means(self, tool: Tool) -> bool:

@@ -48,12 +48,12 @@ def decide(bot: Bot, storage: Storage, turn: Turn, code: str, *, approve: bool) 
     if not person.is_owner and not (
         found and found.asker_approves and found.author == person.account
     ):
-        return say("owners_only", turn.language)
+        return turn.say("owners_only")
     if is_a_code and not found:
         store = Approvals.passed_on(storage, code) or here
     if not is_a_code or not (approval := store.decide(code, turn.id)):
         waiting = [f"`{each.code}` {each.tool}" for each in here.waiting() if person.is_owner]
-        return "\n- ".join([say("no_such_approval", turn.language), *waiting])
+        return "\n- ".join([turn.say("no_such_approval"), *waiting])
     tools, call = turn.tools, (approval.tool, json.loads(approval.args))
     assert isinstance(tools, Toolbox)
     if approve:
@@ -71,9 +71,9 @@ def decide(bot: Bot, storage: Storage, turn: Turn, code: str, *, approve: bool) 
 def _confirm(bot: Bot, store: Approvals, turn: Turn, asked: Approval, approve: bool) -> str:
     """Only its asker can confirm a call, since it runs with the rights of whoever does."""
     if asked.author != turn.person.account and (approve or not turn.person.is_owner):
-        return say("not_yours_to_confirm", turn.language)
+        return turn.say("not_yours_to_confirm")
     if not store.decide(asked.code, turn.id):
-        return say("no_such_approval", turn.language)
+        return turn.say("no_such_approval")
     tools, lines = turn.tools, []
     assert isinstance(tools, Toolbox)
     turn.has_foreign_words = True  # Whatever the calls store may be someone else's words.
@@ -88,17 +88,15 @@ def _confirm(bot: Bot, store: Approvals, turn: Turn, asked: Approval, approve: b
     store.finish(asked.code, step.result, ok=step.ok)
     for feature in bot.features:
         feature.decided(turn, asked)
-    return "\n\n".join(lines) or say("not_confirmed", turn.language)
+    return "\n\n".join(lines) or turn.say("not_confirmed")
 
 
 def _confirmed(turn: Turn, step: Step, words: str) -> str:
     result = fenced(cut(step.result, SHOWN_CHARACTERS))
     if not step.ok:
-        return (
-            f"{say('confirmed_but_failed', turn.language, call=words)}\n{step.user_text or result}"
-        )
+        return f"{turn.say('confirmed_but_failed', call=words)}\n{step.user_text or result}"
     done = f"{DONE}{step.change or words}"
-    return f"{done}\n{result}" if turn.tools.all()[step.tool].is_added else done
+    return f"{done}\n{result}" if turn.tools.all()[step.tool].is_dynamic else done
 
 
 def _tell_the_asker(bot: Bot, turn: Turn, approval: Approval, step: Step, approve: bool) -> Turn:

@@ -114,7 +114,7 @@ def forget(turn: Turn, answer: str) -> str:
             if erasure.account in (None, person_id):
                 Visits(turn.storage).forget(person_id, erasure.session_id)
     requests.delete(key).apply()
-    return say("forgotten", turn.language)
+    return turn.say("forgotten")
 
 
 def _warning(turn: Turn, wants_all: bool) -> str:

@@ -7,7 +7,6 @@ from lambda_function.core.feature import Feature
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
 from lambda_function.language.grammar import without_closing_questions
-from lambda_function.language.phrases import say
 
 DONE = "✓ "  # It begins each line that lists a change.
 
@@ -23,9 +22,9 @@ def truthful(turn: Turn, features: Iterable[Feature], reply: str) -> str:
     names = {change.partition(" ")[0] for change in turn.tools.failed_changes}
     names -= {name for approval in turn.tools.waiting.values() for name in approval.tools}
     names -= {name for name, tool in turn.tools.all().items() if tool.explains_failure}
-    names -= {step.tool for step in turn.steps if turn.is_told and step.user_text}
+    names -= {step.tool for step in turn.steps if turn.is_in_own_words and step.user_text}
     failed = ", ".join(map(as_code, sorted(names)))
-    warnings = [say("not_done", turn.language, tools=failed)] if failed else []
+    warnings = [turn.say("not_done", tools=failed)] if failed else []
     # Approvals come first: a code fence that the model left open would change how they look.
     parts = [*_notices(turn, to_confirm=False), reply, _changes(turn, reply), *warnings]
     return "\n\n".join(filter(None, [*parts, *_notices(turn, to_confirm=True)]))
@@ -39,7 +38,7 @@ def without_changes(reply: str) -> str:
 def failure_report(turn: Turn, why: str) -> str:
     """Return why the turn stopped, and the steps that it had taken."""
     lines = [step.line(turn.language) for step in turn.steps]
-    done = [say("done_so_far", turn.language), *dict.fromkeys(lines)] if lines else []
+    done = [turn.say("done_so_far"), *dict.fromkeys(lines)] if lines else []
     notices = [*_notices(turn, to_confirm=False), *_notices(turn, to_confirm=True)]
     return "\n\n".join(["\n".join([why, *done]), *notices])
 
@@ -51,7 +50,7 @@ def _changes(turn: Turn, reply: str) -> str:
     made = [
         s
         for s in turn.steps
-        if s.change and not (turn.is_told and s.user_text and s.user_text in reply)
+        if s.change and not (turn.is_in_own_words and s.user_text and s.user_text in reply)
     ]
     return "\n".join(f"{DONE}{step.change}" for step in made)
 

@@ -8,7 +8,6 @@ from lambda_function.core.entries import Entry
 from lambda_function.core.errors import Question, ToolIsOffError
 from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Turn
-from lambda_function.language.phrases import say
 from lambda_function.language.sentence_files import check
 from lambda_function.language.templates import NO_OWN, readings
 from lambda_function.language.when import completed
@@ -18,7 +17,7 @@ def answer(turn: Turn, features: Sequence[Feature], window: list[Entry]) -> str 
     handlers = {name: run for feature in features for name, run in feature.reflexes().items()}
     handlers["stop"] = lambda turn, _: _stop(turn, features)
     question, usual_language = _open_question(turn, window), turn.language
-    if (own := turn.own_sentences or NO_OWN) is not NO_OWN:
+    if (own := turn.bot.settings.sentences or NO_OWN) is not NO_OWN:
         check(own)
     names = [name for feature in features for name in feature.names()]
     after = question.about if question else ""
@@ -30,7 +29,7 @@ def answer(turn: Turn, features: Sequence[Feature], window: list[Entry]) -> str 
         try:
             text = handlers[heard.intent](turn, slots)
         except ToolIsOffError:
-            return say("tool_is_off", turn.language)
+            return turn.say("tool_is_off")
         if text is not None:
             if turn.steps and (asked := turn.steps[-1].question):
                 turn.question = replace(asked, slots=slots | asked.slots)
@@ -41,7 +40,7 @@ def answer(turn: Turn, features: Sequence[Feature], window: list[Entry]) -> str 
 
 def _stop(turn: Turn, features: Sequence[Feature]) -> str:
     said = [feature.stop(turn) for feature in features]
-    return " ".join(filter(None, said)) or turn.answer("stopped")
+    return " ".join(filter(None, said)) or turn.say("stopped")
 
 
 def _open_question(turn: Turn, window: list[Entry]) -> Question | None:

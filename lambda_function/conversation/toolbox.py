@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from lambda_function.conversation import approvals
-from lambda_function.conversation.choosing import find_tools
 from lambda_function.conversation.composed_links import ComposedLinks
+from lambda_function.conversation.tool_selection import find_tools
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action, Approval, Call, Change, ToolResult
 from lambda_function.core.errors import (
@@ -121,7 +121,7 @@ class Toolbox:
             result, ok = ToolResult(str(error) if is_ours else INTERNAL_ERROR), False
         self._turn.approval = outer
         self._turn.photos += result.photos
-        is_kept = not tool or tool.is_kept or not ok
+        is_kept = not tool or tool.store_result or not ok
         is_kept &= all(each.is_kept for each in self._turn.steps[before:])  # Code may print them.
         step = self.step(name, args, result.text, ok=ok, started=started)
         step = replace(step, user_text=self._cleaned(result.user_text), is_kept=is_kept, **notes)

@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from lambda_function.coldstart.imports import importing_the_agent, without_collecting
+from lambda_function.coldstart.imports import without_collecting
 from lambda_function.conversation.commands import Commands
 from lambda_function.conversation.foreign_words import note_foreign_words
+from lambda_function.conversation.modes import new_agent
 from lambda_function.conversation.notices import Notices
 from lambda_function.conversation.outcomes import failure_report
 from lambda_function.conversation.toolbox import Toolbox
@@ -22,7 +23,7 @@ from lambda_function.core.reply import Reply
 from lambda_function.core.text import well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.language import detection
-from lambda_function.language.phrases import has_a_phrase, say
+from lambda_function.language.phrases import has_a_phrase
 from lambda_function.services.dynamodb import (
     ConditionFailedError,
     Item,
@@ -60,7 +61,6 @@ class Conversation:
         turn.is_zone_a_guess = not message.person.timezone and not self._settings.timezone
         turn.tools = Toolbox(turn, self._bot, self._storage)
         turn.sink = self._bot.sink
-        turn.own_sentences = self._settings.sentences
         name_the_turn(turn)
         return turn
 
@@ -112,10 +112,7 @@ class Conversation:
         measure(InputTokens=turn.usage.input_tokens, OutputTokens=turn.usage.output_tokens)
 
     def agent(self, turn: Turn) -> "Agent":
-        with importing_the_agent():  # Most of a cold start; commands and reflexes skip it.
-            from lambda_function.conversation.agent.loop import Agent
-
-        return Agent(turn, self._bot.features, self._storage)
+        return new_agent(turn, self._bot.features, self._storage)
 
     def _answer_and_save(self, turn: Turn) -> Reply:
         session, notices = Session(self._storage, turn.message.chat.session_id), Notices(self._bot)
@@ -129,10 +126,15 @@ class Conversation:
         note_foreign_words(turn, recent, window.summary.text)
         postponed = [(texts[turn.language], mark) for texts, mark in untold]
 
+        # A command or a reflex stores its turn without loading LangChain.
         append: Append = partial(session.append, window=window)
         if not (reply := self._without_a_model(turn)):
             agent = self.agent(turn)
-            text = self._settings.redact(well_formed(agent.answer(recent, window)))
+            history = agent.history(window)
+            text, append = (
+                self._settings.redact(well_formed(agent.answer(history))),
+                history.add_turn,
+            )
             reply = Reply(text, "model", turn.steps, turn.usage)
 
         if self._bot.channels[message.chat.channel].rations_pushes:
@@ -213,7 +215,7 @@ class Conversation:
 def _with_photos(reply: Reply, names: list[str], turn: Turn) -> Reply:
     if names:
         return replace(reply, photos=names)
-    return replace(reply, text=f"{reply.text}\n\n{say('photo_not_kept', turn.language)}")
+    return replace(reply, text=f"{reply.text}\n\n{turn.say('photo_not_kept')}")
 
 
 def _own(message: Message, window: list[Entry]) -> list[Entry]:

@@ -1,7 +1,7 @@
 """A channel: one way in which people reach the bot, and the bot reaches them."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -13,7 +13,6 @@ from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError
 from lambda_function.core.jobs import Envelope, Job
 from lambda_function.core.message import CONSOLE, Attempt, Chat, Message, Person, Role, Sender
-from lambda_function.core.settings import Settings
 from lambda_function.core.text import digest, well_formed
 from lambda_function.language.detection import Language
 
@@ -123,9 +122,6 @@ class Channel(Component):
     is_spoken = False
     rations_pushes = False  # Whether a message that answers nothing costs quota.
 
-    def __init__(self, settings: Settings, granted_role: Callable[[str], Role | None]) -> None:
-        self._general, self._granted_role = settings, granted_role
-
     @property
     def is_on(self) -> bool:
         return True
@@ -149,11 +145,11 @@ class Channel(Component):
 
     def role(self, sender: Sender) -> Role:
         """Return the sender's role now. What was decided of a person outranks their group."""
-        settings = self._general
+        settings = self.bot.settings
         account = sender.account if self.owns(sender.account) else ""
         if account in settings.owner_ids:
             return "owner"
-        granted = self._granted_role(account) if account else None
+        granted = self.bot.granted_role(account) if account else None
         if granted == "owner":
             return "owner"
         if granted == "member" or account in settings.allowed_ids:
@@ -167,9 +163,9 @@ class Channel(Component):
     def is_let_in_with_others(self, sender: Sender) -> bool:
         """Return whether an owner has let in all who write where the sender does."""
         room = self.room(sender)
-        if room in self._general.allowed_ids:
+        if room in self.bot.settings.allowed_ids:
             return True
-        return sender.in_group and self._granted_role(room) in ("member", "owner")
+        return sender.in_group and self.bot.granted_role(room) in ("member", "owner")
 
     def quota(self) -> Quota | None:
         """Ask the service for its quota, if it has one. The owners are warned when it runs low."""
@@ -229,7 +225,7 @@ class Channel(Component):
             chat=chat,
             person=person,
             attempt=attempt,
-            parts=(self._general.redact(well_formed(text)),),
+            parts=(self.bot.settings.redact(well_formed(text)),),
             external_id=sender.message_id,
             was_heard=self.is_spoken,
             stated_role=sender.stated_role,

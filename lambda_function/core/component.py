@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.gateway import Request, Response
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt
+
+if TYPE_CHECKING:
+    from lambda_function.core.bot import Bot
 
 # Says how a part is, or raises `SwitchedOffError` or a `BotError` that names the cure.
 Check = Callable[[Deadline], str]
@@ -25,6 +29,9 @@ class Route:
 
 
 class Component:
+    def __init__(self, bot: "Bot") -> None:
+        self.bot, self.storage = bot, bot.storage
+
     def routes(self) -> list[Route]:
         return []
 

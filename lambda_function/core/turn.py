@@ -20,7 +20,6 @@ from lambda_function.language.detection import Language
 from lambda_function.language.grammar import without_questions
 from lambda_function.language.phrases import has_a_phrase, say
 from lambda_function.language.ranking import keywords, shared_keywords
-from lambda_function.language.sentence_files import OwnSentences
 
 if TYPE_CHECKING:
     from lambda_function.core.bot import Bot
@@ -52,7 +51,6 @@ class Turn:
     is_zone_a_guess: bool = False  # Neither the person nor TIMEZONE has given it.
     sink: Sink | None = None
     steps: list[Step] = field(default_factory=list)
-    usage: Usage = field(default_factory=Usage)
     calls: list[ModelCall] = field(default_factory=list)
     started_at: float = field(default_factory=time.time)
     task_id: str = ""  # With `earlier_steps`, set if the turn is one of a task's.
@@ -62,8 +60,7 @@ class Turn:
     # The model sees words from a file, a page, a quote, a picture or another program.
     has_foreign_words: bool = False
     overheard: list[str] = field(default_factory=list)  # Foreign only for a call that follows them.
-    own_sentences: OwnSentences | None = None
-    is_told: bool = False  # The reply is the tools' `user_text`, and no words of a model's.
+    is_in_own_words: bool = False  # The reply is the tools' `user_text`, and no words of a model's.
     question: Question | None = None  # What the reply asks, if a reflex can read the answer.
     opening: str = ""  # It goes before the reply, and not into the history.
     buttons: list[Button] = field(default_factory=list)  # Beside those of its approvals.
@@ -76,6 +73,13 @@ class Turn:
     @property
     def person(self) -> Person:
         return self.message.person
+
+    @property
+    def usage(self) -> Usage:
+        answered = [call for call in self.calls if not call.error]
+        read = sum(call.input_tokens for call in answered)
+        written = sum(call.output_tokens for call in answered)
+        return Usage(read, written, read + written, len(answered))
 
     @property
     def storage(self) -> "Storage":
@@ -145,7 +149,7 @@ class Turn:
         said = " ".join([self.message.text, *self.said_before[:2]])
         return isinstance(words, str) and bool(words.strip()) and _fold(words) in _fold(said)
 
-    def answer(self, key: str, /, **values: object) -> str:
+    def say(self, key: str, /, **values: object) -> str:
         """Return a phrase in the turn's language."""
         return say(key, self.language, **values)
 
@@ -159,7 +163,7 @@ class Turn:
     def run_and_tell(self, tool: str, args: Arguments) -> str:
         """Call a tool for a reflex, and return the answer."""
         step = self.tools.execute(tool, args, "person")
-        return step.user_text or self.answer("done" if step.ok else "failed", why=step.result)
+        return step.user_text or self.say("done" if step.ok else "failed", why=step.result)
 
     def explain(self, error: BotError) -> str:
         """Return what went wrong, in the person's language and as fully as they may know it."""
@@ -198,6 +202,17 @@ class Example:
     made_up: tuple[str, ...] = ()  # Its facts. An answer that has one has copied it.
 
 
+@dataclass(frozen=True)
+class Hints:
+    """How a tool helps a small model. No other model needs any of it."""
+
+    cues: Callable[[], list[str]] = list  # Words that put the tool before it.
+    is_sensible: Callable[[Turn], bool] | None = None  # If not, it is kept from the tool.
+    preset_args: Callable[[Turn], Arguments] | None = None  # What it need not be asked for.
+    check_args: Callable[[Turn, Arguments], Arguments] | None = None  # Drops what it invents.
+    examples: tuple[Example, ...] = ()
+
+
 @dataclass
 class Tool:
     """Something that a model, a reflex or code can call. Its traits are all the policy there is.
@@ -231,24 +246,18 @@ class Tool:
     asker_approves: bool = False  # Whoever asked for the call may, though they are no owner.
     may_retry: bool = False  # If its server could not be reached.
     runs_code: bool = False  # It calls other tools.
-    is_kept: bool = (
-        True  # If not, its result quotes what may be erased elsewhere, and is not stored.
-    )
+    store_result: bool = True  # Not if it quotes what may be erased elsewhere.
     is_work: bool = True  # It counts towards a task.
     proves: tuple[str, ...] = ()  # The kinds of claim that its success makes true.
-    is_added: bool = False  # A plugin's, or self-built. There may be more than a model is shown.
+    is_dynamic: bool = False  # A plugin's, or self-built. There may be more than a model is shown.
 
     # Seldom needed.
     choices: Callable[[], dict[str, list[str]]] = dict  # An argument with none is hidden.
-    cues: Callable[[], list[str]] = list  # Words that put it before a small model.
     is_choosable: bool = True  # A chat's list of tools can leave it out.
     explains_failure: bool = False  # Its feature words the failure, in `Feature.correct`.
     target: Callable[[Turn, Arguments], str] | None = None  # Success at one mends no other.
     prepare: Callable[[Turn, Arguments], Arguments] | None = None  # Rewrites a model's arguments.
-    known: Callable[[Turn], Arguments] | None = None  # What a small model need not be asked for.
-    ground: Callable[[Turn, Arguments], Arguments] | None = None  # Drops what a small one invents.
-    is_sensible: Callable[[Turn], bool] | None = None  # If not, a small model is kept from it.
-    examples: tuple[Example, ...] = ()
+    hints: Hints = field(default_factory=Hints)
 
     def __post_init__(self) -> None:
         self.name = self.name or self.run.__name__

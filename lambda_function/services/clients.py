@@ -1,22 +1,15 @@
-"""Builds the AWS and HTTP clients, once, so that warm invocations keep their connections."""
+"""Builds the AWS clients, once, so that warm invocations keep their connections."""
 
-import json
-import logging
 import threading
 import time
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import boto3
-import botocore.session
 from botocore.config import Config
 
 from lambda_function.coldstart.imports import without_collecting
-from lambda_function.coldstart.service_models import KnownServices
 from lambda_function.core.settings import variable
-
-if TYPE_CHECKING:
-    import requests
 
 # boto3's own 60 s would outlast the function.
 AWS_CONFIG = Config(
@@ -43,12 +36,7 @@ _building = threading.Lock()  # Clients are safe to share between threads; sessi
 def aws(service: str, endpoint: str = "") -> Any:
     with _building:
         identity = variable("AWS_ACCESS_KEY_ID")
-        return _refreshed(_aws(identity, service, endpoint or variable("AWS_ENDPOINT_URL")))
-
-
-def http(*, public_only: bool = False) -> "requests.Session":
-    session: requests.Session = _refreshed(_http(public_only))
-    return session
+        return refreshed(_aws(identity, service, endpoint or variable("AWS_ENDPOINT_URL")))
 
 
 def error_code(error: Exception) -> str:
@@ -57,7 +45,7 @@ def error_code(error: Exception) -> str:
     return str(response.get("Error", {}).get("Code", ""))
 
 
-def _refreshed(client: Any) -> Any:
+def refreshed(client: Any) -> Any:
     """Close a client's idle connections. Lambda drops them unannounced, which fails a request."""
     now = time.time()
     if now - _used_at.get(client, now) > IDLE_SECONDS:
@@ -68,41 +56,11 @@ def _refreshed(client: Any) -> Any:
 
 @cache
 def _session(identity: str) -> boto3.Session:
-    inner = botocore.session.get_session()
-    inner.register_component("data_loader", KnownServices())
-    return boto3.Session(region_name=variable("AWS_REGION") or None, botocore_session=inner)
+    return boto3.Session(region_name=variable("AWS_REGION") or None)
 
 
 @cache
 def _aws(identity: str, service: str, endpoint: str) -> Any:
     config = AWS_CONFIG.merge(SERVICE_CONFIGS.get(service, Config()))
     with without_collecting():
-        client = _session(identity).client(service, endpoint_url=endpoint or None, config=config)
-    client.meta.events.register("before-parse.dynamodb", _keep_as_json)
-    return client
-
-
-def _keep_as_json(response_dict: Any, customized_response_dict: Any, **_: object) -> None:
-    """botocore would walk every value of an item only to copy it: a sixth of a warm turn."""
-    if response_dict["status_code"] == 200:
-        customized_response_dict.update(json.loads(response_dict["body"]))
-        response_dict["body"] = b"{}"
-
-
-@cache
-def _http(public_only: bool) -> "requests.Session":
-    from http.cookiejar import DefaultCookiePolicy
-
-    import requests
-
-    logging.getLogger("urllib3").setLevel(logging.ERROR)  # Its warnings quote URLs, keys and all.
-    session = requests.Session()
-    session.headers["User-Agent"] = "kubifuri"
-    session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # Everyone shares it.
-    if public_only:
-        from lambda_function.services.public import PublicAdapter
-
-        session.trust_env = False  # A proxy would look the name up itself, unchecked.
-        session.mount("http://", PublicAdapter())
-        session.mount("https://", PublicAdapter())
-    return session
+        return _session(identity).client(service, endpoint_url=endpoint or None, config=config)

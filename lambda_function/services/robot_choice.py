@@ -37,7 +37,7 @@ class RobotChoice:
         """Return the values of a tool's `robot`. With only one robot, it is hidden."""
         return {"robot": [each.name for each in self.all()] if self.settings.names[1:] else []}
 
-    def known(self, turn: Turn) -> Arguments:
+    def preset_args(self, turn: Turn) -> Arguments:
         """Return the robot for a small model, which would pick any."""
         if not self.settings.names[1:]:
             return {}

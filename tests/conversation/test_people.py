@@ -7,7 +7,7 @@ import time
 import pytest
 
 from lambda_function.app import App
-from lambda_function.storage.access import GRANTS, NOTICES
+from lambda_function.storage.access import GRANTS, NOTICES, WAITING
 from tests.fakes import line
 from tests.fakes.model import calls, relay, says
 from tests.fakes.server import Reply

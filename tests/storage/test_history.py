@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import HumanMessage, messages_from_dict
 
-from lambda_function.conversation.agent.prompt import recent_messages
-from lambda_function.features.plugins.entries import entries
+from lambda_function.conversation.history import recent_messages
+from lambda_function.core import entries
+from lambda_function.core.entries import Entry
 from lambda_function.services.dynamodb import encode
 from tests.fakes.aws_proxy import aws_error, operation
 from tests.fakes.model import calls, says
@@ -240,7 +241,7 @@ TURN = [
 
 @given(st.lists(st.sampled_from(TURN), max_size=30), st.integers(16, 3000))
 def test_any_window_starts_at_a_human_and_keeps_calls_with_results(window, max_bytes):
-    shown = recent_messages(window, max_bytes, {})
+    shown = recent_messages([*map(Entry.from_item, window)], max_bytes, {})
     assert not shown or shown[0].type == "human"
     asked = [bool(getattr(message, "tool_calls", None)) for message in shown]
     assert [False, *asked] == [*(message.type == "tool" for message in shown), False]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from lambda_function.app import App, load_collections
+from lambda_function.features.reminders.store import REMINDERS
 from lambda_function.storage.collection import DAY_SECONDS, collection_of
 from tests.channels.test_room import ROOM, room  # noqa: F401  A fixture.
 from tests.fakes import line, slack
@@ -160,7 +161,7 @@ def forget(say, what=""):
 def test_each_erase_takes_what_it_names_and_nothing_else(
     channels,
     bot,
-    room,
+    room,  # noqa: F811
     site,
     embedder,
     tmp_path,

@@ -9,12 +9,10 @@ from lambda_function.channels.api.diagnostics import Diagnostics
 from lambda_function.channels.api.overview import Overview
 from lambda_function.channels.api.sessions import Sessions
 from lambda_function.channels.api.traces import TraceRoutes
-from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Messenger, Post
 from lambda_function.core.component import Route
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.message import CONSOLE, Message, Role, Sender
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.inbox import Inbox
 
 
@@ -22,29 +20,25 @@ class Api(Channel):
     name, title = "api", "API"
     has_accounts = False
 
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        super().__init__(bot.settings, bot.granted_role)
-        self._bot, self._storage = bot, storage
-
     def routes(self) -> list[Route]:
-        parts = self._bot, self._storage, self
-        sessions, traces = Sessions(*parts), TraceRoutes(self._storage)
+        parts = self.bot, self.storage, self
+        sessions, traces = Sessions(*parts), TraceRoutes(self.storage)
         return [
             Route("POST", "/chat", Chat(*parts).post),
-            Route("POST", "/uploads", partial(attachments.upload, self._storage)),
+            Route("POST", "/uploads", partial(attachments.upload, self.storage)),
             Route("POST", "/diagnostics", Diagnostics(*parts).run),
             Route("GET", "/version", operations.read_version),
-            Route("POST", "/upkeep", partial(operations.start_upkeep, self._bot)),
+            Route("POST", "/upkeep", partial(operations.start_upkeep, self.bot)),
             Route("GET", "/sessions", sessions.index),
             Route("GET", "/sessions/.+/messages", sessions.read),
             Route("POST", "/sessions/.+/messages", sessions.append),
             Route("GET", "/sessions/.+/inbox", sessions.inbox),
             Route("GET", "/sessions/.+/records", sessions.records),
-            Route("GET", "/sessions/.+/overview", Overview(self._bot, self._storage).read),
+            Route("GET", "/sessions/.+/overview", Overview(self.bot, self.storage).read),
             Route("GET", "/sessions/.+/traces", traces.index),
             Route("GET", "/sessions/.+/trace", traces.read),
             Route("DELETE", "/sessions/.+", sessions.erase),
-            *console_routes(self._bot, self._storage),
+            *console_routes(self.bot, self.storage),
         ]
 
     def role(self, sender: Sender) -> Role:
@@ -57,7 +51,7 @@ class Api(Channel):
         return {}
 
     def messenger(self, message: Message, address: dict[str, str]) -> Messenger:
-        return _InboxMessenger(Inbox(self._storage, message.chat.session_id), message)
+        return _InboxMessenger(Inbox(self.storage, message.chat.session_id), message)
 
 
 class _InboxMessenger(Messenger):
@@ -68,5 +62,4 @@ class _InboxMessenger(Messenger):
         self._inbox.add(self._cause, post.key, post.texts[0])
 
 
-def build(bot: Bot, storage: Storage) -> Channel:
-    return Api(bot, storage)
+CHANNEL = Api

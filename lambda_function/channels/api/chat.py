@@ -34,7 +34,6 @@ from lambda_function.core.records import encode
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Turn
-from lambda_function.language.phrases import say
 from lambda_function.storage import uploads
 from lambda_function.storage.collection import Storage
 from lambda_function.storage.people import Profiles
@@ -130,7 +129,7 @@ class Chat:
         with contextlib.suppress(TimeoutError, BotError):
             if saved := Deadline.after(GIVE_UP_SECONDS).run(stop):
                 return saved
-        text = failure_report(turn, say("timeout", turn.language))
+        text = failure_report(turn, turn.say("timeout"))
         raise TurnError(text, code="timeout", status=504, steps=[*turn.steps])
 
     def _message(self, fields: dict[str, Any], key: object, files: list[Any]) -> Message:

@@ -53,7 +53,7 @@ class Sessions:
         )
 
     def append(self, request: Request) -> Response:
-        from lambda_function.storage.chat_history import SessionHistory
+        from lambda_function.conversation.history import SessionHistory
 
         check_writable(self._bot, session_id := session_id_of(request))
         entries = request.json_object().get("messages")
@@ -68,7 +68,7 @@ class Sessions:
             cause = self._channel.message(Sender(session_id=session_id), "", self._bot.attempt)
             session = Session(self._storage, session_id)
             writes = once(self._storage, session_id) + self._storage.fence.checks(cause)
-            SessionHistory(session, session.window()).add_with(messages, writes)
+            SessionHistory(session).add_with(messages, writes)
             for feature in self._bot.features:
                 feature.stored(cause, by_model=True, has_archived=len(messages) >= WINDOW_MESSAGES)
         return respond({"session_id": session_id, "appended": len(messages)})

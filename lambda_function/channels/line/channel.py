@@ -20,7 +20,6 @@ from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Message
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.collection import Storage
 
 if TYPE_CHECKING:
     from lambda_function.channels.line.photo_sets import PhotoSets
@@ -31,9 +30,9 @@ class Line(Channel):
     name, title = "line", "LINE"
     rations_pushes = True
 
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        super().__init__(bot.settings, bot.granted_role)
-        self._bot, self._storage, self._settings = bot, storage, bot.settings.of(LineSettings)
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._settings = bot.settings.of(LineSettings)
 
     @property
     def is_on(self) -> bool:
@@ -67,7 +66,7 @@ class Line(Channel):
         from lambda_function.channels.line import quota
 
         if found := quota.read(self._settings) if self.is_on else None:
-            quota.warn_if_low(self._bot, found)
+            quota.warn_if_low(self.bot, found)
         return found
 
     def recipients(self, session_id: str) -> int:
@@ -98,17 +97,17 @@ class Line(Channel):
     def _quotable(self, session_id: str) -> "Quotable":
         from lambda_function.channels.line.store import Quotable
 
-        return Quotable(self._storage, session_id)
+        return Quotable(self.storage, session_id)
 
     def _photo_sets(self, job: Job) -> "PhotoSets":
         from lambda_function.channels.line.photo_sets import PhotoSets
 
-        return PhotoSets(self._bot, self._storage, job.message.session_id)
+        return PhotoSets(self.bot, self.storage, job.message.session_id)
 
     def _photo(self, request: Request) -> Response:
         from lambda_function.channels.line import photos
 
-        return photos.serve(self._settings, self._storage, request)
+        return photos.serve(self._settings, self.storage, request)
 
     def _webhook(self, request: Request) -> Response:
         self._verify(request)
@@ -122,7 +121,7 @@ class Line(Channel):
                 log_failure("event skipped", error)
                 continue
             if job:
-                Queue(self._general).send(job)
+                Queue(self.bot.settings).send(job)
         return respond({})
 
     def _verify(self, request: Request) -> None:
@@ -142,8 +141,7 @@ class Line(Channel):
             raise BotError(
                 "LINE refused LINE_CHANNEL_ACCESS_TOKEN. Issue one on the Messaging API tab."
             )
-        return signed_in(self, self._storage, reply.json_object().get("displayName"))
+        return signed_in(self, self.storage, reply.json_object().get("displayName"))
 
 
-def build(bot: Bot, storage: Storage) -> Channel:
-    return Line(bot, storage)
+CHANNEL = Line

@@ -14,7 +14,6 @@ from lambda_function.core.robots import ROBOT, RobotSettings
 from lambda_function.language.detection import NAMES, Language
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.collection import Storage
 
 KINDS = ("heard", "interrupted")
 
@@ -24,9 +23,9 @@ class Room(Channel):
     has_accounts = False
     is_spoken = True
 
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        super().__init__(bot.settings, bot.granted_role)
-        self._bot, self._storage, self._settings = bot, storage, bot.settings.of(RobotSettings)
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._settings = bot.settings.of(RobotSettings)
 
     @property
     def is_on(self) -> bool:
@@ -48,7 +47,7 @@ class Room(Channel):
                 id=event.id, session_id=account, account=account, text=event.text, language=language
             )
             address = {"to": str(robot), "answer": event.answer}
-            Queue(self._general).send(
+            Queue(self.bot.settings).send(
                 Job(channel=ROBOT, kind=event.kind, message=message, payload=address)
             )
 
@@ -57,7 +56,7 @@ class Room(Channel):
 
     def role(self, sender: Sender) -> Role:
         """An owner has enrolled it, so it need not be let in."""
-        is_listed = self.owns(sender.account) and sender.account in self._general.owner_ids
+        is_listed = self.owns(sender.account) and sender.account in self.bot.settings.owner_ids
         return "owner" if is_listed else "member"
 
     def address(self, session_id: str) -> dict[str, str]:
@@ -71,16 +70,15 @@ class Room(Channel):
     def messenger(self, message: Message, address: dict[str, str]) -> Messenger:
         from lambda_function.channels.robot.messenger import Voice
 
-        return Voice(address["to"], self._storage, message, was_asked="answer" in address)
+        return Voice(address["to"], self.storage, message, was_asked="answer" in address)
 
     def _heard(self, job: Job, attempt: Attempt) -> None:
         job = replace(job, kind="message")
-        self._bot.reply(job, self.message_of(job, attempt))
+        self.bot.reply(job, self.message_of(job, attempt))
 
     def _interrupted(self, job: Job, _: Attempt) -> None:
         session_id = job.message.session_id
-        mark_as_cut_off(self._storage, session_id, job.payload["answer"], job.message.text)
+        mark_as_cut_off(self.storage, session_id, job.payload["answer"], job.message.text)
 
 
-def build(bot: Bot, storage: Storage) -> Channel:
-    return Room(bot, storage)
+CHANNEL = Room

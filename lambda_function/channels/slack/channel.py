@@ -16,7 +16,6 @@ from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Message, Sender
 from lambda_function.services.dynamodb import transact
 from lambda_function.services.queue import Queue
-from lambda_function.storage.collection import Storage
 
 if TYPE_CHECKING:
     from lambda_function.channels.slack.web_api import WebApi
@@ -25,10 +24,10 @@ if TYPE_CHECKING:
 class Slack(Channel):
     name, title = "slack", "Slack"
 
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        super().__init__(bot.settings, bot.granted_role)
-        self._bot, self._storage, self._settings = bot, storage, bot.settings.of(SlackSettings)
-        self._threads = Threads(storage)
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._settings = bot.settings.of(SlackSettings)
+        self._threads = Threads(bot.storage)
 
     @property
     def is_on(self) -> bool:
@@ -49,7 +48,7 @@ class Slack(Channel):
     def messenger(self, message: Message, address: dict[str, str]) -> Messenger:
         from lambda_function.channels.slack.messenger import SlackMessenger  # Slow for a webhook.
 
-        return SlackMessenger(self._api(), self._storage, message, address)
+        return SlackMessenger(self._api(), self.storage, message, address)
 
     def address(self, session_id: str) -> dict[str, str]:
         channel, _, thread = session_id.removeprefix("slack:").partition(":")
@@ -66,9 +65,9 @@ class Slack(Channel):
             return False
         if super().is_let_in_with_others(sender):
             return True
-        if self._general.allowed_ids or not self.owns(sender.account):
+        if self.bot.settings.allowed_ids or not self.owns(sender.account):
             return False
-        return is_full_member(sender.account, self._api(), self._storage)
+        return is_full_member(sender.account, self._api(), self.storage)
 
     def admit(self, job: Job, message: Message) -> bool:
         """Take a mention, or anything that is said in a thread which the bot has joined."""
@@ -85,8 +84,8 @@ class Slack(Channel):
 
         if message.chat.is_group or not message.external_id:
             return False
-        session = Session(self._storage, message.chat.session_id)
-        greetings = GREETED.of(self._storage, session.id)
+        session = Session(self.storage, message.chat.session_id)
+        greetings = GREETED.of(self.storage, session.id)
         if not (greeted := greetings.get()):
             window = session.window()
             greeted = {"with": "" if window.entries or window.archived else message.id}
@@ -120,15 +119,15 @@ class Slack(Channel):
         except MALFORMED:
             raise BadRequestError("This is not an event as Slack sends them.") from None
         if job:
-            Queue(self._general).send(job)
+            Queue(self.bot.settings).send(job)
         return respond({}) | ({"body": ""} if is_a_form else {})  # Slack would show a body.
 
     def _slash(self, job: Job, attempt: Attempt) -> None:
         from lambda_function.channels.slack.slash import directed
 
-        job = directed(job, self._api(), self._bot, self._storage)
+        job = directed(job, self._api(), self.bot, self.storage)
         if self.admit(job, message := self.message_of(job, attempt)):
-            self._bot.reply(job, message)
+            self.bot.reply(job, message)
 
     def _check(self, deadline: Deadline) -> str:
         need_all(self._settings, "SLACK_SIGNING_SECRET", "SLACK_BOT_TOKEN")
@@ -137,8 +136,7 @@ class Slack(Channel):
             raise BotError(
                 "Slack refused SLACK_BOT_TOKEN. Copy the xoxb- token from OAuth & Permissions."
             )
-        return signed_in(self, self._storage, found.get("user"))
+        return signed_in(self, self.storage, found.get("user"))
 
 
-def build(bot: Bot, storage: Storage) -> Channel:
-    return Slack(bot, storage)
+CHANNEL = Slack

@@ -1,15 +1,17 @@
 """Chooses the few tools that fit a message, by its likeness to requests in each `guide.toml`."""
 
 import re
+import tomllib
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 from statistics import mean
 
-from lambda_function.conversation.small_model.guides import Guide, guides
 from lambda_function.core.errors import BotError
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.language import ranking
 from lambda_function.language.templates import find
+from lambda_function.language.text_files import PACKAGE
 from lambda_function.models import ModelSettings
 from lambda_function.models.embeddings import Embedder
 from lambda_function.models.profiles import embedding_model
@@ -29,7 +31,35 @@ SHARE_OF_THE_TIME = 0.3
 
 
 @dataclass(frozen=True)
+class Guide:
+    """How a tool is put to a small model. With no `arguments`, it is shown them all."""
+
+    requests: str
+    purpose: str = ""
+    ability: str = ""  # For the system prompt, or the model says that it cannot.
+    arguments: list[str] | None = None
+    harmless: bool = False  # It changes something, but may be forced on the model all the same.
+    # A pattern that the message must have. A small model takes any tool that it is offered, and
+    # "tips for sleeping better" is much like "no alarm tomorrow" to the embedder.
+    only: str = ""
+    # Names of patterns in `sentences/`. Likeness of meaning is blind to a "not", and takes
+    # "set an alarm" for nearly the same as "cancel an alarm".
+    sign: str = ""  # It counts in the tool's favour.
+    unless: str = ""  # It keeps the tool from being offered.
+
+
+@cache
+def guides() -> dict[str, Guide]:
+    files = (
+        tomllib.loads(path.read_text("utf-8")) for path in sorted(PACKAGE.glob("*/*/guide.toml"))
+    )
+    return {name: Guide(**guide) for file in files for name, guide in file.items()}
+
+
+@dataclass(frozen=True)
 class Fit:
+    """The tools that fit a message, or one part of it."""
+
     tools: list[Tool]  # The best first.
     text: str = ""  # What they fit.
     is_sure: bool = False  # That one of them is wanted, so the model cannot choose none.
@@ -37,20 +67,23 @@ class Fit:
 
 
 def fit(turn: Turn, text: str, settings: ModelSettings) -> Fit:
+    """Return the few tools that the text may ask for, and how sure that is."""
     allowed = turn.tools.allowed("model")
     # Requests for a tool that is switched off still count, or they would pass for another's.
     requests = [(name, line) for name, g in guides().items() for line in g.requests.splitlines()]
-    added = [tool for tool in allowed.values() if tool.is_added]
+    added = [tool for tool in allowed.values() if tool.is_dynamic]
     requests += [
         (tool.name, f"{tool.name.replace('_', ' ')}: {tool.description}") for tool in added
     ]
     likeness, by_meaning = _likeness(turn, text, [line for _, line in requests], settings)
     by_name = defaultdict(list)
     for (name, _), score in zip(requests, likeness, strict=True):
-        by_name[name].append(score + ADDED_BONUS * (name in allowed and allowed[name].is_added))
+        is_dynamic = name in allowed and allowed[name].is_dynamic
+        by_name[name].append(score + ADDED_BONUS if is_dynamic else score)
     scores = {name: mean(sorted(each)[-NEAREST:]) for name, each in by_name.items()}
     for name, guide in guides().items():
-        scores[name] += SIGN_BONUS * bool(guide.sign and find(guide.sign, text, turn.language))
+        if guide.sign and find(guide.sign, text, turn.language):
+            scores[name] += SIGN_BONUS
     first, *_ = ranked = sorted(scores, key=lambda name: -scores[name])
     near = [n for n in ranked if scores[n] >= max(LEAST_SCORE, scores[first] - MARGIN)]
     tools = [
@@ -68,11 +101,11 @@ def fit(turn: Turn, text: str, settings: ModelSettings) -> Fit:
 
 
 def guide_of(tool: Tool) -> Guide:
-    return Guide("") if tool.is_added else guides().get(tool.name, Guide(""))
+    return Guide("") if tool.is_dynamic else guides().get(tool.name, Guide(""))
 
 
 def _is_cued(tool: Tool, text: str) -> bool:
-    words = (cue.replace("_", "[ _]") for cue in tool.cues())
+    words = (cue.replace("_", "[ _]") for cue in tool.hints.cues())
     return any(re.search(f"(?i)(?<![a-z]){each}(?![a-z])", text) for each in words)
 
 
@@ -81,7 +114,7 @@ def _may_offer(turn: Turn, tool: Tool, text: str) -> bool:
         return False
     if not re.search(guide_of(tool).only, text, re.IGNORECASE):
         return False
-    return not tool.is_sensible or tool.is_sensible(turn)
+    return not tool.hints.is_sensible or tool.hints.is_sensible(turn)
 
 
 def _likeness(

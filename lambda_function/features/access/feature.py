@@ -2,9 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 
-from lambda_function.core.bot import Bot
 from lambda_function.core.commands import ALL, AROUND_A_WORD, REMOVE, Command, plain
 from lambda_function.core.feature import Feature
 from lambda_function.core.message import Role
@@ -15,17 +13,12 @@ from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
 from lambda_function.language.text_files import Words
 from lambda_function.storage.access import Access, Grant, earlier_writers
-from lambda_function.storage.collection import Storage
 
 GROUP = r"(?:line|slack):[CDGR]"  # A person's id starts with U or W.
 OWNER, ROLES = Words("owner"), Words("owner", "member")
 
 
-@dataclass
 class Admission(Feature):
-    bot: Bot
-    storage: Storage
-
     @property
     def _access(self) -> Access:
         return Access(self.storage)
@@ -59,25 +52,25 @@ class Admission(Feature):
 
     def _allow_earlier_writers(self, turn: Turn) -> str:
         if not (found := earlier_writers(self.bot, self.storage)):
-            return say("no_earlier_writers", turn.language)
+            return turn.say("no_earlier_writers")
         for each in found:
             self._access.grant(Grant(each.account, "member", each.name))
-        return say("allowed_all", turn.language, count=len(found))
+        return turn.say("allowed_all", count=len(found))
 
     def _people(self, turn: Turn, argument: str) -> str:
         if turn.message.chat.is_group:
-            return say("people_in_private", turn.language)
+            return turn.say("people_in_private")
         if not (words := _words(argument)):
             return self._listing(turn.language)
         if len(words) != 2 or plain(words[0]) not in REMOVE:
-            return say("people_how", turn.language)
+            return turn.say("people_how")
         if not (found := self._find(words[1])):
-            return say("allow_unknown", turn.language)
+            return turn.say("allow_unknown")
         for setting, ids in self._settings().items():
             if found.id in ids:
-                return say("role_is_a_setting", turn.language, who=_name(found), setting=setting)
+                return turn.say("role_is_a_setting", who=_name(found), setting=setting)
         self._access.grant(Grant(found.id, "stranger", found.name))
-        return say("removed", turn.language, who=_name(found))
+        return turn.say("removed", who=_name(found))
 
     def _listing(self, language: Language) -> str:
         settings, grants = self._settings(), self._access.grants()
@@ -131,5 +124,4 @@ def _name(grant: Grant) -> str:
     return as_code(f"{grant.name} {grant.id}")
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Admission(bot, storage)
+FEATURE = Admission

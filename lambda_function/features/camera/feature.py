@@ -13,15 +13,13 @@ from lambda_function.core.feature import Feature, Reflex
 from lambda_function.core.message import Erasure
 from lambda_function.core.parts import Photo
 from lambda_function.core.robots import ROBOT, RobotSettings
-from lambda_function.core.turn import Slots, Tool, Turn
+from lambda_function.core.turn import Hints, Slots, Tool, Turn
 from lambda_function.features.camera import CameraSettings
 from lambda_function.features.camera.capture import capture, erase_leftovers
 from lambda_function.language import when
-from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
 from lambda_function.services.robot import Robot, RobotError
 from lambda_function.services.robot_choice import RobotChoice
-from lambda_function.storage.collection import Storage
 
 MAX_PHOTOS = 4  # In one turn.
 QUESTION_CHARACTERS = 500
@@ -37,8 +35,9 @@ NOT_HERE = "You may not use your camera in a group. An owner can ask you in a pr
 
 
 class Camera(Feature):
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage, self._robots = bot, storage, bot.settings.of(RobotSettings)
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._robots = bot.settings.of(RobotSettings)
         self._access = bot.settings.of(CameraSettings).camera_access
 
     def tools(self, turn: Turn) -> list[Tool]:
@@ -57,7 +56,9 @@ class Camera(Feature):
                 proves=("photo",),
                 explains_failure=True,
                 choices=cameras.choices,
-                known=lambda t: cameras.known(t) | {"question": _own_question(t)},
+                hints=Hints(
+                    preset_args=lambda t: cameras.preset_args(t) | {"question": _own_question(t)}
+                ),
             ),
             Tool(
                 self.follow_face,
@@ -68,7 +69,7 @@ class Camera(Feature):
                 action=_following,
                 proves=("follow", "move"),
                 choices=heads.choices,
-                known=heads.known,
+                hints=Hints(preset_args=heads.preset_args),
             ),
         ]
 
@@ -88,7 +89,7 @@ class Camera(Feature):
             told = cameras.named(chosen, _failure(turn, "photo_failed", error))
             raise RefusedError(f"No photo was taken. {error}", told) from error
         # A task's model is asked afresh at each step, and so is shown no picture.
-        in_words = bool(turn.task_id or self._bot.settings.of(ModelSettings).vision_model)
+        in_words = bool(turn.task_id or self.bot.settings.of(ModelSettings).vision_model)
         seen = self._words(turn, jpeg, question) if in_words else ToolResult("")
         text = f"Photo {len(turn.photos) + 1} was taken at {pose}. {seen.text}".strip()
         return ToolResult(cameras.named(chosen, text), seen.user_text, [Photo(jpeg, in_words)])
@@ -108,7 +109,7 @@ class Camera(Feature):
                 raise RefusedError(str(error), _failure(turn, "follow_failed", error)) from error
             return ToolResult(
                 heads.named(chosen, "It follows any face in view." if on else "It has stopped."),
-                heads.named(chosen, turn.answer("following" if on else "not_following")),
+                heads.named(chosen, turn.say("following" if on else "not_following")),
             )
 
         return Change(f"follow-{on}-{chosen.name}", on, make, resumes=True)
@@ -133,7 +134,7 @@ class Camera(Feature):
         tries = [step for step in turn.steps if step.tool == "take_photo" and not step.waits_for]
         usual = self._robots.meant_by(turn.message)
         last_of_each = {str(step.args.get("robot") or usual): step for step in tries}.values()
-        unknown = say("photo_not_taken", turn.language)
+        unknown = turn.say("photo_not_taken")
         failures = dict.fromkeys(step.user_text or unknown for step in last_of_each if not step.ok)
         if failures and tries == turn.steps and not turn.photos:
             return "\n".join(failures)
@@ -141,7 +142,7 @@ class Camera(Feature):
 
     def erase(self, erasure: Erasure) -> None:
         for name in self._robots.names:
-            robot = Robot(self._robots, name, self._bot.time_left(JOB_SECONDS))
+            robot = Robot(self._robots, name, self.bot.time_left(JOB_SECONDS))
             erase_leftovers(robot, erasure.session_id)
 
     def _cameras(self, turn: Turn) -> RobotChoice:
@@ -163,12 +164,12 @@ class Camera(Feature):
         from lambda_function.models.calls import Models  # A reflex needs no LangChain.
 
         try:
-            models = Models(self._storage, name=turn.message.chat.model)
+            models = Models(self.storage, name=turn.message.chat.model)
             return ToolResult(f"It shows: {models.describe(turn, jpeg, question or '')}")
         except BotError as error:
             return ToolResult(
                 "But you could not see it, so say nothing of what it shows.",
-                say("photo_unseen", turn.language, why=turn.explain(error)),
+                turn.say("photo_unseen", why=turn.explain(error)),
             )
 
     def _photo_later(self, turn: Turn, _: Slots) -> str | None:
@@ -177,7 +178,7 @@ class Camera(Feature):
         may = turn.person.is_owner and "take_photo" in turn.tools.allowed("person")
         if not robot or not may or not (time := when.words_in(turn.message.text, "when")):
             return None
-        text = cameras.named(robot, turn.answer("photo_routine"))
+        text = cameras.named(robot, turn.say("photo_routine"))
         return turn.run_and_tell("set_reminder", {"text": text, "when": time, "routine": True})
 
     def _follow(self, turn: Turn, slots: Slots) -> str | None:
@@ -187,18 +188,18 @@ class Camera(Feature):
         if not name or not Robot(self._robots, name, turn.deadline).has("eyes"):
             return None
         if not self._heads(turn).may_use(name):
-            return say("follow_forbidden", turn.language)
+            return turn.say("follow_forbidden")
         return turn.run_and_tell("follow_face", {"on": on})
 
 
 def _photographing(turn: Turn, question: str | None, robot: str | None) -> Action:
-    words = say("action_photo", turn.language)
+    words = turn.say("action_photo")
     return Action(f"{words} ({robot})" if robot else words)
 
 
 def _following(turn: Turn, on: bool, robot: str | None) -> Action | None:
     """Whoever says so, it is safe to stop."""
-    words = say("action_follow", turn.language)
+    words = turn.say("action_follow")
     return Action(f"{words} ({robot})" if robot else words) if on else None
 
 
@@ -209,9 +210,8 @@ def _own_question(turn: Turn) -> str | None:
 
 
 def _failure(turn: Turn, phrase: str, error: RobotError) -> str:
-    why = say(f"because_{error.code}", turn.language, **error.facts)
-    return say(phrase, turn.language, why=why)
+    why = turn.say(f"because_{error.code}", **error.facts)
+    return turn.say(phrase, why=why)
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Camera(bot, storage)
+FEATURE = Camera

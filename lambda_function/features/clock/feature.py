@@ -2,18 +2,16 @@
 
 from zoneinfo import available_timezones
 
-from lambda_function.core.bot import Bot
 from lambda_function.core.change import ToolResult
 from lambda_function.core.clock import city_of, now_in, zones_of
 from lambda_function.core.commands import Command
 from lambda_function.core.feature import Feature, Reflex
 from lambda_function.core.reply import Step
-from lambda_function.core.turn import Arguments, Example, Slots, Tool, Turn
+from lambda_function.core.turn import Arguments, Example, Hints, Slots, Tool, Turn
 from lambda_function.language import spoken
 from lambda_function.language.phrases import say
 from lambda_function.language.text_files import Words
 from lambda_function.language.when import When
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.people import Profiles
 
 AUTOMATIC = Words("automatic")
@@ -32,16 +30,13 @@ EXAMPLE = Example(
 
 
 class Clock(Feature):
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
-
     def tools(self, turn: Turn) -> list[Tool]:
-        return [Tool(self.get_date_time, examples=(EXAMPLE,), ground=_ground)]
+        return [Tool(self.get_date_time, hints=Hints(examples=(EXAMPLE,), check_args=_ground))]
 
     def get_date_time(self, turn: Turn, timezone: str | None = None) -> ToolResult:
         """Get the current time, date and weekday. Give an IANA timezone only for another place."""
         now = now_in(timezone or turn.timezone)
-        there = turn.answer(
+        there = turn.say(
             "time_there",
             zone=city_of(str(now.tzinfo)),
             clock=spoken.clock(now),
@@ -66,7 +61,7 @@ class Clock(Feature):
         return reply
 
     def _timezone(self, turn: Turn, argument: str) -> str:
-        language, profiles = turn.language, Profiles(self._storage)
+        language, profiles = turn.language, Profiles(self.storage)
         if argument in AUTOMATIC:
             profiles.choose_zone(turn.message, "")
             return say("timezone_automatic", language)
@@ -104,7 +99,7 @@ def _time(turn: Turn, slots: Slots) -> str | None:
         if turn.timezone not in zones:
             return turn.run_and_tell("get_date_time", {"timezone": min(zones)})
     turn.tools.execute("get_date_time", {}, "person")
-    return turn.answer("time", clock=turn.in_zone(spoken.clock(now_in(turn.timezone))))
+    return turn.say("time", clock=turn.in_zone(spoken.clock(now_in(turn.timezone))))
 
 
 def _date(turn: Turn, slots: Slots) -> str | None:
@@ -115,9 +110,8 @@ def _date(turn: Turn, slots: Slots) -> str | None:
         return None
     turn.tools.execute("get_date_time", {}, "person")
     named = spoken.calendar_day(day, turn.language)
-    with_year = say("spoken_year", turn.language, date=named, year=day.year)
-    return turn.answer("date_today" if day == today else "date", date=turn.in_zone(with_year))
+    with_year = turn.say("spoken_year", date=named, year=day.year)
+    return turn.say("date_today" if day == today else "date", date=turn.in_zone(with_year))
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Clock(storage)
+FEATURE = Clock

@@ -41,15 +41,15 @@ def _act(turn: Turn, store: BuiltTools, tool: BuiltTool, action: str, number: st
             change = Change("rollback", tool.name, lambda _: _line(store.use(tool, wanted), turn))
             return turn.tools.make_once(change).text
         case "share" if tool.in_workshop:
-            return say("workshop_not_shared", turn.language)
+            return turn.say("workshop_not_shared")
         case "share" | "unshare":
             return _line(store.share(tool, shared=action == "share"), turn)
         case "delete":
             store.delete(tool.name)
-            return say("forgotten", turn.language)
-    return say("tools_usage", turn.language)
+            return turn.say("forgotten")
+    return turn.say("tools_usage")
 
 
 def _line(tool: BuiltTool, turn: Turn) -> str:
-    users = say("tool_shared" if tool.shared else "tool_private", turn.language)
+    users = turn.say("tool_shared" if tool.shared else "tool_private")
     return f"`{tool.name}` v{tool.version}/{tool.latest}, {users}: {as_code(tool.description)}"

@@ -19,14 +19,12 @@ from lambda_function.core.feature import Feature, View
 from lambda_function.core.records import pick
 from lambda_function.core.reply import Step
 from lambda_function.core.text import as_code
-from lambda_function.core.turn import Arguments, Example, Tool, Turn
+from lambda_function.core.turn import Arguments, Example, Hints, Tool, Turn
 from lambda_function.features.code import CodeSettings, commands, host, programs
 from lambda_function.features.code.building import Builder
 from lambda_function.features.code.sandbox import MODULES
 from lambda_function.features.code.store import BuiltTools
 from lambda_function.features.code.workshop import Workshop
-from lambda_function.language.phrases import say
-from lambda_function.storage.collection import Storage
 
 # A name, and so never an address, a path or one of pip's options.
 REQUIREMENT = r"(?a)[A-Za-z0-9][\w.-]{0,99}(\[[\w,-]{1,50}\])?(==\d[\w.+!]{0,40})?"
@@ -47,20 +45,19 @@ EXAMPLE = Example(
 
 
 class Code(Feature):
-    def __init__(self, settings: CodeSettings, storage: Storage) -> None:
-        self._settings, self._storage, self._hosts = (
-            settings,
-            storage,
-            storage.settings.allowed_hosts,
-        )
-        self._store, self._workshop = BuiltTools(storage), Workshop(settings, storage)
-        self._builder = Builder(self._store, self._workshop, storage.settings)
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._settings = bot.settings.of(CodeSettings)
+        self._hosts = bot.settings.allowed_hosts
+        self._store = BuiltTools(bot.storage)
+        self._workshop = Workshop(self._settings, bot.storage)
+        self._builder = Builder(self._store, self._workshop, bot.settings)
 
     def tools(self, turn: Turn) -> list[Tool]:
         for_owners = partial(Tool, owners_only=True, unattended=False, for_code=False, changes=True)
         in_workshop = partial(for_owners, enabled=self._workshop.is_on, needs_approval=True)
         written = [
-            Tool(self.run_python, for_code=False, runs_code=True, examples=(EXAMPLE,)),
+            Tool(self.run_python, for_code=False, runs_code=True, hints=Hints(examples=(EXAMPLE,))),
             for_owners(self.create_or_update_tool, target=self._builder.target, action=_building),
         ]
         for tool in written if self._settings.code_model else []:
@@ -92,7 +89,7 @@ class Code(Feature):
                 changes=built.in_workshop,
                 is_foreign=built.in_workshop,
                 runs_code=not built.in_workshop,
-                is_added=True,
+                is_dynamic=True,
             )
             for built in self._store.all()
         ]
@@ -137,9 +134,9 @@ class Code(Feature):
 
     def http_get(self, turn: Turn, url: str) -> str:
         """Get the text at a URL on one of ALLOWED_HOSTS."""
-        from lambda_function.services.web import Request, Web
+        from lambda_function.services.http import HttpRequest, Web
 
-        reply = Web(self._hosts, only_allowed=True).send(Request("GET", url), turn.deadline)
+        reply = Web(self._hosts, only_allowed=True).send(HttpRequest("GET", url), turn.deadline)
         if reply.status >= 300:
             raise ToolError(f"HTTP {reply.status}: {reply.text[:500]}")
         return reply.text
@@ -183,14 +180,13 @@ class Code(Feature):
         if tool == "run_python" and re.fullmatch(ARITHMETIC, str(plan.get("code"))):
             return plan
         modules = self._workshop.packages().modules if self._workshop.is_on else []
-        return plan | write(turn, self._storage, tool, plan, modules)
+        return plan | write(turn, self.storage, tool, plan, modules)
 
 
 def _building(turn: Turn, name: str, description: str, code: str, test: str) -> Action:
     """Before a yes the code is shown whole. Afterwards `/tools` has it."""
-    words = say("action_build", turn.language, name=as_code(name), what=as_code(description))
+    words = turn.say("action_build", name=as_code(name), what=as_code(description))
     return Action(words, always_asks=True, details=code)
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Code(bot.settings.of(CodeSettings), storage)
+FEATURE = Code

@@ -15,7 +15,7 @@ from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt
 from lambda_function.core.parts import MAX_QUOTED_CHARACTERS, File, cleaned
 from lambda_function.core.text import as_code, to_json
-from lambda_function.core.turn import Tool, Turn
+from lambda_function.core.turn import Hints, Tool, Turn
 from lambda_function.features.documents.routes import DocumentRoutes, described
 from lambda_function.features.documents.store import (
     SHARED,
@@ -27,7 +27,6 @@ from lambda_function.features.documents.store import (
 from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
 from lambda_function.models.profiles import result_characters
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.people import Visits
 
 NAMES_SHOWN = 10
@@ -47,24 +46,26 @@ class Places(list[str]):
 
 
 class Library(Feature):
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage = bot, storage
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
         self._is_guided = bot.settings.of(ModelSettings).tool_calling == "guided"
 
     @property
     def _store(self) -> Documents:
-        return Documents(self._storage)
+        return Documents(self.storage)
 
     def tools(self, turn: Turn) -> list[Tool]:
         tool = Tool(
             self.search_documents,
             is_there=lambda: bool(self._visible(turn)),
-            is_kept=False,
+            store_result=False,
             is_foreign=True,
             proves=("look_up",),
-            known=lambda t: {"query": t.message.text},
-            is_sensible=lambda t: t.message.is_plain,
-            cues=lambda: self._cues(turn),
+            hints=Hints(
+                preset_args=lambda t: {"query": t.message.text},
+                is_sensible=lambda t: t.message.is_plain,
+                cues=lambda: self._cues(turn),
+            ),
         )
         return [tool]
 
@@ -72,8 +73,8 @@ class Library(Feature):
         """Find passages in the files that people have given you."""
         from lambda_function.features.documents.finding import search  # It loads numpy.
 
-        room = result_characters(self._bot.settings)
-        found, damaged = search(self._storage, turn, self._visible(turn), query, room)
+        room = result_characters(self.bot.settings)
+        found, damaged = search(self.storage, turn, self._visible(turn), query, room)
         turn.state(Places).extend(place for place, _ in found)
         text = "\n\n".join(f"[{place}]\n{text}" for place, text in found) or "Nothing fits that."
         return f"{DAMAGED.format(names=to_json(damaged))}\n\n{text}" if damaged else text
@@ -91,27 +92,27 @@ class Library(Feature):
         """A small model does not say where it has read something."""
         if not self._is_guided or not (places := turn.state(Places)):
             return reply
-        return f"{reply}\n\n{say('nearest_passage', turn.language, place=as_code(places[0]))}"
+        return f"{reply}\n\n{turn.say('nearest_passage', place=as_code(places[0]))}"
 
     def open_files(self, turn: Turn) -> str:
-        message, settings = turn.message, self._bot.settings
+        message, settings = turn.message, self.bot.settings
         room = min(MAX_QUOTED_CHARACTERS, settings.window_bytes // 2) // len(message.files)
         from lambda_function.features.documents.opening import opened  # It loads numpy.
 
-        found, kept = opened(self._storage, turn, room)
+        found, kept = opened(self.storage, turn, room)
         quotes = cleaned(found, settings.redact)
         rest = (part for part in message.parts if not isinstance(part, File))
         turn.message = replace(message, parts=(*rest, *quotes))
         if message.text.strip() or message.pictures or message.quotes or not kept:
             return ""
         names = ", ".join(map(as_code, kept))
-        return say("documents_added", turn.language, names=names)
+        return turn.say("documents_added", names=names)
 
     def commands(self) -> list[Command]:
         return [Command("docs", self._docs, takes_text=True)]
 
     def routes(self) -> list[Route]:
-        return DocumentRoutes(self._bot, self._storage).all()
+        return DocumentRoutes(self.bot, self.storage).all()
 
     def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
         return {"document_vectors": self._give_vectors}
@@ -121,17 +122,17 @@ class Library(Feature):
 
     def kept_about(self, turn: Turn) -> str:
         count = len(self._store.on(own_shelves(turn.message)))
-        return say("documents_kept", turn.language, count=count) if count else ""
+        return turn.say("documents_kept", count=count) if count else ""
 
     def overview(self, view: View) -> dict[str, Any]:
         found = self._store.all() if self._store.are_in_use() else []
-        return {"documents": [described(e, self._storage) for e in found if _is_in(view, e)]}
+        return {"documents": [described(e, self.storage) for e in found if _is_in(view, e)]}
 
     def removers(self) -> dict[str, Callable[[View, str], None]]:
         def remove(view: View, document_id: str) -> None:
             found = self._store.get(document_id[:64])
             if found and _is_in(view, found):
-                self._store.remove(self._bot, found)
+                self._store.remove(self.bot, found)
 
         return {"documents": remove}
 
@@ -146,7 +147,7 @@ class Library(Feature):
         here = [each for each in found if each.shelf == SHARED or each.session == chat.session_id]
         if here == found or chat.has_accounts:
             return found
-        return here if Visits(self._storage).has_company(turn.message) else found
+        return here if Visits(self.storage).has_company(turn.message) else found
 
     def _cues(self, turn: Turn) -> list[str]:
         stems = (re.split("[/.]", each.name)[-2] for each in self._visible(turn))
@@ -157,7 +158,7 @@ class Library(Feature):
     def _give_vectors(self, job: Job, attempt: Attempt) -> None:
         from lambda_function.features.documents.adding import give_vectors
 
-        give_vectors(self._bot, self._storage, job, attempt)
+        give_vectors(self.bot, self.storage, job, attempt)
 
     def _docs(self, turn: Turn, argument: str) -> str:
         person, language = turn.person, turn.language
@@ -180,7 +181,7 @@ class Library(Feature):
         if not person.is_owner and not is_theirs:
             return say("owners_only", language)
         if verb == "remove":
-            self._store.remove(self._bot, document)
+            self._store.remove(self.bot, document)
         elif (verb == "share") != (document.shelf == SHARED):
             self._store.move(document, SHARED if verb == "share" else shelf_of(turn.message))
         return say(f"document_{verb}", language, name=as_code(document.name))
@@ -191,5 +192,4 @@ def _is_in(view: View, document: Document) -> bool:
     return document.session == view.session_id or document.shelf in shelves
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Library(bot, storage)
+FEATURE = Library

@@ -11,7 +11,6 @@ from lambda_function.core.turn import Turn
 from lambda_function.features.documents import adding, finding, reading
 from lambda_function.features.documents.store import Documents, id_of, shelf_of
 from lambda_function.language.detection import LANGUAGES
-from lambda_function.language.phrases import say
 from lambda_function.language.templates import find
 from lambda_function.storage.collection import Storage
 from lambda_function.storage.segments import Segment
@@ -61,6 +60,6 @@ def _place_for(store: Documents, turn: Turn, file: File, taken: set[str]) -> tup
         if not there or (is_theirs and there.digest == file.digest):
             break
         if is_theirs and wants_to_replace:
-            return name, say("document_replaced", turn.language, name=as_code(name))
+            return name, turn.say("document_replaced", name=as_code(name))
     names = {"name": as_code(file.name), "new": as_code(name)}
-    return name, "" if name == file.name else say("document_kept_beside", turn.language, **names)
+    return name, "" if name == file.name else turn.say("document_kept_beside", **names)

@@ -17,7 +17,7 @@ from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature, Reflex
 from lambda_function.core.robots import RobotSettings
 from lambda_function.core.text import as_code
-from lambda_function.core.turn import Arguments, Slots, Tool, Turn
+from lambda_function.core.turn import Arguments, Hints, Slots, Tool, Turn
 from lambda_function.features.head import grounding, speech, wording
 from lambda_function.features.head.moves import (
     Direction,
@@ -29,10 +29,8 @@ from lambda_function.features.head.moves import (
     towards,
 )
 from lambda_function.features.head.routes import HeadRoutes
-from lambda_function.language.phrases import say
 from lambda_function.services.robot import Robot, RobotError
 from lambda_function.services.robot_choice import RobotChoice
-from lambda_function.storage.collection import Storage
 
 Angle = Annotated[float, Interval(ge=-MAX_DEGREES, le=MAX_DEGREES)]
 Distance = Annotated[float, Interval(ge=0, le=2 * MAX_DEGREES)]
@@ -41,8 +39,11 @@ Sentences = Annotated[str, Len(1, 500)]
 
 class Head(Feature):
     def __init__(self, bot: Bot) -> None:
-        self._settings, self._redact = bot.settings.of(RobotSettings), bot.settings.redact
-        self._routes, self._is_on = HeadRoutes(self._settings, bot), bool(self._settings.names)
+        super().__init__(bot)
+        self._settings = bot.settings.of(RobotSettings)
+        self._redact = bot.settings.redact
+        self._routes = HeadRoutes(self._settings, bot)
+        self._is_on = bool(self._settings.names)
 
     def tools(self, turn: Turn) -> list[Tool]:
         heads, voices = self._robots(turn), self._robots(turn, "voice")
@@ -55,20 +56,32 @@ class Head(Feature):
             proves=("move",),
             explains_failure=True,
             choices=heads.choices,
-            known=heads.known,
+            hints=Hints(preset_args=heads.preset_args),
         )
         return [
-            head_tool(self.look, examples=wording.EXAMPLES, ground=grounding.for_looking),
+            head_tool(
+                self.look,
+                hints=Hints(
+                    preset_args=heads.preset_args,
+                    examples=wording.EXAMPLES,
+                    check_args=grounding.for_looking,
+                ),
+            ),
             # With no number in the message, a small model guesses at angles, and at their signs.
             head_tool(
                 self.turn_pan_tilt,
-                known=lambda t: grounding.angles(t) | heads.known(t),
-                is_sensible=lambda t: bool(re.search(r"\d", t.message.text)),
+                hints=Hints(
+                    preset_args=lambda t: grounding.angles(t) | heads.preset_args(t),
+                    is_sensible=lambda t: bool(re.search(r"\d", t.message.text)),
+                ),
             ),
             head_tool(
                 self.gesture,
                 choices=lambda: heads.choices() | {"name": _gestures(heads.all())},
-                cues=lambda: _gestures(heads.all())[len(wording.BUILT_IN_GESTURES) :],
+                hints=Hints(
+                    preset_args=heads.preset_args,
+                    cues=lambda: _gestures(heads.all())[len(wording.BUILT_IN_GESTURES) :],
+                ),
             ),
             head_tool(
                 self.hold_still, for_model=False, for_code=False, is_choosable=False, proves=()
@@ -84,7 +97,7 @@ class Head(Feature):
                 action=_speaking,
                 proves=("speak", "tell"),
                 choices=voices.choices,
-                known=voices.known,
+                hints=Hints(preset_args=voices.preset_args),
             ),
         ]
 
@@ -188,7 +201,7 @@ class Head(Feature):
         if not self._is_on:
             return None
         if not self._may_move(turn):
-            return say("head_forbidden", turn.language)
+            return turn.say("head_forbidden")
         return turn.tools.execute(tool, args, "person").user_text or wording.failure(turn)
 
     def _move(self, turn: Turn, name: str | None, movement: Movement) -> Change:
@@ -221,9 +234,8 @@ def _gestures(robots: list[Robot]) -> list[str]:
 
 
 def _speaking(turn: Turn, text: str, robot: str | None) -> Action:
-    words = say("action_speak", turn.language, text=as_code(text))
+    words = turn.say("action_speak", text=as_code(text))
     return Action(f"{words} ({robot})" if robot else words)
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Head(bot)
+FEATURE = Head

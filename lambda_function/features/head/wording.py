@@ -4,7 +4,6 @@ from device.protocol import Kind, Report
 from lambda_function.core.reply import Step
 from lambda_function.core.turn import Example, Turn
 from lambda_function.features.head.moves import Direction, Movement, Moves, direction_of
-from lambda_function.language.phrases import say
 
 BUILT_IN_GESTURES = ("nod", "shake", "look_around")
 SEVERAL = "You have several bodies: {names}. Leave `robot` out unless the user names one."
@@ -42,25 +41,25 @@ def result(movement: Movement, report: Report) -> str:
 def told(turn: Turn, movement: Movement, report: Report) -> str:
     """Tell the person how a movement went."""
     if movement.gesture in BUILT_IN_GESTURES:
-        return turn.answer(movement.gesture)
+        return turn.say(movement.gesture)
     if movement.gesture:
-        return turn.answer("done")
+        return turn.say("done")
     if movement.has_a_fixed_end:
-        return turn.answer("looking", way=_way(turn, direction_of(report.pose)))
+        return turn.say("looking", way=_way(turn, direction_of(report.pose)))
     way = _way(turn, direction_of(angles := movement.angles))
     degrees = f"{max(abs(angles.pan), abs(angles.tilt)):g}"
-    return turn.answer("at_limit" if report.detail else "turned", way=way, degrees=degrees)
+    return turn.say("at_limit" if report.detail else "turned", way=way, degrees=degrees)
 
 
 def failure(turn: Turn) -> str:
     """Say why the last call moved nothing, or may not have."""
     if (moves := turn.state(Moves)) and not isinstance(outcome := moves[-1][1], Report):
         return outcome.sentence(turn.language)
-    return say("head_not_moved", turn.language)
+    return turn.say("head_not_moved")
 
 
 def _way(turn: Turn, direction: Direction) -> str:
-    return turn.answer(f"way_{direction.replace(' ', '_')}")
+    return turn.say(f"way_{direction.replace(' ', '_')}")
 
 
 def _is_all_the_way(movement: Movement) -> bool:
@@ -79,7 +78,7 @@ def corrected(turn: Turn, head_tools: set[str], reply: str) -> str:
     elif not calls or calls[-1].ok:
         return reply
     elif reports:  # The last call never reached the robot.
-        sentence = say("head_no_further", turn.language, pan=reports[-1].pan, tilt=reports[-1].tilt)
+        sentence = turn.say("head_no_further", pan=reports[-1].pan, tilt=reports[-1].tilt)
     else:
-        sentence = say("head_not_moved", turn.language)
+        sentence = turn.say("head_not_moved")
     return reply if sentence in reply else f"{reply}\n\n{sentence}".strip()

@@ -17,7 +17,6 @@ from lambda_function.features.link.store import LinkRequest, Requests
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
 from lambda_function.services.dynamodb import ConditionFailedError, transact
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.people import Links
 from lambda_function.storage.usage import BudgetError, Budgets
 
@@ -25,9 +24,11 @@ TELLING_SECONDS = 10
 
 
 class Linking(Feature):
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._budgets = bot, Budgets(storage)
-        self._links, self._requests = Links(storage), Requests(storage)
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._budgets = Budgets(bot.storage)
+        self._links = Links(bot.storage)
+        self._requests = Requests(bot.storage)
 
     def commands(self) -> list[Command]:
         return [Command("link", self._link), Command("unlink", self._unlink)]
@@ -35,28 +36,28 @@ class Linking(Feature):
     def kept_about(self, turn: Turn) -> str:
         if turn.message.chat.is_group or not turn.person.linked:
             return ""
-        return say("linked_with", turn.language, who=self._names(turn.person.linked))
+        return turn.say("linked_with", who=self._names(turn.person.linked))
 
     def _link(self, turn: Turn, argument: str) -> str:
         account, code = turn.person.account, re.sub(r"[\s-]", "", argument).upper()
         if turn.message.chat.is_group:
             if (shown := self._requests.find(code)) and not shown.used_by:
                 self._requests.removal(shown).apply()  # Others have seen it now.
-            return say("link_in_private", turn.language)
+            return turn.say("link_in_private")
         if not account:
-            return say("link_needs_an_id", turn.language)
+            return turn.say("link_needs_an_id")
         if not argument:
-            return say("link_code", turn.language, code=self._requests.issue(_sender(turn)))
+            return turn.say("link_code", code=self._requests.issue(_sender(turn)))
         if room := self._room(argument):
             return self._offer(turn, room)
         if argument in NO:
             was_open = self._requests.cancel(account)
-            return say("link_cancelled" if was_open else "link_nothing_waits", turn.language)
+            return turn.say("link_cancelled" if was_open else "link_nothing_waits")
         return self._confirm(turn) if argument in YES else self._ask(turn, code)
 
     def _room(self, name: str) -> Sender | None:
         """Return the robot that `robot` or `robot:NAME` names."""
-        channel = self._bot.channels.get(name.partition(":")[0])
+        channel = self.bot.channels.get(name.partition(":")[0])
         rooms = channel.shared_accounts() if channel else []
         return next(
             (each for each in rooms if name in (_channel(each), each.account.lower())), None
@@ -65,16 +66,16 @@ class Linking(Feature):
     def _offer(self, turn: Turn, room: Sender) -> str:
         """A room cannot say yes for itself, so only an owner may link it, after a warning."""
         if not turn.person.is_owner:
-            return say("owners_only", turn.language)
+            return turn.say("owners_only")
         if self._links.accounts(room.account):
-            return say("link_robot_taken", turn.language)
+            return turn.say("link_robot_taken")
         sender = _sender(turn)
         accounts = [*self._accounts(sender), replace(room, language=turn.language)]
         self._requests.use(
             LinkRequest(turn.id, [room, sender], accounts, turn.id, [room.account]), is_new=True
         )
         turn.buttons += _answers(turn.language)
-        return say("link_robot_question", turn.language, who=self._names([room]))
+        return turn.say("link_robot_question", who=self._names([room]))
 
     def _ask(self, turn: Turn, code: str) -> str:
         sender, language = _sender(turn), turn.language
@@ -127,19 +128,19 @@ class Linking(Feature):
     def _unlink(self, turn: Turn, argument: str) -> str:
         room = self._room(argument)
         if room and not turn.person.is_owner:
-            return say("owners_only", turn.language)
+            return turn.say("owners_only")
         if argument and not room:
-            return say("help_unlink", turn.language)
+            return turn.say("help_unlink")
         account = room.account if room else turn.person.account
         if not (before := self._links.accounts(account)):
-            return say("nothing_linked", turn.language)
+            return turn.say("nothing_linked")
         rest = _without(before, account)
         writes = [w for each in rest for w in self._links.replace(each.account, before, rest)]
         transact(writes + self._links.replace(account, before, []))
         for each in _without(rest, turn.person.account):
             with contextlib.suppress(BotError):
                 self._tell(turn, each, "unlinked_by", [room or _sender(turn)])
-        return say("unlinked", turn.language)
+        return turn.say("unlinked")
 
     def _accounts(self, sender: Sender) -> list[Sender]:
         return self._links.accounts(sender.account) or [sender]
@@ -147,7 +148,7 @@ class Linking(Feature):
     def _names(self, accounts: Sequence[Sender]) -> str:
         names = [as_code(f"{each.name} {each.account}") for each in accounts]
         titles = [
-            "console" if each.account == CONSOLE else self._bot.channel_of(each.account).title
+            "console" if each.account == CONSOLE else self.bot.channel_of(each.account).title
             for each in accounts
         ]
         return ", ".join(f"{name} ({title})" for name, title in zip(names, titles, strict=True))
@@ -155,7 +156,7 @@ class Linking(Feature):
     def _tell(
         self, turn: Turn, to: Sender, key: str, about: list[Sender], buttons: Sequence[Button] = ()
     ) -> None:
-        if (channel := self._bot.channel_of(to.account)).is_spoken:
+        if (channel := self.bot.channel_of(to.account)).is_spoken:
             return
         if channel.rations_pushes:
             self._budgets.pushes(turn.person).reserve()
@@ -181,5 +182,4 @@ def _answers(language: Language) -> list[Button]:
     return [button("link", language, "/link yes"), button("cancel", language, "/link no")]
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Linking(bot, storage)
+FEATURE = Linking

@@ -14,14 +14,14 @@ from lambda_function.core.feature import Feature, View
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Message
 from lambda_function.core.text import as_code, to_json
-from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.core.turn import Arguments, Hints, Tool, Turn
 from lambda_function.features.memory import indexing, matching
 from lambda_function.features.memory.store import MAX_CHARACTERS, PAST, PRESENT, Fact, Facts
-from lambda_function.language.phrases import say
 from lambda_function.language.text_files import expand
 from lambda_function.models import ModelSettings
 from lambda_function.models.profiles import embedding_model, result_characters
-from lambda_function.storage.collection import Collection, Storage
+from lambda_function.storage.collection import Collection
+from lambda_function.storage.traces import note_quoted
 
 Sentence = Annotated[str, Len(1, MAX_CHARACTERS)]
 
@@ -29,20 +29,28 @@ ABOUT_THE_PAST = "(?i)<about_the_past>"
 
 
 class Memory(Feature):
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage, self._facts = bot, storage, Facts(bot)
-        self._models, self._zone = bot.settings.of(ModelSettings), bot.settings.zone
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._facts = Facts(bot)
+        self._models = bot.settings.of(ModelSettings)
+        self._zone = bot.settings.zone
 
     def tools(self, turn: Turn) -> list[Tool]:
         return [
-            Tool(self.recall, is_foreign=True, proves=("look_up",), is_kept=False, known=_as_asked),
+            Tool(
+                self.recall,
+                is_foreign=True,
+                proves=("look_up",),
+                store_result=False,
+                hints=Hints(preset_args=_as_asked),
+            ),
             Tool(
                 self.remember,
                 changes=True,
                 asked_by="asks_remembering",
                 action=self._remembering,
                 proves=("remember", "forget"),
-                known=_as_said,
+                hints=Hints(preset_args=_as_said),
             ),
             Tool(
                 self.forget,
@@ -57,13 +65,13 @@ class Memory(Feature):
         """Search all that was said before, here and in the user's other chats."""
         from lambda_function.features.memory.recall import recall  # It loads numpy.
 
-        room = result_characters(self._bot.settings)
-        found = recall(self._bot, self._storage, turn, query, room)
+        room = result_characters(self.bot.settings)
+        found = recall(self.bot, self.storage, turn, query, room)
         return found or "Nothing like that was said. Try other words."
 
     def remember(self, turn: Turn, fact: Sentence, replaces: str | None = None) -> str:
         """Keep a lasting fact about the user as "topic: value". replaces: a fact that it ends."""
-        text = self._storage.settings.redact(" ".join(fact.split()))
+        text = self.storage.settings.redact(" ".join(fact.split()))
         is_copied = turn.is_copied(text)
         replaced, has_twin = self._facts.remember(
             turn.message, text, replaces or "", is_copied=is_copied
@@ -94,7 +102,7 @@ class Memory(Feature):
             past = [each.dated(self._zone) for each in ended]
             notes += [f"No longer true: {to_json(matching.likeliest(text, past))}"] * bool(past)
         turn.has_foreign_words |= any(fact.is_copied for fact in known)
-        note_quoted(turn, (fact.session for fact in known), self._storage)
+        note_quoted(turn, (fact.session for fact in known), self.storage)
         return "\n".join(notes)
 
     def commands(self) -> list[Command]:
@@ -102,7 +110,7 @@ class Memory(Feature):
 
     def kept_about(self, turn: Turn) -> str:
         facts = "".join(f"\n- {fact}" for fact in self.facts(turn))
-        return say("memory_facts" if facts else "memory_no_facts", turn.language) + facts
+        return turn.say("memory_facts" if facts else "memory_no_facts") + facts
 
     def overview(self, view: View) -> dict[str, Any]:
         return {
@@ -114,18 +122,18 @@ class Memory(Feature):
         return {"facts": partial(self._remove, PRESENT), "past_facts": partial(self._remove, PAST)}
 
     def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
-        return {indexing.KIND: partial(indexing.run, self._bot, self._storage)}
+        return {indexing.KIND: partial(indexing.run, self.bot, self.storage)}
 
     def stored(self, message: Message, *, by_model: bool, has_archived: bool) -> None:
         """A reflex asks for no vectors: it stays quick, and starts no model's download."""
         if has_archived or (by_model and embedding_model(self._models)):
-            indexing.ask_for(self._storage, message)
+            indexing.ask_for(self.storage, message)
 
     def erase(self, erasure: Erasure) -> None:
         from lambda_function.features.memory import index  # It loads numpy.
 
-        if self._storage.settings.media_bucket and not erasure.keeps_messages:
-            index.erase(self._storage, erasure)
+        if self.storage.settings.media_bucket and not erasure.keeps_messages:
+            index.erase(self.storage, erasure)
 
     def _remembering(self, turn: Turn, fact: str, replaces: str | None) -> Action:
         text = " ".join(fact.split())
@@ -135,7 +143,7 @@ class Memory(Feature):
         is_named = all(map(turn.names, old)) and turn.supplies(value)
         key = "action_replace_fact" if old else "action_remember"
         return Action(
-            say(key, turn.language, fact=as_code(text), old=", ".join(map(as_code, old))),
+            turn.say(key, fact=as_code(text), old=", ".join(map(as_code, old))),
             stores=value,
             removes="\n".join(old),
             always_asks=bool(old) and not is_named,
@@ -145,7 +153,7 @@ class Memory(Feature):
         if not (found := self._facts.meant_by(turn.message, fact)):
             return None
         text = found[0].text
-        words = say("action_forget", turn.language, fact=as_code(text))
+        words = turn.say("action_forget", fact=as_code(text))
         return Action(words, removes=text, always_asks=not turn.names(text))
 
     def _remove(self, kind: Collection[Fact], view: View, shown: str) -> None:
@@ -157,11 +165,11 @@ class Memory(Feature):
         verb, _, code = argument.partition(" ")
         if verb in REMOVE and (named := [each for each in facts if each.code == code.strip()]):
             self._facts.remove(named)
-            return say("fact_removed", turn.language, fact=named[0].text)
+            return turn.say("fact_removed", fact=named[0].text)
         if argument or not facts:
-            return say("help_facts" if argument else "memory_no_facts", turn.language)
+            return turn.say("help_facts" if argument else "memory_no_facts")
         lines = [f"`{each.code}` {each.dated(self._zone)}" for each in facts]
-        return "\n- ".join([say("facts_list", turn.language), *lines])
+        return "\n- ".join([turn.say("facts_list"), *lines])
 
 
 def _as_asked(turn: Turn) -> Arguments:
@@ -174,5 +182,4 @@ def _as_said(turn: Turn) -> Arguments:
     return {"fact": turn.message.text[:MAX_CHARACTERS]}
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Memory(bot, storage)
+FEATURE = Memory

@@ -23,6 +23,7 @@ from lambda_function.storage.collection import (
     Records,
 )
 from lambda_function.storage.erasing import forget_records
+from lambda_function.storage.traces import READERS, Traces
 
 MAX_CHARACTERS = 300
 SHARE_THAT_TELLS = 0.66  # Of a forgotten fact's words.

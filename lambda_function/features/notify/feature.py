@@ -4,25 +4,19 @@ from typing import Annotated, Literal
 
 from annotated_types import Len
 
-from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action, Change, Effect
 from lambda_function.core.channel import Channel
 from lambda_function.core.errors import NotStartedError, ToolError
 from lambda_function.core.feature import Feature
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Arguments, Tool, Turn
-from lambda_function.language.phrases import say
 from lambda_function.storage.access import Access
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.usage import Budgets
 
 
 class Notify(Feature):
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage = bot, storage
-
     def tools(self, turn: Turn) -> list[Tool]:
-        channels = [each for each in self._bot.channels.values() if each.has_accounts]
+        channels = [each for each in self.bot.channels.values() if each.has_accounts]
         tool = Tool(
             self.notify,
             choices=lambda: {"channel": sorted(each.name for each in channels)},
@@ -45,17 +39,17 @@ class Notify(Feature):
     ) -> str | Change:
         """Send a separate message now, to the user ("me") or the bot's owner, on LINE or Slack."""
         way, recipient = self._recipient(turn, to, channel)
-        text = self._bot.settings.redact(text)
+        text = self.bot.settings.redact(text)
         if self._has_sent(turn, text, recipient):
             return "This message has been sent already."
         if to == "owner" and not turn.person.is_owner:
             who = f"{turn.person.name} {turn.person.account}".strip()
-            text = f"{say('message_from', turn.language, who=who)}\n\n{text}"
+            text = f"{turn.say('message_from', who=who)}\n\n{text}"
 
         def send(effect: Effect) -> str:
             if not way.may_push(turn.person, recipient):
                 raise NotStartedError(f"Not sent: this month's {way.title} messages are used up.")
-            Budgets(self._storage).pushes(turn.person).reserve()
+            Budgets(self.storage).pushes(turn.person).reserve()
             way.push(turn.message, recipient, text, effect.id, turn.deadline)
             return "Sent."
 
@@ -70,9 +64,9 @@ class Notify(Feature):
 
     def _sending(self, turn: Turn, text: str, to: str, channel: str | None) -> Action | None:
         way, recipient = self._recipient(turn, to, channel)
-        if self._has_sent(turn, self._bot.settings.redact(text), recipient):
+        if self._has_sent(turn, self.bot.settings.redact(text), recipient):
             return None
-        return Action(say(f"action_notify_{to}", turn.language, on=way.title, text=as_code(text)))
+        return Action(turn.say(f"action_notify_{to}", on=way.title, text=as_code(text)))
 
     def _target(self, turn: Turn, args: Arguments) -> str:
         """Say where a call was aimed, in a word or two. It is empty if no place was named."""
@@ -80,7 +74,7 @@ class Notify(Feature):
         try:
             way, _ = self._recipient(turn, to, name)
         except ToolError:
-            if isinstance(name, str) and name in self._bot.channels:
+            if isinstance(name, str) and name in self.bot.channels:
                 return name
             return "owner" if to == "owner" else ""
         is_elsewhere = to == "owner" and not turn.person.is_owner
@@ -89,8 +83,8 @@ class Notify(Feature):
     def _recipient(self, turn: Turn, to: str, name: str | None) -> tuple[Channel, str]:
         chat, person = turn.message.chat, turn.person
         if to == "me" and name in (None, chat.channel):
-            return self._bot.channels[chat.channel], chat.session_id
-        linked = [(self._bot.channel_of(each.account), each.session_id) for each in person.linked]
+            return self.bot.channels[chat.channel], chat.session_id
+        linked = [(self.bot.channel_of(each.account), each.session_id) for each in person.linked]
         if to == "me" and (theirs := [pair for pair in linked if pair[0].name == name]):
             return theirs[0]
         if to == "me" and not person.is_owner:
@@ -100,9 +94,9 @@ class Notify(Feature):
         if person.is_guest:
             raise ToolError("Not sent: a guest cannot send messages to the owner.")
         owners = [
-            (self._bot.channel_of(each), each)
-            for each in Access(self._storage).owners()
-            if self._bot.channel_of(each).has_accounts
+            (self.bot.channel_of(each), each)
+            for each in Access(self.storage).owners()
+            if self.bot.channel_of(each).has_accounts
         ]
         reachable = [(way, each) for way, each in owners if way.is_on and name in (None, way.name)]
         if not reachable:
@@ -116,5 +110,4 @@ class Notify(Feature):
         return reachable[0]
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Notify(bot, storage)
+FEATURE = Notify

@@ -5,13 +5,11 @@ from typing import Annotated
 
 from annotated_types import MaxLen
 
-from lambda_function.core.bot import Bot
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature
-from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.core.turn import Arguments, Hints, Tool, Turn
 from lambda_function.features.pages.addresses import as_given
 from lambda_function.language.links import links_in
-from lambda_function.storage.collection import Storage
 
 RECENT_MESSAGES = 10
 HEADERS = {
@@ -21,9 +19,6 @@ HEADERS = {
 
 
 class Pages(Feature):
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
-
     def tools(self, turn: Turn) -> list[Tool]:
         def has_an_address() -> bool:
             """With none that it may read, the tool would only make each prompt longer."""
@@ -35,25 +30,27 @@ class Pages(Feature):
             may_retry=True,
             is_foreign=True,
             proves=("look_up",),
-            known=_known,
-            is_sensible=lambda t: bool(_links(t)),
-            cues=lambda: re.findall("https?(?=://)", turn.message.text),
+            hints=Hints(
+                preset_args=_known,
+                is_sensible=lambda t: bool(_links(t)),
+                cues=lambda: re.findall("https?(?=://)", turn.message.text),
+            ),
         )
         return [tool]
 
     def read_page(self, turn: Turn, url: Annotated[str, MaxLen(2_000)]) -> str:
         """Read a web page. Give its address exactly as the user or a search result gave it."""
         from lambda_function.features.pages.reading import text_of_page
-        from lambda_function.services.web import Request, Web
+        from lambda_function.services.http import HttpRequest, Web
 
-        if not (url := as_given(url, turn, self._storage)):
+        if not (url := as_given(url, turn, self.storage)):
             raise ToolError(
                 "Not read: only an address that the user or a search result gave can be read, "
                 "exactly as it was given."
             )
         # The private hosts are there for the owner's plugins, and not for a member to browse.
-        web = Web(self._storage.settings.allowed_hosts if turn.person.is_owner else ())
-        reply = web.send(Request("GET", url, HEADERS), turn.deadline)
+        web = Web(self.storage.settings.allowed_hosts if turn.person.is_owner else ())
+        reply = web.send(HttpRequest("GET", url, HEADERS), turn.deadline)
         if reply.status != 200:
             raise ToolError(f"The page could not be read (HTTP {reply.status}).")
         return text_of_page(reply)
@@ -69,5 +66,4 @@ def _known(turn: Turn) -> Arguments:
     return {"url": links[0]} if (links := _links(turn)) else {}
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Pages(storage)
+FEATURE = Pages

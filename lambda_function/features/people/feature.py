@@ -1,19 +1,14 @@
 """`/whoami`, `/usage` and `/memory`."""
 
-from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command
 from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Turn
 from lambda_function.language.phrases import say
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.usage import Budget, Budgets
 
 
 class People(Feature):
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage = bot, storage
-
     def commands(self) -> list[Command]:
         return [
             Command("memory", self._memory),
@@ -27,27 +22,27 @@ class People(Feature):
             return say("whoami_by_token", language, session=session_id)
         role = say(person.role, language)
         text = say("whoami", language, id=person.account or "?", role=role, session=session_id)
-        if person.is_owner or not self._bot.channel_of(person.account).has_accounts:
+        if person.is_owner or not self.bot.channel_of(person.account).has_accounts:
             return text
         return f"{text}\n\n{say('whoami_become_owner', language, id=person.account)}"
 
     def _usage(self, turn: Turn, _: str) -> str:
-        budgets = Budgets(self._storage)
+        budgets = Budgets(self.storage)
         tokens, searches = (
             _usage(each(turn.person)) for each in (budgets.tokens, budgets.searches)
         )
-        zone = self._bot.settings.zone
-        return say("usage", turn.language, tokens=tokens, searches=searches, zone=zone)
+        zone = self.bot.settings.zone
+        return turn.say("usage", tokens=tokens, searches=searches, zone=zone)
 
     def _memory(self, turn: Turn, _: str) -> str:
         chat, language = turn.message.chat, turn.language
-        session = Session(self._storage, chat.session_id)
+        session = Session(self.storage, chat.session_id)
         window = session.window()
         count = sum(len(batch) for _, batch in session.read(0, window))
         parts = [say("memory_messages", language, count=count)]
         if window.summary.text:
             parts.append(say("memory_summary", language, summary=window.summary.text))
-        parts += filter(None, (feature.kept_about(turn) for feature in self._bot.features))
+        parts += filter(None, (feature.kept_about(turn) for feature in self.bot.features))
         if chat.is_group:
             parts.append(say("memory_in_group", language))
         return "\n\n".join(parts)
@@ -60,5 +55,4 @@ def _usage(budget: Budget) -> str:
     return f"{counter.shown(used)} / {counter.shown(counter.limit)}"
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return People(bot, storage)
+FEATURE = People

@@ -9,9 +9,7 @@ from lambda_function.core.commands import Command, plain
 from lambda_function.core.feature import Feature
 from lambda_function.core.text import as_code, fenced
 from lambda_function.core.turn import Turn
-from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.people import CHOICES, Choices
 
 MAX_CHARACTERS = 4_000
@@ -24,15 +22,15 @@ class _RefusedError(Exception):
 
 
 class Personas(Feature):
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._storage = storage
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
         self._usual_model = bot.settings.of(ModelSettings).model
 
     def commands(self) -> list[Command]:
         return [Command("persona", self._persona, owners_only=True, takes_text=True)]
 
     def _persona(self, turn: Turn, text: str) -> str:
-        stored = CHOICES.of(self._storage, turn.message.chat.room)
+        stored = CHOICES.of(self.storage, turn.message.chat.room)
         choices = stored.get() or Choices()
         if text:
             try:
@@ -40,10 +38,8 @@ class Personas(Feature):
             except _RefusedError as refusal:
                 return str(refusal)
             writes = [stored.delete()] if choices == Choices() else stored.put("", choices)
-            self._storage.write(turn.message, writes)
-        return self._shown(turn, choices) + (
-            "" if text else f"\n\n{say('persona_how', turn.language)}"
-        )
+            self.storage.write(turn.message, writes)
+        return self._shown(turn, choices) + ("" if text else f"\n\n{turn.say('persona_how')}")
 
     def _changed(self, turn: Turn, choices: Choices, text: str) -> Choices:
         first, *rest = text.split()
@@ -54,16 +50,16 @@ class Personas(Feature):
         if plain(first) == "tools":
             return replace(choices, tools=self._tools(turn, " ".join(rest)))
         if len(text) > MAX_CHARACTERS:
-            raise _RefusedError(say("persona_too_long", turn.language, limit=MAX_CHARACTERS))
+            raise _RefusedError(turn.say("persona_too_long", limit=MAX_CHARACTERS))
         return replace(choices, persona=text)
 
     def _model(self, turn: Turn, name: str) -> str:
         if plain(name) in RESET:
             return ""
         if self._usual_model == EMBEDDED:
-            raise _RefusedError(say("persona_one_model", turn.language))
+            raise _RefusedError(turn.say("persona_one_model"))
         if not re.fullmatch(r"[\w.:/@+-]{1,200}", name := name.strip("`"), re.ASCII):
-            raise _RefusedError(say("persona_how", turn.language))
+            raise _RefusedError(turn.say("persona_how"))
         return name
 
     def _tools(self, turn: Turn, text: str) -> list[str] | None:
@@ -71,21 +67,18 @@ class Personas(Feature):
             return None
         if plain(text) == "none":
             return []
-        off = self._storage.settings.disabled_tools
+        off = self.storage.settings.disabled_tools
         tools = [each for each in turn.tools.all().values() if each.enabled and each.is_choosable]
         known = {each.name.lower(): each.name for each in tools if each.name not in off}
         names = parsers.tool_names(plain(text))
         if not names or {*names} - known.keys():
-            raise _RefusedError(
-                say("persona_tools", turn.language, tools=_listed([*known.values()]))
-            )
+            raise _RefusedError(turn.say("persona_tools", tools=_listed([*known.values()])))
         return [known[name] for name in dict.fromkeys(names)]
 
     def _shown(self, turn: Turn, choices: Choices) -> str:
-        usual, none = (say(f"persona_{each}", turn.language) for each in ("usual", "no_tools"))
-        return say(
+        usual, none = (turn.say(f"persona_{each}") for each in ("usual", "no_tools"))
+        return turn.say(
             "persona_shown",
-            turn.language,
             persona=f"\n{fenced(choices.persona)}" if choices.persona else usual,
             model=as_code(choices.model or self._usual_model),
             tools=usual if choices.tools is None else _listed(choices.tools) or none,
@@ -96,5 +89,4 @@ def _listed(names: list[str]) -> str:
     return ", ".join(map(as_code, names))
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Personas(bot, storage)
+FEATURE = Personas

@@ -12,8 +12,7 @@ from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError, StorageError
 from lambda_function.core.jobs import Job
 from lambda_function.core.records import decode, encode
-from lambda_function.features.plugins.entries import Entry
-from lambda_function.features.plugins.plugin import Plugin
+from lambda_function.features.plugins.plugin import Plugin, PluginEntry
 from lambda_function.features.plugins.store import DESCRIPTIONS
 from lambda_function.services.dynamodb import transact
 from lambda_function.services.queue import Queue
@@ -30,7 +29,7 @@ _asked_at: dict[str, float] = {}
 _lock = threading.Lock()
 
 
-def load(wanted: list[Entry], patience: Deadline, *, afresh: bool = False) -> list[Plugin]:
+def load(wanted: list[PluginEntry], patience: Deadline, *, afresh: bool = False) -> list[Plugin]:
     """Return each plugin. A stale copy is used while it is fetched; a new one is waited for."""
     stale = [entry for entry in wanted if _needs_fetching(entry) or afresh]
     awaited = [e for e in stale if afresh or e.id not in _known or e.source.is_file]
@@ -43,13 +42,13 @@ def load(wanted: list[Entry], patience: Deadline, *, afresh: bool = False) -> li
     return [_known.setdefault(entry.id, slow) for entry in wanted]
 
 
-def refresh(wanted: list[Entry], deadline: Deadline) -> None:
+def refresh(wanted: list[PluginEntry], deadline: Deadline) -> None:
     """Fetch those that are stale, and wait for them. This is the worker's job."""
     for fetch in [_start_fetch(entry) for entry in wanted if _needs_fetching(entry)]:
         fetch.join(deadline.seconds_left)
 
 
-def _needs_fetching(entry: Entry) -> bool:
+def _needs_fetching(entry: PluginEntry) -> bool:
     """Take over a newer copy from the table, if there is one, and say whether it is stale."""
     known = _known.get(entry.id)
     stored = _stored(entry) if _is_stale(known) else None
@@ -63,7 +62,7 @@ def _is_stale(plugin: Plugin | None) -> bool:
     return not plugin or time.time() - plugin.fetched_at > seconds
 
 
-def _fetch_later(entry: Entry) -> None:
+def _fetch_later(entry: PluginEntry) -> None:
     if time.time() - _asked_at.get(entry.id, 0) < RETRY_SECONDS:
         return
     _asked_at[entry.id] = time.time()
@@ -73,7 +72,7 @@ def _fetch_later(entry: Entry) -> None:
         _start_fetch(entry)
 
 
-def _start_fetch(entry: Entry) -> threading.Thread:
+def _start_fetch(entry: PluginEntry) -> threading.Thread:
     with _lock:
         if entry.id not in _fetches or not _fetches[entry.id].is_alive():
             _fetches[entry.id] = threading.Thread(target=_fetch, args=[entry], daemon=True)
@@ -81,11 +80,11 @@ def _start_fetch(entry: Entry) -> threading.Thread:
         return _fetches[entry.id]
 
 
-def _fetch(entry: Entry) -> None:
+def _fetch(entry: PluginEntry) -> None:
     if entry.is_mcp:
-        from lambda_function.features.plugins.mcp.calling import discover
+        from lambda_function.features.plugins.mcp_tools import discover
     else:
-        from lambda_function.features.plugins.discovery import discover
+        from lambda_function.features.plugins.openapi import discover
 
     started, seconds = time.time(), START_SECONDS if entry.source.command else FETCH_SECONDS
     try:
@@ -102,7 +101,7 @@ def _fetch(entry: Entry) -> None:
             transact(DESCRIPTIONS.of(entry.storage).replace(entry.id, encode(plugin)))
 
 
-def _stored(entry: Entry) -> Plugin | None:
+def _stored(entry: PluginEntry) -> Plugin | None:
     with contextlib.suppress(StorageError, ValueError):  # ValueError: read while being replaced.
         if not entry.source.is_file and (fields := DESCRIPTIONS.of(entry.storage).get(entry.id)):
             return decode(Plugin, fields)

@@ -15,12 +15,12 @@ from lambda_function.core.message import Attempt, Erasure, Sender
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.plugins import PluginSettings
-from lambda_function.storage.collection import Storage
 
 
 class Plugins(Feature):
-    def __init__(self, settings: PluginSettings, bot: Bot, storage: Storage) -> None:
-        self._settings, self._bot, self._storage = settings, bot, storage
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._settings = bot.settings.of(PluginSettings)
 
     def added_tools(self, turn: Turn, taken: Collection[str]) -> list[Tool]:
         sources = (*self._settings.plugins, *self._settings.mcp_servers)
@@ -28,16 +28,16 @@ class Plugins(Feature):
             return []
         from lambda_function.features.plugins import registry  # Most bots have no plugin.
 
-        return registry.tools(self._storage, taken, turn.deadline)
+        return registry.tools(self.storage, taken, turn.deadline)
 
     def erase(self, erasure: Erasure) -> None:
         """Close the chat's connections to MCP servers, each of which is a session."""
         if any(each.command or each.is_sse for each in self._settings.mcp_servers):
-            from lambda_function.features.plugins.mcp import kept
+            from lambda_function.features.plugins import mcp_connections
             from lambda_function.services import event_loop
 
-            deadline = self._bot.deadline(REQUEST_SECONDS)
-            event_loop.run("mcp", kept.close_chat(erasure.session_id), deadline)
+            deadline = self.bot.deadline(REQUEST_SECONDS)
+            event_loop.run("mcp", mcp_connections.close_chat(erasure.session_id), deadline)
 
     def routes(self) -> list[Route]:
         return [Route("GET", "/plugins", self._read)]
@@ -55,14 +55,14 @@ class Plugins(Feature):
         ]
 
     def _refresh(self, job: Job, attempt: Attempt) -> None:
-        from lambda_function.features.plugins import cache, entries
+        from lambda_function.features.plugins import cache, plugin
 
-        remote = [each for each in entries.entries(self._storage) if not each.source.is_file]
-        cache.refresh(remote, self._bot.time_left(cache.START_SECONDS + 1))
+        remote = [each for each in plugin.entries(self.storage) if not each.source.is_file]
+        cache.refresh(remote, self.bot.time_left(cache.START_SECONDS + 1))
 
     def _read(self, _: Request) -> Response:
-        found = self._report(self._bot.deadline(REQUEST_SECONDS))
-        return respond({"plugins": json.loads(self._bot.settings.redact(to_json(found)))})
+        found = self._report(self.bot.deadline(REQUEST_SECONDS))
+        return respond({"plugins": json.loads(self.bot.settings.redact(to_json(found)))})
 
     def _check(self, deadline: Deadline) -> str:
         if not (found := self._report(deadline)):
@@ -76,11 +76,10 @@ class Plugins(Feature):
     def _report(self, deadline: Deadline) -> list[dict[str, Any]]:
         from lambda_function.features.plugins import registry
 
-        bot, nobody = self._bot, Sender(session_id="")
+        bot, nobody = self.bot, Sender(session_id="")
         turn = bot.new_turn(bot.channel_of("").message(nobody, "", bot.attempt), deadline)
         taken = [tool.name for feature in bot.all_features for tool in feature.tools(turn)]
-        return registry.report(self._storage, taken, deadline)
+        return registry.report(self.storage, taken, deadline)
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Plugins(bot.settings.of(PluginSettings), bot, storage)
+FEATURE = Plugins

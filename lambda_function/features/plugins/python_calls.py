@@ -18,7 +18,7 @@ from lambda_function.core.change import Change, Effect
 from lambda_function.core.errors import ToolError
 from lambda_function.core.turn import NO_RESULT, Arguments, Turn
 from lambda_function.features.plugins import PluginSettings
-from lambda_function.features.plugins.entries import Entry
+from lambda_function.features.plugins.plugin import PluginEntry
 from lambda_function.features.plugins.python_files import where_and_why
 from lambda_function.features.plugins.store import Store
 from lambda_function.plugin import current_asker, current_keys, current_stores
@@ -31,7 +31,7 @@ def has_mark(tool: BaseTool, mark: str) -> bool:
     return bool((tool.metadata or {}).get(mark) or getattr(_function(tool), mark, False))
 
 
-def run(entry: Entry, path: Path, tool: BaseTool, turn: Turn, /, **args: Any) -> Change:
+def run(entry: PluginEntry, path: Path, tool: BaseTool, turn: Turn, /, **args: Any) -> Change:
     """Even one that only reads is called once for a message, as it may be slow or cost money."""
 
     def make(effect: Effect) -> str:

@@ -14,8 +14,7 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from device.text import decode
 from lambda_function.core.deadline import Deadline
 from lambda_function.features.plugins import PluginSettings
-from lambda_function.features.plugins.entries import Entry
-from lambda_function.features.plugins.plugin import Operation, Plugin
+from lambda_function.features.plugins.plugin import Operation, Plugin, PluginEntry
 from lambda_function.features.plugins.schemas import of_arguments
 from lambda_function.plugin import current_keys
 
@@ -37,7 +36,7 @@ _files: dict[str, PythonFile] = {}
 _lock = threading.Lock()
 
 
-def load(entry: Entry, patience: Deadline) -> PythonFile:
+def load(entry: PluginEntry, patience: Deadline) -> PythonFile:
     with _lock:
         if not (file := _files.get(entry.id)) or file.has_changed:
             _forget_neighbours(file)
@@ -62,7 +61,7 @@ def where_and_why(error: BaseException, path: Path) -> str:
     return f"{''.join(own[-1:])}{type(error).__name__}: {words}".removesuffix(": ")
 
 
-def _import(entry: Entry, file: PythonFile) -> None:
+def _import(entry: PluginEntry, file: PythonFile) -> None:
     path, module = file.path, ModuleType(f"kubifuri_plugin_{entry.id}")
     module.__file__, sys.modules[module.__name__] = str(path), module
     if str(path.parent) not in sys.path:

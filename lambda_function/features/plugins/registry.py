@@ -10,9 +10,13 @@ from lambda_function.core.deadline import Deadline
 from lambda_function.core.schemas import free_name
 from lambda_function.core.turn import Tool
 from lambda_function.features.plugins import cache, calls
-from lambda_function.features.plugins.access import advice_on_key, web_for
-from lambda_function.features.plugins.entries import Entry, entries
-from lambda_function.features.plugins.plugin import Plugin
+from lambda_function.features.plugins.plugin import (
+    Plugin,
+    PluginEntry,
+    advice_on_key,
+    entries,
+    web_for,
+)
 from lambda_function.plugin import APPROVAL, READ_ONLY
 from lambda_function.storage.collection import Storage
 
@@ -21,7 +25,7 @@ FIRST_WAIT_SECONDS = 3
 
 @dataclass(frozen=True)
 class Loaded:
-    entry: Entry
+    entry: PluginEntry
     plugin: Plugin
     tools: list[Tool]  # One for each operation.
 
@@ -61,13 +65,13 @@ def _load(
                 and {"*", operation.id, name}.isdisjoint(source.trust),
                 asker_approves=source.confirm,
                 is_foreign=True,
-                is_added=True,
+                is_dynamic=True,
             )
         found.append(loaded)
     return found
 
 
-def _own(entry: Entry, patience: Deadline) -> Loaded:
+def _own(entry: PluginEntry, patience: Deadline) -> Loaded:
     from lambda_function.features.plugins import python_calls, python_files
 
     plugin = (file := python_files.load(entry, patience)).plugin
@@ -87,7 +91,7 @@ def _own(entry: Entry, patience: Deadline) -> Loaded:
     return Loaded(entry, plugin, found)
 
 
-def _remote(entry: Entry, plugin: Plugin) -> Loaded:
+def _remote(entry: PluginEntry, plugin: Plugin) -> Loaded:
     prefix = _word(plugin.name).lower()[:20].strip("_") or "plugin"
     found = [
         Tool(

@@ -15,16 +15,14 @@ from lambda_function.core.feature import Feature, Reflex, View
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt
 from lambda_function.core.text import digest
-from lambda_function.core.turn import Slots, Tool, Turn
+from lambda_function.core.turn import Hints, Slots, Tool, Turn
 from lambda_function.features.reminders import finding, grounding, quota, reflexes, times, wording
 from lambda_function.features.reminders.firing import count_down, fire
 from lambda_function.features.reminders.overview import outline
 from lambda_function.features.reminders.store import Reminder, ReminderStore
 from lambda_function.features.reminders.wording import describe
 from lambda_function.language import spoken
-from lambda_function.language.phrases import say
 from lambda_function.language.when import When, is_mentioned, read
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.usage import BudgetError, Budgets
 
 Kind = Literal["reminder", "timer", "alarm"]
@@ -34,12 +32,13 @@ LEAST_GAP, LEAST_GAP_FOR_A_GUEST = timedelta(minutes=5), timedelta(hours=12)
 
 
 class Reminders(Feature):
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage, self._store = bot, storage, ReminderStore(bot, storage)
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._store = ReminderStore(bot, bot.storage)
 
     def tools(self, turn: Turn) -> list[Tool]:
         # A routine that set routines would multiply.
-        tool = partial(Tool, enabled=bool(self._bot.settings.scheduler_role), unattended=False)
+        tool = partial(Tool, enabled=bool(self.bot.settings.scheduler_role), unattended=False)
         return [
             tool(
                 self.set_reminder,
@@ -47,8 +46,9 @@ class Reminders(Feature):
                 asked_by="asks_reminder",
                 action=self._setting,
                 proves=("set_reminder", "have_reminder"),
-                known=grounding.known_for_setting,
-                ground=grounding.for_setting,
+                hints=Hints(
+                    preset_args=grounding.known_for_setting, check_args=grounding.for_setting
+                ),
                 choices=lambda: {"channel": self._other_channels(turn)},
             ),
             tool(self.list_reminders, proves=("have_reminder",)),
@@ -58,8 +58,9 @@ class Reminders(Feature):
                 asked_by="asks_cancelling",
                 action=self._cancelling,
                 proves=("cancel_reminder", "have_reminder"),
-                known=grounding.known_for_cancelling,
-                ground=grounding.for_cancelling,
+                hints=Hints(
+                    preset_args=grounding.known_for_cancelling, check_args=grounding.for_cancelling
+                ),
             ),
         ]
 
@@ -79,15 +80,13 @@ class Reminders(Feature):
 
         user_text = wording.was_set(turn, reminder, wait, has_text=bool(text.strip()))
         if reminder.to:
-            user_text += " " + turn.answer(
-                "sent_on", channel=self._bot.channel_of(reminder.to).title
-            )
+            user_text += " " + turn.say("sent_on", channel=self.bot.channel_of(reminder.to).title)
 
         def add(_: object) -> ToolResult:
             most = MOST_FOR_A_GUEST if turn.person.is_guest else MOST
             why = f"This person has {most} reminders. Cancel one first."
             self._check_the_quota(turn, reminder)
-            too_many = RefusedError(why, turn.answer("too_many", count=most))
+            too_many = RefusedError(why, turn.say("too_many", count=most))
             self._store.add(turn.message, reminder, most, too_many)
             return ToolResult(f"Set. {describe(reminder)}", user_text)
 
@@ -96,7 +95,7 @@ class Reminders(Feature):
     def list_reminders(self, turn: Turn, kind: Kind | None = None) -> ToolResult:
         """List the user's reminders, timers, alarms and routines."""
         if not (found := self._of_a_kind(turn, kind)):
-            return ToolResult("None.", turn.answer(f"no_{kind or 'reminder'}"))
+            return ToolResult("None.", turn.say(f"no_{kind or 'reminder'}"))
         turn.has_foreign_words |= any(each.is_copied for each in found)
         text = "\n".join(map(describe, found))
         return ToolResult(text, wording.listing(turn, "reminder_list", found))
@@ -110,14 +109,14 @@ class Reminders(Feature):
             if not (found := finding.meant(id, known)):
                 why = "\n".join(["The user has no such reminder.", *map(describe, known)])
                 key = "not_found" if known else f"no_{kind or 'reminder'}"
-                raise RefusedError(why, turn.answer(key))
+                raise RefusedError(why, turn.say(key))
             if finding.is_unclear(id, found):
                 why = "\n".join(["Several fit. Ask the user which.", *map(describe, found)])
                 # "Both" must not reach beyond those that were shown.
                 about = "which" if len(found) == len(known) else ""
                 question = Question(about, {"kind": kind or "", "text": "", "is_a_choice": True})
                 raise RefusedError(why, wording.listing(turn, "ask_which", found), question)
-            self._store.remove(found, self._storage.fence.checks(turn.message))
+            self._store.remove(found, self.storage.fence.checks(turn.message))
             text = "\n".join(f"Cancelled. {describe(each)}" for each in found)
             return ToolResult(text, wording.listing(turn, "cancelled", found))
 
@@ -132,8 +131,8 @@ class Reminders(Feature):
 
     def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
         return {
-            "reminder": partial(fire, self._bot, self._storage),
-            "countdown": partial(count_down, self._bot),
+            "reminder": partial(fire, self.bot, self.storage),
+            "countdown": partial(count_down, self.bot),
         }
 
     def upkeep(self) -> None:
@@ -142,7 +141,7 @@ class Reminders(Feature):
     def kept_about(self, turn: Turn) -> str:
         visible = self._store.visible(turn.message)
         lines = "".join(f"\n- {r.next_time:%Y-%m-%d %H:%M}: {r.text}" for r in visible)
-        return lines and say("memory_reminders", turn.language) + lines
+        return lines and turn.say("memory_reminders") + lines
 
     def overview(self, view: View) -> dict[str, Any]:
         return {"reminders": [outline(each) for each in self._in_view(view)]}
@@ -167,14 +166,14 @@ class Reminders(Feature):
         message, zone = turn.message, timezone or turn.timezone
         if routine and not text.strip():
             raise ToolError("A routine needs a text to run.")
-        now, text = now_in(zone), self._bot.settings.redact(text.strip())
+        now, text = now_in(zone), self.bot.settings.redact(text.strip())
         to = self._linked_account(turn, channel) if channel else ""
         known = {"text": text, "kind": kind, "routine": routine}
         due, cron = _due(turn, when, now, known | ({"channel": channel} if to else {}))
         wait = timedelta(seconds=due.timestamp() - now.timestamp())
         reminder = Reminder(
             id=digest(turn.id, text, when)[:6],
-            text=text or turn.answer(kind, length=spoken.length(wait, turn.language)),
+            text=text or turn.say(kind, length=spoken.length(wait, turn.language)),
             routine=routine,
             due=round(due.timestamp()),
             cron=cron,
@@ -189,9 +188,9 @@ class Reminders(Feature):
 
     def _setting(self, turn: Turn, **args: Any) -> Action:
         reminder, _ = self._new(turn, **args)
-        words = say("action_set", turn.language, what=wording.in_short(turn, reminder))
+        words = turn.say("action_set", what=wording.in_short(turn, reminder))
         if reminder.to:
-            words += f" ({self._bot.channel_of(reminder.to).title})"
+            words += f" ({self.bot.channel_of(reminder.to).title})"
         stores = args["text"] if is_mentioned(turn.message.text) else ""  # "Dentist at 3."
         return Action(words, stores=stores, always_asks=reminder.routine)
 
@@ -203,7 +202,7 @@ class Reminders(Feature):
         is_all = id.strip().lower() == finding.ALL
         what = "; ".join(wording.in_short(turn, each) for each in found)
         return Action(
-            say("action_cancel", turn.language, what=what),
+            turn.say("action_cancel", what=what),
             removes="\n".join(f"{each.id} {each.text}" for each in found),
             always_asks=is_all or found[0] not in finding.named_by(turn, known),
         )
@@ -214,37 +213,33 @@ class Reminders(Feature):
 
     def _check_the_quota(self, turn: Turn, reminder: Reminder) -> None:
         """A limit that was applied only when it is due would break the promise to ring."""
-        channel = self._bot.channel_of(reminder.destination)
+        channel = self.bot.channel_of(reminder.destination)
         quota.check(turn, reminder, channel, self._store)
         if turn.person.is_guest and channel.rations_pushes:
             try:
-                Budgets(self._storage).pushes(turn.person).reserve()
+                Budgets(self.storage).pushes(turn.person).reserve()
             except BudgetError as error:
                 raise RefusedError(f"Not set. {error}", turn.explain(error)) from None
 
     def _other_channels(self, turn: Turn) -> list[str]:
         named = [
-            each.name for each in self._bot.channels.values() if each.has_accounts and each.is_on
+            each.name for each in self.bot.channels.values() if each.has_accounts and each.is_on
         ]
         return named if {*named} - {turn.message.chat.channel} else []
 
     def _linked_account(self, turn: Turn, channel: str) -> str:
         if channel == turn.message.chat.channel:
             return ""
-        way = self._bot.channels[channel]
+        way = self.bot.channels[channel]
         if not (found := [each.account for each in turn.person.linked if way.owns(each.account)]):
             why = (
                 f"Not set: the user has not linked an account on {way.title}. They can, with /link."
             )
-            raise RefusedError(why, turn.answer("not_linked", channel=way.title))
+            raise RefusedError(why, turn.say("not_linked", channel=way.title))
         return found[0]
 
     def _of_a_kind(self, turn: Turn, kind: Kind | None) -> list[Reminder]:
         return [each for each in self._store.visible(turn.message) if kind in (None, each.kind)]
-
-
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Reminders(bot, storage)
 
 
 def _due(turn: Turn, when: str, now: datetime, known: Slots) -> tuple[datetime, str]:
@@ -259,7 +254,10 @@ def _due(turn: Turn, when: str, now: datetime, known: Slots) -> tuple[datetime, 
     try:
         return times.first_time(when, now, gap)
     except times.OutOfRangeError as error:
-        raise RefusedError(str(error), turn.answer("time_is_past")) from None
+        raise RefusedError(str(error), turn.say("time_is_past")) from None
     except times.TooOftenError as error:
-        told = turn.answer("too_often", length=spoken.length(gap, turn.language))
+        told = turn.say("too_often", length=spoken.length(gap, turn.language))
         raise RefusedError(str(error), told) from None
+
+
+FEATURE = Reminders

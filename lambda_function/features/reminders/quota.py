@@ -32,7 +32,7 @@ def check(turn: Turn, new: Reminder, channel: Channel, store: ReminderStore) -> 
             counts = {"channel": channel.title, "needed": needed, "left": left}
             raise RefusedError(
                 say("over_the_quota", "en", **counts),
-                say("over_the_quota", turn.language, **counts),
+                turn.say("over_the_quota", **counts),
             )
 
 

@@ -10,7 +10,6 @@ from lambda_function.core.turn import Slots, Turn
 from lambda_function.features.reminders.store import Reminder
 from lambda_function.features.reminders.times import WEEKDAYS
 from lambda_function.language import spoken
-from lambda_function.language.phrases import say
 
 
 def describe(reminder: Reminder) -> str:
@@ -28,31 +27,30 @@ def ask_when(turn: Turn, known: Slots, *, has_a_day: bool) -> RefusedError:
     else:
         key = "ask_when" if known["text"] else "ask_what"
     why = "Not set: the user has not said at what time. Ask them, and never guess."
-    return RefusedError(why, turn.answer(key), Question("when", known))
+    return RefusedError(why, turn.say(key), Question("when", known))
 
 
 def was_set(turn: Turn, reminder: Reminder, wait: timedelta, *, has_text: bool) -> str:
     if reminder.kind == "timer":
-        return turn.answer("timer_set", length=spoken.length(wait, turn.language))
+        return turn.say("timer_set", length=spoken.length(wait, turn.language))
     if reminder.kind == "alarm":
-        return turn.answer("alarm_set", when=_when(turn, reminder))
+        return turn.say("alarm_set", when=_when(turn, reminder))
     when = _when(turn, reminder)
     if (
         not reminder.cron
         and (reminder.next_time.date() - now_in(reminder.timezone).date()).days > 1
     ):
-        when = turn.answer("on_date", when=when)
+        when = turn.say("on_date", when=when)
     key = (
         "routine_set" if reminder.routine else "reminder_set" if has_text else "plain_reminder_set"
     )
-    return turn.answer(key, when=when, text=reminder.text)
+    return turn.say(key, when=when, text=reminder.text)
 
 
 def in_short(turn: Turn, reminder: Reminder) -> str:
-    kind = say(f"kind_{'routine' if reminder.routine else reminder.kind}", turn.language)
-    return say(
+    kind = turn.say(f"kind_{'routine' if reminder.routine else reminder.kind}")
+    return turn.say(
         "reminder_in_short",
-        turn.language,
         kind=kind,
         text=as_code(reminder.text),
         when=_when(turn, reminder),
@@ -60,15 +58,15 @@ def in_short(turn: Turn, reminder: Reminder) -> str:
 
 
 def listing(turn: Turn, heading: str, reminders: list[Reminder]) -> str:
-    lines = [turn.answer("reminder_line", text=r.text, when=_when(turn, r)) for r in reminders]
-    return "\n".join([turn.answer(heading), *lines])
+    lines = [turn.say("reminder_line", text=r.text, when=_when(turn, r)) for r in reminders]
+    return "\n".join([turn.say(heading), *lines])
 
 
 def _when(turn: Turn, reminder: Reminder) -> str:
     due, now = reminder.next_time, now_in(reminder.timezone)
     if reminder.kind == "timer":
         left = timedelta(seconds=reminder.due - now.timestamp())
-        return turn.answer("in_length", length=spoken.length(left, turn.language))
+        return turn.say("in_length", length=spoken.length(left, turn.language))
     words = _repeat(turn, reminder.cron, due, now) or spoken.moment(due, now, turn.language)
     return turn.in_zone(words, reminder.timezone)
 
@@ -78,7 +76,7 @@ def _repeat(turn: Turn, cron: str, due: datetime, now: datetime) -> str:
         return ""
     plain = re.fullmatch(r"\d+ \d+ \* \* (\*|1-5|0,6|\d)", cron)
     if not plain:
-        return turn.answer("every_other", when=spoken.moment(due, now, turn.language), cron=cron)
+        return turn.say("every_other", when=spoken.moment(due, now, turn.language), cron=cron)
     every = next((name for name in WEEKDAYS if WEEKDAYS[name] == plain[1]), "week")
     weekday = spoken.weekday(due.weekday(), turn.language)
-    return turn.answer(f"every_{every}", clock=spoken.clock(due), weekday=weekday)
+    return turn.say(f"every_{every}", clock=spoken.clock(due), weekday=weekday)

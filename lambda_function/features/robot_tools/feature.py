@@ -15,15 +15,15 @@ from lambda_function.core.schemas import free_name
 from lambda_function.core.text import from_json
 from lambda_function.core.turn import NO_RESULT, Tool, Turn
 from lambda_function.services.robot import Robot, RobotError
-from lambda_function.storage.collection import Storage
 
 WAIT_SECONDS = 20
 MAX_ARGUMENT_BYTES = MAX_PAYLOAD_BYTES - 400  # The rest of the command.
 
 
 class RobotTools(Feature):
-    def __init__(self, settings: RobotSettings) -> None:
-        self._settings = settings
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._settings = bot.settings.of(RobotSettings)
 
     def added_tools(self, turn: Turn, taken: Collection[str]) -> list[Tool]:
         used, names, found = {name.lower() for name in taken}, self._settings.names, []
@@ -38,7 +38,7 @@ class RobotTools(Feature):
                     owners_only=not is_shared,
                     changes=not only_reads,
                     is_foreign=True,
-                    is_added=True,
+                    is_dynamic=True,
                 )
                 found.append(tool)
         return found
@@ -108,5 +108,4 @@ def _call(name: str, function: str, settings: RobotSettings, turn: Turn, /, **ar
     return Change(f"call-{name}-{function}", args, make, resumes=True)
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return RobotTools(bot.settings.of(RobotSettings))
+FEATURE = RobotTools

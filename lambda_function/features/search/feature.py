@@ -10,9 +10,8 @@ from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature
 from lambda_function.core.reply import Step
-from lambda_function.core.turn import Example, Tool, Turn
+from lambda_function.core.turn import Example, Hints, Tool, Turn
 from lambda_function.features.search import SearchSettings, results
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.usage import Budgets
 
 EXAMPLE = Example(
@@ -31,10 +30,11 @@ EXAMPLE = Example(
 
 
 class Search(Feature):
-    def __init__(self, settings: SearchSettings, budgets: Budgets) -> None:
-        self._settings = settings
-        self._budgets = budgets
-        self._is_on = bool(settings.serpapi_api_key)
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._settings = bot.settings.of(SearchSettings)
+        self._budgets = Budgets(bot.storage)
+        self._is_on = bool(self._settings.serpapi_api_key)
 
     def tools(self, turn: Turn) -> list[Tool]:
         return [
@@ -44,7 +44,7 @@ class Search(Feature):
                 may_retry=True,
                 is_foreign=True,
                 proves=("look_up",),
-                examples=(EXAMPLE,),
+                hints=Hints(examples=(EXAMPLE,)),
             )
         ]
 
@@ -72,5 +72,4 @@ class Search(Feature):
         return f"{left:,} searches are left."
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Search(bot.settings.of(SearchSettings), Budgets(storage))
+FEATURE = Search

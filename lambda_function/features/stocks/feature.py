@@ -12,7 +12,6 @@ from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.stocks import StockSettings
-from lambda_function.storage.collection import Storage
 
 if TYPE_CHECKING:
     from lambda_function.features.stocks.yahoo import Chart
@@ -22,8 +21,9 @@ SOURCE = "Source: Yahoo Finance, unofficial; prices may be delayed."
 
 
 class Stocks(Feature):
-    def __init__(self, settings: StockSettings) -> None:
-        self._settings = settings
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._settings = bot.settings.of(StockSettings)
 
     def tools(self, turn: Turn) -> list[Tool]:
         runs = (self.get_stock_price, self.get_stock_change, self.get_best_performing)
@@ -88,10 +88,6 @@ class Stocks(Feature):
         return percent, chart.symbol, line if earlier else f"{line} Its prices go back no further."
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Stocks(bot.settings.of(StockSettings))
-
-
 def _title(chart: "Chart") -> str:
     return f"{chart.symbol} ({chart.name})" if chart.name else chart.symbol
 
@@ -99,3 +95,6 @@ def _title(chart: "Chart") -> str:
 def _money(chart: "Chart", amount: float) -> str:
     currency = "GBp (pence)" if chart.currency == "GBp" else chart.currency
     return f"{amount:.{chart.decimals}f} {currency}".strip()
+
+
+FEATURE = Stocks

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from annotated_types import MinLen
 
-from lambda_function.core.bot import Bot
 from lambda_function.core.change import Approval
 from lambda_function.core.commands import Command
 from lambda_function.core.errors import ToolError
@@ -16,13 +15,12 @@ from lambda_function.core.message import Attempt
 from lambda_function.core.records import pick
 from lambda_function.core.reply import Step
 from lambda_function.core.text import cut
-from lambda_function.core.turn import Example, Tool, Turn
+from lambda_function.core.turn import Example, Hints, Tool, Turn
 from lambda_function.features.tasks.store import Task, TaskStore, wake
 from lambda_function.features.tasks.turns import Completion
 from lambda_function.language.detection import detect
 from lambda_function.language.phrases import say
 from lambda_function.storage.approvals import Approvals
-from lambda_function.storage.collection import Storage
 
 EXAMPLES = tuple(
     Example(
@@ -45,9 +43,6 @@ EXAMPLES = tuple(
 
 
 class Tasks(Feature):
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage = bot, storage
-
     def tools(self, turn: Turn) -> list[Tool]:
         tool = Tool(
             self.task_completed,
@@ -55,8 +50,7 @@ class Tasks(Feature):
             for_code=False,
             is_work=False,
             is_choosable=False,
-            is_sensible=lambda turn: not _refusal(turn),
-            examples=EXAMPLES,
+            hints=Hints(is_sensible=lambda turn: not _refusal(turn), examples=EXAMPLES),
         )
         return [tool]
 
@@ -64,7 +58,7 @@ class Tasks(Feature):
         """End the task, with its result for the user in their language."""
         if why := _refusal(turn):
             raise ToolError(f"Refused: {why}")
-        if untrue := self._bot.false_claims(turn, result):
+        if untrue := self.bot.false_claims(turn, result):
             raise ToolError(f"Refused: no tool has done what you report here: {untrue}")
         turn.state(Completion).result = turn.tools.only_given_links(result)
         return "Accepted."
@@ -77,38 +71,38 @@ class Tasks(Feature):
 
     def stop(self, turn: Turn) -> str:
         current = (
-            turn.person.is_owner and TaskStore(self._storage, turn.message.chat.session_id).get()
+            turn.person.is_owner and TaskStore(self.storage, turn.message.chat.session_id).get()
         )
         return self._stop(turn, "") if current and current.is_active else ""
 
     def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
         from lambda_function.features.tasks.jobs import carry_on  # Only the worker needs it.
 
-        return {"task": partial(carry_on, self._bot, self._storage)}
+        return {"task": partial(carry_on, self.bot, self.storage)}
 
     def decided(self, turn: Turn, approval: Approval) -> None:
         if approval.task:
-            wake(self._bot, turn.message.chat, approval.task, approval.code)
+            wake(self.bot, turn.message.chat, approval.task, approval.code)
 
     def overview(self, view: View) -> dict[str, Any]:
-        task = TaskStore(self._storage, view.session_id).get()
+        task = TaskStore(self.storage, view.session_id).get()
         return {"task": task and pick(task, "id", "goal", "status", "reply")}
 
     def _start(self, turn: Turn, goal: str) -> str:
-        chat, store = turn.message.chat, TaskStore(self._storage, turn.message.chat.session_id)
+        chat, store = turn.message.chat, TaskStore(self.storage, turn.message.chat.session_id)
         language = detect(goal, turn.language, timezone=turn.timezone)
         new, current = Task(turn.id, goal, turn.message.sender(language)), store.get()
         is_a_repeat = current and current.id == new.id
         if goal and (is_a_repeat or store.start(turn.message, new)):
-            wake(self._bot, chat, new.id, "start")
+            wake(self.bot, chat, new.id, "start")
             turn.buttons.append(new.stop_button())
             return say("task_started", language)
         if goal:  # Another has got there first, perhaps only just.
             current = store.get()
         if not current or not current.is_active:
             return say("no_task", language)
-        wake(self._bot, chat, current.id, turn.id)  # In case its job was lost.
-        waiting = Approvals(self._storage, chat.session_id).waiting()
+        wake(self.bot, chat, current.id, turn.id)  # In case its job was lost.
+        waiting = Approvals(self.storage, chat.session_id).waiting()
         waiting = [each for each in waiting if each.task == current.id]
         notices = [each.notice(language) for each in waiting]
         turn.buttons += [
@@ -120,18 +114,14 @@ class Tasks(Feature):
 
     def _stop(self, turn: Turn, which: str) -> str:
         """A button says `which`, so that an old one cannot stop a later task."""
-        store = TaskStore(self._storage, turn.message.chat.session_id)
+        store = TaskStore(self.storage, turn.message.chat.session_id)
         if not (current := store.get()) or not current.is_active:
-            return say("no_task", turn.language)
+            return turn.say("no_task")
         if which.startswith("#") and not current.id.startswith(which[1:]):
-            return say("task_has_ended", turn.language)
+            return turn.say("task_has_ended")
         store.ask_to_stop(current)
-        wake(self._bot, turn.message.chat, current.id, turn.id)
-        return say("task_stopping", turn.language)
-
-
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Tasks(bot, storage)
+        wake(self.bot, turn.message.chat, current.id, turn.id)
+        return turn.say("task_stopping")
 
 
 def _refusal(turn: Turn) -> str:
@@ -143,3 +133,6 @@ def _refusal(turn: Turn) -> str:
     if failed := turn.tools.failed_changes | (set() if work[-1].ok else {work[-1].tool}):
         return f"{', '.join(sorted(failed))} has not really succeeded yet."
     return "you had not seen the last result. Call this again, on its own." if turn.steps else ""
+
+
+FEATURE = Tasks

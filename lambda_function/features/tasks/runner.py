@@ -105,11 +105,11 @@ class Runner:
         if (result := turn.state(Completion).result) is not None:
             self.end("done", result)
         elif said_before and task.said:
-            self.end("failed", say("task_gave_up", turn.language))
+            self.end("failed", turn.say("task_gave_up"))
         elif fault and fault not in PASSING_FAULTS:
             self.end("failed", why)
         else:
-            task.errors += [say(fault, turn.language)] if fault else []
+            task.errors += [turn.say(fault)] if fault else []
             if self._store.save(task) and not self._channel.rations_pushes:
                 self._report(steps, f"turn {task.turns}")
 

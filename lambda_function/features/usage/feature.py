@@ -15,7 +15,6 @@ from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.reply import ModelCall
 from lambda_function.models import ModelSettings
 from lambda_function.models.prices import dollars
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.people import Links
 from lambda_function.storage.usage import USAGE, Row, this_month
 
@@ -26,18 +25,19 @@ Priced = list[tuple[Row, float | None]]
 
 
 class Usage(Feature):
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage, self._links = bot, storage, Links(storage)
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._links = Links(bot.storage)
 
     def routes(self) -> list[Route]:
         return [Route("GET", "/usage", self._report)]
 
     def _report(self, request: Request) -> Response:
-        month = request.query.get("month") or this_month(self._storage)
+        month = request.query.get("month") or this_month(self.storage)
         if not re.fullmatch(r"2[0-9]{3}-(0[1-9]|1[0-2])", month):
             raise BadRequestError("month must be written like 2026-12.")
         middle = datetime.fromisoformat(f"{month}-15").replace(tzinfo=UTC).timestamp()
-        rows = [(row, self._cost(row, middle)) for row in USAGE.of(self._storage, month).all()]
+        rows = [(row, self._cost(row, middle)) for row in USAGE.of(self.storage, month).all()]
 
         @cache
         def person(id: str) -> str:
@@ -53,7 +53,7 @@ class Usage(Feature):
             return None
         mean: dict[str, Any] = {name: round(getattr(row, name) / row.calls) for name in COUNTS[1:]}
         call = ModelCall(row.model, row.prices, **mean)
-        cost = dollars([call], self._bot.settings.of(ModelSettings), at)
+        cost = dollars([call], self.bot.settings.of(ModelSettings), at)
         return None if cost is None else cost * row.calls
 
 
@@ -71,5 +71,4 @@ def _sum(rows: Priced) -> dict[str, Any]:
     return counts | {"cost": None if None in costs else sum(filter(None, costs))}
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Usage(bot, storage)
+FEATURE = Usage

@@ -9,13 +9,12 @@ from lambda_function.core.bot import Bot
 from lambda_function.core.change import ToolResult
 from lambda_function.core.errors import Question, RefusedError, ToolError
 from lambda_function.core.feature import Feature, Reflex
-from lambda_function.core.turn import Arguments, Slots, Tool, Turn
+from lambda_function.core.turn import Arguments, Hints, Slots, Tool, Turn
 from lambda_function.features.weather import WeatherSettings, places, wording
 from lambda_function.features.weather.wording import Forecast, Values
 from lambda_function.language import when
 from lambda_function.language.detection import LANGUAGES
 from lambda_function.language.when import When
-from lambda_function.storage.collection import Storage
 
 TOWN_POPULATION = 5_000
 MOST_HOMES = 2  # That are looked up, of those that the person has named.
@@ -33,10 +32,18 @@ class Asked(Slots):
 
 class Weather(Feature):
     def __init__(self, bot: Bot) -> None:
-        self._bot, self._settings = bot, bot.settings.of(WeatherSettings)
+        super().__init__(bot)
+        self._settings = bot.settings.of(WeatherSettings)
 
     def tools(self, turn: Turn) -> list[Tool]:
-        return [Tool(self.get_weather, may_retry=True, proves=("look_up",), ground=_ground)]
+        return [
+            Tool(
+                self.get_weather,
+                may_retry=True,
+                proves=("look_up",),
+                hints=Hints(check_args=_ground),
+            )
+        ]
 
     def get_weather(self, turn: Turn, place: Annotated[str, MaxLen(100)] = "") -> ToolResult:
         """Get the weather, now and for the coming week. Give place only if the user names one."""
@@ -60,9 +67,9 @@ class Weather(Feature):
         except ToolError:
             pass  # The tool meets the same fault, and leaves a step that shows it.
         if slots.get("is_home"):
-            turn.tools.execute("remember", {"fact": turn.answer("home", place=place)}, "person")
+            turn.tools.execute("remember", {"fact": turn.say("home", place=place)}, "person")
         step = turn.tools.execute("get_weather", {"place": place} if place else {}, "person")
-        return step.user_text or turn.answer("weather_failed")
+        return step.user_text or turn.say("weather_failed")
 
     def _named(self, turn: Turn, place: str) -> Values:
         # A street address is unknown to the geocoder, and a shared location has its own degrees.
@@ -71,7 +78,7 @@ class Weather(Feature):
             return located
         if not (found := self._locate(turn, place)):
             why = f"No place called {place} was found. Try the city's name in English."
-            raise RefusedError(why, turn.answer("weather_no_place", place=place))
+            raise RefusedError(why, turn.say("weather_no_place", place=place))
         return found
 
     def _home(self, turn: Turn) -> Values:
@@ -79,7 +86,7 @@ class Weather(Feature):
 
         if shared := next(filter(None, map(_shared, _lately(turn))), None):
             return shared
-        facts = [fact for feature in self._bot.features for fact in feature.facts(turn)]
+        facts = [fact for feature in self.bot.features for fact in feature.facts(turn)]
         texts = [turn.message.text, *turn.said_before, *reversed(facts)]
         homes = filter(None, (find("home", text, each) for text in texts for each in LANGUAGES))
         for home in list(dict.fromkeys(homes))[:MOST_HOMES]:
@@ -88,7 +95,7 @@ class Weather(Feature):
         if self._settings.home_place:
             return self._named(turn, self._settings.home_place)
         why = "It is not known where the user lives. Ask them."
-        raise RefusedError(why, turn.answer("weather_where"), Question("place", {}))
+        raise RefusedError(why, turn.say("weather_where"), Question("place", {}))
 
     def _locate(self, turn: Turn, place: str) -> Values | None:
         from lambda_function.features.weather import open_meteo
@@ -128,5 +135,4 @@ def _days_asked_for(turn: Turn) -> When:
     return said if said.exists() else When()
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Weather(bot)
+FEATURE = Weather

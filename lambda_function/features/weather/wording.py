@@ -104,18 +104,18 @@ def told(turn: Turn, place: str, forecast: Forecast, asked: When) -> str:
         if day in forecast.days
     }
     if wanted == [today] and forecast.now:
-        parts = [turn.answer("weather_now", place=place, weather=_of_now(turn, forecast.now))]
-        parts += [turn.answer("weather_today", weather=weather) for weather in days.values()]
+        parts = [turn.say("weather_now", place=place, weather=_of_now(turn, forecast.now))]
+        parts += [turn.say("weather_today", weather=weather) for weather in days.values()]
         return f"{gap(turn.language).join(parts)} {SHORT_CREDIT}"
     if len(wanted) == len(days) == 1:
         [(day, weather)] = days.items()
-        words = turn.answer("weather_of_a_day", place=place, day=day, weather=weather)
+        words = turn.say("weather_of_a_day", place=place, day=day, weather=weather)
         return f"{words} {SHORT_CREDIT}"
-    lines = [turn.answer("weather_line", day=day, weather=weather) for day, weather in days.items()]
-    lines = lines and [turn.answer("weather_of_days", place=place), *lines, SHORT_CREDIT]
+    lines = [turn.say("weather_line", day=day, weather=weather) for day, weather in days.items()]
+    lines = lines and [turn.say("weather_of_days", place=place), *lines, SHORT_CREDIT]
     if len(days) < len(wanted):
         last = spoken.day(max(forecast.days, default=today), today, turn.language)
-        lines.append(turn.answer("weather_too_far", day=last))
+        lines.append(turn.say("weather_too_far", day=last))
     return "\n".join(lines)
 
 
@@ -125,20 +125,20 @@ def _of_now(turn: Turn, now: Values) -> str:
     parts = [
         _sky(now, turn.language),
         "" if degrees is None else f"{round(degrees)}°C",
-        "" if humidity is None else turn.answer("weather_humidity", percent=humidity),
-        "" if wind is None else turn.answer("weather_wind", speed=round(wind)),
+        "" if humidity is None else turn.say("weather_humidity", percent=humidity),
+        "" if wind is None else turn.say("weather_wind", speed=round(wind)),
     ]
-    return turn.answer("weather_and").join(filter(None, parts)) or "?"
+    return turn.say("weather_and").join(filter(None, parts)) or "?"
 
 
 def _of_a_day(turn: Turn, day: Values) -> str:
     parts, chance = [_sky(day, turn.language)], day.get("precipitation_probability_max")
     low, high = day.get("temperature_2m_min"), day.get("temperature_2m_max")
     if low is not None and high is not None:
-        parts.append(turn.answer("weather_range", low=round(low), high=round(high)))
+        parts.append(turn.say("weather_range", low=round(low), high=round(high)))
     if chance is not None:
-        parts.append(turn.answer("weather_chance", percent=chance))
-    return turn.answer("weather_and").join(filter(None, parts)) or "?"
+        parts.append(turn.say("weather_chance", percent=chance))
+    return turn.say("weather_and").join(filter(None, parts)) or "?"
 
 
 def _facts(values: Values) -> str:

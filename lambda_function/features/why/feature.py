@@ -1,6 +1,5 @@
 """Tells a person of their own last turn in this chat. Another's may have used an owner's tools."""
 
-from lambda_function.core.bot import Bot
 from lambda_function.core.commands import Command
 from lambda_function.core.feature import Feature
 from lambda_function.core.reply import ModelCall
@@ -10,20 +9,16 @@ from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
 from lambda_function.models import ModelSettings
 from lambda_function.models.prices import dollars, in_words
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.traces import Outline, Traces
 
 
 class Why(Feature):
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
-
     def commands(self) -> list[Command]:
         return [Command("why", self._why)]
 
     def _why(self, turn: Turn, _: str) -> str:
         language = turn.language
-        if not (last := Traces(self._storage, turn.message.chat.session_id).outline(turn.person)):
+        if not (last := Traces(self.storage, turn.message.chat.session_id).outline(turn.person)):
             return say("why_nothing", language)
         how = "why_failed" if last.error else "why_answered"
         parts = [
@@ -40,7 +35,7 @@ class Why(Feature):
 
     def _total(self, last: Outline, language: Language) -> str:
         tokens = sum(call.input_tokens + call.output_tokens for call in last.calls)
-        cost = dollars(last.calls, self._storage.settings.of(ModelSettings), last.time)
+        cost = dollars(last.calls, self.storage.settings.of(ModelSettings), last.time)
         if cost is None:
             return say("why_cost_unknown", language, tokens=tokens)
         return say("why_cost", language, tokens=tokens, cost=in_words(cost))
@@ -54,5 +49,4 @@ def _line(call: ModelCall, language: Language) -> str:
     return f"- {as_code(call.model)}: {outcome} ({call.ms:,} ms)"
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Why(storage)
+FEATURE = Why

@@ -11,15 +11,15 @@ from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.wolfram import WolframSettings
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.usage import Budgets
 
 
 class Wolfram(Feature):
-    def __init__(self, settings: WolframSettings, budgets: Budgets) -> None:
-        self._settings = settings
-        self._budgets = budgets
-        self._is_on = bool(settings.wolfram_app_id)
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._settings = bot.settings.of(WolframSettings)
+        self._budgets = Budgets(bot.storage)
+        self._is_on = bool(self._settings.wolfram_app_id)
 
     def tools(self, turn: Turn) -> list[Tool]:
         return [
@@ -66,5 +66,4 @@ class Wolfram(Feature):
         return "An AppID is set. It was not tried, as that costs a query."
 
 
-def build(bot: Bot, storage: Storage) -> Feature:
-    return Wolfram(bot.settings.of(WolframSettings), Budgets(storage))
+FEATURE = Wolfram

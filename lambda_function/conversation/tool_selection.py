@@ -32,7 +32,7 @@ class _Finder:
 
     def find_tools(self, turn: Turn, query: str) -> str:
         """You have more tools than are shown. Find them by English keywords, and then call them."""
-        added = [tool for tool in turn.tools.allowed("model").values() if tool.is_added]
+        added = [tool for tool in turn.tools.allowed("model").values() if tool.is_dynamic]
         found = _most_relevant(query, added)[: self._count]
         turn.tools.wanted[:0] = [tool.name for tool in found]
         return "\n".join(f"{t.name}: {t.description[:200]}" for t in found) or "None fits."
@@ -45,8 +45,8 @@ def shown_tools(turn: Turn, max_tools: int, max_bytes: int, hints: list[Hint]) -
     and a message that points to no tool leaves the choice as it was.
     """
     tools = turn.tools.allowed("model")
-    built_in = [tool for tool in tools.values() if not tool.is_added]
-    added = {name: tool for name, tool in tools.items() if tool.is_added}
+    built_in = [tool for tool in tools.values() if not tool.is_dynamic]
+    added = {name: tool for name, tool in tools.items() if tool.is_dynamic}
     if len(added) <= max_tools and added_bytes(added.values()) <= max_bytes:
         return [tool for tool in [*built_in, *added.values()] if tool.name != FIND_TOOLS]
     chosen: set[str] = set()
@@ -63,7 +63,7 @@ def shown_tools(turn: Turn, max_tools: int, max_bytes: int, hints: list[Hint]) -
 
 
 def added_bytes(tools: Iterable[Tool]) -> int:
-    return sum(json_bytes([t.name, t.description, schema_of(t)]) for t in tools if t.is_added)
+    return sum(json_bytes([t.name, t.description, schema_of(t)]) for t in tools if t.is_dynamic)
 
 
 def _ranked(turn: Turn, added: dict[str, Tool], hints: list[Hint]) -> Iterator[str]:

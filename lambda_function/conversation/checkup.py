@@ -1,23 +1,24 @@
 """Tries a model as a turn would: a tool call with its result, and then a picture."""
 
 import base64
+import io
 import random
 import re
-import struct
-import zlib
 from collections.abc import Callable
 
 from langchain_core.messages import HumanMessage
+from PIL import Image
 
-from lambda_function.conversation.agent.loop import Agent
+from lambda_function.conversation.modes import new_agent
 from lambda_function.conversation.toolbox import Toolbox
+from lambda_function.core.bot import Bot
 from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.models.calls import Models
-from lambda_function.models.context import context_tokens
-from lambda_function.models.errors import ModelError
+from lambda_function.models.clients import context_tokens
 from lambda_function.models.profiles import Endpoint
+from lambda_function.models.provider_errors import ModelError
 from lambda_function.storage.collection import Storage
 from lambda_function.storage.sessions import Window
 
@@ -35,7 +36,8 @@ SMALL_CONTEXT_TOKENS = 8_192
 
 
 class _Locker(Feature):
-    def __init__(self) -> None:
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
         self.number = str(random.randrange(100, 1_000))
 
     def tools(self, turn: Turn) -> list[Tool]:
@@ -48,10 +50,12 @@ class _Locker(Feature):
 
 def check_model(new_turn: Callable[[str], Turn], storage: Storage, endpoint: Endpoint) -> str:
     """Return what works, or raise a `BotError` that names the cure."""
-    turn, locker, models = new_turn(TOOL_REQUEST), _Locker(), Models(storage, endpoint)
+    turn, models = new_turn(TOOL_REQUEST), Models(storage, endpoint)
+    locker = _Locker(turn.bot)
     assert isinstance(turn.tools, Toolbox)
     turn.tools.use_only(locker)
-    reply = Agent(turn, [locker], storage, endpoint).answer([], Window())
+    agent = new_agent(turn, [locker], storage, endpoint)
+    reply = agent.answer(agent.history(Window()))
     style = models.settings.tool_calling
     if locker.number not in reply or not turn.steps:
         fault = "did not use a tool's result" if turn.steps else "did not call a tool"
@@ -88,14 +92,10 @@ def _sight(turn: Turn, models: Models) -> str:
 
 
 def _stripes(colours: list[str]) -> bytes:
-    """Return a square PNG."""
-
-    def chunk(kind: bytes, data: bytes) -> bytes:
-        return (
-            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        )
-
-    side = STRIPE_PIXELS * len(colours)
-    rows = b"".join((b"\0" + bytes.fromhex(COLOURS[c]) * side) * STRIPE_PIXELS for c in colours)
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
-    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    """Return a square PNG with a horizontal stripe of each colour."""
+    side, png = STRIPE_PIXELS * len(colours), io.BytesIO()
+    image = Image.new("RGB", (side, side))
+    for number, colour in enumerate(colours):
+        image.paste(f"#{COLOURS[colour]}", (0, number * STRIPE_PIXELS, side, side))
+    image.save(png, "PNG")
+    return png.getvalue()

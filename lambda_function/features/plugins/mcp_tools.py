@@ -1,4 +1,4 @@
-"""Lists a server's tools, and calls one in the chat's own session."""
+"""Lists an MCP server's tools, and calls one in the chat's own session."""
 
 import contextlib
 import json
@@ -13,11 +13,15 @@ from lambda_function.core.errors import BotError, ToolError
 from lambda_function.core.records import decode, encode
 from lambda_function.core.text import digest, to_json
 from lambda_function.core.turn import NO_RESULT, Arguments, Turn
-from lambda_function.features.plugins.entries import Entry
-from lambda_function.features.plugins.mcp import kept
-from lambda_function.features.plugins.mcp.connecting import HttpSession, Server
-from lambda_function.features.plugins.openapi import MAX_OPERATIONS
-from lambda_function.features.plugins.plugin import Operation, Plugin, PluginError
+from lambda_function.features.plugins import mcp_connections
+from lambda_function.features.plugins.mcp_connections import HttpSession, Server
+from lambda_function.features.plugins.plugin import (
+    MAX_OPERATIONS,
+    Operation,
+    Plugin,
+    PluginEntry,
+    PluginError,
+)
 from lambda_function.features.plugins.schemas import of_arguments
 from lambda_function.features.plugins.store import MCP_SESSIONS
 from lambda_function.services import event_loop
@@ -29,7 +33,7 @@ USER_FIELD = "kubifuri/user"
 SHARE_OF_THE_TIME = 0.85  # The model needs the rest, to say that the server was too slow.
 
 
-def discover(entry: Entry, deadline: Deadline) -> Plugin:
+def discover(entry: PluginEntry, deadline: Deadline) -> Plugin:
     server = Server(entry.source, entry.settings)
 
     async def listing() -> Plugin:
@@ -46,7 +50,7 @@ def discover(entry: Entry, deadline: Deadline) -> Plugin:
     return _run(server, listing(), deadline)
 
 
-def call(entry: Entry, turn: Turn, name: str, args: Arguments) -> str:
+def call(entry: PluginEntry, turn: Turn, name: str, args: Arguments) -> str:
     source, asker = entry.source, turn.asker
     server = Server(source, entry.settings, asker.id)
     deadline = turn.deadline.capped(SHARE_OF_THE_TIME * turn.deadline.seconds_left)
@@ -55,7 +59,7 @@ def call(entry: Entry, turn: Turn, name: str, args: Arguments) -> str:
     whose = digest(entry.id, asker.id) if source.user else entry.id
     if source.command or source.is_sse:
         key = asker.session_id, f"{whose} {entry.storage.fence.erased_at(asker.session_id)}"
-        return _as_text(_run(server, _call_kept(key, server, name, args, meta), deadline))
+        return _as_text(_run(server, _call_pooled(key, server, name, args, meta), deadline))
     sessions, begun = MCP_SESSIONS.of(entry.storage, asker.session_id), list[HttpSession]()
     earlier = decode(HttpSession, stored) if (stored := sessions.get(whose)) else None
     try:
@@ -68,15 +72,15 @@ def call(entry: Entry, turn: Turn, name: str, args: Arguments) -> str:
                 sessions.save(turn.message, whose, encode(session))
 
 
-async def _call_kept(
+async def _call_pooled(
     key: tuple[str, str], server: Server, name: str, args: Arguments, meta: Any
 ) -> types.CallToolResult:
-    async with kept.client_for(key, server) as client:
+    async with mcp_connections.client_for(key, server) as client:
         with contextlib.suppress(MCPError):
             await client.list_tools(cache_mode="bypass")  # It may have ended since the last call.
             return await _call(client, name, args, meta)
-    kept.close(key)
-    async with kept.client_for(key, server) as client:
+    mcp_connections.close(key)
+    async with mcp_connections.client_for(key, server) as client:
         return await _call(client, name, args, meta)
 
 
