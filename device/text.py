@@ -1,4 +1,4 @@
-"""Reads text as editors save it. The robot, the function and the workbench all use this."""
+"""Reads text as editors save it. The robot, the function and the command all use this."""
 
 import json
 

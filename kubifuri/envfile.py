@@ -18,7 +18,7 @@ from lambda_function.core.text import to_json
 from lambda_function.features.plugins import sources
 from lambda_function.models.profiles import providers
 
-WORKBENCH_NAMES = (
+COMMAND_NAMES = (
     "LOCAL_MODEL",
     "WORKSHOP",
     "WORKSHOP_WHEELS",
@@ -31,7 +31,7 @@ FROM_THE_STACK = (
     *("TIMER_QUEUE", "MEDIA_BUCKET", "DEFAULT_TIMEZONE"),
     *("SCHEDULER_ROLE", "SCHEDULE_GROUP", "WORKSHOP_FUNCTION", "WORKSHOP_URL"),
 )
-NAMES = (*settings.names(setting_groups()), *WORKBENCH_NAMES)
+NAMES = (*settings.names(setting_groups()), *COMMAND_NAMES)
 # Beside the settings, for a local function, which reads it each turn.
 PERSONA_FILE = "persona file"
 MAY_NAME_A_FILE = ("PERSONA", "PREMISES", "SENTENCES")

@@ -1,4 +1,4 @@
-"""The workbench's error. The command prints its text and exits."""
+"""The command's error. It prints the text and exits."""
 
 
 class CommandError(Exception):

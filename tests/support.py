@@ -135,7 +135,7 @@ class Bot:
         return result["reply"]
 
     def watch(self, prompt):
-        """Ask as the workbench does. Return the result, and each text that was shown on the way."""
+        """Ask as the local stack does. Return the result, and each text shown on the way."""
         news = []
         event = http_event("POST", "/chat", {"session_id": self.session, "prompt": prompt})
         result = self.send(event, SimpleNamespace(watch=news.append))

@@ -12,6 +12,6 @@ def test_every_kind_of_message_is_answered_once_through_every_kind_of_fault(tmp_
 
 
 @pytest.mark.slow
-def test_a_workbench_that_is_killed_answers_each_message_once(tmp_path):
+def test_a_local_stack_that_is_killed_answers_each_message_once(tmp_path):
     count, missing = Soak(Laptop, tmp_path, 40, length=4, talkers=5, kinds=["say"]).run()
     assert (count.totals, missing) == (dict.fromkeys(SINS, 0), [])

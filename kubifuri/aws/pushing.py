@@ -1,7 +1,7 @@
 """Which of the user's settings go into a deployed stack's secret."""
 
 from kubifuri.client import is_loopback
-from kubifuri.envfile import FROM_THE_STACK, PERSONA_FILE, WORKBENCH_NAMES
+from kubifuri.envfile import COMMAND_NAMES, FROM_THE_STACK, PERSONA_FILE
 from kubifuri.errors import CommandError
 from kubifuri.robots.pi_folder import SIMULATED
 from lambda_function.app import parse_settings
@@ -30,7 +30,7 @@ def pushable(values: dict[str, str]) -> dict[str, str]:
                 f"Lambda cannot reach {place}. Nothing was pushed. A plugin's file belongs in "
                 "plugins/, which `kubifuri deploy` copies, and its server on the internet."
             )
-    kept_here = (*FROM_THE_STACK, *WORKBENCH_NAMES, PERSONA_FILE, "PUBLIC_URL")
+    kept_here = (*FROM_THE_STACK, *COMMAND_NAMES, PERSONA_FILE, "PUBLIC_URL")
     real = {
         name: ",".join(each for each in parsers.items(values[name]) if each != SIMULATED)
         for name in values.keys() & {"ROBOT_NAME", "ROBOT_NAMES"}

@@ -10,7 +10,7 @@ from device.protocol import NAME_PATTERN
 from kubifuri.errors import CommandError
 from kubifuri.stack.folder import write_private
 
-SIMULATED = "simulated"  # The name of the workbench's own robot, which no real one may have.
+SIMULATED = "simulated"  # The name of the local stack's own robot, which no real one may have.
 CONFIG = """\
 name = "{name}"
 {connection}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kubifuri.client import Client, is_loopback
-from kubifuri.envfile import FROM_THE_STACK, PERSONA_FILE, WORKBENCH_NAMES
+from kubifuri.envfile import COMMAND_NAMES, FROM_THE_STACK, PERSONA_FILE
 from kubifuri.errors import CommandError
 from kubifuri.model.embedded import VISION_NAME, EmbeddedModel
 from kubifuri.processes import Child, address, listen, listen_as_before
@@ -40,7 +40,7 @@ EMBEDDED_DEFAULTS = {
     "MODEL_PRICES": json.dumps(dict.fromkeys(("embedded", VISION_NAME), FREE)),
 }
 TRANSCRIBER = "/local/v1"
-NOT_FOR_THE_SECRET = (*FROM_THE_STACK, *WORKBENCH_NAMES, PERSONA_FILE, "IOT_ENDPOINT")
+NOT_FOR_THE_SECRET = (*FROM_THE_STACK, *COMMAND_NAMES, PERSONA_FILE, "IOT_ENDPOINT")
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ def _local_values(
             values |= {"FALLBACK_MODEL": "", "FALLBACK_API_KEY": ""}
     if is_loopback(values.get("OPENAI_BASE_URL", "")):
         values.setdefault("TURN_SECONDS", LOCAL_MODEL_SECONDS)
-    if has_socket:  # Slack signs nothing there, so the workbench signs with a secret of its own.
+    if has_socket:  # Slack signs nothing there, so the local stack signs with a secret of its own.
         values.setdefault("SLACK_SIGNING_SECRET", secrets.token_hex(16))
     token = folder.kept_token(data)
     return {"API_TOKEN": token, "TRACE_DAYS": TRACE_DAYS} | values

@@ -1,4 +1,4 @@
-"""The routes that only the workbench has: the simulated robot, and the built-in Whisper."""
+"""The routes that only the local stack has: the simulated robot, and the built-in Whisper."""
 
 import contextlib
 import json

@@ -1,1 +1,1 @@
-"""Speech on the workbench. Its libraries and models are fetched when they are first used."""
+"""Speech on this computer. Its libraries and models are fetched when they are first used."""

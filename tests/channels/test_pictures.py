@@ -118,7 +118,7 @@ def test_a_picture_goes_when_its_days_are_over(channels, bot):
 
 
 @pytest.mark.slow
-def test_the_workbench_keeps_pictures_in_its_data_folder(bench, fake_model):
+def test_the_local_stack_keeps_pictures_in_its_data_folder(bench, fake_model):
     with bench.serve() as (_, client):
         client.call("POST", "/chat", json={"session_id": "s", "attachments": RED})
     with bench.serve() as (_, client):

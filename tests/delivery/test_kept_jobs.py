@@ -7,7 +7,7 @@ from kubifuri.stack.cloud import Cloud
 
 
 @pytest.mark.slow
-def test_a_job_that_outlasts_the_workbench_comes_as_a_second_attempt(tmp_path):
+def test_a_job_that_outlasts_the_local_stack_comes_as_a_second_attempt(tmp_path):
     """Only then does the worker look in Slack for what it may have sent."""
     counts = []
     for _ in range(3):

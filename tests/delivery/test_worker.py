@@ -168,7 +168,7 @@ def test_300_messages_with_repeats_and_crashes_give_300_replies_in_order(
 
 
 @pytest.mark.slow
-def test_on_the_workbench_conversations_run_in_parallel_and_each_in_order(
+def test_on_the_local_stack_conversations_run_in_parallel_and_each_in_order(
     channels, outside_settings, tmp_path, bot
 ):
     release = threading.Event()

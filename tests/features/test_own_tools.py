@@ -186,7 +186,7 @@ def test_a_saved_change_is_picked_up_and_a_broken_file_is_reported_by_line(bot, 
 
 
 @pytest.mark.slow
-def test_the_workbench_installs_its_packages_and_follows_the_persona(bench, fake_model):
+def test_the_local_stack_installs_its_packages_and_follows_the_persona(bench, fake_model):
     (bench.folder / "plugins").mkdir()
     (package := bench.folder / "tiny").mkdir()
     (package / "tiny-1-py3-none-any.whl").write_bytes(tiny_wheel())

@@ -153,7 +153,7 @@ def test_times(when, expected):
 
 
 @pytest.mark.slow
-def test_on_the_workbench_a_reminder_fires_even_across_a_restart(bench, fake_model):
+def test_on_the_local_stack_a_reminder_fires_even_across_a_restart(bench, fake_model):
     fake_model.script(calls("set_reminder", text="Tea", when="in 3 seconds"), says("Set."))
     bench.ask("Tea soon")
     with bench.serve() as (_, client):

@@ -113,7 +113,7 @@ def test_only_a_packages_name_can_be_installed(bot, name):
 
 
 @pytest.mark.slow
-def test_on_the_workbench_it_is_confined_or_absent(bench, fake_model, wheels, tmp_path):
+def test_on_the_local_stack_it_is_confined_or_absent(bench, fake_model, wheels, tmp_path):
     program("bwrap")
     bench.env |= {"WORKSHOP": "on", "WORKSHOP_WHEELS": str(wheels)}
     with bench.serve("--no-head") as (_, client):

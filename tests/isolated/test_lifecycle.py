@@ -25,7 +25,7 @@ from tests.support import ROOT, TOKEN, Aws, Bot, entry, eventually
 
 RELEASE = ROOT / "tests" / "data" / "released-631c68c"
 SAM = ROOT / ".venv" / "sam" / "bin" / "sam"
-NAME = "desk-bot"  # With the hyphen, the workbench keeps no copy of its tables that could help.
+NAME = "desk-bot"  # With the hyphen, the local stack keeps no copy of its tables that could help.
 OLD_IMAGE = "127.0.0.1:1/old/chat:released"
 SAMCONFIG = f"""version = 0.1
 # Mine.

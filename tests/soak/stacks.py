@@ -24,7 +24,7 @@ from tests.support import Aws, eventually
 ROBOT = "soaker"
 INSTANCES, WORKERS = 20, 13
 MEMORY = "/dev/shm" if os.path.isdir("/dev/shm") else None
-MESSAGES_A_LIFE = 40  # Of the workbench.
+MESSAGES_A_LIFE = 40  # Of the local stack.
 
 
 class Stack:
@@ -175,7 +175,7 @@ class Lambdas(Stack):
 class Laptop(Stack):
     """`kubifuri serve`, killed with its emulator and robot while messages are in flight."""
 
-    FAULTS = ("killed workbenches", "messages in flight at a kill")
+    FAULTS = ("killed stacks", "messages in flight at a kill")
     has_a_room = False
 
     def __init__(self, soak, folder):
@@ -190,7 +190,7 @@ class Laptop(Stack):
         return [self._live_and_die]
 
     def call(self, event, message=None):
-        assert self._is_up.wait(300), "the workbench did not come back"
+        assert self._is_up.wait(300), "the local stack did not come back"
         method, path = event["requestContext"]["http"]["method"], event["rawPath"]
         url = f"{self._url}{path}?{event['rawQueryString']}"
         try:
@@ -208,13 +208,13 @@ class Laptop(Stack):
                     if soak.is_over.wait(0.01):
                         return
                 for message in [m for chat in [*soak.chats] for m in chat.in_flight()]:
-                    message.note("workbench killed")
+                    message.note("stack killed")
                     self.faults.add("messages in flight at a kill", message.mark)
                 self._is_up.clear()
                 process.kill()
                 process.wait()
                 eventually(self._has_gone, 60)
-            self.faults.add("killed workbenches")
+            self.faults.add("killed stacks")
             for shown in [*soak.line.shown.values()]:  # A chat's earlier jobs are over.
                 for call in shown[-1:]:
                     call["is_in_doubt"] = True

@@ -1,4 +1,4 @@
-"""The commands that use this computer's sound, and the workbench's own Whisper."""
+"""The commands that use this computer's sound, and the local stack's own Whisper."""
 
 import base64
 import io

@@ -120,7 +120,7 @@ def test_diagnostics_name_the_cure_for_each_fault(bot):
 
 
 @pytest.mark.slow
-def test_doctor_on_the_workbench(bench, fake_model):
+def test_doctor_on_the_local_stack(bench, fake_model):
     fake_model.otherwise = finds_the_locker
     done = bench.run("doctor", SERPAPI_API_KEY="")
     assert done.returncode == 0, done.stdout

@@ -1,4 +1,4 @@
-"""The workbench is stopped with work in hand, and started again."""
+"""The local stack is stopped with work in hand, and started again."""
 
 import threading
 from datetime import UTC, datetime, timedelta

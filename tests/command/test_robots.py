@@ -1,4 +1,4 @@
-"""Real robots on the workbench, as far as no network is needed."""
+"""Real robots on the local stack, as far as no network is needed."""
 
 import pytest
 
