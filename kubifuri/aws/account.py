@@ -13,6 +13,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from kubifuri.aws.samconfig import SamConfig
 from kubifuri.errors import CommandError
 from lambda_function.core.settings import variable
+from lambda_function.services.clients import error_code
 
 USUAL_REGION = "us-east-1"
 
@@ -70,6 +71,20 @@ def plain_errors() -> Iterator[None]:
         is_about_keys = any(word in text.lower() for word in ("credential", "token", "profile"))
         cure = " Sign in with `aws login` or `aws configure`, or set AWS_PROFILE." * is_about_keys
         raise CommandError(f"{text}.{cure}") from None
+
+
+@contextmanager
+def ignoring(code: str) -> Iterator[None]:
+    """Suppress AWS's error of this name.
+
+    Not by `client.exceptions`: botocore makes those classes at first use, and threads that race
+    for them each get their own, which do not catch one another's errors.
+    """
+    try:
+        yield
+    except ClientError as error:
+        if error_code(error) != code:
+            raise
 
 
 def _ask(may_ask: bool) -> str:

@@ -1,10 +1,9 @@
 """The stack's one image repository, in which only this release and the one before are kept."""
 
-import contextlib
 import json
 import re
 
-from kubifuri.aws.account import Account
+from kubifuri.aws.account import Account, ignoring
 
 DELETED_AT_ONCE = 100
 # Lambda pulls the image again whenever it wakes an inactive function.
@@ -23,7 +22,7 @@ def in_template(template: str) -> list[str]:
 def repository(account: Account) -> str:
     """Return its address, and make it if need be."""
     ecr, name = account.client("ecr"), _name(account)
-    with contextlib.suppress(ecr.exceptions.RepositoryAlreadyExistsException):
+    with ignoring("RepositoryAlreadyExistsException"):
         ecr.create_repository(repositoryName=name)
     policy = {"Version": "2012-10-17", "Statement": [{"Sid": "Lambda", **FOR_LAMBDA}]}
     ecr.set_repository_policy(repositoryName=name, policyText=json.dumps(policy))
@@ -49,7 +48,7 @@ def prune(account: Account, kept: list[str]) -> None:
 
 def delete_repository(account: Account) -> None:
     ecr = account.client("ecr")
-    with contextlib.suppress(ecr.exceptions.RepositoryNotFoundException):
+    with ignoring("RepositoryNotFoundException"):
         ecr.delete_repository(repositoryName=_name(account), force=True)
 
 

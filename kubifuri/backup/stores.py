@@ -1,9 +1,9 @@
 """A stack's two tables and its bucket, in AWS or in the emulator. Items are DynamoDB JSON."""
 
-import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from kubifuri.aws.account import ignoring
 from lambda_function.core.text import digest
 
 Item = dict[str, Any]
@@ -20,8 +20,6 @@ class Stores:
         self.bucket = environment.get("MEDIA_BUCKET", "")  # The first release had none.
         table = self.dynamodb.describe_table(TableName=self.session_table)["Table"]
         self._key = table["KeySchema"][0]["AttributeName"]
-        # botocore makes this class on first use, and threads that race would each get their own.
-        self._already_there = self.dynamodb.exceptions.ConditionalCheckFailedException
 
     def sessions(self) -> Iterator[Item]:
         found = self._read("scan", TableName=self.session_table)
@@ -80,7 +78,7 @@ class Stores:
             "ConditionExpression": "attribute_not_exists(#key)",
             "ExpressionAttributeNames": {"#key": key},
         }
-        with contextlib.suppress(self._already_there):
+        with ignoring("ConditionalCheckFailedException"):
             self.dynamodb.put_item(TableName=table, Item=item, **({} if replace else if_new))
 
 

@@ -1,6 +1,5 @@
 """Writes a backup, an item at a time. The bot may be running meanwhile."""
 
-import contextlib
 import json
 import shutil
 import tempfile
@@ -10,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+from kubifuri.aws.account import ignoring
 from kubifuri.backup import archive
 from kubifuri.backup.stores import SESSION_KEY, Item, Stores
 from lambda_function.core import version
@@ -70,7 +70,7 @@ def _rest_of_the_log(stores: Stores, session: Item) -> Iterator[Item]:
 def _write_files(stores: Stores, zipped: zipfile.ZipFile) -> int:
     count = 0
     for key in (key for folder in archive.FOLDERS for key in stores.files(f"{folder}/")):
-        with contextlib.suppress(stores.s3.exceptions.NoSuchKey):  # It has just been erased.
+        with ignoring("NoSuchKey"):  # It has just been erased.
             body = stores.s3.get_object(Bucket=stores.bucket, Key=key)["Body"]
             with zipped.open(archive.MEDIA + key, "w") as file:
                 shutil.copyfileobj(body, file)

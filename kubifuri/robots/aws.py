@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from kubifuri.aws.account import Account, parameters_of
+from kubifuri.aws.account import Account, ignoring, parameters_of
 from kubifuri.aws.deployment import Deployment, robots_in
 from kubifuri.errors import CommandError
 from kubifuri.robots import pi_folder
@@ -20,7 +20,7 @@ def add(stack: Deployment, name: str, folder: Path, driver: str) -> None:
     pi_folder.check_name(name)
     claim(stack.account, {"ROBOT_NAME": name})
     iot = stack.client("iot")
-    with contextlib.suppress(iot.exceptions.ResourceNotFoundException):
+    with ignoring("ResourceNotFoundException"):
         iot.describe_thing(thingName=name)
         raise CommandError(f"{name} exists. For new keys, first `kubifuri robot remove {name}`.")
     host = iot.describe_endpoint(endpointType="iot:Data-ATS")["endpointAddress"]
@@ -48,10 +48,11 @@ def add(stack: Deployment, name: str, folder: Path, driver: str) -> None:
 
 def remove(stack: Deployment, name: str) -> None:
     iot = stack.client("iot")
-    try:
+    certificates = None
+    with ignoring("ResourceNotFoundException"):
         certificates = iot.list_thing_principals(thingName=name)["principals"]
-    except iot.exceptions.ResourceNotFoundException:
-        raise CommandError(f"There is no robot named {name}.") from None
+    if certificates is None:
+        raise CommandError(f"There is no robot named {name}.")
     stacks = (each for n, each in stack.account.stacks().items() if n != stack.name)
     theirs = {output["OutputValue"] for each in stacks for output in each.get("Outputs", [])}
     for policies in _certificates(stack.account, {"ROBOT_NAME": name}).values():
@@ -114,7 +115,7 @@ def give_policy(stack: Deployment) -> None:
 
 def _delete_policy(iot: Any, name: str) -> None:
     # IoT Core may not have finished detaching it. One that stays does no harm.
-    with contextlib.suppress(iot.exceptions.DeleteConflictException):
+    with ignoring("DeleteConflictException"):
         for each in iot.list_policy_versions(policyName=name)["policyVersions"]:
             if not each["isDefaultVersion"]:
                 iot.delete_policy_version(policyName=name, policyVersionId=each["versionId"])
@@ -125,7 +126,7 @@ def _certificates(account: Account, settings: dict[str, str]) -> dict[str, list[
     """Return the robots' certificates, each with the names of its policies."""
     iot, found = account.client("iot"), {}
     for name in robots_in(settings):
-        with contextlib.suppress(iot.exceptions.ResourceNotFoundException):
+        with ignoring("ResourceNotFoundException"):
             for certificate in iot.list_thing_principals(thingName=name)["principals"]:
                 attached = iot.list_attached_policies(target=certificate)["policies"]
                 found[certificate] = [each["policyName"] for each in attached]

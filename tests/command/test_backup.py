@@ -6,6 +6,7 @@ import zipfile
 from contextlib import closing
 
 import pytest
+from botocore.errorfactory import ClientExceptionsFactory
 
 from kubifuri.backup import archive, restoring, writing
 from kubifuri.backup.stores import Stores
@@ -49,6 +50,16 @@ def load(bot, file, *, replace=False):
         clashes = restoring.find_clashes(backup, bot.stores)
         restoring.restore(backup, bot.stores, clashes, replace=replace)
     return clashes
+
+
+def test_a_record_that_is_there_is_kept_whichever_thread_made_botocores_errors(bot):
+    """Threads that race for a client's error classes each make their own, and the last stays."""
+    client, session = bot.stores.dynamodb, next(bot.stores.sessions())
+    client._exceptions = ClientExceptionsFactory().create_client_exceptions(
+        client.meta.service_model
+    )
+    bot.stores.put_session(session | {"History": {"L": []}}, replace=False)
+    assert session in bot.stores.sessions()
 
 
 def test_a_session_that_has_gone_on_is_kept_or_replaced_whole(bot, tmp_path):
