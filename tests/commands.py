@@ -7,6 +7,8 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 from kubifuri.client import Client
 
 KUBIFURI = str(Path(sys.executable).with_name("kubifuri"))
@@ -48,3 +50,9 @@ class Workbench:
 
     def parameters(self):
         return json.loads((self.data / "env.json").read_text())["Parameters"]
+
+
+def emulator_of(process):
+    """Return the emulator's process, given that of the command which started it."""
+    children = psutil.Process(process.pid).children()
+    return next(child for child in children if "kubifuri.stack.emulator" in child.cmdline())

@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import botocore.session
+import requests
 from botocore.config import Config
 
 from kubifuri import project
 from kubifuri.errors import CommandError
 from kubifuri.processes import Child, address, listen
-from kubifuri.stack.disk import INVOCATIONS, open_database
+from kubifuri.stack.disk import FAULT_PATH, INVOCATIONS, check_database, open_database, scrub
 
 REGION = "us-east-1"
 STACK_NAME = "kubifuri"
 TABLES_FILE = "tables.sqlite"
+FAULT_SECONDS = 5
 
 
 @cache
@@ -32,21 +34,36 @@ def iot_host(key: str) -> str:
     return f"{key}-ats.iot.{REGION}.localhost"
 
 
-def client_for(environment: Mapping[str, str], service: str) -> Any:
+def client_for(environment: Mapping[str, str], service: str, **config: Any) -> Any:
     return _session().create_client(
         service,
         region_name=REGION,
         endpoint_url=environment["AWS_ENDPOINT_URL"],
         aws_access_key_id=environment["AWS_ACCESS_KEY_ID"],
         aws_secret_access_key=environment["AWS_SECRET_ACCESS_KEY"],
-        config=Config(proxies={}),
+        config=Config(proxies={}, **config),
     )
+
+
+def disk_fault(environment: Mapping[str, str]) -> str:
+    """Return why the emulator cannot write to the data folder, or "" if it can or is silent."""
+    url = environment["AWS_ENDPOINT_URL"] + FAULT_PATH
+    headers = {"Authorization": f"Credential={environment['AWS_ACCESS_KEY_ID']}/"}
+    try:
+        with requests.Session() as http:
+            http.trust_env = False  # No proxy can reach our loopback.
+            answer = http.get(url, headers=headers, timeout=FAULT_SECONDS)
+    except requests.RequestException:
+        return ""
+    return answer.content.decode() if answer.ok else ""
 
 
 class Cloud:
     def __init__(self, data: Path, options: Mapping[str, str] = {}) -> None:
         """`options` are further environment variables for ministack."""
-        open_database(data / TABLES_FILE).close()
+        self._tables = data / TABLES_FILE
+        check_database(self._tables)
+        open_database(self._tables).close()
         listener = listen()
         self.url = address(listener)
         self.key = secrets.token_hex(16)  # The emulator refuses every request without it.
@@ -69,7 +86,7 @@ class Cloud:
         }
         log = data / "logs" / "emulator.log"
         self.child = Child(
-            "kubifuri.stack.emulator", data / TABLES_FILE, log=log, env=env, listener=listener
+            "kubifuri.stack.emulator", self._tables, log=log, env=env, listener=listener
         )
 
     def client(self, service: str) -> Any:
@@ -126,3 +143,4 @@ class Cloud:
 
     def close(self) -> None:
         self.child.close()
+        scrub(self._tables)

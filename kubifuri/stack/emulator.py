@@ -3,6 +3,7 @@
 import os
 import secrets
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from kubifuri.serving import serve
-from kubifuri.stack.disk import INVOCATIONS, DurableDynamoDB
+from kubifuri.stack.disk import FAULT_PATH, INVOCATIONS, Disk
 from kubifuri.stack.durable_jobs import DurableJobs
 from kubifuri.stack.durable_media import DurableMedia
+from kubifuri.stack.durable_tables import DurableDynamoDB
 
 REFUSAL = (  # Some of AWS's clients fail on an error that is not XML.
     "<ErrorResponse><Error><Code>InvalidClientTokenId</Code>"
@@ -24,9 +26,11 @@ REFUSAL = (  # Some of AWS's clients fail on an error that is not XML.
 )
 
 
-async def app(scope: Scope, receive: Receive, send: Send) -> None:
-    """ministack answers any user of the computer and any web page, and it holds real keys."""
-    if scope["type"] == "lifespan" or has_a_key(scope):
+async def app(disk: Disk, scope: Scope, receive: Receive, send: Send) -> None:
+    """Pass on only requests with a key: ministack holds real ones, and would answer anybody."""
+    if scope["type"] == "http" and scope["path"] == FAULT_PATH and has_a_key(scope):
+        await Response(await disk.catch_up())(scope, receive, send)
+    elif scope["type"] == "lifespan" or has_a_key(scope):
         await ministack.app(scope, receive, send)
     elif scope["type"] == "websocket":
         await WebSocketClose()(scope, receive, send)
@@ -55,17 +59,27 @@ def queue_the_call(account: str, region: str, _: str, event: Any) -> None:
 
 
 def main(database: str, descriptor: str) -> None:
-    services = ministack.SERVICE_HANDLERS
-    services["dynamodb"] = DurableDynamoDB(services["dynamodb"], Path(database))
-    services["s3"] = DurableMedia(services["s3"], Path(database).with_name("media"))
-    jobs = DurableJobs(Path(database))
-    services.update({name: jobs.wrap(services[name]) for name in ("sqs", "scheduler")})
+    services, disk = ministack.SERVICE_HANDLERS, Disk(Path(database))
+    tables = DurableDynamoDB(services["dynamodb"], disk.database)
+    media = DurableMedia(services["s3"], Path(database).with_name("media"))
+    jobs = DurableJobs(disk.database)
+    services["dynamodb"] = disk.guard(tables, tables.save)
+    services["s3"] = disk.guard(media, media.save, speaks_xml=True)
+    for name in ("sqs", "scheduler"):
+        services[name] = disk.guard(jobs.wrap(services[name]), jobs.save)
     iot._dispatch_rule_to_lambda = queue_the_call
     lambda_svc._ensure_poller = lambda: None  # It would take kept jobs before `poller.py` could.
     scheduler._SCHEDULE_TICK_INTERVAL = 1  # It would look only every ten seconds.
     # Not ministack's own hypercorn, which holds each closed connection for the keep-alive time,
     # and so runs out of file descriptors.
-    serve(app, descriptor, date_header=False, ws="websockets-sansio", ws_ping_interval=None)
+    serve(
+        partial(app, disk),
+        descriptor,
+        interface="asgi3",
+        date_header=False,
+        ws="websockets-sansio",
+        ws_ping_interval=None,
+    )
 
 
 if __name__ == "__main__":

@@ -38,9 +38,14 @@ def prepare(data: Path) -> Path:
 def write_private(path: Path, content: str | bytes) -> None:
     """Readable only by its owner, and never seen half written."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-    draft.replace(path)
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())  # Some file systems say only now that they are full.
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def kept_token(data: Path) -> str:

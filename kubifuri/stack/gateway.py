@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import os
 import sys
 import threading
 import uuid
@@ -19,12 +20,15 @@ from kubifuri.client import STREAM
 from kubifuri.console.server import application, read_body
 from kubifuri.serving import serve
 from kubifuri.stack import plugin_packages
+from kubifuri.stack.cloud import disk_fault
+from kubifuri.stack.disk import FAULT_STATUS
 from kubifuri.stack.folder import ENV_FILE
 from kubifuri.stack.local_routes import LocalRoutes, check_token
 from kubifuri.stack.poller import start_polling
 from lambda_function import handler
 from lambda_function.app import App
 from lambda_function.core.deadline import JOB_SECONDS
+from lambda_function.core.gateway import respond
 from lambda_function.delivery import upkeep
 
 
@@ -49,6 +53,15 @@ async def to_event(request: Request) -> dict[str, Any]:
     }
 
 
+def call_function(event: dict[str, Any], context: Context) -> dict[str, Any]:
+    """Return the function's response, unless the disk is at fault, which it cannot know."""
+    response = handler(event, context)
+    may_be_the_disk = response["statusCode"] >= 500 or event["rawPath"] == "/health"
+    if may_be_the_disk and (fault := disk_fault(os.environ)):
+        return respond({"error": {"code": "disk_failed", "message": fault}}, FAULT_STATUS)
+    return response
+
+
 async def invoke(request: Request) -> Response:
     event = await to_event(request)
     if request.url.path == "/chat" and STREAM in request.headers.get("accept", ""):
@@ -56,7 +69,7 @@ async def invoke(request: Request) -> Response:
         return StreamingResponse(
             watch(event), media_type=STREAM, headers={"Cache-Control": "no-store"}
         )
-    answer = await run_in_threadpool(handler, event, Context())
+    answer = await run_in_threadpool(call_function, event, Context())
     body = base64.b64decode(answer["body"]) if answer["isBase64Encoded"] else answer["body"]
     return Response(body, answer["statusCode"], answer["headers"])
 
@@ -69,7 +82,7 @@ async def watch(event: dict[str, Any]) -> AsyncIterator[str]:
         loop.call_soon_threadsafe(news.put_nowait, item)
 
     def answer() -> None:
-        response = handler(event, Context(watch=tell))
+        response = call_function(event, Context(watch=tell))
         tell({"status": response["statusCode"], "body": json.loads(response["body"])})
 
     threading.Thread(target=answer, daemon=True).start()  # It outlives a reader who leaves.
@@ -91,7 +104,7 @@ def main(data: str, voice_config: str, invocations: str, descriptor: str) -> Non
     app = application(*LocalRoutes(Path(data), voice_config).all(), rest=invoke)
     start_polling(invocations, 0, invoke_later, is_ready=lambda: True)
     bot = App()
-    upkeep.run(bot, bot.storage)  # An older data folder has no schedules.
+    upkeep.run(bot, bot.storage)  # It makes any schedule that is missing.
     for queue in (bot.settings.queue, bot.settings.timer_queue):
         start_polling(
             queue,

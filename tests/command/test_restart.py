@@ -1,16 +1,20 @@
-"""The local stack is stopped with work in hand, and started again."""
+"""The local stack is stopped or stalled with work in hand, and carries on."""
 
 import threading
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
 import requests
 
+from tests.commands import emulator_of
 from tests.conversation.test_erasing import unsend
 from tests.fakes import line
 from tests.fakes.model import calls, completes, echo, says
 from tests.features.test_tasks import SUM
 from tests.support import eventually, unique
+
+STALL_SECONDS = 15  # Several times the time-out of the function's own clients.
 
 
 @pytest.mark.slow
@@ -58,3 +62,25 @@ def test_webhooks_a_routine_and_a_task_carry_on_after_a_stop(channels, bench, fa
         eventually(lambda: word not in str(list(client.messages("line:Ua"))))
         assert channels.line.texts[1:] == ["Re: Slow", "Re: Behind"]
         eventually(lambda: word.encode() not in (bench.data / "tables.sqlite").read_bytes())
+
+
+@pytest.mark.slow
+def test_a_stall_of_the_emulator_silences_no_chat(channels, bench):
+    """A poll that was given up during the stall would take the job, and hide it for minutes."""
+    bench.env |= channels.settings
+    with bench.serve("--no-head") as (process, client):
+        emulator = emulator_of(process)
+
+        def post(text):
+            sent = line.signed(line.event(text, "Ua"))
+            assert requests.post(f"{client.url}/callback", sent["body"], headers=sent["headers"]).ok
+
+        post("Before")
+        eventually(lambda: list(client.messages("line:Ua")))
+        emulator.suspend()
+        try:
+            time.sleep(STALL_SECONDS)
+        finally:
+            emulator.resume()
+        post("After")
+        eventually(lambda: channels.line.texts == ["Re: Before", "Re: After"], 60)
