@@ -264,12 +264,11 @@ Resources:
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: { MaximumConcurrency: 2 }
-        # After a rollback, a release that has no upkeep takes this for a check of its health.
         Daily:
           Type: Schedule
           Properties:
             Schedule: rate(1 day)
-            Input: '{"httpMethod": "GET", "path": "/health", "kubifuri_upkeep": true}'
+            Input: '{"kubifuri_upkeep": true}'
 
   WorkerRole:
     Type: AWS::IAM::Role
@@ -421,10 +420,7 @@ Resources:
             Resource: [!GetAtt Queue.Arn, !GetAtt TimerQueue.Arn]
           - Effect: Allow
             Action: scheduler:CreateSchedule
-            Resource:
-              - !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/${Schedules}/*
-              # For a rollback to a release that knows no group.
-              - !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/default/kubifuri-*
+            Resource: !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/${Schedules}/*
           - Effect: Allow
             Action: iam:PassRole
             Resource: !GetAtt SchedulerRole.Arn

@@ -1,4 +1,4 @@
-"""The bot with no key, on requests that people wrote, beside the released commit."""
+"""The bot with no key, on requests that people wrote."""
 
 import json
 import random
@@ -13,18 +13,17 @@ from statistics import mean, median
 
 import pytest
 
-from benchmarks.test_speed import compare
 from kubifuri.client import ApiError
 from kubifuri.model.embedded import EMBEDDER, SECOND_CHOICE, EmbeddedModel
 from kubifuri.processes import clean_environment
-from tests.commands import KUBIFURI, Workbench
+from tests.commands import Workbench
 from tests.support import ROOT, outside_data, unique
 
-RELEASE, RELEASES_MODEL = "631c68c", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 LANGUAGES = ("en", "ja", "zh")
 SEED = 15
 SAMPLED = 30  # For each language, of the requests that need the model.
-SAMPLED_FOR_THE_RELEASE = 5  # The first of those. It is slow.
+# The targets, in seconds on two cores.
+MEDIAN_TURN_SECONDS, FIRST_ANSWER_SECONDS = 11.3, 14.7
 FIRST_MESSAGE = "Hello! How are you today?"
 HEAD_TOOLS = ("look", "turn_pan_tilt", "gesture")
 CIRCLES = [
@@ -62,10 +61,10 @@ def lines(pattern):
     return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
-def fetch(python, *models, cwd=ROOT):
+def fetch(*models):
     """Downloads are set-up, and this process may reach only loopback."""
     code = f"from kubifuri.model.files import model_file; [model_file(m) for m in {models}]"
-    subprocess.run([python, "-c", code], cwd=cwd, check=True)
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
 
 def at_least(case, share, target, detail=""):
@@ -73,6 +72,11 @@ def at_least(case, share, target, detail=""):
         f"\n{case}: {share:.3f}{detail}; target {target}, {'met' if share >= target else 'MISSED'}"
     )
     return share >= target
+
+
+def at_most(case, seconds, target):
+    print(f"\n{case}: {seconds:.1f} s; target {target}, {'met' if seconds <= target else 'MISSED'}")
+    return seconds <= target
 
 
 @pytest.fixture
@@ -87,31 +91,17 @@ def keyless(outside_settings, almanac):
         "daily": {"time": days, "weather_code": [61] * 7, "temperature_2m_max": [11.5] * 7}
         | {"temperature_2m_min": [3.5] * 7, "precipitation_probability_max": [40] * 7},
     }
-    fetch(sys.executable, SECOND_CHOICE, EMBEDDER)
+    fetch(SECOND_CHOICE, EMBEDDER)
     return {name: value for name, value in outside_settings.items() if "OPENAI" not in name}
-
-
-def workbench(folder, settings, program):
-    bench = Workbench(folder, {}, program)
-    bench.env = clean_environment() | settings  # Not those of the bot in this process.
-    return bench
 
 
 @pytest.fixture
 def ours(tmp_path, keyless):
     (tmp_path / "ours").mkdir()
-    return workbench(tmp_path / "ours", keyless | {"LOCAL_MODEL": SECOND_CHOICE}, KUBIFURI)
-
-
-@pytest.fixture
-def release(tmp_path, keyless):
-    folder = tmp_path / "release"
-    subprocess.run(["git", "clone", "-q", ROOT, folder], check=True)
-    subprocess.run(["git", "checkout", "-q", RELEASE], cwd=folder, check=True)
-    subprocess.run(["make", "-s", "install"], cwd=folder, check=True)
-    fetch(folder / ".venv/bin/python", RELEASES_MODEL, cwd=folder)
-    settings = keyless | {"LOCAL_MODEL": RELEASES_MODEL}
-    return workbench(folder, settings, str(folder / ".venv/bin/kubifuri"))
+    bench = Workbench(tmp_path / "ours", {})
+    # Not the settings of the bot in this process.
+    bench.env = clean_environment() | keyless | {"LOCAL_MODEL": SECOND_CHOICE}
+    return bench
 
 
 def ask(client, request):
@@ -152,39 +142,30 @@ def test_requests_that_need_no_model(bot, keyless):
     assert all(met)
 
 
-def test_all_requests_beside_the_release(bot, ours, release):
+def test_all_requests(bot, ours):
     (reflexes, others), met = by_reflex(bot), []
     of = {name: [each for each in others if each["language"] == name] for name in LANGUAGES}
     samples = [random.Random(SEED).sample(of[name], SAMPLED) for name in LANGUAGES]
-    shared = [request for sample in samples for request in sample[:SAMPLED_FOR_THE_RELEASE]]
     _, by_model = answers(ours, [request for sample in samples for request in sample])
-    _, by_release = answers(release, shared)
     for name in LANGUAGES:
         plain = [each.is_right for each in reflexes if each.request["language"] == name]
         sampled = [each.is_right for each in by_model if each.request["language"] == name]
         right = (sum(plain) + mean(sampled) * len(of[name])) / (len(plain) + len(of[name]))
         detail = f" (reflexes {sum(plain)} of {len(plain)}; model {sum(sampled)} of {SAMPLED})"
         met.append(at_least(f"right first tool, {name}", right, 0.88, detail))
-    paired = [each for each in by_model if each.request in shared]
-    for who, found in (("ours", paired), ("release", by_release)):
-        foreign = [each.is_in_its_language for each in found if each.request["language"] != "en"]
-        print(f"\n{who}, on {len(found)} requests: {sum(each.is_right for each in found)} right;")
-        print(f"{sum(foreign)} of {len(foreign)} Japanese and Chinese in that language")
     foreign = [each.is_in_its_language for each in by_model if each.request["language"] != "en"]
-    medians = (median(each.seconds for each in found) for found in (paired, by_release))
+    seconds = [each.seconds for each in by_model]
     met += [
         at_least("model turns in Japanese or Chinese, so answered", mean(foreign), 0.95),
-        compare("median model turn / release", *medians, 0.5),
+        at_most("median model turn", median(seconds), MEDIAN_TURN_SECONDS),
     ]
-    seconds = [each.seconds for each in by_model]
-    print(f"\nall our model turns: median {median(seconds):.0f} s, worst {max(seconds):.0f} s")
+    print(f"\nlongest model turn: {max(seconds):.0f} s")
     assert all(met)
 
 
-def test_first_answer_beside_the_release(ours, release):
+def test_first_answer(ours):
     answers(ours, [])  # The first run ever, which leaves its caches on disk.
-    seconds = (answers(each, [])[0] for each in (ours, release))
-    assert compare("first model answer of a later run / release", *seconds, 0.15)
+    assert at_most("first model answer of a later run", answers(ours, [])[0], FIRST_ANSWER_SECONDS)
 
 
 def test_no_ordinary_utterance_moves_the_head(bot, ours, tmp_path):

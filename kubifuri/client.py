@@ -110,13 +110,8 @@ class Client:
             cursor = page["cursor"]
 
     def version(self) -> str:
-        """Return what is running, or "" for a release from before it could tell."""
-        try:
-            return "{version} (build {build})".format_map(self.call("GET", "/version"))
-        except ApiError as error:
-            if error.code == "not_found":
-                return ""
-            raise
+        """Return the release and the build that are running."""
+        return "{version} (build {build})".format_map(self.call("GET", "/version"))
 
     def start_upkeep(self) -> None:
         self.call("POST", "/upkeep")

@@ -20,7 +20,7 @@ def examine(stack: Stack) -> bool:
         found = stack.client.call("POST", "/diagnostics", params={"skip": "model" * unfetched})
     running, ours = stack.client.version(), version.describe()
     differs = f" This command is {ours}." * (running != ours)
-    show("version", "ok", f"The bot runs {running or 'an earlier release'}.{differs}")
+    show("version", "ok", f"The bot runs {running}.{differs}")
     show("settings", "ok", "All are valid.")
     if unfetched:
         show(

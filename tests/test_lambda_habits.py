@@ -34,11 +34,9 @@ def daily_event(function):
     return json.loads(event["Properties"]["Input"])
 
 
-@pytest.mark.parametrize("function", ["ChatFunction", "WebhookFunction", "WorkerFunction"])
-def test_each_function_is_called_daily_with_an_event_that_any_release_answers(channels, function):
-    event = daily_event(function)
-    event.pop("kubifuri_upkeep", None)
-    assert channels.as_function(function, event)["statusCode"] == 200
+@pytest.mark.parametrize("function", ["ChatFunction", "WebhookFunction"])
+def test_each_http_function_is_called_daily_with_an_event_that_it_answers(channels, function):
+    assert channels.as_function(function, daily_event(function))["statusCode"] == 200
 
 
 def test_the_daily_upkeep_makes_a_lost_schedule_again(channels, bot):

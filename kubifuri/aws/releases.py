@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from kubifuri.aws import images, leftovers, schedules
+from kubifuri.aws import images, leftovers
 from kubifuri.aws.account import Account
 from kubifuri.aws.deployment import Deployment, read_secret, settled
 from kubifuri.aws.parameters import default_zone
@@ -64,7 +64,6 @@ def deploy(
     account.config.save(parameter_overrides=as_overrides(parameters))
     after = Deployment(account)
     leftovers.note_on_the_secret(after)
-    schedules.move_into_the_group(after)
     robots.give_policy(after)
     images.prune(
         account, [*images.in_template(after.template()), after.parameters["PreviousImage"]]
@@ -83,16 +82,6 @@ def roll_back(stack: Deployment) -> None:
     stack.update({"PreviousImage": current[0], "Source": ""}, template)
 
 
-def delete_indexes(stack: Deployment) -> None:
-    """A release that knows no search index would not erase it. A later one makes it again."""
-    bucket = stack.environment()["MEDIA_BUCKET"]
-    listed = stack.account.listing(
-        "s3", "list_objects_v2", "Contents", Bucket=bucket, Prefix="index/"
-    )
-    for each in listed:
-        stack.client("s3").delete_object(Bucket=bucket, Key=each["Key"])
-
-
 def delete(account: Account) -> None:
     account.client("cloudformation").delete_stack(StackName=account.name)
     with err.status(f"Deleting {account.name}…"):
@@ -108,16 +97,12 @@ def _save_the_place(account: Account) -> str:
     repository = config.values.get("image_repository", "")
     if not repository or images.is_ours(account, repository):
         repository = images.repository(account)
-    if config.values.get("image_repositories") or config.values.get("resolve_image_repos"):
-        note(f"All functions now share {repository}, which replaces those in samconfig.toml.")
     config.save(
         stack_name=account.name,
         region=account.region,
         profile=account.profile,
         capabilities="CAPABILITY_IAM",
         image_repository=repository,
-        image_repositories=None,
-        resolve_image_repos=None,
         confirm_changeset=None,
     )
     return str(repository)

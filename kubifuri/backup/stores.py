@@ -17,7 +17,7 @@ class Stores:
         self.dynamodb, self.s3 = client("dynamodb"), client("s3")
         self.session_table = environment["SESSION_TABLE"]
         self.state_table = environment["STATE_TABLE"]
-        self.bucket = environment.get("MEDIA_BUCKET", "")  # The first release had none.
+        self.bucket = environment["MEDIA_BUCKET"]
         table = self.dynamodb.describe_table(TableName=self.session_table)["Table"]
         self._key = table["KeySchema"][0]["AttributeName"]
 
@@ -54,11 +54,8 @@ class Stores:
         self.dynamodb.delete_item(TableName=self.state_table, Key=key)
 
     def files(self, prefix: str) -> Iterator[str]:
-        if self.bucket:
-            pages = self.s3.get_paginator("list_objects_v2").paginate(
-                Bucket=self.bucket, Prefix=prefix
-            )
-            yield from filter(None, pages.search("Contents[].Key"))
+        pages = self.s3.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, Prefix=prefix)
+        yield from filter(None, pages.search("Contents[].Key"))
 
     def _read(self, operation: str, **request: Any) -> Iterator[Item]:
         pages = self.dynamodb.get_paginator(operation).paginate(

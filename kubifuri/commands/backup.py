@@ -58,8 +58,6 @@ def restore(
 ) -> None:
     """Load a backup. It is checked first, and is safe to run again after a break."""
     with archive.checked(file) as found, _opened(name, local, data) as (place, stores, api):
-        if not api.version():
-            raise CommandError(f"{place} runs an earlier release. Run `kubifuri deploy` first.")
         with err.status(f"Restoring into {place}…"):
             clashes = restoring.find_clashes(found, stores)
             if clashes and not existing:

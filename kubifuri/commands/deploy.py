@@ -75,11 +75,8 @@ def rollback(name: StackName = "") -> None:
     """Go back to the code that ran before the last deployment. The data stays as it is."""
     with deployment(name) as stack:
         releases.roll_back(stack)
-        if not (version := stack.api().version()):
-            releases.delete_indexes(stack)
-    out.print(
-        f"{stack.name} now runs {version or 'an earlier release'}. Run this again to undo it."
-    )
+        version = stack.api().version()
+    out.print(f"{stack.name} now runs {version}. Run this again to undo it.")
 
 
 def delete(

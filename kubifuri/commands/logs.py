@@ -95,11 +95,7 @@ def _show(lines: Iterable[Line], wanted: str, start: float) -> None:
         if at < start or "_aws" in fields or LAMBDAS_OWN.match(text) or not turn.startswith(wanted):
             continue
         if last != (last := turn):
-            heading = (
-                f"Turn {turn} ({fields.get('channel', 'earlier release')})"
-                if turn
-                else "Outside a turn"
-            )
+            heading = f"Turn {turn} ({fields.get('channel')})" if turn else "Outside a turn"
             out.print(printable(heading), style="bold")
         style = "" if fields.get("level") == "INFO" else "yellow"
         when = f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}" * bool(arrived_at or fields)

@@ -85,7 +85,7 @@ def claim(account: Account, settings: dict[str, str]) -> str:
 def listen(stack: Deployment) -> None:
     """Have the stack's IoT rules take the messages of its own robots, and of no other."""
     wanted = claim(stack.account, stack.secret())
-    if stack.parameters.get("Robots", wanted) != wanted:  # An earlier release has no such list.
+    if stack.parameters.get("Robots") != wanted:
         stack.update({"Robots": wanted})
 
 

@@ -15,7 +15,7 @@ from device.journal import Journal
 from device.protocol import Event, Report, Status, command_topic, event_topic, report_topic
 from kubifuri.stack.cloud import client_for
 from tests.fakes.model import calls, says
-from tests.support import ROOT, eventually, program, unique
+from tests.support import eventually, program, unique
 
 BRAIN, PI = "10.99.0.1", "10.99.0.2"
 
@@ -81,14 +81,12 @@ def pose(folder):
 
 
 def test_robots_at_home(bench, pi_network, fake_model):
-    folders = {name: bench.folder / "robots" / name for name in ("spare", "old", "kitchen")}
+    folders = {name: bench.folder / "robots" / name for name in ("spare", "desk", "kitchen")}
     for name in folders:
         done = bench.run("robot", "add", name, "--local", "--driver", "simulated", "--host", BRAIN)
         assert done.returncode == 0, done.stderr
     with (folders["kitchen"] / "robot.toml").open("a") as config:
         config.write('[eyes]\ncamera = "simulated"\n')
-    release = "rm -r device && git -C $0 archive 631c68c device | tar -x"
-    subprocess.run(["sh", "-c", release, ROOT], cwd=folders["old"], check=True)
 
     with bench.serve("--lan") as (process, client), ExitStack() as pis:
 
@@ -96,18 +94,18 @@ def test_robots_at_home(bench, pi_network, fake_model):
             return client.call("POST", "/chat", json={"session_id": "s", "prompt": prompt})
 
         assert "it is offline, so the head has not moved" in ask("look left")["reply"]
-        for name in ("old", "kitchen"):
+        for name in ("desk", "kitchen"):
             pis.enter_context(pi(pi_network, folders[name]))
-        eventually(lambda: online(client) == {"old", "kitchen"}, 60)
+        eventually(lambda: online(client) == {"desk", "kitchen"}, 60)
         assert bench.run("robot", "list").stdout.splitlines() == [
             "spare    offline",
-            "old      online   head",
+            "desk     online   head",
             "kitchen  online   head, eyes  (default)",
         ]
 
-        assert ask("old, look right")["reply"] == "old: I'm looking to the right now."
+        assert ask("desk, look right")["reply"] == "desk: I'm looking to the right now."
         assert ask("kitchen, look up")["reply"] == "kitchen: I'm looking up now."
-        assert pose(folders["old"]) == {"pan": -90, "tilt": 0}
+        assert pose(folders["desk"]) == {"pan": -90, "tilt": 0}
         assert pose(folders["kitchen"]) == {"pan": 0, "tilt": -90}
 
         family = psutil.Process(process.pid).children(recursive=True)
@@ -125,7 +123,7 @@ def test_robots_at_home(bench, pi_network, fake_model):
             assert len(ask("What do you see?")["photos"]) == 1
             event = Event(id=unique(), kind="heard", text="Hello", sent_at=time.time())
             report = Report(id="forged", status=Status.DONE, pan=0, tilt=0, clock=1)
-            for name in ("kitchen", "old", "spare"):
+            for name in ("kitchen", "desk", "spare"):
                 spare.publish(report_topic(name), report.encode(), qos=1)
                 spare.publish(event_topic(name), event.encode(), qos=1).wait_for_publish(10)
             eventually(lambda: "robot:spare" in client.sessions())
@@ -133,9 +131,9 @@ def test_robots_at_home(bench, pi_network, fake_model):
             assert topics_with_a_report(bench, "forged") == [report_topic("spare")]
             assert set(heard) <= {command_topic("spare")}
 
-        assert bench.run("robot", "remove", "old", "--local").returncode == 0
+        assert bench.run("robot", "remove", "desk", "--local").returncode == 0
         eventually(lambda: online(client) == {"kitchen"}, 60)
-        with connected_as(folders["old"], client_id="old") as removed:
+        with connected_as(folders["desk"], client_id="desk") as removed:
             time.sleep(1)
             assert not removed.is_connected()
 

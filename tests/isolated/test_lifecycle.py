@@ -7,7 +7,6 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing
-from datetime import UTC, datetime
 
 import pytest
 import requests
@@ -33,7 +32,6 @@ SAMCONFIG = f"""version = 0.1
 stack_name = "{NAME}"
 region = "us-east-1"
 confirm_changeset = true
-resolve_image_repos = true
 parameter_overrides = "ExistingSessionTable=\\"\\" LogRetentionDays=\\"7\\""
 """
 
@@ -88,7 +86,7 @@ class Hosted:
 
 
 def deploy_the_release(cloud):
-    """With its stored data, and a reminder in the default group that is due in a second."""
+    """Deploy the first release's template, with its stored data."""
     formation, dynamodb = cloud.client("cloudformation"), cloud.client("dynamodb")
     template = (RELEASE / "template.yaml").read_text().replace("kubifuri:unbuilt", OLD_IMAGE)
     formation.create_stack(
@@ -104,27 +102,15 @@ def deploy_the_release(cloud):
     cloud.put_secret({"API_TOKEN": "token-0123456789abcdef", "SERPAPI_API_KEY": "kept-0123456789"})
 
 
-def add_a_reminder(cloud, table, text, *, scheduled):
-    """As the release stored one. It is due at once, and so is its schedule if it has one."""
-    in_flight = json.loads((RELEASE / "in-flight.json").read_text())
-    [item] = [each for each in in_flight["items"] if each["pk"]["S"] == "reminders"]
+def add_a_reminder(cloud, table, text):
+    """Store one as the release did. It is due at once, and has no schedule."""
+    with closing(sqlite3.connect(f"file:{RELEASE}/tables.sqlite?immutable=1", uri=True)) as stored:
+        items = [json.loads(item) for (item,) in stored.execute("SELECT item FROM items")]
+    item = next(e for e in items if e.get("pk") == {"S": "reminders"} and not e["routine"]["BOOL"])
     due, sk = int(time.time()), f"{item['sk']['S'].partition('#')[0]}#{text}"
-    item["sender"]["M"] |= {"session_id": {"S": "alarms"}, "account": {"S": ""}}
+    item["sender"]["M"] |= {"session_id": {"S": "alarms"}}
     item |= {"sk": {"S": sk}, "id": {"S": text}, "text": {"S": text}, "due": {"N": str(due)}}
     cloud.client("dynamodb").put_item(TableName=table, Item=item)
-    job = json.loads(in_flight["jobs"]["reminder"])
-    job["message"] |= {"session_id": "alarms", "id": f"{text}@{due}"}
-    job |= {"channel": "api", "address": {"reminder": sk, "due": str(due)}}
-    if scheduled:
-        names = cloud.function_environment()
-        target = {"Arn": names["QUEUE_ARN"], "RoleArn": names["SCHEDULER_ROLE"]}
-        cloud.client("scheduler").create_schedule(
-            Name=f"kubifuri-{text}",
-            ScheduleExpression=f"at({datetime.fromtimestamp(due + 86_400, UTC):%Y-%m-%dT%H:%M:%S})",
-            FlexibleTimeWindow={"Mode": "OFF"},
-            ActionAfterCompletion="DELETE",
-            Target=target | {"Input": json.dumps(job), "SqsParameters": {"MessageGroupId": "g"}},
-        )
 
 
 def succeeded(done):
@@ -183,9 +169,8 @@ def test_a_stack_is_upgraded_rolled_back_deleted_and_adopted_and_loses_nothing(w
     run("init")
     (owner.folder / "samconfig.toml").write_text(SAMCONFIG)
     (owner.folder / ".env").write_text(f"OPENAI_API_KEY={model.KEY}\n")
-    run("robot", "add", "pi")
     state_table = cloud.resources["StateTable"]
-    add_a_reminder(cloud, state_table, "first", scheduled=True)
+    add_a_reminder(cloud, state_table, "first")
     owner.env["TZ"] = "America/New_York"
     said = deploy(owner)
     assert "guess is Asia/Tokyo" in said
@@ -193,15 +178,9 @@ def test_a_stack_is_upgraded_rolled_back_deleted_and_adopted_and_loses_nothing(w
     assert all(path in said for path in ("amazonaws.com/\n", "/slack/events", "/callback"))
     assert "token-0123456789abcdef" not in said
     assert "# Mine." in (owner.folder / "samconfig.toml").read_text()
-    assert "kubifuri-first" in [each["Name"] for each in hosted.schedules(f"{NAME}-jobs")]
+    run("robot", "add", "pi")
     check_that_all_is_there("first")
     first = hosted.image()
-
-    # A rollback, and back again.
-    run("rollback")
-    assert hosted.image() == OLD_IMAGE
-    run("rollback")
-    assert hosted.image() == first
 
     # Only the image in use and the one before it stay.
     for number in (1, 2):
@@ -209,13 +188,18 @@ def test_a_stack_is_upgraded_rolled_back_deleted_and_adopted_and_loses_nothing(w
         before = hosted.image()
         deploy(owner)
     assert len(images()) == 2
+    last = hosted.image()
+
+    # A rollback, and back again.
     run("rollback")
     assert hosted.image() == before != first
+    run("rollback")
+    assert hosted.image() == last
 
     # Deleted, and deployed again from a folder that knows nothing of it.
     assert state_table in run("delete", "--yes")
     assert hosted.schedules(f"{NAME}-jobs") == []
-    add_a_reminder(cloud, state_table, "second", scheduled=False)
+    add_a_reminder(cloud, state_table, "second")
     (owner.folder / "samconfig.toml").unlink()
     (owner.folder / ".env").unlink()
     shutil.rmtree(owner.folder / ".aws-sam")
