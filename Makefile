@@ -58,9 +58,8 @@ lint: .venv/installed-dev $(SAM)
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		--extra dev pyproject.toml -o constraints.txt
-	sed -n '/# The function/,/# The kubifuri/s/^ *"\(.*\)",$$/\1/p' pyproject.toml | \
-		$(BIN)/uv pip compile -q --python-version 3.13 --python-platform linux --no-header --no-annotate \
-		-c constraints.txt - > requirements.txt
+	$(BIN)/uv pip compile -q --python-version 3.13 --python-platform linux --no-header --no-annotate \
+		--group function -c constraints.txt > requirements.txt
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

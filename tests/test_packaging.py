@@ -34,6 +34,10 @@ def test_an_install_runs_the_main_job_from_another_folder(
     assert owner.run("init").returncode == 0 and (tmp_path / "slack-manifest.json").exists()
     if source == "wheel":
         assert version.describe() in owner.run("--version").stdout
+    assert not [name for name in ("cv2", "xllamacpp") if any(tmp_path.glob(f"venv/lib/*/*/{name}"))]
+    if source == "wheel":  # With no way to install the camera's library, all else works.
+        done = owner.run("ask", "look left", PIP_NO_INDEX="1", PIP_FIND_LINKS=str(tmp_path))
+        assert "looking to the left" in done.stdout and "no camera this time" in done.stderr
     gather = (
         "import pathlib as p, kubifuri.project as w; w.gather_for_building(p.Path(), p.Path('-'))"
     )

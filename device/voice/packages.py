@@ -4,7 +4,7 @@ import importlib
 import subprocess
 import sys
 from collections.abc import Iterable
-from importlib.metadata import distributions
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from device.errors import DeviceError
@@ -33,17 +33,25 @@ def for_all(senses: Senses) -> set[str]:
     return parts
 
 
-def missing(parts: Iterable[str]) -> list[str]:
-    there = {each.name.lower().replace("_", "-"): each.version for each in distributions()}
-    have = {*there, *(f"{name}=={version}" for name, version in there.items())}
-    lines = {line for part in parts for line in (FOLDER / f"{part}.txt").read_text().split()}
-    return sorted(line for line in lines if line.partition(">=")[0] not in have)
+def missing(parts: Iterable[str], folder: Path = FOLDER) -> list[str]:
+    """Return the parts' requirements that are not met. Each part is a file in `folder`."""
+    lines = {line for part in parts for line in (folder / f"{part}.txt").read_text().split()}
+    return sorted(line for line in lines if not _is_installed(line))
 
 
-def install(parts: Iterable[str]) -> None:
-    if wanted := missing(parts):
+def install(parts: Iterable[str], folder: Path = FOLDER) -> None:
+    if wanted := missing(parts, folder):
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-        done = subprocess.run([*pip, *wanted], capture_output=True, text=True)
+        done = subprocess.run([*pip, "--retries=2", *wanted], capture_output=True, text=True)
         if done.returncode:
-            raise DeviceError(f"pip could not install the voice's libraries: {done.stderr[-400:]}")
+            reason = done.stderr.strip()[-400:]
+            raise DeviceError(f"pip could not install {', '.join(wanted)}: {reason}")
         importlib.invalidate_caches()
+
+
+def _is_installed(requirement: str) -> bool:
+    name, _, pinned = requirement.partition(">=")[0].partition("==")
+    try:
+        return pinned in ("", version(name))
+    except PackageNotFoundError:
+        return False

@@ -9,6 +9,7 @@ from pathlib import Path
 import requests
 
 from device.cache import cache_folder
+from kubifuri import libraries
 from kubifuri.errors import CommandError
 from kubifuri.model.files import PROJECTOR, is_on_disk, model_file
 from kubifuri.processes import Child
@@ -66,6 +67,7 @@ class Served:
                 return
             *others, last = sorted(self._names, key=lambda name: not is_on_disk(name))
             try:
+                libraries.install("model", self._tell_progress)
                 if not any(self._loads(name, last) for name in others):
                     self._load(last)
             except CommandError as error:

@@ -8,9 +8,12 @@ from typing import Any
 import requests
 
 from device.journal import Journal
+from kubifuri import libraries
+from kubifuri.errors import CommandError
 from kubifuri.processes import Child
 from kubifuri.stack.cloud import Cloud, iot_host
 from kubifuri.stack.folder import write_private
+from kubifuri.terminal import note
 from kubifuri.voice.simulator import URL_FILE
 from lambda_function.core.errors import BadRequestError, BotError
 
@@ -32,6 +35,12 @@ def start_head(
 ) -> Child:
     config = head_folder(data) / "robot.toml"
     tools = tools and str(Path(tools).expanduser().resolve())
+    eyes = '[eyes]\ncamera = "simulated"\n'
+    try:
+        libraries.install("camera")
+    except CommandError as error:
+        eyes = ""
+        note(f"{error}\nThe simulated robot has no camera this time.", "yellow")
     write_private(
         config,
         f'name = "{name}"\n'
@@ -40,7 +49,7 @@ def start_head(
         'driver = "simulated"\n'
         "degrees_per_second = 900\n"
         f"tools = {json.dumps(tools, ensure_ascii=False)}\n"
-        '[eyes]\ncamera = "simulated"\n',
+        f"{eyes}",
     )
     (head_folder(data) / URL_FILE).unlink(missing_ok=True)
     senses, log = "real" if has_real_senses else "simulated", data / "logs" / "robot.log"

@@ -19,6 +19,7 @@ from device.voice.parts import transcriber
 from device.voice.sound import Sound
 from device.voice.transcripts import tidied
 from device.voice.utterances import LONGEST_SECONDS
+from kubifuri.libraries import pip_lock
 
 LIBRARIES = "libraries"
 
@@ -79,7 +80,8 @@ class Engines:
             try:
                 if not parts <= self._installed and packages.missing(parts):
                     self.fetching = {"what": LIBRARIES, "share": None}
-                    packages.install(parts)
+                    with pip_lock():
+                        packages.install(parts)
                 self._installed |= parts
                 yield
             finally:

@@ -26,7 +26,6 @@ from device.voice.dialogue import Dialogue, Send
 from device.voice.engines import Transcript
 from device.voice.sound import HEARING_RATE, Sound
 from kubifuri.voice.engines import Engines, senses_in
-from kubifuri.voice.room import RoomView
 
 URL_FILE = "url"
 KEPT_SENTENCES, KEPT_SOUNDS = 100, 10
@@ -142,18 +141,22 @@ def main(path: str, voice_config: str, senses_are: str) -> None:
     """With `real`, it has this computer's microphone and speaker instead."""
     log_to_the_terminal()
     config, senses = configuration.load(Path(path)), senses_in(voice_config)
-    assert config.eyes
-    view, url_file = RoomView(config.eyes.field_of_view), config.folder / URL_FILE
+    url_file, room, room_actions = config.folder / URL_FILE, None, []
+    if config.eyes:
+        from kubifuri.voice.room import RoomView  # It needs OpenCV.
+
+        view = RoomView(config.eyes.field_of_view)
+        room, room_actions = view.room, view.actions()
     with closing(open_servos(config)) as servos:
         if senses_are == "real":
-            url_file.write_text(serve(*view.actions()))
-            run_with_senses(replace(config, senses=senses), servos, lambda *_: None, view.room)
+            url_file.write_text(serve(*room_actions))
+            run_with_senses(replace(config, senses=senses), servos, lambda *_: None, room)
             return
         link = Link(config)
         simulator = Simulator(senses, link.send_event)
         voice = simulator.state, simulator.sound, simulator.hush, simulator.hear, simulator.read
-        url_file.write_text(serve(*voice, *view.actions()))
-        run(config, servos, link, simulator.dialogue.mouth, has_ears=True, room=view.room)
+        url_file.write_text(serve(*voice, *room_actions))
+        run(config, servos, link, simulator.dialogue.mouth, has_ears=True, room=room)
 
 
 if __name__ == "__main__":

@@ -75,8 +75,8 @@ def test_a_chat_is_answered_soon_after_the_disk_has_room_again(channels, bench):
         eventually(lambda: list(client.messages("line:Ua")))
         with full_disk(emulator_of(process)):
             assert not post("Refused").ok
-        assert post("Second").ok
-        eventually(lambda: "Re: Second" in channels.line.texts, 60)
+        assert post("Hello").ok
+        eventually(lambda: "Re: Hello" in channels.line.texts, 60)
 
 
 @pytest.mark.slow
