@@ -1,5 +1,6 @@
 """The child process that stands in for AWS: ministack, with its data kept on disk."""
 
+import json
 import os
 import secrets
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ministack import app as ministack
+from ministack.core import iam_actions
 from ministack.services import iot, lambda_svc, scheduler, sts
 from starlette.datastructures import Headers
 from starlette.responses import Response
@@ -24,6 +26,7 @@ REFUSAL = (  # Some of AWS's clients fail on an error that is not XML.
     "<ErrorResponse><Error><Code>InvalidClientTokenId</Code>"
     "<Message>Use the AWS keys in the data folder's env.json.</Message></Error></ErrorResponse>"
 )
+extract_resource_arn = iam_actions.extract_resource_arn
 
 
 async def app(disk: Disk, scope: Scope, receive: Receive, send: Send) -> None:
@@ -58,6 +61,17 @@ def queue_the_call(account: str, region: str, _: str, event: Any) -> None:
     iot._dispatch_rule_sqs(account, region, "", {"queueUrl": INVOCATIONS}, event)
 
 
+def resource_arn(
+    service: str, method: str, path: str, headers: Any, body: bytes, *rest: Any
+) -> str:
+    """Return the ARN that a policy must allow. ministack puts every schedule in `default`."""
+    arn: str = extract_resource_arn(service, method, path, headers, body, *rest)
+    if service == "scheduler" and body:
+        group = json.loads(body).get("GroupName", "default")
+        return arn.replace(":schedule/default/", f":schedule/{group}/")
+    return arn
+
+
 def main(database: str, descriptor: str) -> None:
     services, disk = ministack.SERVICE_HANDLERS, Disk(Path(database))
     tables = DurableDynamoDB(services["dynamodb"], disk.database)
@@ -67,6 +81,7 @@ def main(database: str, descriptor: str) -> None:
     services["s3"] = disk.guard(media, media.save, speaks_xml=True)
     for name in ("sqs", "scheduler"):
         services[name] = disk.guard(jobs.wrap(services[name]), jobs.save)
+    iam_actions.extract_resource_arn = resource_arn
     iot._dispatch_rule_to_lambda = queue_the_call
     lambda_svc._ensure_poller = lambda: None  # It would take kept jobs before `poller.py` could.
     scheduler._SCHEDULE_TICK_INTERVAL = 1  # It would look only every ten seconds.
