@@ -43,7 +43,7 @@ class Client:
         self._http.headers["Content-Type"] = "application/json"
 
     def chat(self, session_id: str, prompt: str, watch: Watch | None = None) -> dict[str, Any]:
-        """A local stack tells `watch` of the steps and the text as they come."""
+        """Send a message. A local stack tells `watch` of the steps and the text as they come."""
         body = {"session_id": session_id, "prompt": prompt, "console": True}
         headers = {"Accept": STREAM} if watch else {}
         return self.call("POST", "/chat", watch, json=body, headers=headers)
@@ -117,7 +117,7 @@ class Client:
         self.call("POST", "/upkeep")
 
     def head(self) -> dict[str, Any] | None:
-        """The simulated head, if there is no other. A deployed stack has no such route."""
+        """Return the simulated head's state, if the stack is local and has no other robot."""
         state = self.call("GET", "/local/state") if is_loopback(self.url) else {}
         return state["head"] if state.get("is_alone") else None
 

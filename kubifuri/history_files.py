@@ -46,7 +46,7 @@ def parse(raw: bytes, name: str) -> list[Entry]:
 
 
 def batches(entries: list[Entry]) -> Iterator[list[Entry]]:
-    """As few requests as the API allows."""
+    """Split the messages into as few requests as the API allows."""
     batch: list[Entry] = []
     size = 0
     for entry in entries:
@@ -60,7 +60,7 @@ def batches(entries: list[Entry]) -> Iterator[list[Entry]]:
 
 
 def _values(source: str) -> Iterator[tuple[int, Any]]:
-    """One JSON value, or one after another as in JSON Lines, each with its line."""
+    """Read one JSON value, or several as in JSON Lines, each with its line number."""
     decoder, position, line = json.JSONDecoder(), 0, 1
     while match := NOT_BLANK.search(source, position):
         line += source.count("\n", position, match.start())

@@ -18,7 +18,7 @@ START_SECONDS = 120
 
 
 def listen(port: int = 0) -> socket.socket:
-    """Bound here and handed to the child, so that nobody can take the port in between."""
+    """Bind a loopback port to hand to a child, so that nobody can take it in between."""
     try:
         return socket.create_server((LOOPBACK, port), backlog=512)
     except OSError as error:
@@ -41,7 +41,7 @@ def address(listener: socket.socket) -> str:
 
 
 def clean_environment() -> dict[str, str]:
-    """Ours, without the user's AWS account or any setting of the bot."""
+    """Return our environment, without the user's AWS account or any setting of the bot."""
     kept = {
         name: value
         for name, value in os.environ.items()
@@ -68,7 +68,7 @@ class Child:
         env: Mapping[str, str] = {},
         listener: socket.socket | None = None,
     ) -> None:
-        """A `listener` is passed as the last argument, by its descriptor, and closed here.
+        """Start the module. A `listener` is its last argument, by descriptor, and is closed here.
 
         Every user of the computer can read the `arguments`, so a secret belongs in `env`.
         """
@@ -103,7 +103,7 @@ class Child:
         return self._log.read_text(encoding="utf-8", errors="replace")
 
     def close(self) -> None:
-        """Each child has all its state on disk at every moment, so it needs no warning."""
+        """Kill the child, which needs no warning as all its state is always on disk."""
         if self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGKILL)  # With its own children.
         self.process.wait()

@@ -69,8 +69,8 @@ def plain_errors() -> Iterator[None]:
     except (BotoCoreError, ClientError) as error:
         text = str(error).rstrip(".")
         is_about_keys = any(word in text.lower() for word in ("credential", "token", "profile"))
-        cure = " Sign in with `aws login` or `aws configure`, or set AWS_PROFILE." * is_about_keys
-        raise CommandError(f"{text}.{cure}") from None
+        cure = "Sign in with `aws login` or `aws configure`, or set AWS_PROFILE."
+        raise CommandError(f"{text}. {cure}" if is_about_keys else f"{text}.") from None
 
 
 @contextmanager

@@ -57,7 +57,7 @@ def in_use_by(stack: Deployment) -> dict[str, str]:
 
 
 def note_on_the_secret(stack: Deployment) -> None:
-    """What a stack has adopted bears another's name, so its secret's tags list it."""
+    """List the stack's data in its secret's tags, as what it adopted bears another's name."""
     names = in_use_by(stack)
     noted = names | {TAG: stack.name, ZONE: stack.parameters[ZONE]}
     tags = [{"Key": key, "Value": value} for key, value in noted.items()]

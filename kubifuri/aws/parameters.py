@@ -18,7 +18,7 @@ KEPT_BY_US = ("Robots", "PreviousImage", "Source", leftovers.ZONE)
 def choose(
     account: Account, stack: dict[str, Any], given: dict[str, str], adopt: str, fresh: bool
 ) -> dict[str, str]:
-    """`--set` outranks samconfig.toml, which outranks what the stack has now."""
+    """Return the parameters: `--set` outranks samconfig.toml, which outranks the stack's own."""
     saved, current = account.config.parameters, parameters_of(stack)
     _check(saved | given)
     if (adopt or fresh) and stack:

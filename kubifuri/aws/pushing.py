@@ -15,7 +15,7 @@ SETTINGS_OF_A_SERVER = (
 
 
 def pushable(values: dict[str, str]) -> dict[str, str]:
-    """Those of the user's settings that belong in a deployed stack's secret."""
+    """Return those of the user's settings that belong in a deployed stack's secret."""
     for name, value in values.items():
         if name.endswith(("_URL", "_ENDPOINT")) and is_loopback(value):
             raise CommandError(
@@ -39,7 +39,7 @@ def pushable(values: dict[str, str]) -> dict[str, str]:
 
 
 def with_robots_kept(before: dict[str, str], pushed: dict[str, str]) -> dict[str, str]:
-    """A push adds to the robots that `robot add` has listed. Only `robot remove` takes one away."""
+    """Return the settings with the secret's robots added. Only `robot remove` takes one away."""
     if "ROBOT_NAMES" not in pushed:
         return pushed
     names = parsers.items(f"{before.get('ROBOT_NAMES', '')},{pushed.get('ROBOT_NAMES', '')}")

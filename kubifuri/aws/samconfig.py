@@ -24,7 +24,9 @@ class SamConfig:
         first = self._values_of("default")
         self.name = name or first.get("stack_name") or DEFAULT_NAME
         names = {each: self._values_of(each).get("stack_name") for each in self._document}
-        self.stack_names = [*filter(None, names.values())] or [self.name] * FILE.exists()
+        self.stack_names = [*filter(None, names.values())]
+        if not self.stack_names and FILE.exists():
+            self.stack_names = [self.name]
         unnamed = self.name if "stack_name" in first else "default"
         self.environment = next((each for each in names if names[each] == self.name), unnamed)
         inherited = {key: first[key] for key in ("region", "profile") if key in first}
@@ -43,7 +45,7 @@ class SamConfig:
             ) from None
 
     def save(self, **values: str | None) -> None:
-        """None removes a value. Comments, and all else in the file, stay."""
+        """Write the values, and remove those that are None. All else stays, comments too."""
         table = self._document
         for key in (self.environment, "deploy", "parameters"):
             table = table.setdefault(key, tomlkit.table(is_super_table=key != "parameters"))

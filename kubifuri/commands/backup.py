@@ -88,7 +88,7 @@ def _opened(name: str, local: bool, data: Path) -> Iterator[tuple[str, Stores, C
 def _refusal(place: str, clashes: restoring.Clashes) -> str:
     names = [f"session {each}" for each in sorted(clashes.sessions)]
     names += [f"record {pk} {sk}" for pk, sk in sorted(clashes.records)]
-    more = [f"and {len(names) - NAMED_CLASHES:,} more"] * (len(names) > NAMED_CLASHES)
+    more = [f"and {len(names) - NAMED_CLASHES:,} more"] if len(names) > NAMED_CLASHES else []
     return (
         f"Nothing was restored, because {place} has these in another form:\n"
         + "".join(f"  {each}\n" for each in [*names[:NAMED_CLASHES], *more])

@@ -6,21 +6,24 @@ from typing import Annotated, Any
 
 import typer
 
-from kubifuri import doctor as examination
 from kubifuri import sam_local
 from kubifuri.commands.options import DATA, Data, Url, connect
 from kubifuri.errors import CommandError
-from kubifuri.terminal import out, printable
+from kubifuri.stack.local import Stack
+from kubifuri.terminal import err, out, printable
+from lambda_function.core import version
 from lambda_function.core.errors import BotError
+
+MARKS = {"ok": ("✓", "green"), "off": ("-", "dim"), "fault": ("✗", "red")}
 
 
 def doctor(url: Url = "", data: Data = DATA) -> None:
     """Check the local set-up, or a deployed one, and name the cure for each fault."""
     try:
         with connect(url, data) as stack:
-            healthy = examination.examine(stack)
+            healthy = examine(stack)
     except (CommandError, BotError) as error:
-        examination.show("settings", "fault", str(error))
+        show("settings", "fault", str(error))
         healthy = False
     raise typer.Exit(0 if healthy else 1)
 
@@ -49,7 +52,7 @@ def _show_plugins(plugins: list[dict[str, Any]]) -> None:
     if not plugins:
         out.print("None. Set PLUGINS or MCP_SERVERS.")
     for plugin in plugins:
-        mark, style = examination.MARKS["fault" if plugin["problem"] else "ok"]
+        mark, style = MARKS["fault" if plugin["problem"] else "ok"]
         users = "everyone" if plugin["shared"] else "owners"
         about = plugin["problem"] or f"{plugin['name']}, for {users}"
         out.print(printable(f"{mark} {plugin['source']}: {about}"), style=style)
@@ -58,3 +61,29 @@ def _show_plugins(plugins: list[dict[str, Any]]) -> None:
             out.print(printable(f"    {tool['name']} ({runs[tool['runs']]}): {brief}"))
         for remark in plugin["notes"]:
             out.print(printable(f"    {remark}"), style="yellow")
+
+
+def show(name: str, status: str, message: str) -> None:
+    mark, style = MARKS[status]
+    prefix = "Off. " if status == "off" else ""
+    out.print(printable(f"{mark} {name:<9}{prefix}{message}"), style=style)
+
+
+def examine(stack: Stack) -> bool:
+    """Return whether nothing is at fault."""
+    unfetched = stack.model is not None and not stack.model.is_fetched()
+    with err.status("Checking…"):
+        found = stack.client.call(
+            "POST", "/diagnostics", params={"skip": "model" if unfetched else ""}
+        )
+    running, ours = stack.client.version(), version.describe()
+    differs = f" This command is {ours}." if running != ours else ""
+    show("version", "ok", f"The bot runs {running}.{differs}")
+    show("settings", "ok", "All are valid.")
+    if unfetched:
+        show(
+            "model", "off", "The embedded one is fetched when first needed; or set OPENAI_API_KEY."
+        )
+    for check in found["checks"]:
+        show(check["name"], check["status"], check["message"])
+    return all(check["status"] != "fault" for check in found["checks"])

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from kubifuri import doctor, project
+from kubifuri import project
 from kubifuri.aws import leftovers, parameters, releases
 from kubifuri.aws.account import Account, plain_errors
 from kubifuri.aws.deployment import Deployment, deployment
 from kubifuri.aws.samconfig import assignments
 from kubifuri.client import ApiError, Client
+from kubifuri.commands.checks import examine
 from kubifuri.commands.deployed import push_into, settings_in, show_addresses
 from kubifuri.commands.options import StackName
 from kubifuri.errors import CommandError
@@ -60,7 +61,7 @@ def deploy(
         if settings:
             push_into(stack, settings, file)
         _start_upkeep(stack.api())
-        if not doctor.examine(Stack(stack.api())):
+        if not examine(Stack(stack.api())):
             note("It is deployed, but each line with ✗ needs mending.", "yellow")
         if "TIMEZONE" not in stack.secret():
             note(
@@ -103,7 +104,7 @@ def _kept(stack: Deployment) -> dict[str, str]:
 
 
 def _start_upkeep(api: Client) -> None:
-    """A running function may take a minute to see a new token."""
+    """Start the upkeep, waiting up to a minute for a running function to see a new token."""
     give_up = time.monotonic() + CACHE_SECONDS + 5
     with err.status("Waiting for the bot…"):
         while True:

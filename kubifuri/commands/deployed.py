@@ -48,7 +48,8 @@ def show_addresses(stack: Deployment) -> None:
     out.print("\nNext:")
     other = "" if stack.account.config.environment == "default" else f" --stack {stack.name}"
     for command, purpose in steps.items():
-        out.print(f"  {sys.argv[0]} {command}{other * ('--url' not in command)}  # {purpose}")
+        option = "" if "--url" in command else other
+        out.print(f"  {sys.argv[0]} {command}{option}  # {purpose}")
 
 
 @secrets.command()

@@ -87,7 +87,7 @@ def export(folder: Path, url: Url = "", data: Data = DATA) -> None:
 
 
 def _named(path: Path) -> Iterator[tuple[str, Path]]:
-    """A folder's file is named by its path, from that folder on."""
+    """Pair each file with its name. A folder's file is named by its path from that folder on."""
     if path.is_file():
         yield path.name, path
     for file in sorted(path.rglob("*")):
@@ -113,5 +113,5 @@ def _add(client: Client, name: str, path: Path, known: str | None, fields: dict[
 
 
 def _safe(name: str) -> str:
-    """A sender chose the name, so it must not lead out of the folder."""
+    """Turn a name that a sender chose into one that cannot lead out of the folder."""
     return re.sub(r'^\.*$|[\\/:*?"<>|\x00-\x1f]', "_", name)

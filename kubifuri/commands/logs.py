@@ -47,7 +47,7 @@ def logs(
     if not (span := re.fullmatch(r"(\d{1,6})([smhd])", since)):
         raise CommandError("--since is a number and a unit, such as 30s, 10m, 2h or 7d.")
     start = max(0, time.time() - int(span[1]) * UNITS[span[2]])
-    note(f"From {since} ago; --since goes further back.{' Ctrl-C stops.' * follow}")
+    note(f"From {since} ago; --since goes further back.{' Ctrl-C stops.' if follow else ''}")
     if means_aws(name, local, data):
         with deployment(name) as stack:
             note(f"The log of {stack.name} in {stack.account.region}:")
@@ -98,7 +98,7 @@ def _show(lines: Iterable[Line], wanted: str, start: float) -> None:
             heading = f"Turn {turn} ({fields.get('channel')})" if turn else "Outside a turn"
             out.print(printable(heading), style="bold")
         style = "" if fields.get("level") == "INFO" else "yellow"
-        when = f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}" * bool(arrived_at or fields)
+        when = f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}" if arrived_at or fields else ""
         out.print(printable(f"  {when:19}  {_in_words(fields) or text.strip()}"), style=style)
 
 

@@ -55,7 +55,7 @@ def connect(
 
 
 def _deployed_token(url: str) -> str:
-    """The token of a stack that was deployed from this folder, if one is at `url`."""
+    """Return the token of a stack that was deployed from this folder, if one is at `url`."""
     for name in SamConfig().stack_names:
         with plain_errors():
             account = Account(name)

@@ -66,8 +66,9 @@ def index(
             found = stack.client.call("GET", "/robots")
     width = max((len(each["name"]) for each in found["robots"]), default=0)
     for each in found["robots"]:
-        state, mark = "online" if each["online"] else "offline", each["name"] == found["default"]
-        line = f"{each['name']:{width}}  {state:7}  {', '.join(each['has'])}{'  (default)' * mark}"
+        state = "online" if each["online"] else "offline"
+        mark = "  (default)" if each["name"] == found["default"] else ""
+        line = f"{each['name']:{width}}  {state:7}  {', '.join(each['has'])}{mark}"
         out.print(printable(line.rstrip()))
     if not found["robots"]:
         out.print("There is no robot. `kubifuri robot add NAME` adds one.")

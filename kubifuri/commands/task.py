@@ -44,7 +44,7 @@ def task(
 
 
 def _follow(client: Client, inbox: Reader) -> dict[str, Any]:
-    """The task, once its final message has come."""
+    """Follow the task, and return it once its final message has come."""
     while True:
         with err.status("Working…"):
             while not (news := inbox.news()):

@@ -11,13 +11,13 @@ from kubifuri.stack import folder
 
 
 def link(origin: str, client: Client, session_id: str) -> str:
-    """A fragment is never sent, so the token reaches no tunnel's log."""
+    """Return the console's address, with the token in the fragment, which no tunnel sees."""
     return f"{origin}/#{urlencode({'token': client.token, 'session': session_id})}"
 
 
 @contextmanager
 def origin_for(client: Client, data: Path, *, remote: bool, port: int = 0) -> Iterator[str]:
-    """The local stack serves its own console. For another, a proxy is started."""
+    """Yield the console's origin: the local stack's own, or a proxy's for a remote stack."""
     if not remote:
         yield client.url
         return

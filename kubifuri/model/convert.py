@@ -45,7 +45,7 @@ class Tensor:
 
 
 def tensors_of(repository: Repository, *, is_projector: bool) -> list[Tensor]:
-    """A vision model becomes two files: its projector, and a chat model like any other."""
+    """List the tensors of one file. A vision model has two: a projector and a chat model."""
     found = (each for each in _tensors(repository) if each.name.startswith(SIGHT) == is_projector)
     return [replace(each, name=each.name.replace(".text_model.", ".")) for each in found]
 

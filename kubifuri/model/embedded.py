@@ -10,8 +10,7 @@ from pathlib import Path
 import requests
 
 from kubifuri.errors import CommandError
-from kubifuri.model.prefixes import Prefixes
-from kubifuri.model.served import Served
+from kubifuri.model.served import Prefixes, Served
 from kubifuri.model.vectors import TextRefusedError, Vectors
 from kubifuri.processes import LOOPBACK, address
 

@@ -38,7 +38,7 @@ def is_on_disk(name: str) -> bool:
 
 
 def model_file(name: str, tell: Callable[[str], None] = note) -> Path:
-    """`name` is a file, a hub repository, or `repository:part of a file's name`."""
+    """Return the path of `name`: a file, a repository, or `repository:part of a file's name`."""
     if (path := Path(name).expanduser()).is_file():
         return path.resolve()
     if not HUB_NAME.fullmatch(name) or name.partition(":")[0].endswith(".gguf"):

@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import requests
 
@@ -15,6 +16,8 @@ from kubifuri.model.files import PROJECTOR, is_on_disk, model_file
 from kubifuri.processes import Child
 from kubifuri.terminal import note
 from lambda_function.core.text import digest
+
+MOST_PREFIX_FILES = 4
 
 LOAD_SECONDS = 600
 FIRST_CHECK = {
@@ -87,7 +90,7 @@ class Served:
             self._child.close()
 
     def _files(self, name: str) -> list[str]:
-        return [name, *[f"{name}:{PROJECTOR}"] * (self._purpose == "vision")]
+        return [name, f"{name}:{PROJECTOR}"] if self._purpose == "vision" else [name]
 
     def _start_or_tell(self) -> None:
         try:
@@ -136,3 +139,34 @@ class Served:
             passed = False
         if not passed:
             raise CommandError(f"{name} loads, but fails a first simple question in JSON.")
+
+
+class Prefixes:
+    """The model's processing of a system prompt, kept on disk so that later starts are quick."""
+
+    def __init__(self, model: Served) -> None:
+        self._model, self._lock = model, threading.Lock()
+        self._loaded: set[str] = set()  # The server keeps these in memory.
+
+    def load_for(self, request: dict[str, Any]) -> None:
+        """Load the request's saved prompt. One with no key may be personal, and is never saved."""
+        if not request.get("prompt_cache_key"):
+            return
+        system = request["messages"][0]
+        name = f"{digest(self._model.identity, json.dumps(system))}.bin"
+        with self._lock:
+            if name not in self._loaded and not self._slot("restore", name):
+                start = [system, {"role": "user", "content": "Hi"}]
+                self._post("/v1/chat/completions", {"messages": start, "max_tokens": 1})
+                self._slot("save", name)
+                newest_first = sorted(prefix_folder().iterdir(), key=lambda f: -f.stat().st_mtime)
+                for old in newest_first[MOST_PREFIX_FILES:]:
+                    old.unlink(missing_ok=True)
+            self._loaded.add(name)
+
+    def _slot(self, action: str, name: str) -> bool:
+        return self._post(f"/slots/0?action={action}", {"filename": name})
+
+    def _post(self, path: str, body: dict[str, Any]) -> bool:
+        with self._model.post(path, json.dumps(body).encode()) as response:
+            return response.ok and bool(response.content)

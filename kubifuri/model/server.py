@@ -14,7 +14,7 @@ LEAST_REUSED_TOKENS = 24
 
 
 def main(path: str, purpose: str = "chat", prefixes: str = "", projector: str = "") -> None:
-    """`purpose` is `chat`, `embedding` or `vision`. `prefixes` is the folder for saved prompts."""
+    """Serve a model for `chat`, `embedding` or `vision`, saving prompts in `prefixes`."""
     params = xllamacpp.CommonParams()
     params.model.path = path
     params.hostnames = ["127.0.0.1"]

@@ -103,7 +103,8 @@ def own_hosts() -> list[str]:
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         # It only looks the route up, and sends nothing.
         is_routed = probe.connect_ex(("192.0.2.1", PORT)) == 0
-        return [*[probe.getsockname()[0]] * is_routed, *[name] * name.isascii()]
+        addresses = [probe.getsockname()[0]] if is_routed else []
+    return [*addresses, name] if name.isascii() else addresses
 
 
 def _host_and_port(address: str, robots: dict[str, Enrolled]) -> tuple[str, int]:

@@ -24,7 +24,7 @@ FAULT_SECONDS = 5
 
 @cache
 def _session() -> Any:
-    """One that cannot see the user's own AWS profile."""
+    """Return a botocore session that cannot see the user's own AWS profile."""
     unset = dict.fromkeys(("profile", "config_file", "credentials_file"), (None, None, None, None))
     return botocore.session.Session(unset)
 
@@ -60,7 +60,7 @@ def disk_fault(environment: Mapping[str, str]) -> str:
 
 class Cloud:
     def __init__(self, data: Path, options: Mapping[str, str] = {}) -> None:
-        """`options` are further environment variables for ministack."""
+        """Start the emulator, with `options` as further environment variables."""
         self._tables = data / TABLES_FILE
         check_database(self._tables)
         open_database(self._tables).close()
@@ -124,7 +124,7 @@ class Cloud:
             events.disable_rule(Name=rule["Name"])
 
     def function_environment(self) -> dict[str, str]:
-        """What Lambda would give a function, with this emulator as its endpoint."""
+        """Return what Lambda would give a function, with this emulator as its endpoint."""
         name = self.resources["ChatFunction"]
         function = self.client("lambda").get_function_configuration(FunctionName=name)
         declared = {name: v for name, v in function["Environment"]["Variables"].items() if v}

@@ -14,7 +14,7 @@ KEY = r"\w+/\w+/\w[\w.-]*"  # No other can be trusted as a path.
 
 
 class DurableMedia:
-    """Like `DurableJobs`, it reads ministack's own state."""
+    """Wraps ministack's handler for S3, and reads ministack's own state to save the objects."""
 
     def __init__(self, service: Service, folder: Path) -> None:
         self._service, self._folder = service, folder

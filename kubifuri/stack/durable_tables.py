@@ -82,7 +82,7 @@ class DurableDynamoDB:
 
 
 def _parts(request: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each table that a request names, with the item or key that it names there."""
+    """Yield each table that a request names, with the item or key that it names there."""
     singles = [request, *(v for part in request.get("TransactItems", []) for v in part.values())]
     for table, batch in request.get("RequestItems", {}).items():
         writes = [v for part in batch for v in part.values()] if isinstance(batch, list) else [{}]

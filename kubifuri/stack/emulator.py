@@ -57,7 +57,7 @@ def has_a_key(scope: Scope) -> bool:
 
 
 def queue_the_call(account: str, region: str, _: str, event: Any) -> None:
-    """ministack would try to run the function's image."""
+    """Queue an IoT rule's call, for which ministack would try to run the function's image."""
     iot._dispatch_rule_sqs(account, region, "", {"queueUrl": INVOCATIONS}, event)
 
 

@@ -36,7 +36,7 @@ def prepare(data: Path) -> Path:
 
 
 def write_private(path: Path, content: str | bytes) -> None:
-    """Readable only by its owner, and never seen half written."""
+    """Write a file that only its owner can read, and that is never seen half written."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
@@ -60,7 +60,7 @@ def parameters(data: Path) -> dict[str, str]:
 
 
 def running(data: Path) -> tuple[str, dict[str, str]] | None:
-    """The address and the environment of a stack that has opened itself to other commands."""
+    """Return the address and environment of a stack that is open to other commands, if any."""
     try:
         return (data / URL_FILE).read_text(), parameters(data)
     except FileNotFoundError:

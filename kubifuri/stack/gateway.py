@@ -34,7 +34,7 @@ from lambda_function.delivery import upkeep
 
 @dataclass(frozen=True)
 class Context:
-    """No time-out of its own: a local model may need minutes, and TURN_SECONDS bounds that."""
+    """Lambda's context with no time-out: a local model may need minutes, up to TURN_SECONDS."""
 
     aws_request_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     watch: Callable[[dict[str, Any]], None] | None = None
@@ -75,7 +75,7 @@ async def invoke(request: Request) -> Response:
 
 
 async def watch(event: dict[str, Any]) -> AsyncIterator[str]:
-    """A line for each step and for the text so far, and last the status with the usual body."""
+    """Yield a line for each step and for the text so far, and last the status with the body."""
     loop, news = asyncio.get_running_loop(), asyncio.Queue[dict[str, Any]]()
 
     def tell(item: dict[str, Any]) -> None:

@@ -57,7 +57,7 @@ def start_head(
 
 
 def head_state(data: Path) -> dict[str, float]:
-    """From the robot's own journal, not from what the bot believes."""
+    """Return the pose from the robot's own journal, not from what the bot believes."""
     with closing(Journal(head_folder(data))) as journal:
         pose, moves = journal.head()
     return {"pan": pose.pan, "tilt": pose.tilt, "moves": moves}

@@ -45,7 +45,7 @@ NOT_FOR_THE_SECRET = (*FROM_THE_STACK, *COMMAND_NAMES, PERSONA_FILE, "IOT_ENDPOI
 
 @dataclass(frozen=True)
 class Stack:
-    """`settings` is None if the stack belongs to another command, or to AWS."""
+    """A running bot. `settings` is None if it belongs to another command, or to AWS."""
 
     client: Client
     settings: Settings | None = None
@@ -138,7 +138,7 @@ def local_stack(
 
 
 def _workshop(values: dict[str, str], data: Path, parts: ExitStack) -> dict[str, str]:
-    """The settings that lead the function to it, if it runs."""
+    """Start the workshop if it is on, and return the settings that lead the function to it."""
     if values.get("WORKSHOP", "").lower() != "on":
         return {}
     if not has_bubblewrap():

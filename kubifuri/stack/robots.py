@@ -13,11 +13,12 @@ from lambda_function.core.robots import RobotSettings
 
 
 def robot_settings(values: dict[str, str], data: Path, voice: bool, lan: bool) -> dict[str, str]:
-    """The simulated robot is there if no other is, or if it is asked for by name or by `voice`."""
+    """Name the robots, with the simulated one if it is alone, named, or needed for `voice`."""
     named, at_home = parse_settings(values).of(RobotSettings), [*Home(data).robots()]
     if lan and not at_home:
         raise CommandError("No robot could connect. First run `kubifuri robot add NAME --local`.")
-    names = list(dict.fromkeys([*[SIMULATED] * voice, *named.names, *at_home])) or [SIMULATED]
+    for_voice = [SIMULATED] if voice else []
+    names = list(dict.fromkeys([*for_voice, *named.names, *at_home])) or [SIMULATED]
     default = named.robot_name or names[-1]
     if default != SIMULATED and not (lan and default in at_home):
         first = "" if default in at_home else f"`kubifuri robot add {default} --local`, and then "

@@ -32,7 +32,7 @@ PIP_SETTINGS = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_CERT", "HTTPS_PROXY
 
 class LocalWorkshop(ThreadingHTTPServer):
     def __init__(self, data: Path, wheels: str) -> None:
-        """With `wheels`, packages come from that folder alone."""
+        """Start the workshop. With `wheels`, its packages come from that folder alone."""
         root, pip = data / "workshop", find_spec("pip")
         if not pip or not pip.origin:
             raise CommandError("The workshop needs pip, which is not installed.")
@@ -72,7 +72,7 @@ def _confine(
     return [
         shutil.which("bwrap") or "bwrap",
         *CONFINED,
-        *["--share-net"] * (is_pip and online),
+        *(["--share-net"] if is_pip and online else []),
         *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
         *_read_only([*SYSTEM, *(for_pip if is_pip else [str(packages)])]),
         *("--bind", str(home), str(home), "--chdir", str(home), "--"),

@@ -33,7 +33,7 @@ SAMPLES_A_BYTE = HEARING_RATE // 40  # Of a sentence that is only shown, as no v
 
 
 class Simulator:
-    """It is its own speaker, which takes as long as a real one and keeps what it has played."""
+    """The robot's ears and speaker. It takes as long as a real one, and keeps what it played."""
 
     def __init__(self, senses: Senses, send: Send) -> None:
         self._engines = Engines(senses)
@@ -54,7 +54,7 @@ class Simulator:
         return 1
 
     def chime(self, name: str) -> None:
-        """The console's drawing shows these."""
+        """Play nothing, since the console's drawing shows a chime."""
 
     def state(self, _: bytes) -> dict[str, Any]:
         sentence = self.dialogue.mouth.sentence
@@ -138,7 +138,7 @@ def serve(*actions: Callable[[bytes], dict[str, Any]]) -> str:
 
 
 def main(path: str, voice_config: str, senses_are: str) -> None:
-    """With `real`, it has this computer's microphone and speaker instead."""
+    """Run the simulated robot; with `real`, on this computer's microphone and speaker."""
     log_to_the_terminal()
     config, senses = configuration.load(Path(path)), senses_in(voice_config)
     url_file, room, room_actions = config.folder / URL_FILE, None, []
