@@ -60,6 +60,17 @@ def eventually(condition, seconds=20):
     return value
 
 
+def days_later(monkeypatch, days):
+    """Move the clock by which records expire."""
+    later = SimpleNamespace(time=lambda: time.time() + days * 86_400)
+    monkeypatch.setattr("lambda_function.storage.collection.time", later)
+
+
+def upkeep(channels):
+    assert channels.bot.http("POST", "/upkeep").status == 200
+    channels.work()
+
+
 def words_of(reply):
     """A reply without the changes that are listed under it."""
     return reply.partition("\n\n✓ ")[0]
@@ -135,7 +146,7 @@ class Bot:
         return result["reply"]
 
     def watch(self, prompt):
-        """Ask as the workbench does. Return the result, and each text that was shown on the way."""
+        """Ask as the local stack does. Return the result, and each text shown on the way."""
         news = []
         event = http_event("POST", "/chat", {"session_id": self.session, "prompt": prompt})
         result = self.send(event, SimpleNamespace(watch=news.append))

@@ -5,8 +5,7 @@ import re
 import pytest
 
 from lambda_function import app, channels, features
-from tests.storage.test_collections import days_later, upkeep
-from tests.support import ROOT, http_event, unique
+from tests.support import ROOT, days_later, http_event, unique, upkeep
 
 
 @pytest.fixture(autouse=True)

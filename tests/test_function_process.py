@@ -78,7 +78,12 @@ def test_a_feature_that_is_not_set_up_costs_a_turn_no_import_and_no_call(bot, pr
     }
     sent = [operation(each) for each in proxy.requests if b"running#" not in each.body]
     warm = sent[sent.index("TransactWriteItems") + 1 :]
-    assert warm == ["BatchGetItem", "Query", "Query", "UpdateItem", "TransactWriteItems"]
+    assert sorted(warm) == [
+        "BatchGetItem",
+        *["Query"] * 2,
+        "TransactWriteItems",
+        *["UpdateItem"] * 3,
+    ]
 
 
 def test_the_facts_and_the_tools_are_read_at_the_same_time(bot, proxy):

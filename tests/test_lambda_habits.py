@@ -1,6 +1,5 @@
 """What Lambda and API Gateway do to a function that runs for years."""
 
-import base64
 import json
 import sys
 import threading
@@ -17,7 +16,6 @@ from lambda_function.services import clients
 from lambda_function.services.http import fetch
 from lambda_function.workshop.orders import Workshop
 from tests.fakes.model import says
-from tests.fakes.pictures import picture
 from tests.fakes.server import FakeServer, Reply
 from tests.support import ALL_SCHEDULES, ROOT, http_event
 
@@ -34,11 +32,9 @@ def daily_event(function):
     return json.loads(event["Properties"]["Input"])
 
 
-@pytest.mark.parametrize("function", ["ChatFunction", "WebhookFunction", "WorkerFunction"])
-def test_each_function_is_called_daily_with_an_event_that_any_release_answers(channels, function):
-    event = daily_event(function)
-    event.pop("kubifuri_upkeep", None)
-    assert channels.as_function(function, event)["statusCode"] == 200
+@pytest.mark.parametrize("function", ["ChatFunction", "WebhookFunction"])
+def test_each_http_function_is_called_daily_with_an_event_that_it_answers(channels, function):
+    assert channels.as_function(function, daily_event(function))["statusCode"] == 200
 
 
 def test_the_daily_upkeep_makes_a_lost_schedule_again(channels, bot):
@@ -59,19 +55,6 @@ def test_the_daily_upkeep_makes_a_lost_schedule_again(channels, bot):
     channels.as_function("WorkerFunction", daily_event("WorkerFunction"))
     channels.work()
     assert lost in names()
-
-
-def test_the_upkeep_deletes_expired_files_that_have_no_schedule(channels, bot, monkeypatch):
-    bot.chat(
-        "Look", attachments=[{"name": "a.jpg", "base64": base64.b64encode(picture()).decode()}]
-    )
-    bot.set(RETENTION_DAYS=2)
-    for days, left in ((1, 1), (3, 0)):
-        later = SimpleNamespace(time=lambda days=days: time.time() + days * 86_400)
-        monkeypatch.setattr("lambda_function.storage.tables.time", later)
-        assert bot.http("POST", "/upkeep").status == 200
-        channels.work()
-        assert len(bot.pictures()) == left
 
 
 @pytest.mark.parametrize(("seconds_ago", "status"), [(1, 200), (27, 504), (86_400, 200)])

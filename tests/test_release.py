@@ -29,7 +29,14 @@ BINS_DUE, WEATHER_DUE, PLANTS_DUE = 1799791200, 1814392800, 2053807200
 
 def test_every_setting_flag_and_parameter_is_still_there():
     names = surface.names()
-    holding_data = ["SessionTable", "StateTable", "RobotTable", "MediaBucket", "Secret"]
+    kinds = (
+        "DynamoDB::Table",
+        "S3::Bucket",
+        "SecretsManager::Secret",
+        "SQS::Queue",
+        "ScheduleGroup",
+    )
+    holding_data = [each for each in OFFERED["names"]["resources"] if each.endswith(kinds)]
     wanted = OFFERED["names"] | {"resources": holding_data}
     gone = {kind: set(old) - set(names[kind]) for kind, old in wanted.items()}
     assert not any(gone.values()), gone

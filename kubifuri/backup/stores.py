@@ -1,9 +1,9 @@
 """A stack's two tables and its bucket, in AWS or in the emulator. Items are DynamoDB JSON."""
 
-import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from kubifuri.aws.account import ignoring
 from lambda_function.app import load_collections
 from lambda_function.core.text import digest
 from lambda_function.storage.collection import Collection, collection_of
@@ -20,11 +20,9 @@ class Stores:
         self.dynamodb, self.s3 = client("dynamodb"), client("s3")
         self.session_table = environment["SESSION_TABLE"]
         self.state_table = environment["STATE_TABLE"]
-        self.bucket = environment.get("MEDIA_BUCKET", "")  # The first release had none.
+        self.bucket = environment["MEDIA_BUCKET"]
         table = self.dynamodb.describe_table(TableName=self.session_table)["Table"]
         self._key = table["KeySchema"][0]["AttributeName"]
-        # botocore makes this class on first use, and threads that race would each get their own.
-        self._already_there = self.dynamodb.exceptions.ConditionalCheckFailedException
 
     def sessions(self) -> Iterator[Item]:
         found = self._read("scan", TableName=self.session_table)
@@ -69,11 +67,8 @@ class Stores:
         self.dynamodb.delete_item(TableName=self.state_table, Key=key)
 
     def files(self, prefix: str) -> Iterator[str]:
-        if self.bucket:
-            pages = self.s3.get_paginator("list_objects_v2").paginate(
-                Bucket=self.bucket, Prefix=prefix
-            )
-            yield from filter(None, pages.search("Contents[].Key"))
+        pages = self.s3.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, Prefix=prefix)
+        yield from filter(None, pages.search("Contents[].Key"))
 
     def _read(self, operation: str, **request: Any) -> Iterator[Item]:
         pages = self.dynamodb.get_paginator(operation).paginate(
@@ -93,7 +88,7 @@ class Stores:
             "ConditionExpression": "attribute_not_exists(#key)",
             "ExpressionAttributeNames": {"#key": key},
         }
-        with contextlib.suppress(self._already_there):
+        with ignoring("ConditionalCheckFailedException"):
             self.dynamodb.put_item(TableName=table, Item=item, **({} if replace else if_new))
 
 

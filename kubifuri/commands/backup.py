@@ -61,8 +61,6 @@ def restore(
 ) -> None:
     """Load a backup. It is checked first, and is safe to run again after a break."""
     with archive.checked(file) as found, _opened(name, local, data) as (place, stores, api):
-        if not api.version():
-            raise CommandError(f"{place} runs an earlier release. Run `kubifuri deploy` first.")
         with err.status(f"Restoring into {place}…"):
             erased = set() if with_erased else stores.erased_since(found.begun_at)
             remainder = restoring.Remainder(found, erased)
@@ -100,7 +98,7 @@ def _opened(name: str, local: bool, data: Path) -> Iterator[tuple[str, Stores, C
 def _refusal(place: str, clashes: restoring.Clashes) -> str:
     names = [f"session {each}" for each in sorted(clashes.sessions)]
     names += [f"record {pk} {sk}" for pk, sk in sorted(clashes.records)]
-    more = [f"and {len(names) - NAMED_CLASHES:,} more"] * (len(names) > NAMED_CLASHES)
+    more = [f"and {len(names) - NAMED_CLASHES:,} more"] if len(names) > NAMED_CLASHES else []
     return (
         f"Nothing was restored, because {place} has these in another form:\n"
         + "".join(f"  {each}\n" for each in [*names[:NAMED_CLASHES], *more])

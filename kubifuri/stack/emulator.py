@@ -1,12 +1,15 @@
 """The child process that stands in for AWS: ministack, with its data kept on disk."""
 
+import json
 import os
 import secrets
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ministack import app as ministack
+from ministack.core import iam_actions
 from ministack.services import iot, lambda_svc, scheduler, sts
 from starlette.datastructures import Headers
 from starlette.responses import Response
@@ -14,19 +17,23 @@ from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from kubifuri.serving import serve
-from kubifuri.stack.disk import INVOCATIONS, DurableDynamoDB
+from kubifuri.stack.disk import FAULT_PATH, INVOCATIONS, Disk
 from kubifuri.stack.durable_jobs import DurableJobs
 from kubifuri.stack.durable_media import DurableMedia
+from kubifuri.stack.durable_tables import DurableDynamoDB
 
 REFUSAL = (  # Some of AWS's clients fail on an error that is not XML.
     "<ErrorResponse><Error><Code>InvalidClientTokenId</Code>"
     "<Message>Use the AWS keys in the data folder's env.json.</Message></Error></ErrorResponse>"
 )
+extract_resource_arn = iam_actions.extract_resource_arn
 
 
-async def app(scope: Scope, receive: Receive, send: Send) -> None:
-    """ministack answers any user of the computer and any web page, and it holds real keys."""
-    if scope["type"] == "lifespan" or has_a_key(scope):
+async def app(disk: Disk, scope: Scope, receive: Receive, send: Send) -> None:
+    """Pass on only requests with a key: ministack holds real ones, and would answer anybody."""
+    if scope["type"] == "http" and scope["path"] == FAULT_PATH and has_a_key(scope):
+        await Response(await disk.catch_up())(scope, receive, send)
+    elif scope["type"] == "lifespan" or has_a_key(scope):
         await ministack.app(scope, receive, send)
     elif scope["type"] == "websocket":
         await WebSocketClose()(scope, receive, send)
@@ -50,22 +57,44 @@ def has_a_key(scope: Scope) -> bool:
 
 
 def queue_the_call(account: str, region: str, _: str, event: Any) -> None:
-    """ministack would try to run the function's image."""
+    """Queue an IoT rule's call, for which ministack would try to run the function's image."""
     iot._dispatch_rule_sqs(account, region, "", {"queueUrl": INVOCATIONS}, event)
 
 
+def resource_arn(
+    service: str, method: str, path: str, headers: Any, body: bytes, *rest: Any
+) -> str:
+    """Return the ARN that a policy must allow. ministack puts every schedule in `default`."""
+    arn: str = extract_resource_arn(service, method, path, headers, body, *rest)
+    if service == "scheduler" and body:
+        group = json.loads(body).get("GroupName", "default")
+        return arn.replace(":schedule/default/", f":schedule/{group}/")
+    return arn
+
+
 def main(database: str, descriptor: str) -> None:
-    services = ministack.SERVICE_HANDLERS
-    services["dynamodb"] = DurableDynamoDB(services["dynamodb"], Path(database))
-    services["s3"] = DurableMedia(services["s3"], Path(database).with_name("media"))
-    jobs = DurableJobs(Path(database))
-    services.update({name: jobs.wrap(services[name]) for name in ("sqs", "scheduler")})
+    services, disk = ministack.SERVICE_HANDLERS, Disk(Path(database))
+    tables = DurableDynamoDB(services["dynamodb"], disk.database)
+    media = DurableMedia(services["s3"], Path(database).with_name("media"))
+    jobs = DurableJobs(disk.database)
+    services["dynamodb"] = disk.guard(tables, tables.save)
+    services["s3"] = disk.guard(media, media.save, speaks_xml=True)
+    for name in ("sqs", "scheduler"):
+        services[name] = disk.guard(jobs.wrap(services[name]), jobs.save)
+    iam_actions.extract_resource_arn = resource_arn
     iot._dispatch_rule_to_lambda = queue_the_call
     lambda_svc._ensure_poller = lambda: None  # It would take kept jobs before `poller.py` could.
     scheduler._SCHEDULE_TICK_INTERVAL = 1  # It would look only every ten seconds.
     # Not ministack's own hypercorn, which holds each closed connection for the keep-alive time,
     # and so runs out of file descriptors.
-    serve(app, descriptor, date_header=False, ws="websockets-sansio", ws_ping_interval=None)
+    serve(
+        partial(app, disk),
+        descriptor,
+        interface="asgi3",
+        date_header=False,
+        ws="websockets-sansio",
+        ws_ping_interval=None,
+    )
 
 
 if __name__ == "__main__":

@@ -9,9 +9,9 @@ from PIL import Image
 from lambda_function.core import files
 from lambda_function.core.errors import BadRequestError
 from lambda_function.core.parts import MAX_QUOTED_CHARACTERS, Quote, fitted
+from lambda_function.delivery import upkeep
 from tests.fakes.model import fails
 from tests.fakes.pictures import colours, picture, shown
-from tests.features.test_reminders import fire, schedules
 
 
 def attached(name, data):
@@ -108,17 +108,17 @@ def test_a_picture_whose_turn_an_erase_overtakes_is_not_kept(bot):
     assert bot.chat("Look", attachments=RED).status == 410 and bot.pictures() == []
 
 
-def test_a_picture_goes_when_its_days_are_over(channels, bot):
+def test_a_picture_goes_when_its_days_are_over(channels, bot, monkeypatch):
     bot.set(RETENTION_DAYS=30)
-    for _ in range(2):
-        bot.ask("Look", attachments=RED)
-    first, _ = schedules(bot, bot.session)
-    fire(channels, first)
-    assert len(bot.pictures()) == 1
+    bot.ask("Look", attachments=RED)
+    for days, left in ((29, 1), (31, 0)):
+        days_later(monkeypatch, days)
+        upkeep(channels)
+        assert len(bot.pictures()) == left
 
 
 @pytest.mark.slow
-def test_the_workbench_keeps_pictures_in_its_data_folder(bench, fake_model):
+def test_the_local_stack_keeps_pictures_in_its_data_folder(bench, fake_model):
     with bench.serve() as (_, client):
         client.call("POST", "/chat", json={"session_id": "s", "attachments": RED})
     with bench.serve() as (_, client):

@@ -62,8 +62,7 @@ def room(channels, bot):
     bot.http("POST", "/robot", {"direction": "center"})
     yield Room(channels)
     channels.sqs.purge_queue(QueueUrl=bot.aws.cloud.invocations)
-    for session in (ROOM, f"{ROOM}:2"):
-        bot.http("DELETE", bot.path(session))
+    bot.http("DELETE", bot.path(ROOM))
 
 
 def test_the_room_moves_its_own_head_and_is_answered_aloud(room, bot):
@@ -183,14 +182,12 @@ def test_a_robot_that_reports_no_voice_is_offered_none(bot):
     assert "look" in bot.offered() and "speak" not in bot.model.last_tools
 
 
-def test_the_room_never_joins_a_session_that_the_api_began(room, bot):
-    bot.append([entry("human", "My PIN is 4711"), entry("ai", "Noted.")], ROOM)
+def test_only_the_console_can_write_into_a_rooms_session(room, bot):
+    assert bot.append([entry("human", "My PIN is 4711")], ROOM).code == (403, "forbidden")
+    assert bot.chat("My PIN is 4711", session=ROOM).code == (403, "forbidden")
+    bot.ask("Typed", session=ROOM, console=True)
     room.ask("Hello")
-    assert "4711" not in bot.model.last_prompt
-    assert bot.ask("Still mine", session=ROOM) == "Re: Still mine"
-    bot.http("DELETE", bot.path(ROOM))
-    room.ask("Again")
-    assert bot.contents(f"{ROOM}:2") == ["Hello", "Re: Hello", "Again", "Re: Again"]
+    assert bot.contents(ROOM) == ["Typed", "Re: Typed", "Hello", "Re: Hello"]
 
 
 def test_a_linked_room_changes_none_of_its_owners_facts(room, channels, bot):

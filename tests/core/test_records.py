@@ -26,7 +26,13 @@ def test_a_later_format_is_refused():
 @pytest.mark.parametrize(("changes", "answered"), [({"new": 1}, True), ({"format": 2}, False)])
 def test_a_job_of_a_later_release_is_answered_or_set_aside(channels, changes, answered):
     message = {"session_id": f"line:{channels.user}", "id": unique(), "text": "Hi", "parts": []}
-    job = {"format": 1, "channel": "line", "message": message, "address": {"to": channels.user}}
+    job = {
+        "format": 1,
+        "kind": "message",
+        "channel": "line",
+        "message": message,
+        "address": {"to": channels.user},
+    }
     body = json.dumps(job | changes)
     channels.sqs.send_message(QueueUrl=os.environ["QUEUE"], MessageBody=body, MessageGroupId="g")
     channels.work()

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import time
 import zipfile
 
 import pytest
@@ -12,8 +11,7 @@ from tests.channels.test_pictures import attached
 from tests.fakes import line, slack
 from tests.fakes.documents import CHINESE, JAPANESE, excel, pdf, word
 from tests.fakes.model import calls, says
-from tests.features.test_reminders import fire, schedules
-from tests.support import unique
+from tests.support import days_later, unique, upkeep
 
 PRICES = [["item", "yen"], *([f"thing{n}", n] for n in range(20)), ["teapot", 4200]]
 
@@ -195,17 +193,16 @@ def test_an_erase_leaves_no_word_of_a_document(channels, bot, embedder, how):
 
 
 def test_a_document_expires(channels, bot, monkeypatch):
-    now = time.time
-    bot.set(RETENTION_DAYS=2, SECRET_ID="", API_TOKEN="token-0123456789abcdef")
-    add(bot, "a.txt", b"boat")
-    monkeypatch.setattr("time.time", lambda: now() + 3 * 86_400)
+    bot.set(RETENTION_DAYS=2)
+    add(bot, "a.txt", text := unique().encode())
     bot.set(RETENTION_DAYS=4)
-    fire(channels, first := schedules(bot, "documents_expire")[-1])
-    later = schedules(bot, "documents_expire")[-1]
-    assert documents(bot) and later != first
-    monkeypatch.setattr("time.time", lambda: now() + 5 * 86_400)
-    fire(channels, later)
+    days_later(monkeypatch, 3)
+    upkeep(channels)
+    assert documents(bot)
+    days_later(monkeypatch, 5)
     assert not documents(bot)
+    upkeep(channels)
+    assert text.decode() not in bot.everything_stored()
 
 
 def test_a_large_file_comes_in_parts_and_a_new_version_takes_its_place(bot):
@@ -271,6 +268,7 @@ def test_what_code_has_found_is_not_kept(bot):
 
 def test_a_quote_of_a_file_reads_it_and_does_not_bring_it_back(channels, bot):
     old = send_file(channels, "a.txt", b"boat Old")
+    channels.say("/docs remove a.txt")
     send_file(channels, "a.txt", b"boat New")
     channels.say("What is this?", quotedMessageId=old["message"]["id"])
     assert "boat Old" in str(bot.model.last["messages"][-1])

@@ -133,7 +133,7 @@ def test_of_many_facts_the_model_sees_those_that_bear_on_the_message(bot, embedd
         .message(Sender(session_id=bot.session, account=f"api:{aki}"), "", App().attempt)
     )
     for number in range(60):
-        Facts(App().storage).remember(author, f"locker {number}: code x{number}", "")
+        Facts(App()).remember(author, f"locker {number}: code x{number}", "")
     for question, wanted in (("猫?", "cat: Kinako"), ("Which boat?", "boat: Kestrel")):
         bot.ask(question, user_id=aki, session=unique())
         assert wanted in system(bot) and "peanuts" in system(bot)

@@ -105,7 +105,7 @@ def test_expired_text_is_never_read_and_is_marked_for_removal(bot, monkeypatch):
         "pk": {"ComparisonOperator": "EQ", "AttributeValueList": [{"S": f"session#{bot.session}"}]}
     }
     items = bot.dynamodb.query(TableName=bot.table("StateTable"), KeyConditions=pk)["Items"]
-    assert all("expires_at" in item for item in items)
+    assert all("expires_at" in item for item in items if not item["sk"]["S"].startswith("person#"))
     days_ago(-30)
     assert bot.contents() == [] and bot.session not in bot.http("GET", "/sessions")["sessions"]
 

@@ -4,10 +4,11 @@ import re
 
 import pytest
 
+from lambda_function.storage.collection import DAY_SECONDS
 from tests.fakes.model import calls, says
 from tests.fakes.server import Reply
 from tests.features.test_reminders import fire, schedules
-from tests.support import unique
+from tests.support import days_later, unique
 
 
 def code_of(reply):
@@ -63,7 +64,7 @@ def test_a_code_runs_out_and_guessing_is_limited(channels, monkeypatch):
     for _ in range(5):
         channels.say("/link AAAAAAAA")
     assert "too many" in channels.say(f"/link {code}")
-    monkeypatch.setattr("lambda_function.features.link.store.VALID_SECONDS", -1)
+    days_later(monkeypatch, -601 / DAY_SECONDS)
     assert "too old" in channels.say(f"/link {code_of(channels.dm('/link'))}", unique("U"))
 
 

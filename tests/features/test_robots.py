@@ -109,7 +109,7 @@ def test_stop_with_no_name_reaches_every_robot(bot, moves):
 
 def test_the_api_brings_no_other_robots_view_into_a_rooms_session(bot, moves):
     bot.model.script(calls("take_photo", robot="tester"), says("I see a bedroom."))
-    assert bot.ask("See?", session="robot:tester2:9") == "I could not take that photo."
+    assert bot.ask("See?", session="robot:tester2", console=True) == "I could not take that photo."
 
 
 def test_no_other_robot_stands_in_for_one_that_cannot_see(bot, moves):

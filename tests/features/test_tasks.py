@@ -209,14 +209,14 @@ def test_a_round_that_is_run_again_repeats_no_effect_and_the_end_is_told_once(
 ):
     channels.make_owner()
     moves, nod = bot.moves, calls("gesture", name="nod")
-    save, crashes = runner.Tasks.save, [RuntimeError()]
+    save, crashes = runner.TaskStore.save, [RuntimeError()]
 
     def crash_once(store, task):
         if crashes and not task.plan:
             raise crashes.pop()
         return save(store, task)
 
-    monkeypatch.setattr(runner.Tasks, "save", crash_once)
+    monkeypatch.setattr(runner.TaskStore, "save", crash_once)
     bot.model.script(nod, completes)
     channels.line.refusals.extend([None, *[Reply(status=500)] * 3])
     for message in channels.deliver(line.signed(line.event("/task Nod", channels.user))):

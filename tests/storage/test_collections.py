@@ -14,7 +14,7 @@ from lambda_function.storage import segments
 from lambda_function.storage.collection import DAY_SECONDS
 from tests.fakes import line
 from tests.fakes.model import calls, says, together
-from tests.support import code_in, entry, unique
+from tests.support import code_in, days_later, entry, unique, upkeep
 
 COUNTER = """
 from langchain.tools import tool
@@ -49,16 +49,6 @@ def attached(name, text):
 def result_of(bot, tool, args=None, **fields):
     bot.model.script(calls(tool, **args or {}), says("So be it."))
     return bot.chat(f"Use {tool}", **fields)["steps"][-1]["result"]
-
-
-def upkeep(channels):
-    channels.bot.http("POST", "/upkeep")
-    channels.work()
-
-
-def days_later(monkeypatch, days):
-    later = type("Later", (), {"time": lambda: time.time() + days * DAY_SECONDS})
-    monkeypatch.setattr("lambda_function.storage.collection.time", later)
 
 
 def test_every_collection_is_declared_where_the_bot_looks():

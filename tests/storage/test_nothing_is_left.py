@@ -3,19 +3,18 @@
 import base64
 import json
 import re
-import time
 from dataclasses import dataclass, field
 
 import pytest
 
 from lambda_function.app import App, load_collections
 from lambda_function.features.reminders.store import REMINDERS
-from lambda_function.storage.collection import DAY_SECONDS, collection_of
+from lambda_function.storage.collection import collection_of
 from tests.channels.test_room import ROOM, room  # noqa: F401  A fixture.
 from tests.fakes import line, slack
 from tests.fakes.model import calls, completes, says, together
 from tests.fakes.site import NOTES
-from tests.support import ALL_SCHEDULES, unique
+from tests.support import ALL_SCHEDULES, days_later, unique, upkeep
 
 pytestmark = pytest.mark.slow
 
@@ -148,10 +147,6 @@ class World:
         self.planted -= set(gone)
         assert self.found() == self.planted
 
-    def upkeep(self):
-        self.bot.http("POST", "/upkeep")
-        self.channels.work()
-
 
 def forget(say, what=""):
     say(f"/forget {what}".strip())
@@ -204,7 +199,7 @@ def test_each_erase_takes_what_it_names_and_nothing_else(
     sent = line.event(f"Remember, remind me and note: {world.marker('unsent')}", aki)
     channels.deliver(line.signed(sent))
     channels.say("Hello", aki)  # Its trace has the facts from every chat.
-    world.upkeep()
+    upkeep(channels)
 
     tried = {name for batch in (changes(""), *look_ups("")) for name in names_in(batch)}
     assert set(bot.offered()) <= tried | WITHOUT_A_MARKER | {"spy", "demo_list"}
@@ -250,11 +245,10 @@ def test_each_erase_takes_what_it_names_and_nothing_else(
     REMINDERS.of(App().storage).clear()  # They alone do not expire.
     world.check()
     bot.set(RETENTION_DAYS=1)
-    world.upkeep()
+    upkeep(channels)
     world.check()
-    later = type("Later", (), {"time": lambda: time.time() + 2 * DAY_SECONDS})
-    monkeypatch.setattr("lambda_function.storage.collection.time", later)
-    world.upkeep()
+    days_later(monkeypatch, 2)
+    upkeep(channels)
     world.check("kenshared", "benfamily", "tomteam")
     assert not bot.pictures(shared)
 

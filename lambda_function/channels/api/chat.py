@@ -52,9 +52,8 @@ class Chat:
         self._conversation = Conversation(bot)
 
     def post(self, request: Request) -> Response:
-        fields = request.json_object(LAMBDAS_BYTES)
-        if "attachments" not in fields:
-            request.body(MAX_BODY_BYTES)
+        is_attaching = b'"attachments"' in request.body(LAMBDAS_BYTES)
+        fields = request.json_object(LAMBDAS_BYTES if is_attaching else MAX_BODY_BYTES)
         reply, session_id = (
             self._reply(fields, request.headers.get("idempotency-key")),
             fields["session_id"],

@@ -1,6 +1,6 @@
 // How often the page asks. On AWS each request costs, so a tab that nobody uses there slows down.
 
-import { isWorkbench } from "./voice.js";
+import { isLocal } from "./voice.js";
 
 const HIDDEN_SECONDS = 60;
 const RESTING_SECONDS = 30;
@@ -9,7 +9,7 @@ const REST_AFTER_MS = 120_000;
 const sleepers = new Set();
 let usedAt = Date.now();
 
-export const isResting = () => document.hidden || (!isWorkbench && Date.now() - usedAt > REST_AFTER_MS);
+export const isResting = () => document.hidden || (!isLocal && Date.now() - usedAt > REST_AFTER_MS);
 
 function noteUse({ type }) {
   const shouldWake = isResting() || type === "visibilitychange";

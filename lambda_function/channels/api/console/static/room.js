@@ -54,7 +54,7 @@ function drag({ clientX, clientY }) {
   place({ pan: (0.5 - (clientX - left) / width) * room.width, tilt: ((clientY - top) / height - 0.5) * room.height });
 }
 
-/** Shown only for the workbench's simulated robot. */
+/** Shown only for the local stack's simulated robot. */
 export async function start(refresh) {
   refreshHead = refresh;
   room = await call("GET", "/local/room").catch(() => null);

@@ -9,7 +9,7 @@ import { word } from "./words.js";
 const BUSY_SECONDS = 0.15;
 const IDLE_SECONDS = 1.5;
 
-export let isWorkbench = false;
+export let isLocal = false;
 
 let context = null; // A page may make sound only after a click.
 let recording = null;
@@ -55,7 +55,7 @@ async function refresh() {
   const before = voice?.sentence;
   try {
     ({ voice } = await call("GET", "/local/state"));
-    isWorkbench = true;
+    isLocal = true;
   } catch (error) {
     isAbsent = [401, 404].includes(error.status);
     voice = null;
