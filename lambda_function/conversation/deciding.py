@@ -2,10 +2,8 @@
 
 import json
 import re
-import time
 
 from lambda_function.conversation.outcomes import DONE
-from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Approval
 from lambda_function.core.errors import BotError
@@ -55,12 +53,11 @@ def decide(bot: Bot, storage: Storage, turn: Turn, code: str, *, approve: bool) 
         waiting = [f"`{each.code}` {each.tool}" for each in here.waiting() if person.is_owner]
         return "\n- ".join([turn.say("no_such_approval"), *waiting])
     tools, call = turn.tools, (approval.tool, json.loads(approval.args))
-    assert isinstance(tools, Toolbox)
     if approve:
         step = tools.execute(*call, "person", approval=approval)
     else:
         why = "The owner denied it." if person.is_owner else "The user denied it."
-        tools.note(step := tools.step(*call, why, ok=False, started=time.monotonic()))
+        step = tools.deny(*call, why)
     store.finish(code, step.result, ok=step.ok)
     there = turn if store is here else _tell_the_asker(bot, turn, approval, step, approve)
     for feature in bot.features:
@@ -75,7 +72,6 @@ def _confirm(bot: Bot, store: Approvals, turn: Turn, asked: Approval, approve: b
     if not store.decide(asked.code, turn.id):
         return turn.say("no_such_approval")
     tools, lines = turn.tools, []
-    assert isinstance(tools, Toolbox)
     turn.has_foreign_words = True  # Whatever the calls store may be someone else's words.
     for call in asked.calls:
         args = json.loads(call.args)
@@ -83,8 +79,7 @@ def _confirm(bot: Bot, store: Approvals, turn: Turn, asked: Approval, approve: b
             step = tools.execute(call.tool, args, "person", confirmed=call)
             lines.append(_confirmed(turn, step, call.words))
         else:
-            why = "The user denied it."
-            tools.note(step := tools.step(call.tool, args, why, ok=False, started=time.monotonic()))
+            step = tools.deny(call.tool, args, "The user denied it.")
     store.finish(asked.code, step.result, ok=step.ok)
     for feature in bot.features:
         feature.decided(turn, asked)

@@ -123,14 +123,18 @@ class Toolbox:
         self._turn.photos += result.photos
         is_kept = not tool or tool.store_result or not ok
         is_kept &= all(each.is_kept for each in self._turn.steps[before:])  # Code may print them.
-        step = self.step(name, args, result.text, ok=ok, started=started)
+        step = self._step(name, args, result.text, ok=ok, started=started)
         step = replace(step, user_text=self._cleaned(result.user_text), is_kept=is_kept, **notes)
         if not dry_run:
-            self.note(step)
+            self._note(step)
             if tool and tool.changes and ok:
                 self.failed_changes -= {name, tool.change_name(self._turn, args)}
             elif tool and tool.changes and not step.question:
                 self.failed_changes.add(tool.change_name(self._turn, args))
+        return step
+
+    def deny(self, name: str, args: Arguments, why: str) -> Step:
+        self._note(step := self._step(name, args, why, ok=False, started=time.monotonic()))
         return step
 
     def only_given_links(self, text: str) -> str:
@@ -162,13 +166,13 @@ class Toolbox:
             self._record.finish_effect(effect, outcome)
         return outcome
 
-    def step(self, name: str, args: Arguments, output: str, *, ok: bool, started: float) -> Step:
+    def _step(self, name: str, args: Arguments, output: str, *, ok: bool, started: float) -> Step:
         """Make a step in the form in which it may be shown and stored."""
         ms = round(1000 * (time.monotonic() - started))
         output, args = self._cleaned(output), json.loads(self._cleaned(to_json(args)))
         return Step(name, args, cut(output, MAX_RESULT_CHARACTERS), ok, ms, output)
 
-    def note(self, step: Step) -> None:
+    def _note(self, step: Step) -> None:
         self._turn.steps.append(step)
         if self._turn.sink:
             self._turn.sink({"step": encode(step)})

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from lambda_function.core.buttons import Button
-from lambda_function.core.change import Action, Approval, Change, ToolResult
+from lambda_function.core.change import Action, Approval, Call, Change, ToolResult
 from lambda_function.core.clock import city_of
 from lambda_function.core.deadline import Deadline
 from lambda_function.core.entries import Entry
@@ -294,8 +294,20 @@ class Tools(Protocol):
     def reload(self) -> None:
         """Look the added tools up again."""
 
-    def execute(self, name: str, args: Arguments, caller: Caller, *, dry_run: bool = False) -> Step:
+    def execute(
+        self,
+        name: str,
+        args: Arguments,
+        caller: Caller,
+        *,
+        dry_run: bool = False,
+        approval: Approval | None = None,
+        confirmed: Call | None = None,
+    ) -> Step:
         """Call a tool. A `dry_run` changes nothing and leaves no step."""
+
+    def deny(self, name: str, args: Arguments, why: str) -> Step:
+        """Note that a call which was waiting will not be made."""
 
     def only_given_links(self, text: str) -> str:
         """Return a model's words without the links that it has made up beside foreign ones."""

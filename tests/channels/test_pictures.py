@@ -12,6 +12,7 @@ from lambda_function.core.parts import MAX_QUOTED_CHARACTERS, Quote, fitted
 from lambda_function.delivery import upkeep
 from tests.fakes.model import fails
 from tests.fakes.pictures import colours, picture, shown
+from tests.support import days_later
 
 
 def attached(name, data):

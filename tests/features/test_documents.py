@@ -200,8 +200,9 @@ def test_a_document_expires(channels, bot, monkeypatch):
     upkeep(channels)
     assert documents(bot)
     days_later(monkeypatch, 5)
-    assert not documents(bot)
+    assert bot.http("GET", "/documents")["documents"] == []
     upkeep(channels)
+    assert not documents(bot)
     assert text.decode() not in bot.everything_stored()
 
 

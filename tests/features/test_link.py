@@ -64,8 +64,9 @@ def test_a_code_runs_out_and_guessing_is_limited(channels, monkeypatch):
     for _ in range(5):
         channels.say("/link AAAAAAAA")
     assert "too many" in channels.say(f"/link {code}")
-    days_later(monkeypatch, -601 / DAY_SECONDS)
-    assert "too old" in channels.say(f"/link {code_of(channels.dm('/link'))}", unique("U"))
+    code = code_of(channels.dm("/link"))
+    days_later(monkeypatch, 601 / DAY_SECONDS)
+    assert "too old" in channels.say(f"/link {code}", unique("U"))
 
 
 def test_nobody_can_agree_to_what_they_were_not_told(channels):

@@ -1,10 +1,11 @@
 """What `kubifuri doctor` finds out about a model."""
 
 import base64
+import io
 import re
-import zlib
 
 import pytest
+from PIL import Image
 
 from lambda_function.conversation.checkup import COLOURS
 from tests.fakes.model import calls, fails, finds_the_locker, says
@@ -20,8 +21,8 @@ def found(bot, name="model"):
 def names_the_stripes(body):
     url = body["messages"][-1]["content"][1]["image_url"]["url"]
     png = base64.b64decode(url.partition(",")[2])
-    pixels, side = zlib.decompress(png[png.index(b"IDAT") + 4 :]), int.from_bytes(png[16:20])
-    rows = [pixels[n * (1 + 3 * side) + 1 :][:3].hex() for n in range(side)]
+    image = Image.open(io.BytesIO(png))
+    rows = [bytes(image.getpixel((0, y))).hex() for y in range(image.height)]
     by_code = {code: name for name, code in COLOURS.items()}
     return says(", ".join(by_code[code].title() for code in dict.fromkeys(rows)))
 

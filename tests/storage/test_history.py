@@ -246,7 +246,7 @@ def test_any_window_starts_at_a_human_and_keeps_calls_with_results(window, max_b
     asked = [bool(getattr(message, "tool_calls", None)) for message in shown]
     assert [False, *asked] == [*(message.type == "tool" for message in shown), False]
     count = entries.overflow(window, max_bytes)
-    assert count in (0, len(window)) or window[count]["type"] == "human"
+    assert count in (0, len(window)) or window[count].type == "human"
 
 
 def test_binary_values_of_another_writer_are_exported_as_base64(bot):

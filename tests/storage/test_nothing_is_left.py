@@ -202,7 +202,7 @@ def test_each_erase_takes_what_it_names_and_nothing_else(
     upkeep(channels)
 
     tried = {name for batch in (changes(""), *look_ups("")) for name in names_in(batch)}
-    assert set(bot.offered()) <= tried | WITHOUT_A_MARKER | {"spy", "demo_list"}
+    assert set(bot.offered()) <= tried | WITHOUT_A_MARKER | {"spy", "demo_read"}
     load_collections()
     items = App().storage.table.scan_all()
     assert [item["sk"] for item in items if not collection_of(item["pk"], item["sk"])] == []
