@@ -76,7 +76,10 @@ class Messenger:
         parts = self.parts(markdown, bool(buttons))
         return [
             Post(
-                texts, digest(key, str(n)), is_answer and not n, [*buttons] * (n == len(parts) - 1)
+                texts,
+                digest(key, str(n)),
+                is_answer and not n,
+                buttons if n == len(parts) - 1 else (),
             )
             for n, texts in enumerate(parts)
         ]

@@ -56,7 +56,9 @@ def _earlier(said: list[Fields], api: WebApi, deadline: Deadline) -> list[Quote 
     room, start = THREAD_BYTES - sum(sizes[:1]), len(quotes)
     while start > 1 and (room := room - sizes[start - 1]) >= 0:
         start -= 1
-    gap = [Quote(f"{start - 1} messages are left out", "…", is_background=True)] * (start > 1)
+    gap = (
+        [Quote(f"{start - 1} messages are left out", "…", is_background=True)] if start > 1 else []
+    )
     return [*quotes[:1], *gap, *quotes[max(start, 1) :], *files[-MOST_FILES:]]
 
 

@@ -83,7 +83,7 @@ class Library(Feature):
         found = self._visible(turn)
         if not found or "search_documents" not in turn.tools.allowed("model"):
             return ""
-        more = f" and {len(found) - NAMES_SHOWN} more" * (len(found) > NAMES_SHOWN)
+        more = f" and {len(found) - NAMES_SHOWN} more" if len(found) > NAMES_SHOWN else ""
         names = [each.name[-60:] for each in found[-NAMES_SHOWN:]]
         turn.overheard += names
         return ABOUT.format(names=to_json(names) + more)
@@ -166,7 +166,7 @@ class Library(Feature):
         verb, _, name = argument.partition(" ")
         if not argument:
             mark = f" ({say('document_is_shared', language)})"
-            lines = [as_code(each.name) + mark * (each.shelf == SHARED) for each in found]
+            lines = [as_code(each.name) + (mark if each.shelf == SHARED else "") for each in found]
             return "\n- ".join(
                 [say("documents_list" if found else "documents_none", language), *lines]
             )

@@ -140,7 +140,8 @@ def read(ending: str, data: bytes) -> list[tuple[str, str]]:
     for place, text in READERS[ending](data):
         if (size := size + len(text)) > MAX_CHARACTERS:
             raise RefusedError("too_long")
-        pages += [(place, text)] * bool(text.strip())
+        if text.strip():
+            pages.append((place, text))
     if not pages:
         raise RefusedError("no_text")
     return pages

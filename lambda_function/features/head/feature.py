@@ -160,11 +160,12 @@ class Head(Feature):
             return [wording.NO_HEAD]
         heads = self._robots(turn)
         names = ", ".join(each.name for each in heads.all())
-        return [
-            *[wording.SEVERAL.format(names=names)] * (len(heads.all()) > 1),
-            *[wording.NOT_YOURS] * (not heads.is_open),
-            *[wording.HEARD] * turn.message.chat.is_spoken,
-        ]
+        applies = {
+            wording.SEVERAL.format(names=names): len(heads.all()) > 1,
+            wording.NOT_YOURS: not heads.is_open,
+            wording.HEARD: turn.message.chat.is_spoken,
+        }
+        return [sentence for sentence in applies if applies[sentence]]
 
     def correct(self, turn: Turn, reply: str) -> str:
         return wording.corrected(

@@ -77,7 +77,8 @@ class Memory(Feature):
             turn.message, text, replaces or "", is_copied=is_copied
         )
         notes = [f'It replaces "{old}".' for old in replaced]
-        notes += ["Another with this label stays; forget that if it is no longer true."] * has_twin
+        if has_twin:
+            notes.append("Another with this label stays; forget that if it is no longer true.")
         return " ".join(["Remembered.", *notes])
 
     def forget(self, turn: Turn, fact: Sentence) -> str:
@@ -100,7 +101,8 @@ class Memory(Feature):
         if facts and re.search(expand(ABOUT_THE_PAST, text), text):
             known += (ended := self._facts.past(turn.message)[::-1])
             past = [each.dated(self._zone) for each in ended]
-            notes += [f"No longer true: {to_json(matching.likeliest(text, past))}"] * bool(past)
+            if past:
+                notes.append(f"No longer true: {to_json(matching.likeliest(text, past))}")
         turn.has_foreign_words |= any(fact.is_copied for fact in known)
         note_quoted(turn, (fact.session for fact in known), self.storage)
         return "\n".join(notes)

@@ -127,7 +127,7 @@ def _describe(loaded: Loaded) -> dict[str, Any]:
         *sorted(keyless),
         *(f"trust={name} names no operation." for name in source.trust if name not in known),
         *(f"{name} is not read here." for name in source.unread),
-        *["confirm does nothing without share."] * (source.confirm and not source.share),
+        *(["confirm does nothing without share."] if source.confirm and not source.share else []),
         *["server and user are not read here."]
         * bool(source.is_python and (source.server or source.user)),
         *(f"Left out: {why}" for why in plugin.left_out),

@@ -76,7 +76,9 @@ def fixed_form(said: When, now: datetime, kind: str) -> str:
         times = sorted(at(today + timedelta(n), c, now) for n in (-1, 0, 1) for c in clocks)
     else:
         # Just after midnight, "tonight at 1" is still the night that began yesterday.
-        shifts = [-1] * (said.days == 0) + [0] + [7] * (said.weekday is not None and not said.weeks)
+        shifts = [-1, 0] if said.days == 0 else [0]
+        if said.weekday is not None and not said.weeks:
+            shifts.append(7)
         times = [at(day + timedelta(n), c, now) for n in shifts for c in likeliest_first]
     return f"{next((each for each in times if each > now), times[-1]):%Y-%m-%d %H:%M}"
 

@@ -28,7 +28,7 @@ class RobotTools(Feature):
     def added_tools(self, turn: Turn, taken: Collection[str]) -> list[Tool]:
         used, names, found = {name.lower() for name in taken}, self._settings.names, []
         for robot in (Robot(self._settings, name, turn.deadline) for name in names):
-            prefix = f"{robot.name}_" * (len(names) > 1)
+            prefix = f"{robot.name}_" if len(names) > 1 else ""
             for name, description, schema, is_shared, only_reads in _announced(robot):
                 tool = Tool(
                     partial(_call, robot.name, name, self._settings),
