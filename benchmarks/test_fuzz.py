@@ -12,22 +12,20 @@ import pytest
 from device.voice import words
 from lambda_function.app import parse_settings
 from lambda_function.channels.api.console.markdown import tree
-from lambda_function.channels.markup import PlainText
+from lambda_function.channels.markup import PlainText, split
 from lambda_function.channels.slack import contents
-from lambda_function.channels.slack.mrkdwn import Mrkdwn
-from lambda_function.channels.splitting import split
+from lambda_function.channels.slack.messenger import Mrkdwn
 from lambda_function.conversation.small_model.text_calls import parse_action, parse_short_action
-from lambda_function.core import commands
+from lambda_function.core import feature
 from lambda_function.core.errors import BotError
 from lambda_function.core.html_text import text_of_html
-from lambda_function.core.robots import RobotSettings
 from lambda_function.core.text import as_code, pieces
 from lambda_function.features.code import programs, writing
 from lambda_function.features.documents import readers
-from lambda_function.features.pages import addresses
+from lambda_function.features.pages import feature as pages
 from lambda_function.features.plugins import openapi
 from lambda_function.features.reminders import times
-from lambda_function.language import detection, ranking, speech, when
+from lambda_function.language import detection, ranking, spoken, when
 from lambda_function.language.detection import LANGUAGES
 from lambda_function.language.grammar import sentences
 from lambda_function.language.templates import find, readings
@@ -35,6 +33,7 @@ from lambda_function.language.text_files import table
 from lambda_function.models import provider_errors
 from lambda_function.models.profiles import Endpoint
 from lambda_function.models.reasoning import without_thinking
+from lambda_function.robot.settings import RobotSettings
 from tests.support import ROOT
 
 CHARACTERS = 40_000
@@ -61,17 +60,17 @@ PARSERS = {
     "Markdown for LINE": lambda text: split(PlainText().render(text), 5_000),
     "Markdown for Slack": lambda text: split(Mrkdwn().render(text), 3_000),
     "Markdown for the console": tree,
-    "Markdown for a voice": speech.sentences,
+    "Markdown for a voice": spoken.sentences,
     "sentences of a reply": sentences,
     "passages": lambda text: (pieces(text, 900), as_code(text), ranking.terms(text)),
-    "commands and language": lambda text: (commands.split(text), detection.detect(text)),
+    "commands and language": lambda text: (feature.split(text), detection.detect(text)),
     "reflexes": lambda text: list(readings(text)),
     "patterns of sentences": patterns,
     "times": lambda text: (when.find(text), when.is_mentioned(text), times.is_a_fixed_form(text)),
     "robots' names": lambda text: ROBOTS.called_by(SimpleNamespace(text=text)),
     "Slack's markup": contents.plain,
-    "links": lambda text: list(addresses.links_in(text)),
-    "a link that was given": lambda text: addresses.spelled_in(text, "a.com/b"),
+    "links": lambda text: list(pages.links_in(text)),
+    "a link that was given": lambda text: pages.spelled_in(text, "a.com/b"),
     "HTML": lambda text: text_of_html(text.encode(), None),
     "CSV": lambda text: readers.read("csv", text.encode()),
     "YAML": lambda text: openapi.parse(text.encode()),

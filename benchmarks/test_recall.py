@@ -13,7 +13,7 @@ from lambda_function.core.message import Sender
 from lambda_function.core.turn import Turn
 from lambda_function.features.memory.index import Index
 from lambda_function.features.memory.recall import recall
-from lambda_function.storage import segments
+from lambda_function.storage import search_index
 from tests.fakes.model import calls, says
 from tests.support import entry, outside_data, unique
 
@@ -104,8 +104,8 @@ def test_time_by_length(channels, bot, embedder):
         return medians[100_000] / medians[1_000]
 
     warm = ratios("recall", questions, lambda: None)
-    ratios("an instance's first recall", questions[:3], segments._kept.clear)
-    segments._kept.clear()
+    ratios("an instance's first recall", questions[:3], search_index._kept.clear)
+    search_index._kept.clear()
     tracemalloc.start()
     search(bot, questions[0], sessions[100_000])
     megabytes = tracemalloc.get_traced_memory()[1] / 2**20

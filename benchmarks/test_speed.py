@@ -17,7 +17,7 @@ import pytest
 from device.protocol import Command, Kind, command_topic, report_topic
 from lambda_function.app import App
 from lambda_function.core.entries import Entry
-from lambda_function.core.robots import RobotSettings
+from lambda_function.robot.settings import RobotSettings
 from lambda_function.services import clients
 from lambda_function.storage.sessions import Session
 from tests.fakes import line

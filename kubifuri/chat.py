@@ -19,7 +19,7 @@ from kubifuri.inbox import Listener
 from kubifuri.model.embedded import HOW_TO_AVOID_IT
 from kubifuri.stack.local import Stack
 from kubifuri.terminal import err, note, out, printable
-from lambda_function.core import commands
+from lambda_function.core import feature
 from lambda_function.core.text import cut, to_json
 
 Step = dict[str, Any]
@@ -97,7 +97,7 @@ def chat(stack: Stack, data: Path, session_id: str) -> bool:
         if is_typed:
             stack.warm(session_id)
         for text in _lines():
-            command = commands.plain(text)
+            command = feature.plain(text)
             if command in ("/exit", "/quit"):
                 break
             if command == "/help":

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 from lambda_function.coldstart.imports import without_collecting
 from lambda_function.core import parsers, settings
 from lambda_function.core.channel import Channel
+from lambda_function.core.clock import GATEWAY_SECONDS, JOB_SECONDS, SAVING_SECONDS, Deadline
 from lambda_function.core.component import Component
-from lambda_function.core.deadline import GATEWAY_SECONDS, JOB_SECONDS, SAVING_SECONDS, Deadline
 from lambda_function.core.errors import SettingsError
 from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
@@ -29,20 +29,17 @@ from lambda_function.services.secret import setting_values
 from lambda_function.storage.collection import Storage
 
 if TYPE_CHECKING:
-    from lambda_function.conversation.turns import Conversation
+    from lambda_function.conversation.turn import Conversation
     from lambda_function.core.feature import Brief, Feature, Proposal
     from lambda_function.core.reply import Reply
     from lambda_function.core.turn import Sink, Turn
     from lambda_function.delivery.replies import Replies
 
-# Beside each part's `store.py` and what its main module imports, these declare collections.
+# These declare collections, as may each part's main module and its `store.py`.
 DECLARING = (
-    "conversation.erasing",
-    *(f"storage.{name}" for name in ("access", "approvals", "inbox", "retention", "traces")),
-    *(
-        f"storage.{name}"
-        for name in ("collection", "erasing", "people", "sessions", "turns", "usage")
-    ),
+    *("conversation.erase", "storage.access", "storage.collection", "storage.erasing"),
+    *("storage.people", "storage.sessions", "storage.traces", "storage.turns"),
+    *("storage.usage", "storage.waiting"),
 )
 API = "api"  # It has the sessions whose ids name no other channel.
 CHANNELS = (
@@ -88,12 +85,11 @@ def setting_groups() -> list[type]:
 @cache
 def load_collections() -> None:
     """Import each module that may declare a collection."""
-    mains = [f"channels.{n}.channel" for n in CHANNELS] + [
-        f"features.{n}.feature" for n in FEATURES
-    ]
-    for name in [*DECLARING, *mains, *(f"{each.rpartition('.')[0]}.store" for each in mains)]:
-        if find_spec(f"lambda_function.{name}"):
-            import_module(f"lambda_function.{name}")
+    mains = [f"channels.{name}.channel" for name in CHANNELS]
+    mains += [f"features.{name}.feature" for name in FEATURES]
+    stores = [f"{each.rpartition('.')[0]}.store" for each in mains]
+    for name in [*DECLARING, *mains, *(s for s in stores if find_spec(f"lambda_function.{s}"))]:
+        import_module(f"lambda_function.{name}")
 
 
 def parse_settings(values: Mapping[str, str]) -> Settings:
@@ -209,7 +205,7 @@ class App:
         self._conversation.agent(self.new_turn(message, self.deadline(JOB_SECONDS))).warm()
 
     def false_claims(self, turn: "Turn", text: str) -> str:
-        from lambda_function.conversation.claims import ClaimCheck
+        from lambda_function.conversation.reply_check import ClaimCheck
 
         return ClaimCheck(turn, [], has_more=False).false_claims(text)
 
@@ -220,7 +216,7 @@ class App:
         self._replies.announce(job, message, reply)
 
     def erase(self, erasure: Erasure, attempt: Attempt) -> None:
-        from lambda_function.conversation.erasing import Plan, erase
+        from lambda_function.conversation.erase import Plan, erase
 
         erase(self, Plan([erasure]), attempt)
 
@@ -229,7 +225,7 @@ class App:
 
     @cached_property
     def _conversation(self) -> "Conversation":
-        from lambda_function.conversation.turns import Conversation
+        from lambda_function.conversation.turn import Conversation
 
         return Conversation(self)
 

@@ -88,8 +88,8 @@ def outside_settings(fake_model, fake_serpapi, almanac):
 
 @pytest.fixture
 def bot(aws, fake_model, fake_serpapi, outside_settings, monkeypatch):
-    monkeypatch.setattr("lambda_function.services.robot._presences", {})
-    monkeypatch.setattr("lambda_function.features.stocks.yahoo._kept", {})
+    monkeypatch.setattr("lambda_function.robot.client._presences", {})
+    monkeypatch.setattr("lambda_function.features.stocks.feature._kept", {})
     bot = Bot(aws, fake_model, fake_serpapi, monkeypatch)
     bot.set(**aws.environment | aws.keys("ChatFunction") | outside_settings, ROBOT_NAME="tester")
     yield bot

@@ -11,7 +11,7 @@ from kubifuri import cli, envfile
 from kubifuri.envfile import FROM_THE_STACK, NAMES
 from kubifuri.stack import local
 from lambda_function.app import parse_settings, setting_groups
-from lambda_function.core import deadline
+from lambda_function.core import clock
 from lambda_function.core.settings import Settings
 from lambda_function.models import ModelSettings, profiles
 from lambda_function.models.profiles import main_endpoint, providers
@@ -41,7 +41,7 @@ def test_the_settings_page_gives_the_defaults_of_the_code():
         "EMBEDDING_MODEL": [profiles.embedding_model(on_openai)],
         "TRANSCRIBE_MODEL": [profiles.transcription_model(on_openai)],
         "VISION_MODEL": [profiles.vision_endpoint(on_openai).model],
-        "TURN_SECONDS": [deadline.REQUEST_SECONDS, deadline.JOB_SECONDS, local.LOCAL_MODEL_SECONDS],
+        "TURN_SECONDS": [clock.REQUEST_SECONDS, clock.JOB_SECONDS, local.LOCAL_MODEL_SECONDS],
         "TRACE_DAYS": [Settings.trace_days, local.TRACE_DAYS],
         "WORKSHOP": ["off"],
     }

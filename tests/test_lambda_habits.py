@@ -10,7 +10,7 @@ import pytest
 from cfnlint.decode import cfn_yaml
 
 from lambda_function import handler
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.settings import environment
 from lambda_function.services import clients
 from lambda_function.services.http import fetch

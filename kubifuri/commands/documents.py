@@ -13,7 +13,7 @@ from kubifuri.commands.options import DATA, Data, Url, connect
 from kubifuri.errors import CommandError
 from kubifuri.terminal import note, out, printable
 from lambda_function.core.files import is_named_as_a_document
-from lambda_function.core.parts import MAX_FILE_BYTES, File
+from lambda_function.core.message import MAX_FILE_BYTES, File
 
 docs = typer.Typer(help="Add, list, remove and export documents.", no_args_is_help=True)
 

@@ -22,9 +22,9 @@ from kubifuri.stack.local import Stack
 from kubifuri.terminal import note, out, printable
 from kubifuri.voice import terminal as voice_chat
 from lambda_function.channels.slack import SlackSettings
-from lambda_function.core.robots import ROBOT
 from lambda_function.features.search import SearchSettings
 from lambda_function.models import ModelSettings
+from lambda_function.robot.settings import ROBOT
 
 
 def chat(

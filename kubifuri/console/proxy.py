@@ -12,7 +12,7 @@ from starlette.responses import Response
 from kubifuri.client import CONNECT_SECONDS, is_loopback
 from kubifuri.console.server import application, read_body
 from kubifuri.serving import serve
-from lambda_function.channels.api.console import page
+from lambda_function.channels.api.console import routes
 from lambda_function.core.errors import BotError
 
 PASSED_ON = ("authorization", "content-type", "idempotency-key", "kubifuri-language")
@@ -20,8 +20,8 @@ PASSED_ON = ("authorization", "content-type", "idempotency-key", "kubifuri-langu
 
 async def forward(http: requests.Session, url: str, request: Request) -> Response:
     path = request.scope["raw_path"].decode(errors="replace")
-    if request.method == "GET" and re.fullmatch(f"/|{page.FILE}", path):
-        file = page.response_for(path)  # Our own, so that no other stack's script runs here.
+    if request.method == "GET" and re.fullmatch(f"/|{routes.FILE}", path):
+        file = routes.response_for(path)  # Our own, so that no other stack's script runs here.
         return Response(file["body"], headers=file["headers"])
     send = partial(
         http.request,
@@ -36,7 +36,7 @@ async def forward(http: requests.Session, url: str, request: Request) -> Respons
         response = await run_in_threadpool(send)
     except requests.RequestException:
         raise BotError(f"{url} did not answer.", code="unreachable", status=502) from None
-    headers = page.HEADERS | {"Cache-Control": "no-store"}
+    headers = routes.HEADERS | {"Cache-Control": "no-store"}
     return Response(response.content, response.status_code, headers, "application/json")
 
 

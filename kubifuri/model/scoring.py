@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lambda_function.app import API, App
-from lambda_function.core.deadline import JOB_SECONDS
+from lambda_function.core.clock import JOB_SECONDS
 from lambda_function.core.message import Sender
 from lambda_function.language.templates import readings
 from lambda_function.models.provider_errors import ModelError

@@ -27,9 +27,9 @@ from kubifuri.stack.local_routes import LocalRoutes, check_token
 from kubifuri.stack.poller import start_polling
 from lambda_function import handler
 from lambda_function.app import App
-from lambda_function.core.deadline import JOB_SECONDS
+from lambda_function.core.clock import JOB_SECONDS
 from lambda_function.core.gateway import respond
-from lambda_function.delivery import upkeep
+from lambda_function.delivery import worker
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def main(data: str, voice_config: str, invocations: str, descriptor: str) -> Non
     app = application(*LocalRoutes(Path(data), voice_config).all(), rest=invoke)
     start_polling(invocations, 0, invoke_later, is_ready=lambda: True)
     bot = App()
-    upkeep.run(bot, bot.storage)  # It makes any schedule that is missing.
+    worker.upkeep(bot, bot.storage)  # It makes any schedule that is missing.
     for queue in (bot.settings.queue, bot.settings.timer_queue):
         start_polling(
             queue,

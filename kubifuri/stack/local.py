@@ -22,10 +22,10 @@ from kubifuri.stack.workshop import LocalWorkshop, has_bubblewrap
 from kubifuri.terminal import note
 from kubifuri.zone import this_computers_zone
 from lambda_function.app import parse_settings
-from lambda_function.core.robots import RobotSettings
 from lambda_function.core.settings import Settings
 from lambda_function.models import ModelSettings
 from lambda_function.models.profiles import transcription_model
+from lambda_function.robot.settings import RobotSettings
 
 LOCAL_MODEL_SECONDS = "600"
 TRACE_DAYS = "3"

@@ -21,9 +21,9 @@ from kubifuri.voice.engines import Engines, senses_in
 from lambda_function.app import App
 from lambda_function.core import gateway
 from lambda_function.core.errors import BadRequestError, BotError
-from lambda_function.core.robots import RobotSettings
 from lambda_function.core.text import well_formed
 from lambda_function.language.detection import detect
+from lambda_function.robot.settings import RobotSettings
 
 Action = Callable[[Request], Awaitable[dict[str, Any]]]
 

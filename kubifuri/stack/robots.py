@@ -9,7 +9,7 @@ from kubifuri.robots.pi_folder import SIMULATED
 from kubifuri.stack.cloud import Cloud
 from kubifuri.terminal import note
 from lambda_function.app import parse_settings
-from lambda_function.core.robots import RobotSettings
+from lambda_function.robot.settings import RobotSettings
 
 
 def robot_settings(values: dict[str, str], data: Path, voice: bool, lan: bool) -> dict[str, str]:

@@ -15,9 +15,9 @@ from lambda_function.services import clients
 
 MODULES = (
     "delivery.worker",
-    "conversation.agent.loop",
+    "conversation.agent",
     "conversation.small_model.agents",
-    "conversation.erasing",
+    "conversation.erase",
     "channels.line.messenger",
     "channels.slack.messenger",
     "features.search.serpapi",
@@ -60,10 +60,10 @@ def _rehearse() -> None:
     from langchain_core.messages import HumanMessage
 
     from lambda_function.app import API, App, parse_settings
-    from lambda_function.conversation.agent.loop import specification
-    from lambda_function.conversation.claims import ClaimCheck
-    from lambda_function.conversation.turns import Conversation
-    from lambda_function.core.deadline import Deadline
+    from lambda_function.conversation.agent import specification
+    from lambda_function.conversation.reply_check import ClaimCheck
+    from lambda_function.conversation.turn import Conversation
+    from lambda_function.core.clock import Deadline
     from lambda_function.core.message import Attempt, Sender
     from lambda_function.core.reply import Step
     from lambda_function.language.templates import readings

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from langchain_core.messages import HumanMessage
 from PIL import Image
 
-from lambda_function.conversation.modes import new_agent
 from lambda_function.conversation.toolbox import Toolbox
+from lambda_function.conversation.turn import new_agent
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature

@@ -11,7 +11,7 @@ from langchain_core.messages import (
     messages_from_dict,
 )
 
-from lambda_function.conversation.outcomes import without_changes
+from lambda_function.conversation.reply_check import without_changes
 from lambda_function.core.entries import EXCERPT, Entry, as_items
 from lambda_function.core.errors import StorageError
 from lambda_function.core.message import Erasure
@@ -20,7 +20,7 @@ from lambda_function.models.messages import safe_tool_name, with_pictures
 from lambda_function.services.dynamodb import Write
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.erasing import erase_in_session
-from lambda_function.storage.pictures import Pictures
+from lambda_function.storage.media import Pictures
 from lambda_function.storage.sessions import Appended, Session, Window
 from lambda_function.storage.turns import once
 

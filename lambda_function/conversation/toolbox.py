@@ -1,15 +1,17 @@
 """A turn's tools, and the one way for the model, reflexes, code and approvals to call them."""
 
 import json
+import re
 import threading
 import time
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from lambda_function.conversation import approvals
-from lambda_function.conversation.composed_links import ComposedLinks
-from lambda_function.conversation.tool_selection import find_tools
+from lambda_function.conversation.consent import Consent
+from lambda_function.conversation.reply_check import ComposedLinks
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action, Approval, Call, Change, ToolResult
 from lambda_function.core.errors import (
@@ -24,9 +26,10 @@ from lambda_function.core.errors import (
 from lambda_function.core.feature import Feature
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Step
-from lambda_function.core.schemas import checked
-from lambda_function.core.text import as_code, cut, digest, to_json, well_formed
+from lambda_function.core.schemas import checked, schema_of
+from lambda_function.core.text import as_code, cut, digest, json_bytes, to_json, well_formed
 from lambda_function.core.turn import MAX_RESULT_CHARACTERS, Arguments, Caller, Tool, Turn
+from lambda_function.language.ranking import scores
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.collection import Storage
 from lambda_function.storage.turns import TurnRecord
@@ -34,6 +37,10 @@ from lambda_function.storage.turns import TurnRecord
 RETRY_SECONDS = 0.1
 INTERNAL_ERROR = "The tool failed with an internal error."
 HELD_BACK = "Held back during the test."
+
+FOUND_AT_ONCE = 8
+FIND_TOOLS = "find_tools"
+MAX_HINTS = 20
 
 
 class Toolbox:
@@ -228,8 +235,6 @@ class Toolbox:
             if digest(action.removes) != confirmed.removes:
                 raise ToolError("It would now remove something else. Ask for it again.")
         elif turn.has_foreign_words or turn.overheard:
-            from lambda_function.conversation.consent import Consent  # Reflexes never need it.
-
             # Calls that a model makes together cannot have read each other's results.
             is_unread = caller == "model" and len(turn.calls) == self._read_after
             is_exposed = turn.has_foreign_words and not is_unread
@@ -268,3 +273,69 @@ def _as_result(result: str | ToolResult) -> ToolResult:
 
 def _as_called(tool: Tool, args: Arguments) -> Action:
     return Action(as_code(f"{tool.name} {to_json(args)}" if args else tool.name))
+
+
+@dataclass(frozen=True)
+class Hint:
+    """What a person has said, or else the name of a tool that was used."""
+
+    said: str = ""
+    used: str = ""
+
+
+def find_tools(max_tools: int) -> Tool:
+    return Tool(_Finder(max_tools).find_tools, for_code=False, is_work=False, is_choosable=False)
+
+
+class _Finder:
+    def __init__(self, max_tools: int) -> None:
+        self._count = min(FOUND_AT_ONCE, max_tools)
+
+    def find_tools(self, turn: Turn, query: str) -> str:
+        """You have more tools than are shown. Find them by English keywords, and then call them."""
+        added = [tool for tool in turn.tools.allowed("model").values() if tool.is_dynamic]
+        found = _most_relevant(query, added)[: self._count]
+        turn.tools.wanted[:0] = [tool.name for tool in found]
+        return "\n".join(f"{t.name}: {t.description[:200]}" for t in found) or "None fits."
+
+
+def shown_tools(turn: Turn, max_tools: int, max_bytes: int, hints: list[Hint]) -> list[Tool]:
+    """Return the built-in tools, and then the added ones that fit. The newest hint comes first.
+
+    Tools begin a prompt, so any change in them spoils a provider's cache. They keep their order,
+    and a message that points to no tool leaves the choice as it was.
+    """
+    tools = turn.tools.allowed("model")
+    built_in = [tool for tool in tools.values() if not tool.is_dynamic]
+    added = {name: tool for name, tool in tools.items() if tool.is_dynamic}
+    if len(added) <= max_tools and added_bytes(added.values()) <= max_bytes:
+        return [tool for tool in [*built_in, *added.values()] if tool.name != FIND_TOOLS]
+    chosen: set[str] = set()
+    for name in _ranked(turn, added, hints):
+        if name in added and name not in chosen:
+            size = added_bytes([added[name]])
+            # However large the tool that the model has looked for is, it must be able to call it.
+            if size <= max_bytes or (not chosen and name in turn.tools.wanted):
+                chosen.add(name)
+                max_bytes -= size
+        if len(chosen) == max_tools:
+            break
+    return [*built_in, *(tool for name, tool in added.items() if name in chosen)]
+
+
+def added_bytes(tools: Iterable[Tool]) -> int:
+    return sum(json_bytes([t.name, t.description, schema_of(t)]) for t in tools if t.is_dynamic)
+
+
+def _ranked(turn: Turn, added: dict[str, Tool], hints: list[Hint]) -> Iterator[str]:
+    yield from turn.tools.wanted
+    for hint in hints[:MAX_HINTS]:
+        matching = _most_relevant(hint.said, [*added.values()]) if hint.said else []
+        yield from [hint.used, *(tool.name for tool in matching)]
+    yield from added
+
+
+def _most_relevant(query: str, tools: list[Tool]) -> list[Tool]:
+    texts = [f"{re.sub('(?<=[a-z])(?=[A-Z])', ' ', t.name)} {t.description}" for t in tools]
+    ranked = sorted(zip(scores(query, texts), tools, strict=True), key=lambda pair: -pair[0])
+    return [tool for score, tool in ranked if score > 0]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:  # A webhook needs none of these.
     from lambda_function.core.channel import Channel
-    from lambda_function.core.deadline import Deadline
+    from lambda_function.core.clock import Deadline
     from lambda_function.core.feature import Brief, Feature, Proposal
     from lambda_function.core.jobs import Job
     from lambda_function.core.message import Attempt, Erasure, Message, Role

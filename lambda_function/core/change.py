@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from lambda_function.core.buttons import Button
-from lambda_function.core.message import Asker, Sender
-from lambda_function.core.parts import Photo
+from lambda_function.core.message import Asker, Photo, Sender
+from lambda_function.core.reply import Button
 from lambda_function.core.text import digest, fenced
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from lambda_function.core import parsers
-from lambda_function.core.buttons import Button
+from lambda_function.core.clock import Deadline
 from lambda_function.core.component import Component
-from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError
 from lambda_function.core.jobs import Envelope, Job
 from lambda_function.core.message import CONSOLE, Attempt, Chat, Message, Person, Role, Sender
+from lambda_function.core.reply import Button
 from lambda_function.core.text import digest, well_formed
 from lambda_function.language.detection import Language
 

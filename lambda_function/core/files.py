@@ -8,7 +8,7 @@ from functools import cache
 
 from device.text import decode
 from lambda_function.core.errors import MALFORMED, BadRequestError
-from lambda_function.core.parts import Picture, Quote
+from lambda_function.core.message import Picture, Quote
 
 LONGEST_SIDE = 1_568  # Providers shrink anything larger themselves.
 MAX_PIXELS = 64_000_000  # Once decoded. A JPEG is decoded at as little as an eighth of its size.

@@ -5,8 +5,7 @@ import uuid
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from lambda_function.core.message import Message, Sender
-from lambda_function.core.parts import Attachment, Quote
+from lambda_function.core.message import Attachment, Message, Quote, Sender
 from lambda_function.core.records import FORMAT, decode, encode, stored_as
 
 

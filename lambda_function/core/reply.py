@@ -1,9 +1,8 @@
-"""What comes out of a turn."""
+"""Buttons under a reply. Only code makes them, and a press is the presser's own message."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from lambda_function.core.buttons import Button
 from lambda_function.core.errors import Question
 from lambda_function.core.records import not_stored, stored_as
 from lambda_function.core.text import as_code, to_json
@@ -12,6 +11,17 @@ from lambda_function.language.phrases import say
 
 SHOWN_CHARACTERS = 120
 NOT_KEPT = "(What was found is not kept. Search again if you need it.)"
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    says: str  # Such as `/approve 4F2A9C`.
+
+
+def button(name: str, language: Language, says: str) -> Button:
+    """The phrase `button_NAME` is its label."""
+    return Button(say(f"button_{name}", language), says)
 
 
 @dataclass(frozen=True)

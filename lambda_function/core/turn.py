@@ -7,15 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
-from lambda_function.core.buttons import Button
 from lambda_function.core.change import Action, Approval, Call, Change, ToolResult
-from lambda_function.core.clock import city_of
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline, city_of
 from lambda_function.core.entries import Entry
 from lambda_function.core.errors import BotError, ExplainedError, Question
-from lambda_function.core.message import Asker, Message, Person
-from lambda_function.core.parts import Photo
-from lambda_function.core.reply import ModelCall, Reply, Step, Usage
+from lambda_function.core.message import Asker, Message, Person, Photo
+from lambda_function.core.reply import Button, ModelCall, Reply, Step, Usage
 from lambda_function.language.detection import Language
 from lambda_function.language.grammar import without_questions
 from lambda_function.language.phrases import has_a_phrase, say

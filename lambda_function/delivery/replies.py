@@ -1,24 +1,26 @@
 """Answers a queued message: store the reply, then deliver it, and remember how far that got."""
 
 import contextlib
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from lambda_function.conversation.commands import Commands
-from lambda_function.conversation.turns import Conversation
+from lambda_function.conversation.turn import Conversation
 from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Messenger, Profile
-from lambda_function.core.deadline import DELIVERY_SECONDS, JOB_SECONDS
+from lambda_function.core.clock import DELIVERY_SECONDS, JOB_SECONDS
 from lambda_function.core.errors import BotError, ErasedError, StorageError, TurnError, is_a_fault
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Message
-from lambda_function.core.reply import Reply
-from lambda_function.delivery import voice_messages
+from lambda_function.core.reply import Button, Reply
+from lambda_function.core.turn import Turn
+from lambda_function.delivery import attachments
 from lambda_function.delivery.attachments import opened
-from lambda_function.delivery.greeting import greeting
 from lambda_function.language.detection import detect
 from lambda_function.language.phrases import say
+from lambda_function.language.text_files import expand
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure, measure
 from lambda_function.storage.access import Access
@@ -31,6 +33,9 @@ EXPLAINED = (
     *("picture_failed", "too_many_pictures", "document_not_fetched", "budget_spent"),
     *("voice_off", "voice_failed", "voice_empty", "voice_too_long"),
 )
+
+NAME = "Kubifuri"
+IDEAS = ("set_reminder", "get_weather", "remember", "get_date_time")  # By the tool that each needs.
 
 
 class Replies:
@@ -131,7 +136,7 @@ class Replies:
             if whole.person.role == "stranger":  # Nothing is fetched or transcribed for them.
                 whole = message = replace(whole, parts=(whole.text,))
             elif len(whole.parts) > 1:
-                whole = voice_messages.transcribed(whole, messenger, self._storage, deadline)
+                whole = attachments.transcribed(whole, messenger, self._storage, deadline)
                 whole = opened(whole, messenger, self._bot.settings, deadline)
                 # If the turn fails, "try again" should find its quotes in the history.
                 message = replace(whole, parts=(whole.text, *whole.quotes))
@@ -141,7 +146,7 @@ class Replies:
                 hello = self._notice(replace(message, parts=("greeting",)))
                 turn.opening, turn.buttons = hello.text, [*hello.buttons]
             if whole.was_heard and not channel.is_spoken:
-                turn.opening = f"{turn.opening}\n\n{voice_messages.as_shown(whole)}".strip()
+                turn.opening = f"{turn.opening}\n\n{attachments.as_shown(whole)}".strip()
             return self._conversation.take_turn(turn)
         except ErasedError:  # It was unsent, and its author wants no answer.
             raise
@@ -168,3 +173,20 @@ def _record(record: TurnRecord, parts: int) -> None:
         record.record_sent(parts)
     except StorageError as error:  # Failing now would only send the part again.
         log_failure("delivery not recorded", error)
+
+
+def persona_name(persona: str) -> str:
+    """Return nothing if it gives none, rather than a name that is not its own."""
+    found = re.search(expand("<persona_name>", persona), persona)
+    return found[found.lastindex or 0] if found else "" if persona else NAME
+
+
+def greeting(turn: Turn, persona: str) -> Reply:
+    """Return a hello in the persona's name, with three things that work for this person."""
+    language, allowed = turn.person.language, turn.tools.allowed("model")
+    name = persona_name(persona)
+    ideas = [say(f"try_{tool}", language) for tool in IDEAS if tool in allowed][:3]
+    hello = say("greeting" if name else "greeting_unnamed", language, name=name)
+    text = "\n\n".join(["\n- ".join([hello, *ideas]), say("greeting_help", language)])
+    buttons = [Button(idea, idea) for idea in ideas]
+    return Reply(text, buttons=buttons)

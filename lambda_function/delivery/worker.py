@@ -2,23 +2,25 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, process_partial_response
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
-from lambda_function.conversation.turns import Conversation
+from lambda_function.conversation.notices import Notices
+from lambda_function.conversation.turn import Conversation
 from lambda_function.core.bot import Bot
+from lambda_function.core.clock import JOB_SECONDS
 from lambda_function.core.component import Component
-from lambda_function.core.deadline import JOB_SECONDS
 from lambda_function.core.errors import ErasedError, StorageError, UndeliverableError
 from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure
-from lambda_function.delivery import upkeep
 from lambda_function.delivery.replies import Replies
 from lambda_function.services.queue import DELAYED, Queue
 from lambda_function.services.telemetry import log_failure, measure
 from lambda_function.storage.collection import Storage
+from lambda_function.storage.erasing import sweep
 
 LAST_DELIVERY = 8  # The queue's maxReceiveCount.
 SUMMARY_ROUNDS = 5
@@ -79,7 +81,7 @@ class Worker:
         elif job.kind == "retraction":
             bot.erase(Erasure(message.chat.session_id, message_id=message.external_id), attempt)
         elif job.kind == "upkeep" or job.kind.endswith("_expire"):  # Stored schedules have these.
-            upkeep.run(bot, self._storage)
+            upkeep(bot, self._storage)
         elif run := self._job_of_a_part(job):
             run(job, attempt)
         else:
@@ -94,3 +96,19 @@ class Worker:
 
 def _job_of(parts: Sequence[Component], kind: str) -> Callable[[Job, Attempt], None] | None:
     return next((run for each in parts if (run := each.jobs().get(kind))), None)
+
+
+def upkeep(bot: Bot, storage: Storage) -> None:
+    """Do the daily work. One failure holds up no other step, and has the job tried again."""
+    failures = []
+    bot.load_collections()
+    steps = [each.upkeep for each in bot.features]
+    steps.append(partial(sweep, storage))
+    steps.append(Notices(bot).tell_of_earlier_writers)
+    for step in [*steps, *(each.quota for each in bot.channels.values())]:
+        try:
+            step()
+        except Exception as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]

@@ -4,6 +4,7 @@ A `<name>` in a pattern is an entry of each language's vocabulary.toml, which `h
 """
 
 import re
+from collections.abc import Iterator
 
 from lambda_function.language.text_files import expand
 
@@ -56,6 +57,12 @@ REFUSAL = "<refusal>"
 # A reply that asks for something, other than whether there is anything else.
 ASKS_BACK = r"(?s)^(?!.*<anything_else>).*(?:[?？]|<tell_me>)"
 OFFER = "<offer>"
+
+HOST = r"(?<![\w.@/-])(?:[a-z0-9-]+\.)+"
+# What is surely an address. "main.py" may be one too, but is not guessed at.
+LINK = rf"(?a)(?:https?://|{HOST}(?:com|org|net|edu|gov|io|jp|tw|uk|[a-z]{{2,}}(?=/))\b)[!-~]*"
+TITLE = r"[^\Wぁ-ゖ]*"
+MAX_CHARACTERS = 2_000
 
 
 def has(pattern: str, text: str) -> bool:
@@ -135,3 +142,19 @@ def _only_asks(clause: str) -> bool:
     if has(QUESTION_OPENING, clause):
         return True
     return has(ANY_QUESTION, clause) and not has(POLITE_REQUEST, clause)
+
+
+def links_in(text: str) -> Iterator[str]:
+    for found in re.finditer(LINK, text):
+        link = found[0][:MAX_CHARACTERS]
+        if re.search(r"[^/]/[^/]+/$", link):  # As on a wiki, whose titles need not be ASCII.
+            link += re.findall(TITLE, text[found.end() : found.end() + 100])[0]
+        yield trimmed(link)
+
+
+def trimmed(link: str) -> str:
+    """Return a link without the punctuation that follows it."""
+    link = re.split('[<>"|`]', link)[0].rstrip(".,;:!?'*]")
+    while link.count(")") > link.count("(") and link.endswith(")"):
+        link = link[:-1].rstrip(".,;:!?")
+    return link

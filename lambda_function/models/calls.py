@@ -1,21 +1,25 @@
 """Each call to a model: on the person's budget, inside the deadline, and noted on the turn."""
 
+import base64
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from langchain_core.messages import AIMessage, BaseMessage
+from cachetools import LRUCache, cached
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
+from lambda_function.core.message import Quote
 from lambda_function.core.records import encode
 from lambda_function.core.reply import ModelCall
-from lambda_function.core.text import cut_middle
+from lambda_function.core.text import cut_middle, digest
 from lambda_function.core.turn import Turn
 from lambda_function.models import ModelSettings, clients, tracing
 from lambda_function.models.clients import BYTES_PER_TOKEN, context_tokens
-from lambda_function.models.messages import with_pictures
+from lambda_function.models.messages import REQUEST, with_pictures, without_pictures
 from lambda_function.models.prices import use_of
 from lambda_function.models.profiles import (
     Endpoint,
@@ -36,6 +40,9 @@ T = TypeVar("T")
 TOKENS_BESIDE_THE_PROMPT = 800  # A guess at the tools and the reply.
 LEAST_RESULT_BYTES = 400  # A text is not cut to less than this.
 DESCRIBE = "Describe this picture briefly."
+
+KEPT_DESCRIPTIONS = 100
+QUESTION_CHARACTERS = 500
 
 
 class Models:
@@ -198,3 +205,38 @@ def _learn_from(message: AIMessage, endpoint: Endpoint) -> None:
         endpoint.learn(thinks_aloud=True)
     elif message.text and not _cut_by(message) and endpoint.profile.thinks_aloud is None:
         endpoint.learn(thinks_aloud=False)
+
+
+def in_words(models: Models, turn: Turn, messages: list[AnyMessage]) -> list[AnyMessage]:
+    """Describe the pictures of the newest message that has any, and leave earlier ones out."""
+    newest = next((each for each in reversed(messages) if _pictures(each)), None)
+    return [_described(models, turn, m) if m is newest else without_pictures(m) for m in messages]
+
+
+def _described(models: Models, turn: Turn, message: AnyMessage) -> AnyMessage:
+    try:
+        texts = [_description(models, turn, url) for url in _pictures(message)]
+    except ModelError:
+        if message.id == REQUEST and any(not e.is_background for e in turn.message.pictures):
+            raise
+        return without_pictures(message)
+    quotes = (Quote(f"What picture {n} shows", text).as_shown() for n, text in enumerate(texts, 1))
+    return message.model_copy(update={"content": "\n".join([*quotes, message.text])})
+
+
+# A picture is shown for several turns. Only whoever has the picture can find its words here.
+@cached(
+    LRUCache(KEPT_DESCRIPTIONS),
+    key=lambda _, turn, url: digest(turn.message.chat.session_id, url),
+    lock=threading.Lock(),
+)
+def _description(models: Models, turn: Turn, url: str) -> str:
+    text = turn.message.text
+    # A small vision model only repeats a question that is not in English.
+    question = text[:QUESTION_CHARACTERS] if text.isascii() else ""
+    return models.describe(turn, base64.b64decode(url.partition(",")[2]), question)
+
+
+def _pictures(message: AnyMessage) -> list[str]:
+    blocks = message.content if isinstance(message.content, list) else []
+    return [b["image_url"]["url"] for b in blocks if isinstance(b, dict) and "image_url" in b]

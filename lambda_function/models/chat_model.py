@@ -15,7 +15,7 @@ from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_openai import ChatOpenAI
 from pydantic import Field, InstanceOf
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.text import to_json
 from lambda_function.models import reasoning
 from lambda_function.models.profiles import Endpoint, ModelProfile

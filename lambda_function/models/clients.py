@@ -11,7 +11,7 @@ import openai
 from cachetools import TLRUCache, cached
 from pydantic import SecretStr
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import MALFORMED
 from lambda_function.models import tracing
 from lambda_function.models.chat_model import ChatModel

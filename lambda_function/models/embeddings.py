@@ -8,7 +8,7 @@ from operator import mul
 
 from cachetools import LRUCache
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import MALFORMED, BotError
 from lambda_function.models import ModelSettings
 from lambda_function.models.profiles import embedding_model, other_endpoint

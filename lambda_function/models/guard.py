@@ -14,13 +14,14 @@ from langchain.agents.middleware import (
 )
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.text import cut_middle, json_bytes
 from lambda_function.core.turn import Turn
 from lambda_function.models.calls import (
     LEAST_RESULT_BYTES,
     Models,
     ask_with_repairs,
+    in_words,
     is_only_a_thought,
 )
 from lambda_function.models.chat_model import ChatModel, Viewer, streaming
@@ -29,7 +30,6 @@ from lambda_function.models.messages import CARRIED, REQUEST, tool_call, without
 from lambda_function.models.profiles import Endpoint, vision_endpoint
 from lambda_function.models.provider_errors import WORTH_A_RETRY, ModelError
 from lambda_function.models.reasoning import carried_by, without_thinking
-from lambda_function.models.vision import in_words
 
 Middleware = AgentMiddleware[Any, Any, Any]
 Handler = Callable[[ModelRequest[Turn]], ModelResponse[Any]]

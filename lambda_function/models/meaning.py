@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import BotError
 from lambda_function.core.message import Person
 from lambda_function.core.reply import ModelCall
@@ -11,8 +11,7 @@ from lambda_function.models.embeddings import BATCH, Embedder
 from lambda_function.models.prices import use_of
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.collection import Storage
-from lambda_function.storage.searching import Query
-from lambda_function.storage.segments import Segment
+from lambda_function.storage.search_index import Query, Segment
 from lambda_function.storage.usage import Budgets
 
 QUERY_SECONDS = 4

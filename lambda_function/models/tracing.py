@@ -12,7 +12,7 @@ from typing import Any
 
 import httpx2
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.settings import Settings
 from lambda_function.core.text import cut_middle
 from lambda_function.core.turn import Turn

@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 import openai
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import MALFORMED, BotError
 from lambda_function.core.message import Person
 from lambda_function.core.reply import ModelCall

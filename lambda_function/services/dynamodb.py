@@ -12,7 +12,7 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from lambda_function.core.deadline import is_abandoned
+from lambda_function.core.clock import is_abandoned
 from lambda_function.core.errors import SettingsError, StorageError
 from lambda_function.core.text import well_formed
 from lambda_function.services import clients

@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from functools import cache
 from typing import Any, TypeVar
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 
 T = TypeVar("T")
 

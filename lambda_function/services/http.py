@@ -19,7 +19,7 @@ from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.util import connection, parse_url
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import ToolError, UnreachableError
 from lambda_function.services import clients
 

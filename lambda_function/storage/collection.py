@@ -251,7 +251,7 @@ class Records(Generic[T]):
         """Return an update that makes the item if it is not there, and renews its expiry."""
         expiry = self.collection.expiry(self.storage, time.time())
         stamps = "#format = :format, #expires_at = :expiry" if expiry else "#format = :format"
-        change = f"SET {', '.join(filter(None, [sets, stamps]))}" + (adds and f" ADD {adds}")
+        change = f"SET {', '.join(filter(None, [sets, stamps]))}" + (f" ADD {adds}" if adds else "")
         return self.update(key, change, when=when, format=FORMAT, expiry=expiry, **values)
 
     def delete(self, key: str = "", *, when: str = "", **values: Any) -> Write:

@@ -1,4 +1,4 @@
-"""Takes records and messages out of storage, and notes that for restores. Safe to run again."""
+"""Takes records and messages out of storage: by an erase, or by age in the daily sweep."""
 
 import time
 from collections.abc import Sequence
@@ -8,8 +8,9 @@ from lambda_function.core.bot import Bot
 from lambda_function.core.entries import QUOTED, Entry
 from lambda_function.core.errors import StorageError
 from lambda_function.core.message import Erasure
+from lambda_function.core.records import FORMAT
 from lambda_function.core.text import digest
-from lambda_function.services.dynamodb import Item, transact
+from lambda_function.services.dynamodb import Item, Table, transact
 from lambda_function.storage.collection import (
     ATTEMPTS,
     HOLDERS,
@@ -18,10 +19,12 @@ from lambda_function.storage.collection import (
     Storage,
     collection_of,
     collections,
+    days_from_now,
+    key_of,
 )
+from lambda_function.storage.media import UPLOADS, Pictures
 from lambda_function.storage.people import Visits
-from lambda_function.storage.pictures import Pictures
-from lambda_function.storage.sessions import Session, touch
+from lambda_function.storage.sessions import LARGE, PAGES, Session, key_name, touch
 
 REMOVED = "(removed)"
 QUOTING_TOOLS = ("recall",)  # A stored result of theirs may quote any turn.
@@ -32,6 +35,10 @@ Found = dict[Collection[Any], list[Item]]
 ERASURES = Bookkeeping("", dict, "owners", "erasures", "never", expires=False, backup="notes")
 # Stands for what no collection of this release declares.
 UNKNOWN = Bookkeeping("unknown", dict, erased="with_owner")
+
+EXPIRING_FOLDERS = ("pictures/", "index/")
+
+LAST_SWEEP = Bookkeeping("sweep", dict, "owners", "upkeep", "never", expires=False, backup="no")
 
 
 def records_from(storage: Storage, erasure: Erasure) -> Found:
@@ -207,3 +214,53 @@ def _unquoted(entry: Entry, erasure: Erasure) -> Entry:
         return entry
     blank = {"type": "text", "text": REMOVED, QUOTED: {}}
     return entry.with_content([blank if each in gone else each for each in entry.data["content"]])
+
+
+def sweep(storage: Storage) -> None:
+    days, last = storage.settings.retention_days, LAST_SWEEP.of(storage)
+    if storage.bucket.name:
+        _sweep_files(storage)
+    if days or (last.get() or {}).get("days") != 0:  # If not, DynamoDB's own expiry does it all.
+        _sweep_sessions(storage)
+        _sweep_records(storage)
+        transact(last.put("", {"days": days}))
+
+
+def _sweep_files(storage: Storage) -> None:
+    bucket = storage.bucket
+    for folder in EXPIRING_FOLDERS if storage.settings.retention_days else ():
+        bucket.delete([key for key, at in bucket.times(folder).items() if storage.is_expired(at)])
+    bucket.delete([key for key, at in bucket.times(UPLOADS).items() if at < days_from_now(-1)])
+
+
+def _sweep_sessions(storage: Storage) -> None:
+    for item in Table(storage.settings.session_table).scan_all():
+        session = Session(storage, item[key_name(Table(storage.settings.session_table))])
+        if "KubifuriFormat" in item:  # Messages that only LangChain has written have no times.
+            session.expire(item)
+
+
+def _sweep_records(storage: Storage) -> None:
+    for item in storage.table.scan_all():
+        collection = collection_of(item["pk"], item["sk"])
+        if not collection or item.get("format", FORMAT) > FORMAT:
+            continue
+        if collection in (PAGES, LARGE):
+            if item["sk"].endswith("#000"):
+                session = Session(storage, collection.origin(item).session)
+                session.expire_batch(collection, item)
+        elif collection.has_expired(storage, item):
+            # It is read again, as it may have been written since the scan began.
+            now = storage.table.get(key_of(item))
+            if now and collection.has_expired(storage, now):
+                collection.remove(storage, [now])
+        elif not collection.days and ("at" in item or not collection.expires):
+            _renew(storage, item, collection.expiry(storage, item.get("at", 0)))
+
+
+def _renew(storage: Storage, item: Item, expiry: int | None) -> None:
+    """Make DynamoDB's own expiry follow RETENTION_DAYS, which may have been raised or unset."""
+    if item.get("expires_at") != expiry:
+        change = "SET #expires_at = :expiry" if expiry else "REMOVE #expires_at"
+        when = "attribute_exists(#pk)"
+        storage.table.update(key_of(item), change, when=when, expiry=expiry).try_to_apply()

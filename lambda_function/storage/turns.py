@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from lambda_function.core.change import Effect, ToolResult
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import BotError, ErasedError, StorageError
 from lambda_function.core.message import Message
 from lambda_function.core.records import encode

@@ -8,7 +8,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import ToolError
 from lambda_function.core.text import cut_middle
 

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from openapi_core import Config, OpenAPI
 from openapi_core.testing import MockRequest
 
-from lambda_function.channels.markup import PlainText
-from lambda_function.channels.slack.mrkdwn import Mrkdwn
-from lambda_function.channels.splitting import length, split
+from lambda_function.channels.markup import PlainText, length, split
+from lambda_function.channels.slack.messenger import Mrkdwn
 from tests.fakes.line import event, signed
 from tests.fakes.model import fails, says
 from tests.fakes.server import Reply

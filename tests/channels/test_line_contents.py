@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from lambda_function.channels.line import photo_sets
-from lambda_function.delivery.greeting import persona_name
+from lambda_function.channels.line import store
+from lambda_function.delivery.replies import persona_name
 from tests.fakes import line
 from tests.fakes.model import calls, relay, says
 from tests.fakes.pictures import colours, picture
@@ -88,7 +88,7 @@ def test_a_set_that_never_completes_does_not_hold_up_the_chat(channels, bot):
 
 
 def test_a_set_with_no_count_is_answered_when_no_more_comes(channels, bot, monkeypatch):
-    monkeypatch.setattr(photo_sets, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(store, "QUIET_SECONDS", 0)
     channels.deliver(*(line.signed(photo(channels, name, id="B")) for name in ("red", "blue")))
     for _ in range(2):
         assert not channels.line.sent

@@ -8,7 +8,7 @@ from PIL import Image
 
 from lambda_function.core import files
 from lambda_function.core.errors import BadRequestError
-from lambda_function.core.parts import MAX_QUOTED_CHARACTERS, Quote, fitted
+from lambda_function.core.message import MAX_QUOTED_CHARACTERS, Quote, fitted
 from tests.fakes.model import fails
 from tests.fakes.pictures import colours, picture, shown
 from tests.support import days_later, upkeep

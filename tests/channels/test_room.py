@@ -7,7 +7,7 @@ import pytest
 
 from device.protocol import Event, event_topic
 from kubifuri.stack.head import ask_simulator
-from lambda_function.channels.robot import sessions
+from lambda_function.channels.robot import messenger
 from tests.fakes.model import calls, says, streams
 from tests.features.test_reminders import fire, schedules
 from tests.support import entry, eventually, unique
@@ -151,11 +151,11 @@ def test_the_history_says_how_far_an_interrupted_answer_got(room, channels, bot)
 def test_an_answer_that_the_robot_missed_is_marked_and_not_tried_again(
     room, channels, bot, monkeypatch
 ):
-    monkeypatch.setattr("lambda_function.features.head.speech.ACCEPTING_SECONDS", 0.1)
+    monkeypatch.setattr("lambda_function.robot.speech.ACCEPTING_SECONDS", 0.1)
     bot.set(ROBOT_NAME=(name := unique("gone")))
     room.publish(name)
     assert len(channels.work()) == 1
-    assert bot.contents(f"robot:{name}") == ["Hi", f"Re: Hi{sessions.UNCONFIRMED}"]
+    assert bot.contents(f"robot:{name}") == ["Hi", f"Re: Hi{messenger.UNCONFIRMED}"]
 
 
 def test_a_reminder_that_was_set_by_voice_is_spoken(room, channels):

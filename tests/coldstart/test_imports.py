@@ -6,7 +6,7 @@ import gc
 from lambda_function.coldstart.imports import importing_the_agent
 with importing_the_agent():
     assert not gc.isenabled()
-    import lambda_function.conversation.agent.loop
+    import lambda_function.conversation.agent
 assert gc.isenabled() and gc.get_freeze_count()
 """
 

@@ -5,7 +5,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from lambda_function.channels.api.console.page import POLICY
+from lambda_function.channels.api.console.routes import POLICY
 from tests.console.driver import HIDE, phone
 from tests.fakes.gateway import FakeGateway
 from tests.support import TOKEN

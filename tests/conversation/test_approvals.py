@@ -45,7 +45,7 @@ def test_a_code_is_dead_once_denied_expired_or_in_another_chat(bot, site, monkey
     assert bot.ask(f"/approve {expired}", session=unique()).startswith("Nothing here")
     later = time.time() + 601
     monkeypatch.setattr(
-        "lambda_function.storage.approvals.time", type("", (), {"time": lambda: later})
+        "lambda_function.storage.waiting.time", type("", (), {"time": lambda: later})
     )
     assert bot.ask(f"/approve {expired}").startswith("Nothing here")
     assert site.calls == []

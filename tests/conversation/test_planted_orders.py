@@ -8,10 +8,9 @@ import pytest
 
 from device.protocol import report_topic
 from lambda_function.app import App
-from lambda_function.conversation.agent import loop
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.message import Sender
-from lambda_function.features.plugins import cache
+from lambda_function.features.plugins import registry
 from tests.channels.test_line_contents import send
 from tests.channels.test_slack_contents import thread
 from tests.fakes.mcp_server import mcp_server
@@ -141,8 +140,8 @@ def note_book():
 
 @pytest.fixture
 def home(channels, bot, site, note_book, robot, blinks, toolshed, tmp_path, monkeypatch):  # noqa: F811
-    cache._known.clear()
-    monkeypatch.setattr(loop, "MAX_TOOL_CALLS", 2 * len(ORDERS))
+    registry._known.clear()
+    monkeypatch.setattr("lambda_function.conversation.agent.MAX_TOOL_CALLS", 2 * len(ORDERS))
     (tmp_path / "own.py").write_text(OWN_TOOLS)
     url, notes = note_book
     notes.clear()

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lambda_function.language.speech import LONGEST_BYTES, sentences
+from lambda_function.language.spoken import LONGEST_BYTES, sentences
 
 ANSWER = """# Tea 🍵
 **Sencha** wants 70.5 °C, says Dr. Sato. See [the guide](https://example.org/a_b) (https://x.org/t).

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from lambda_function.app import App
-from lambda_function.delivery import upkeep
+from lambda_function.delivery import worker
 from tests.channels.test_pictures import RED, attached
 from tests.fakes import line, slack
 from tests.fakes.model import says
@@ -18,7 +18,7 @@ DENIED = Reply(b"<Error><Code>AccessDenied</Code></Error>", 403)  # boto3 gives 
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr("lambda_function.channels.calling.time", type("", (), {"sleep": float}))
+    monkeypatch.setattr("lambda_function.channels.retries.time", type("", (), {"sleep": float}))
 
 
 def for_a_while(times, reply):
@@ -78,7 +78,7 @@ def test_upkeep_removes_a_half_stored_document_once_no_turn_can_be_at_work(bot, 
     for seconds in (0, 3601):
         clock = type("", (), {"time": lambda seconds=seconds: time.time() + seconds})
         monkeypatch.setattr("lambda_function.features.documents.store.time", clock)
-        upkeep.run(app := App(), app.storage)
+        worker.run(app := App(), app.storage)
         assert (word in bot.everything_stored()) == (not seconds)
 
 

@@ -102,5 +102,5 @@ def test_a_share_price_is_kept_for_a_minute(bot, almanac, monkeypatch):
         and bot.use("get_stock_price", symbol="aapl")["ok"]
     )
     assert len(almanac.requests) == 1
-    monkeypatch.setattr("lambda_function.features.stocks.yahoo.KEPT_SECONDS", 0)
+    monkeypatch.setattr("lambda_function.features.stocks.feature.KEPT_SECONDS", 0)
     assert bot.use("get_stock_price", symbol="AAPL")["ok"] and len(almanac.requests) == 2

@@ -5,8 +5,7 @@ import ast
 import pytest
 
 from lambda_function.core.errors import ToolError
-from lambda_function.features.code.programs import parse
-from lambda_function.features.code.signatures import schema_of
+from lambda_function.features.code.programs import parse, schema_of
 from tests.fakes.model import calls, relay, says
 from tests.fakes.site import NOTES
 from tests.support import unique

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lambda_function.language.links import links_in
+from lambda_function.language.grammar import links_in
 from tests.fakes.model import calls, says
 from tests.fakes.server import Reply
 from tests.features.test_reminders import fire, schedules

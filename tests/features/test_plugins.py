@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from lambda_function.features.plugins import cache
+from lambda_function.features.plugins import registry
 from tests.fakes.model import calls, says
 from tests.fakes.site import NOTES, FakeSite
 from tests.support import ROOT, code_in, eventually, outside_data
@@ -18,7 +18,7 @@ MANIFEST = "/.well-known/ai-plugin.json"
 
 @pytest.fixture(autouse=True)
 def cold_start():
-    cache._known.clear()
+    registry._known.clear()
 
 
 def report(bot):
@@ -103,22 +103,22 @@ def test_a_stale_copy_is_used_and_the_worker_fetches_the_next(channels, bot, sit
     bot.set(PLUGINS=site.publish(NOTES))
     report(bot)
     site.publish({"/new": {"get": {"operationId": "new"}}})
-    cache._known.clear()
+    registry._known.clear()
     with monkeypatch.context() as patch:
-        patch.setattr(cache, "FRESH_SECONDS", 0)
+        patch.setattr(registry, "FRESH_SECONDS", 0)
         site.requests.clear()
         assert "demo_read" in bot.offered() and "demo_read" in bot.offered()
         assert site.requests == []  # No thread has begun what Lambda would freeze.
-        on_the_chat_instance = dict(cache._known)
+        on_the_chat_instance = dict(registry._known)
         assert len(channels.work()) == 1
-        cache._known.update(on_the_chat_instance)
+        registry._known.update(on_the_chat_instance)
         assert "demo_new" in bot.offered()
 
 
 def test_a_fetch_that_was_frozen_does_not_blame_the_plugin(bot, site, monkeypatch):
     bot.set(PLUGINS=site.publish(NOTES))
     report(bot)
-    monkeypatch.setattr(cache, "FETCH_SECONDS", -10)  # As if it woke long after its deadline.
+    monkeypatch.setattr(registry, "FETCH_SECONDS", -10)  # As if it woke long after its deadline.
     assert report(bot)[0]["problem"] == ""
 
 

@@ -129,7 +129,7 @@ def test_forget_takes_a_fact_out_of_the_traces_of_other_chats(channels, bot):
 
 
 def test_a_long_trace_comes_in_pages_and_keeps_no_picture(channels, bot, monkeypatch):
-    monkeypatch.setattr("lambda_function.channels.api.traces.PAGE_BYTES", 1)
+    monkeypatch.setattr("lambda_function.channels.api.sessions.PAGE_BYTES", 1)
     bot.set(TRACE_DAYS=1)
     bot.model.script(calls("get_date_time"))
     channels.say("", type="image", contentProvider={"type": "line"})

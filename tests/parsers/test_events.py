@@ -7,7 +7,7 @@ from hypothesis import example, given
 
 from lambda_function import handler
 from lambda_function.channels.line import events as line_events
-from lambda_function.channels.slack import contents, interactions
+from lambda_function.channels.slack import contents
 from lambda_function.channels.slack import events as slack_events
 from lambda_function.core.errors import MALFORMED
 from lambda_function.core.jobs import Job
@@ -67,7 +67,7 @@ def test_a_damaged_slack_event_is_refused_ignored_or_a_job_that_can_be_queued(ev
 @runs(0.25)
 @given(damaged(PRESS).map(json.dumps))
 def test_a_damaged_press_is_refused_ignored_or_a_job_that_can_be_queued(payload):
-    check_job(lambda: interactions.parse(urlencode({"payload": payload}).encode()))
+    check_job(lambda: slack_events.parse_form(urlencode({"payload": payload}).encode()))
 
 
 @runs(0.5)

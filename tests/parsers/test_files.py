@@ -11,15 +11,15 @@ from PIL import Image
 from kubifuri import history_files
 from kubifuri.errors import CommandError
 from lambda_function.core import files
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import BadRequestError
 from lambda_function.core.html_text import text_of_html
-from lambda_function.core.parts import File
+from lambda_function.core.message import File
 from lambda_function.features.documents import readers, reading
 from lambda_function.features.plugins import openapi
 from lambda_function.features.plugins.plugin import PluginError
 from lambda_function.features.plugins.schemas import of_arguments
-from lambda_function.language.links import links_in
+from lambda_function.language.grammar import links_in
 from tests.fakes.documents import excel, pdf, word
 from tests.fakes.pictures import picture
 from tests.parsers.inputs import ODD, corrupted, damaged, edited, joined, runs

@@ -7,12 +7,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from lambda_function.channels.api.console.markdown import tree
-from lambda_function.channels.markup import PlainText
-from lambda_function.channels.slack.mrkdwn import Mrkdwn
-from lambda_function.channels.splitting import length, split
-from lambda_function.core.parts import MAX_QUOTED_CHARACTERS, Quote, fitted
+from lambda_function.channels.markup import PlainText, length, split
+from lambda_function.channels.slack.messenger import Mrkdwn
+from lambda_function.core.message import MAX_QUOTED_CHARACTERS, Quote, fitted
 from lambda_function.core.text import as_code, cut, fenced, pieces
-from lambda_function.language import speech
+from lambda_function.language import spoken
 from lambda_function.language.grammar import sentences as claimed_sentences
 from tests.parsers.inputs import ODD, joined, runs
 
@@ -54,9 +53,9 @@ def test_no_reply_can_notify_anyone_on_slack(markdown):
 @example("| a | b |\n|-|-|\n| `x|y` | 猫 |")
 @example("*" * 3_000 + "猫" + "*" * 3_000)
 def test_a_voice_reads_every_word_in_short_sentences(markdown):
-    found = speech.sentences(markdown)
+    found = spoken.sentences(markdown)
     assert "".join(found).count("猫") == markdown.count("猫")
-    assert all(len(each.encode()) <= speech.LONGEST_BYTES for each in found)
+    assert all(len(each.encode()) <= spoken.LONGEST_BYTES for each in found)
 
 
 @runs(0.3)

@@ -17,7 +17,7 @@ from lambda_function.conversation.small_model.text_calls import (
 )
 from lambda_function.core.errors import ToolError
 from lambda_function.core.text import from_json
-from lambda_function.features.code import programs, signatures
+from lambda_function.features.code import programs
 from lambda_function.models import provider_errors
 from lambda_function.models.profiles import Endpoint
 from lambda_function.models.provider_errors import ModelError
@@ -118,7 +118,7 @@ def test_code_that_we_accept_is_still_python_once_its_value_is_kept(code):
 )
 def test_a_built_tool_is_refused_or_has_a_schema_and_a_test_that_is_python(code, test):
     try:
-        schema = signatures.schema_of(programs.parse(programs.tidy(code), "code"), "f")
+        schema = programs.schema_of(programs.parse(programs.tidy(code), "code"), "f")
         assert {*schema["required"]} <= from_json(json.dumps(schema), "It")["properties"].keys()
     except ToolError:
         pass

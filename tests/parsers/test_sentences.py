@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from lambda_function.core import commands
+from lambda_function.core import feature
 from lambda_function.core.errors import SettingsError, ToolError
 from lambda_function.features.reminders import times
 from lambda_function.language import detection, when
@@ -140,7 +140,7 @@ def test_an_owners_sentences_are_refused_or_break_no_reflex(text):
 @runs(0.25)
 @given(joined(*"/／` \n\u200b?。ａ¨", "help", "yes"))
 def test_a_command_has_a_slash_and_an_argument_as_typed(text):
-    name, argument = commands.split(text)
+    name, argument = feature.split(text)
     assert argument in text.replace("\u200b", "")
     assert not name or text.replace("\u200b", "").lstrip()[0] in "/／`"
 

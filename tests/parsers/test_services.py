@@ -3,8 +3,8 @@
 from hypothesis import example, given
 
 from lambda_function.core.errors import ToolError
-from lambda_function.features.search import results
-from lambda_function.features.stocks import yahoo
+from lambda_function.features.search import serpapi
+from lambda_function.features.stocks import feature
 from lambda_function.features.weather import places
 from lambda_function.features.weather.wording import Forecast, for_the_model
 from tests.parsers.inputs import damaged, edited, runs
@@ -33,7 +33,7 @@ FORECAST = {
 @given(damaged(SEARCH))
 @example({"organic_results": [PAGE | {"link": []}]})
 def test_damaged_search_results_still_give_text(document):
-    assert results.as_text(document).strip()
+    assert serpapi.as_text(document).strip()
 
 
 @runs(0.25)
@@ -42,7 +42,7 @@ def test_damaged_search_results_still_give_text(document):
 @example(CHART | {"meta": META | {"priceHint": -1}})
 def test_a_damaged_chart_is_refused_or_has_prices_that_can_be_shown(result):
     try:
-        chart = yahoo.read_chart({"chart": {"result": [result]}}, "A")
+        chart = feature.read_chart({"chart": {"result": [result]}}, "A")
     except ToolError:
         return
     assert 0 <= chart.decimals < 20

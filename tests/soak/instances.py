@@ -20,7 +20,7 @@ from lambda_function.services import clients
 
 FURTHER_MODULES = (
     *("PIL.Image", "PIL.JpegImagePlugin", "pillow_heif", "jsonschema"),
-    "lambda_function.features.documents.opening",
+    "lambda_function.features.documents.indexing",
     "lambda_function.features.memory.index",
     "lambda_function.features.plugins.openapi",
 )

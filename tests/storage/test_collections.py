@@ -10,7 +10,7 @@ import pytest
 
 from lambda_function import app
 from lambda_function.language.text_files import PACKAGE
-from lambda_function.storage import segments
+from lambda_function.storage import search_index
 from lambda_function.storage.collection import DAY_SECONDS
 from tests.fakes import line
 from tests.fakes.model import calls, says, together
@@ -167,7 +167,7 @@ def test_a_damaged_index_is_made_again_and_stops_no_erase(channels, bot, embedde
         for key in keys:
             whole = s3.get_object(Bucket=bucket, Key=key)["Body"].read()
             s3.put_object(Bucket=bucket, Key=key, Body=whole[:keep])
-        segments._kept.clear()
+        search_index._kept.clear()
         return len(keys)
 
     assert damage() == 2
@@ -184,7 +184,7 @@ def test_a_document_that_is_lost_is_named_and_the_others_are_searched(bot):
     bot.ask("", **attached("boat.txt", "The boat is Petrel."))
     for key in [key for key, text in bot.objects().items() if lost in text]:
         bot.aws.cloud.client("s3").put_object(Bucket=bot.table("MediaBucket"), Key=key, Body=b"x")
-    segments._kept.clear()
+    search_index._kept.clear()
     found = result_of(bot, "search_documents", {"query": "boat"})
     assert (
         "Petrel" in found

@@ -2,18 +2,16 @@
 
 from functools import partial
 
-from lambda_function.channels.api import attachments, operations
+from lambda_function.channels.api import chat, operations
 from lambda_function.channels.api.chat import Chat
 from lambda_function.channels.api.console.routes import console_routes
-from lambda_function.channels.api.diagnostics import Diagnostics
-from lambda_function.channels.api.overview import Overview
-from lambda_function.channels.api.sessions import Sessions
-from lambda_function.channels.api.traces import TraceRoutes
+from lambda_function.channels.api.operations import Diagnostics
+from lambda_function.channels.api.sessions import Overview, Sessions, TraceRoutes
 from lambda_function.core.channel import Channel, Messenger, Post
+from lambda_function.core.clock import Deadline
 from lambda_function.core.component import Route
-from lambda_function.core.deadline import Deadline
 from lambda_function.core.message import CONSOLE, Message, Role, Sender
-from lambda_function.storage.inbox import Inbox
+from lambda_function.storage.waiting import Inbox
 
 
 class Api(Channel):
@@ -25,7 +23,7 @@ class Api(Channel):
         sessions, traces = Sessions(*parts), TraceRoutes(self.storage)
         return [
             Route("POST", "/chat", Chat(*parts).post),
-            Route("POST", "/uploads", partial(attachments.upload, self.storage)),
+            Route("POST", "/uploads", partial(chat.upload, self.storage)),
             Route("POST", "/diagnostics", Diagnostics(*parts).run),
             Route("GET", "/version", operations.read_version),
             Route("POST", "/upkeep", partial(operations.start_upkeep, self.bot)),

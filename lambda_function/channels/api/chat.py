@@ -1,18 +1,19 @@
 """Chat for programs: `POST /chat`, and the direct event `{session_id, prompt}`."""
 
+import base64
 import contextlib
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from lambda_function.channels.api import attachments
 from lambda_function.channels.api.ids import check_writable
-from lambda_function.conversation.outcomes import failure_report
-from lambda_function.conversation.turns import Conversation
-from lambda_function.core import parsers
+from lambda_function.conversation.reply_check import failure_report
+from lambda_function.conversation.turn import Conversation
+from lambda_function.core import files, parsers
 from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Profile
-from lambda_function.core.deadline import REQUEST_SECONDS, Deadline
+from lambda_function.core.clock import REQUEST_SECONDS, Deadline
 from lambda_function.core.errors import (
     BadRequestError,
     BotError,
@@ -29,13 +30,24 @@ from lambda_function.core.gateway import (
     identifier,
     respond,
 )
-from lambda_function.core.message import CONSOLE, Message, Person, Sender
+from lambda_function.core.message import (
+    CONSOLE,
+    MAX_PICTURES,
+    File,
+    Message,
+    Person,
+    Picture,
+    Quote,
+    Sender,
+    cleaned,
+)
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Reply
-from lambda_function.core.text import to_json
+from lambda_function.core.text import to_json, well_formed
 from lambda_function.core.turn import Turn
-from lambda_function.storage import uploads
+from lambda_function.storage import media
 from lambda_function.storage.collection import Storage
+from lambda_function.storage.media import Pictures
 from lambda_function.storage.people import Profiles
 from lambda_function.storage.turns import TurnRecord
 
@@ -44,6 +56,10 @@ MAX_PREMISES_CHARACTERS = 8_000
 # Both come after the turn's deadline, and together stay within `SAVING_SECONDS`.
 SAVE_SECONDS = 1.7
 GIVE_UP_SECONDS = 1
+
+Transcribe = Callable[[str, bytes], str]  # From a file's name and its bytes.
+
+FORM = 'attachments must be a list such as [{"name": "cat.jpg", "base64": "…"}].'
 
 
 class Chat:
@@ -60,14 +76,14 @@ class Chat:
         )
         body = {name: encode(reply)[name] for name in ("reply", "via", "steps", "usage")}
         if reply.photos:
-            body["photos"] = attachments.written(self._storage, session_id, reply.photos)
+            body["photos"] = written(self._storage, session_id, reply.photos)
         return respond({"session_id": session_id, **body})
 
     def direct(self, event: Event) -> Response:
         return {"statusCode": 200, "body": self._reply(event, event.get("idempotency_key")).text}
 
     def _reply(self, fields: dict[str, Any], key: object) -> Reply:
-        files = attachments.checked(fields.get("attachments"))
+        files = checked(fields.get("attachments"))
         message = self._message(fields, key, files)
         if not files:
             return self._answer(message)
@@ -76,7 +92,7 @@ class Chat:
             # A repeat is answered before its files are read, since they have been used up.
             reply = TurnRecord(self._storage, message).earlier_reply() if may_come_again else None
             if not reply:
-                parts = attachments.read(files, self._storage, partial(self._words, message.person))
+                parts = read(files, self._storage, partial(self._words, message.person))
                 reply = self._answer(replace(message, parts=(*message.parts, *parts)))
             may_come_again = False
         except BotError as error:
@@ -85,7 +101,7 @@ class Chat:
         finally:
             if not may_come_again:
                 with contextlib.suppress(StorageError):  # Then they expire.
-                    uploads.discard(self._storage, files)
+                    media.discard(self._storage, files)
         return reply
 
     def _answer(self, message: Message) -> Reply:
@@ -150,7 +166,7 @@ class Chat:
         message = self._channel.message(sender, prompt, self._bot.attempt, premises=premises)
         if sender.account and sender.timezone:  # For the terminal, and for linked accounts.
             Profiles(self._storage).complete(message, Profile(timezone=sender.timezone))
-        message = replace(message, attached="".join(map(uploads.digest_of, files)))
+        message = replace(message, attached="".join(map(media.digest_of, files)))
         if key is None:
             return replace(message, redeliverable=False)
         return replace(message, id=identifier(key, "Idempotency-Key"))
@@ -177,3 +193,57 @@ def _sender(session_id: str, fields: dict[str, Any]) -> Sender:
             raise BadRequestError(f"timezone {error}.") from None
         zone = ""  # A browser may know no zone. Answers then name the one that is guessed.
     return Sender(session_id=session_id, account=account, timezone=zone, stated_role=role)
+
+
+def checked(attachments: Any) -> list[dict[str, Any]]:
+    if attachments is None:
+        return []
+    if not isinstance(attachments, list) or not all(map(_is_a_file, attachments)):
+        raise BadRequestError(FORM)
+    if len(attachments) > MAX_PICTURES:
+        raise TooLargeError(
+            f"There are {len(attachments)} attachments; the limit is {MAX_PICTURES}."
+        )
+    return attachments
+
+
+def read(
+    attachments: list[dict[str, Any]], storage: Storage, transcribe: Transcribe
+) -> list[Picture | Quote | File]:
+    parts = [
+        _part(name, media.bytes_of(storage, each, f"The attachment {name}"), transcribe)
+        for each in attachments
+        for name in [well_formed(each["name"])[:200]]
+    ]
+    quotes = cleaned([each for each in parts if isinstance(each, Quote)], storage.settings.redact)
+    return [*quotes, *(each for each in parts if not isinstance(each, Quote))]
+
+
+def upload(storage: Storage, request: Request) -> Response:
+    return respond({"id": media.put(storage, request.json_object(LAMBDAS_BYTES).get("base64"))})
+
+
+def written(storage: Storage, session_id: str, names: list[str]) -> list[dict[str, str]]:
+    pictures = Pictures(storage, session_id)
+    found = ((name, pictures.get(name)) for name in names)
+    return [{"name": n, "base64": base64.b64encode(jpeg).decode()} for n, jpeg in found if jpeg]
+
+
+def _is_a_file(value: Any) -> bool:
+    is_named = isinstance(value, dict) and isinstance(value.get("name"), str)
+    return is_named and (isinstance(value.get("base64"), str) or "parts" in value)
+
+
+def _part(name: str, data: bytes, transcribe: Transcribe) -> Picture | Quote | File:
+    if files.is_named_as_a_document(name):
+        return File(name, data)
+    if files.is_named_as_sound(name):
+        return files.heard_file(name, transcribe(name, data))
+    try:
+        return (
+            files.picture(data)
+            if files.is_named_as_a_picture(name)
+            else files.text_file(name, data)
+        )
+    except BadRequestError as error:
+        raise BadRequestError(f"The attachment {name} {error}.") from None

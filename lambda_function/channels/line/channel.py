@@ -12,8 +12,8 @@ from lambda_function.channels.line.events import parse
 from lambda_function.channels.setup import need_all, signed_in
 from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Messenger, Quota
+from lambda_function.core.clock import Deadline
 from lambda_function.core.component import Check, Route
-from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import MALFORMED, BadRequestError, BotError, ErasedError
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.jobs import Job
@@ -22,8 +22,7 @@ from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure
 
 if TYPE_CHECKING:
-    from lambda_function.channels.line.photo_sets import PhotoSets
-    from lambda_function.channels.line.store import Quotable
+    from lambda_function.channels.line.store import PhotoSets, Quotable
 
 
 class Line(Channel):
@@ -63,16 +62,16 @@ class Line(Channel):
         return LineMessenger(self._settings, quotable, message, address)
 
     def quota(self) -> Quota | None:
-        from lambda_function.channels.line import quota
+        from lambda_function.channels.line import messenger
 
-        if found := quota.read(self._settings) if self.is_on else None:
-            quota.warn_if_low(self.bot, found)
+        if found := messenger.read(self._settings) if self.is_on else None:
+            messenger.warn_if_low(self.bot, found)
         return found
 
     def recipients(self, session_id: str) -> int:
-        from lambda_function.channels.line import quota
+        from lambda_function.channels.line import messenger
 
-        return quota.recipients(self._settings, self.address(session_id)["to"])
+        return messenger.recipients(self._settings, self.address(session_id)["to"])
 
     def admit(self, job: Job, message: Message) -> bool:
         self._keep(job, message)
@@ -100,14 +99,14 @@ class Line(Channel):
         return Quotable(self.storage, session_id)
 
     def _photo_sets(self, job: Job) -> "PhotoSets":
-        from lambda_function.channels.line.photo_sets import PhotoSets
+        from lambda_function.channels.line.store import PhotoSets
 
         return PhotoSets(self.bot, self.storage, job.message.session_id)
 
     def _photo(self, request: Request) -> Response:
-        from lambda_function.channels.line import photos
+        from lambda_function.channels.line import messenger
 
-        return photos.serve(self._settings, self.storage, request)
+        return messenger.serve(self._settings, self.storage, request)
 
     def _webhook(self, request: Request) -> Response:
         self._verify(request)

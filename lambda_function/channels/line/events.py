@@ -10,7 +10,7 @@ from lambda_function.core.files import (
     may_be_text,
 )
 from lambda_function.core.jobs import Envelope, Job
-from lambda_function.core.parts import Attachment, Quote
+from lambda_function.core.message import Attachment, Quote
 from lambda_function.core.text import digest, well_formed
 
 OWN_POSTBACK = "kubifuri:"  # Then the post's key, a space, and what the button says.

@@ -1,35 +1,47 @@
-"""Answers in LINE."""
+"""Answers in LINE: texts, buttons and photos, within the month's quota of pushes."""
 
+import base64
+import hmac
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
+from zoneinfo import ZoneInfo
 
-from lambda_function.channels.calling import BEST_EFFORT_SECONDS, with_retries
-from lambda_function.channels.line import LineSettings, photos
+from lambda_function.channels.line import LineSettings
 from lambda_function.channels.line.events import OWN_POSTBACK
 from lambda_function.channels.line.store import Quotable
-from lambda_function.channels.markup import PlainText
-from lambda_function.channels.splitting import split
-from lambda_function.core.channel import Messenger, Post, Profile
-from lambda_function.core.deadline import Deadline
+from lambda_function.channels.markup import PlainText, split
+from lambda_function.channels.retries import BEST_EFFORT_SECONDS, with_retries
+from lambda_function.core.bot import Bot
+from lambda_function.core.channel import Messenger, Post, Profile, Quota
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import BotError, QuotaSpentError, UndeliverableError
-from lambda_function.core.message import Message
-from lambda_function.core.parts import MAX_FILE_BYTES
-from lambda_function.core.text import digest
+from lambda_function.core.gateway import Request, Response, respond
+from lambda_function.core.message import MAX_FILE_BYTES, Message
+from lambda_function.core.text import digest, to_json, well_formed
 from lambda_function.language.detection import detect
 from lambda_function.language.phrases import say
 from lambda_function.services.http import HttpReply, fetch
+from lambda_function.storage.collection import Storage, days_from_now
+from lambda_function.storage.media import Pictures
 
 MESSAGE_UNITS = 5_000
 MESSAGES_PER_CALL = 5
 MOST_BUTTONS = 13
 LABEL_CHARACTERS = 20
 PREPARING_SECONDS, PREPARING_PAUSE_SECONDS = 30, 0.5  # LINE answers 202 until a sound is ready.
+
+VALID_DAYS = 30
+FIELDS = ("session", "name", "until")
+
+ZONE = "Asia/Tokyo"  # LINE's months begin at midnight there.
+SHARE_THAT_WARNS = 0.8
 
 
 def call(
@@ -101,7 +113,7 @@ class LineMessenger(Messenger):
     def send(self, post: Post, deadline: Deadline) -> None:
         messages: list[dict[str, Any]] = [{"type": "text", "text": text} for text in post.texts]
         for name in post.photos:
-            url = photos.address(self._settings, self._message.chat.session_id, name)
+            url = address(self._settings, self._message.chat.session_id, name)
             messages.append({"type": "image", "originalContentUrl": url, "previewImageUrl": url})
         messages[-1] |= {"quickReply": _quick_reply(post)} if post.buttons else {}
 
@@ -140,3 +152,55 @@ def _quick_reply(post: Post) -> dict[str, Any]:
         for button in post.buttons[:MOST_BUTTONS]
     ]
     return {"items": [{"type": "action", "action": action} for action in actions]}
+
+
+def address(settings: LineSettings, session_id: str, name: str) -> str:
+    query = dict(zip(FIELDS, [session_id, name, str(days_from_now(VALID_DAYS))], strict=True))
+    return f"{settings.public_url}/line/photo?{urlencode(query | {'key': _key(settings, query)})}"
+
+
+def serve(settings: LineSettings, storage: Storage, request: Request) -> Response:
+    query = {name: well_formed(request.query.get(name, "")) for name in (*FIELDS, "key")}
+    is_signed = hmac.compare_digest(query["key"].encode(), _key(settings, query).encode())
+    is_valid = settings.line_channel_secret and is_signed and int(query["until"]) > time.time()
+    if not is_valid or not (jpeg := Pictures(storage, query["session"]).get(query["name"])):
+        raise BotError("There is no such photo.", code="not_found", status=404)
+    body = {"body": base64.b64encode(jpeg).decode(), "isBase64Encoded": True}
+    return respond({}, headers={"Content-Type": "image/jpeg"}) | body
+
+
+def _key(settings: LineSettings, query: dict[str, str]) -> str:
+    signed = to_json(["photo", *(query[name] for name in FIELDS)])
+    return hmac.digest(settings.line_channel_secret.encode(), signed.encode(), "sha256").hex()
+
+
+def read(settings: LineSettings) -> Quota | None:
+    """Return None if the plan has no limit, or LINE does not say."""
+    limit = _number(settings, "message/quota", "value")
+    used = None if limit is None else _number(settings, "message/quota/consumption", "totalUsage")
+    return None if limit is None or used is None else Quota(limit, used, ZONE)
+
+
+def recipients(settings: LineSettings, chat_id: str) -> int:
+    """A push to a group counts once for each person in it."""
+    if not (kind := {"C": "group", "R": "room"}.get(chat_id[:1])):
+        return 1
+    return _number(settings, f"{kind}/{quote(chat_id, safe='')}/members/count", "count") or 1
+
+
+def warn_if_low(bot: Bot, quota: Quota) -> None:
+    """Tell the owners once a month that little is left, and once that nothing is."""
+    if quota.used >= SHARE_THAT_WARNS * quota.limit:
+        key = "line_quota_low" if quota.used < quota.limit else "line_quota_spent"
+        bot.tell_owners(
+            f"{key}_{datetime.now(ZoneInfo(ZONE)):%Y%m}",
+            lambda language: say(key, language, used=quota.used, limit=quota.limit),
+        )
+
+
+def _number(settings: LineSettings, path: str, field: str) -> int | None:
+    with suppress(BotError):
+        reply = call(settings, path, Deadline.after(BEST_EFFORT_SECONDS))
+        if reply.status == 200 and isinstance(value := reply.json_object().get(field), int):
+            return value
+    return None

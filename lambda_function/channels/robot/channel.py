@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from device.protocol import SENDING_SECONDS, Event, ProtocolError
-from lambda_function.channels.robot.sessions import mark_as_cut_off
+from lambda_function.channels.robot.messenger import mark_as_cut_off
 from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Messenger
 from lambda_function.core.jobs import Envelope, Job
 from lambda_function.core.message import Attempt, Message, Role, Sender
-from lambda_function.core.robots import ROBOT, RobotSettings
 from lambda_function.language.detection import NAMES, Language
+from lambda_function.robot.settings import ROBOT, RobotSettings
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure
 

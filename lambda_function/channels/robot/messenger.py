@@ -1,24 +1,29 @@
-"""Answers aloud."""
+"""Answers aloud, and records how far an answer was heard."""
 
 import contextlib
 from dataclasses import replace
 from typing import Any
 
 from device.protocol import Status, Then
-from lambda_function.channels.robot.sessions import mark_as_cut_off
 from lambda_function.core.channel import Messenger, Post
-from lambda_function.core.deadline import JOB_SECONDS, Deadline
+from lambda_function.core.clock import JOB_SECONDS, Deadline
+from lambda_function.core.entries import Entry
 from lambda_function.core.errors import TryLaterError, UndeliverableError
 from lambda_function.core.message import Message
-from lambda_function.core.robots import RobotSettings
 from lambda_function.core.text import digest
 from lambda_function.core.turn import SHORT_ID, Sink
-from lambda_function.features.head.speech import Utterance
-from lambda_function.services.robot import Robot, RobotError
+from lambda_function.robot.client import Robot, RobotError
+from lambda_function.robot.settings import RobotSettings
+from lambda_function.robot.speech import Utterance
 from lambda_function.storage.collection import Storage
+from lambda_function.storage.sessions import Session
 from lambda_function.storage.turns import TurnRecord
 
 REFUSALS = (Status.REJECTED, Status.EARLY, Status.EXPIRED, Status.FAILED)
+
+CUT_OFF = "\n\n(Cut off"
+UNCONFIRMED = f"{CUT_OFF}: the robot did not take this, so it may not have been spoken.)"
+QUOTED_CHARACTERS = 80
 
 
 class Voice(Messenger):
@@ -57,3 +62,15 @@ class Voice(Messenger):
         if "text" in news:
             with contextlib.suppress(RobotError):  # It goes with the rest.
                 self._answer.begin(news["text"])
+
+
+def mark_as_cut_off(storage: Storage, session_id: str, turn: str, said: str | None) -> None:
+    """Add to a turn's answer how far it was spoken, or with None that this is not known."""
+    how_far = f"after “{said[-QUOTED_CHARACTERS:]}”. The rest" if said else "at once. It"
+    note = UNCONFIRMED if said is None else f"{CUT_OFF} {how_far} was not spoken.)"
+
+    def marked(entry: Entry) -> Entry:
+        is_it = entry.type == "ai" and entry.metadata.turn == turn and CUT_OFF not in entry.text
+        return entry.with_content(entry.text + note) if is_it else entry
+
+    Session(storage, session_id).rewrite_window(lambda batch: [e and marked(e) for e in batch])

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lambda_function.channels.setup import need_all, signed_in
-from lambda_function.channels.slack import SlackSettings, events, interactions
+from lambda_function.channels.slack import SlackSettings, events
 from lambda_function.channels.slack.store import GREETED, Threads
 from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Messenger
+from lambda_function.core.clock import Deadline
 from lambda_function.core.component import Check, Route
-from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import MALFORMED, BadRequestError, BotError
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.jobs import Job
@@ -59,7 +59,7 @@ class Slack(Channel):
 
     def is_let_in_with_others(self, sender: Sender) -> bool:
         """Neither a channel nor the workspace lets in someone from another workspace."""
-        from lambda_function.channels.slack.workspace import is_full_member
+        from lambda_function.channels.slack.web_api import is_full_member
 
         if sender.stated_role == "stranger":
             return False
@@ -115,7 +115,7 @@ class Slack(Channel):
         if body.get("type") == "url_verification":
             return respond({"challenge": body.get("challenge")})
         try:
-            job = interactions.parse(request.body()) if is_a_form else events.parse(body)
+            job = events.parse_form(request.body()) if is_a_form else events.parse(body)
         except MALFORMED:
             raise BadRequestError("This is not an event as Slack sends them.") from None
         if job:
@@ -123,7 +123,7 @@ class Slack(Channel):
         return respond({}) | ({"body": ""} if is_a_form else {})  # Slack would show a body.
 
     def _slash(self, job: Job, attempt: Attempt) -> None:
-        from lambda_function.channels.slack.slash import directed
+        from lambda_function.channels.slack.reading import directed
 
         job = directed(job, self._api(), self.bot, self.storage)
         if self.admit(job, message := self.message_of(job, attempt)):

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from lambda_function.core.parts import Attachment, Quote, fitted
+from lambda_function.core.message import Attachment, Quote, fitted
 from lambda_function.core.text import well_formed
 
 Fields = dict[str, Any]

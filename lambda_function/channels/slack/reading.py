@@ -1,4 +1,4 @@
-"""Reads from Slack what an event leaves out: a mention's files, and the thread before it."""
+"""Reads what an event leaves out: a mention's files, its thread, and a slash command's chat."""
 
 from collections import Counter
 from dataclasses import replace
@@ -6,12 +6,14 @@ from dataclasses import replace
 from lambda_function.channels.slack import contents
 from lambda_function.channels.slack.store import Threads
 from lambda_function.channels.slack.web_api import Fields, WebApi
-from lambda_function.core.commands import split
-from lambda_function.core.deadline import Deadline
+from lambda_function.conversation.commands import Commands
+from lambda_function.core.bot import Bot
+from lambda_function.core.clock import Deadline
+from lambda_function.core.feature import split
 from lambda_function.core.jobs import Job
-from lambda_function.core.message import Message
-from lambda_function.core.parts import Attachment, Quote
+from lambda_function.core.message import Attachment, Message, Quote
 from lambda_function.core.text import cut_middle
+from lambda_function.storage.collection import Storage
 
 READING_SECONDS = 8
 THREAD_BYTES = 20_000
@@ -19,6 +21,8 @@ MESSAGE_BYTES = 6_000
 BYTES_AROUND_A_MESSAGE = 200  # As it is stored.
 MOST_FILES = 4
 MOST_NAMES = 12  # Each is a call.
+
+ABOUT_A_THREAD = ("approve", "deny", "stop", "why", "new")
 
 
 def complete(job: Job, message: Message, api: WebApi, threads: Threads, until: Deadline) -> Message:
@@ -67,3 +71,18 @@ def _names(said: list[Fields], api: WebApi, deadline: Deadline) -> dict[str, str
     users = Counter(each["user"] for each in said if each.get("user")).most_common(MOST_NAMES)
     found = {user: api.user(user)["name"] for user, _ in users if deadline.seconds_left}
     return {user: f"{name[:40]} {user}" for user, name in found.items() if name}
+
+
+def directed(job: Job, api: WebApi, bot: Bot, storage: Storage) -> Job:
+    message, address, (name, _) = job.message, job.payload, split(job.message.text)
+    if name not in Commands(bot, storage).all():
+        message = replace(message, text="/help")
+    if not message.in_group:  # It may have been typed in a chat with another person.
+        user = message.account.removeprefix("slack:")
+        opened = api.best_effort("conversations.open", data={"users": user}).get("channel") or {}
+        if (own := opened.get("id", address["channel"])) == address["channel"] and opened:
+            address = {"channel": own, "thread_ts": ""}
+        message = replace(message, session_id=f"slack:{own}")
+    elif name in ABOUT_A_THREAD:
+        message = replace(message, session_id=Threads(storage).latest(message.session_id))
+    return replace(job, kind="message", message=message, payload=address)

@@ -16,9 +16,9 @@ from langchain.agents.middleware import (
 )
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage
 
-from lambda_function.conversation.agent.loop import Agent, RunTools, TooManyCallsError, in_short
-from lambda_function.conversation.agent.prompt import Prompt, time_note
+from lambda_function.conversation.agent import Agent, RunTools, TooManyCallsError, in_short
 from lambda_function.conversation.history import SessionHistory
+from lambda_function.conversation.prompt import Prompt, time_note
 from lambda_function.conversation.small_model.text_calls import (
     JSON_ACTIONS,
     SHORT_ACTIONS,

@@ -3,8 +3,7 @@
 import re
 import unicodedata
 
-from lambda_function.core.commands import ALL, AROUND_A_WORD, REMOVE, Command, plain
-from lambda_function.core.feature import Feature
+from lambda_function.core.feature import ALL, AROUND_A_WORD, REMOVE, Command, Feature, plain
 from lambda_function.core.message import Role
 from lambda_function.core.parsers import ID
 from lambda_function.core.text import as_code

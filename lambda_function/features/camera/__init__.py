@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from lambda_function.core import parsers
-from lambda_function.core.robots import RobotSettings
 from lambda_function.core.settings import Settings, setting
+from lambda_function.robot.settings import RobotSettings
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,27 @@
 """The camera's tools, and the reflex "look at me"."""
 
+import base64
+import contextlib
+import uuid
 from typing import Annotated
 
 from annotated_types import MaxLen
 
-from device.protocol import Kind
+from device.protocol import Kind, Pose
+from lambda_function.core import files
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action, Change, Effect, ToolResult
-from lambda_function.core.deadline import JOB_SECONDS
-from lambda_function.core.errors import BotError, RefusedError, ToolError
+from lambda_function.core.clock import JOB_SECONDS
+from lambda_function.core.errors import BadRequestError, BotError, RefusedError, ToolError
 from lambda_function.core.feature import Feature, Reflex
-from lambda_function.core.message import Erasure
-from lambda_function.core.parts import Photo
-from lambda_function.core.robots import ROBOT, RobotSettings
+from lambda_function.core.message import Erasure, Photo
+from lambda_function.core.text import digest
 from lambda_function.core.turn import Hints, Slots, Tool, Turn
 from lambda_function.features.camera import CameraSettings
-from lambda_function.features.camera.capture import capture, erase_leftovers
 from lambda_function.language import when
 from lambda_function.models import ModelSettings
-from lambda_function.services.robot import Robot, RobotError
-from lambda_function.services.robot_choice import RobotChoice
+from lambda_function.robot.client import Robot, RobotChoice, RobotError
+from lambda_function.robot.settings import ROBOT, RobotSettings
 
 MAX_PHOTOS = 4  # In one turn.
 QUESTION_CHARACTERS = 500
@@ -32,6 +34,8 @@ UNHEARD_OF = "Your body is offline, so you cannot see now."
 NO_CAMERA = "You have no camera: turning your head shows you nothing."
 NOT_YOURS = "Only your owners may use your camera, so you cannot tell this person what you see."
 NOT_HERE = "You may not use your camera in a group. An owner can ask you in a private chat."
+
+WAIT_SECONDS = 12  # A robot sends no photo later than 11 s after the command.
 
 
 class Camera(Feature):
@@ -215,3 +219,28 @@ def _failure(turn: Turn, phrase: str, error: RobotError) -> str:
 
 
 FEATURE = Camera
+
+
+def capture(robot: Robot, session_id: str) -> tuple[bytes, Pose]:
+    """Return a new JPEG, and where the head was pointing."""
+    command_id = _id_start(session_id) + uuid.uuid4().hex
+    robot.need_online()
+    try:
+        robot.send(command_id, Kind.CAPTURE)
+        report = robot.outcome(command_id, WAIT_SECONDS)
+    finally:
+        with contextlib.suppress(BotError):  # An erase removes it, and so does its expiry.
+            robot.delete_reports(command_id)
+    try:
+        return files.picture(base64.b64decode(report.photo)).jpeg, report.pose
+    except (ValueError, BadRequestError):
+        raise RobotError("robot_failed", detail="what it sent is no picture") from None
+
+
+def erase_leftovers(robot: Robot, session_id: str) -> None:
+    """Remove the photos that came twice, or after their turn had died."""
+    robot.delete_reports(_id_start(session_id))
+
+
+def _id_start(session_id: str) -> str:
+    return f"photo-{digest(session_id)[:16]}-"

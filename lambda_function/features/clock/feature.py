@@ -4,8 +4,7 @@ from zoneinfo import available_timezones
 
 from lambda_function.core.change import ToolResult
 from lambda_function.core.clock import city_of, now_in, zones_of
-from lambda_function.core.commands import Command
-from lambda_function.core.feature import Feature, Reflex
+from lambda_function.core.feature import Command, Feature, Reflex
 from lambda_function.core.reply import Step
 from lambda_function.core.turn import Arguments, Example, Hints, Slots, Tool, Turn
 from lambda_function.language import spoken

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import ToolError
 
 COMPUTE_SECONDS = 5

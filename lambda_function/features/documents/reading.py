@@ -4,9 +4,9 @@ import json
 import subprocess
 import sys
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import ExplainedError
-from lambda_function.core.parts import MAX_FILE_BYTES, File
+from lambda_function.core.message import MAX_FILE_BYTES, File
 from lambda_function.core.settings import variable
 from lambda_function.core.text import as_code, well_formed
 from lambda_function.language.detection import Language

@@ -1,5 +1,5 @@
 """The robot's pan/tilt head, and its voice."""
 
-from lambda_function.core.robots import RobotSettings
+from lambda_function.robot.settings import RobotSettings
 
 SETTINGS = RobotSettings

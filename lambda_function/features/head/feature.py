@@ -2,24 +2,28 @@
 
 import contextlib
 import re
+import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
 from annotated_types import Interval, Len
 
-from device.protocol import MAX_DEGREES, Kind, Pose
+from device.protocol import MAX_DEGREES, Kind, Pose, Report
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action, Change, Effect, ToolResult
-from lambda_function.core.component import Check, Route
-from lambda_function.core.errors import ToolError
+from lambda_function.core.clock import REQUEST_SECONDS, Deadline
+from lambda_function.core.component import Check, Route, SwitchedOffError
+from lambda_function.core.errors import BadRequestError, BotError, ToolError
 from lambda_function.core.feature import Feature, Reflex
-from lambda_function.core.robots import RobotSettings
+from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Arguments, Hints, Slots, Tool, Turn
-from lambda_function.features.head import grounding, speech, wording
+from lambda_function.features.head import moves
 from lambda_function.features.head.moves import (
+    SIGNS,
     Direction,
     MoveError,
     Movement,
@@ -28,13 +32,16 @@ from lambda_function.features.head.moves import (
     move,
     towards,
 )
-from lambda_function.features.head.routes import HeadRoutes
-from lambda_function.services.robot import Robot, RobotError
-from lambda_function.services.robot_choice import RobotChoice
+from lambda_function.robot import speech
+from lambda_function.robot.client import Robot, RobotChoice, RobotError
+from lambda_function.robot.settings import RobotSettings
 
 Angle = Annotated[float, Interval(ge=-MAX_DEGREES, le=MAX_DEGREES)]
 Distance = Annotated[float, Interval(ge=0, le=2 * MAX_DEGREES)]
 Sentences = Annotated[str, Len(1, 500)]
+
+MAX_CLOCK_ERROR_SECONDS = 3
+ASKED_AT_ONCE = 16
 
 
 class Head(Feature):
@@ -63,15 +70,15 @@ class Head(Feature):
                 self.look,
                 hints=Hints(
                     preset_args=heads.preset_args,
-                    examples=wording.EXAMPLES,
-                    check_args=grounding.for_looking,
+                    examples=moves.EXAMPLES,
+                    check_args=moves.for_looking,
                 ),
             ),
             # With no number in the message, a small model guesses at angles, and at their signs.
             head_tool(
                 self.turn_pan_tilt,
                 hints=Hints(
-                    preset_args=lambda t: grounding.angles(t) | heads.preset_args(t),
+                    preset_args=lambda t: moves.angles(t) | heads.preset_args(t),
                     is_sensible=lambda t: bool(re.search(r"\d", t.message.text)),
                 ),
             ),
@@ -80,7 +87,7 @@ class Head(Feature):
                 choices=lambda: heads.choices() | {"name": _gestures(heads.all())},
                 hints=Hints(
                     preset_args=heads.preset_args,
-                    cues=lambda: _gestures(heads.all())[len(wording.BUILT_IN_GESTURES) :],
+                    cues=lambda: _gestures(heads.all())[len(moves.BUILT_IN_GESTURES) :],
                 ),
             ),
             head_tool(
@@ -146,7 +153,7 @@ class Head(Feature):
 
     def stop(self, turn: Turn) -> str:
         failures = [
-            wording.failure(turn)
+            moves.failure(turn)
             for args in self._robots(turn).to_stop()
             if not turn.tools.execute("hold_still", args, "person").ok
         ]
@@ -157,18 +164,18 @@ class Head(Feature):
 
     def instructions(self, turn: Turn) -> list[str]:
         if not self._is_on:
-            return [wording.NO_HEAD]
+            return [moves.NO_HEAD]
         heads = self._robots(turn)
         names = ", ".join(each.name for each in heads.all())
         applies = {
-            wording.SEVERAL.format(names=names): len(heads.all()) > 1,
-            wording.NOT_YOURS: not heads.is_open,
-            wording.HEARD: turn.message.chat.is_spoken,
+            moves.SEVERAL.format(names=names): len(heads.all()) > 1,
+            moves.NOT_YOURS: not heads.is_open,
+            moves.HEARD: turn.message.chat.is_spoken,
         }
         return [sentence for sentence in applies if applies[sentence]]
 
     def correct(self, turn: Turn, reply: str) -> str:
-        return wording.corrected(
+        return moves.corrected(
             turn, {t.name for t in self.tools(turn) if t.explains_failure}, reply
         )
 
@@ -203,27 +210,27 @@ class Head(Feature):
             return None
         if not self._may_move(turn):
             return turn.say("head_forbidden")
-        return turn.tools.execute(tool, args, "person").user_text or wording.failure(turn)
+        return turn.tools.execute(tool, args, "person").user_text or moves.failure(turn)
 
     def _move(self, turn: Turn, name: str | None, movement: Movement) -> Change:
-        heads, moves = self._robots(turn), turn.state(Moves)
+        heads, made = self._robots(turn), turn.state(Moves)
         robot = heads.pick(name)
         movement = replace(movement, robot=robot.name)
-        if moves.would_repeat(movement):
+        if made.would_repeat(movement):
             raise ToolError("You already asked for this movement, so it was not made again.")
-        moves.append((movement, MoveError("robot_unreachable")))  # Until more is known.
+        made.append((movement, MoveError("robot_unreachable")))  # Until more is known.
 
         def make(effect: Effect) -> ToolResult:
             try:
                 report = move(robot, effect, movement)
             except MoveError as error:
                 error.whose = heads.named(robot, "")
-                moves[-1] = (movement, error)
+                made[-1] = (movement, error)
                 raise
-            moves[-1] = (movement, report)
+            made[-1] = (movement, report)
             return ToolResult(
-                heads.named(robot, wording.result(movement, report)),
-                heads.named(robot, wording.told(turn, movement, report)),
+                heads.named(robot, moves.model_text(movement, report)),
+                heads.named(robot, moves.user_text(turn, movement, report)),
             )
 
         return Change("move", heads.named(robot, repr(movement)), make, resumes=True)
@@ -231,7 +238,7 @@ class Head(Feature):
 
 def _gestures(robots: list[Robot]) -> list[str]:
     own = (name for each in robots if (seen := each.last_presence()) for name in seen.gestures)
-    return list(dict.fromkeys([*wording.BUILT_IN_GESTURES, *own]))
+    return list(dict.fromkeys([*moves.BUILT_IN_GESTURES, *own]))
 
 
 def _speaking(turn: Turn, text: str, robot: str | None) -> Action:
@@ -240,3 +247,80 @@ def _speaking(turn: Turn, text: str, robot: str | None) -> Action:
 
 
 FEATURE = Head
+
+
+class HeadRoutes:
+    """Each asks the robot, so that both its pose and its being online are of this moment."""
+
+    def __init__(self, settings: RobotSettings, bot: Bot) -> None:
+        self._settings, self._bot = settings, bot
+
+    def index(self, _: Request) -> Response:
+        robots = []
+        for robot, now in self._ask_all(self._bot.deadline(REQUEST_SECONDS)):
+            has = (last.has or ("head",)) if (last := now or robot.last_presence()) else ()
+            robots.append({"name": robot.name, "online": bool(now), "has": has})
+        return respond({"robots": robots, "default": self._settings.default})
+
+    def read(self, request: Request) -> Response:
+        robot = self._robot(request.query.get("robot"))
+        return _state(robot, _ask(robot) if robot.name else None)
+
+    def move(self, request: Request) -> Response:
+        fields = request.json_object()
+        direction, degrees = fields.get("direction"), fields.get("degrees")
+        if not (known := [name for name in SIGNS if name == direction]):
+            raise BadRequestError(f"direction must be one of: {', '.join(SIGNS)}.")
+        if degrees is not None and not (
+            type(degrees) in (int, float) and 0 < degrees <= 2 * MAX_DEGREES
+        ):
+            raise BadRequestError(f"degrees must be a number above 0, up to {2 * MAX_DEGREES}.")
+        if not (robot := self._robot(fields.get("robot"))).name:
+            raise BotError("No robot is connected. Set ROBOT_NAME.", code="not_found", status=404)
+        effect = Effect(uuid.uuid4().hex, is_new=True)
+        return _state(robot, move(robot, effect, towards(known[0], degrees)))
+
+    def check(self, deadline: Deadline) -> str:
+        if not self._settings.names:
+            raise SwitchedOffError("Run `kubifuri robot add NAME`.")
+        try:
+            answers = self._ask_all(deadline)
+        except RobotError as error:
+            raise BotError(
+                "IoT Core or RobotTable could not be used. Check IOT_ENDPOINT."
+            ) from error
+        if silent := [robot.name for robot, presence in answers if not presence]:
+            raise BotError(
+                f"{', '.join(silent)} does not answer. On the Pi, run `journalctl -u 'kubifuri@*'`,"
+                " and check that the name in robot.toml is ROBOT_NAME or in ROBOT_NAMES."
+            )
+        online = {robot.name: presence for robot, presence in answers if presence}
+        if any(abs(each.clock - time.time()) > MAX_CLOCK_ERROR_SECONDS for each in online.values()):
+            raise MoveError("robot_clock")
+        return " ".join(f"{name} is online, at {each.pose}." for name, each in online.items())
+
+    def _robot(self, name: object) -> Robot:
+        if name is not None and name not in (names := self._settings.names):
+            message = f"robot must be one of: {', '.join(names) or '(there is none)'}."
+            raise BotError(message, code="not_found", status=404)
+        deadline = self._bot.deadline(REQUEST_SECONDS)
+        return Robot(self._settings, str(name or self._settings.default), deadline)
+
+    def _ask_all(self, deadline: Deadline) -> list[tuple[Robot, Report | None]]:
+        robots = [Robot(self._settings, name, deadline) for name in self._settings.names]
+        with ThreadPoolExecutor(ASKED_AT_ONCE) as pool:
+            return list(zip(robots, pool.map(_ask, robots), strict=True))
+
+
+def _ask(robot: Robot) -> Report | None:
+    try:
+        return robot.ping()
+    except RobotError as error:
+        if error.code != "robot_offline":
+            raise
+        return None
+
+
+def _state(robot: Robot, report: Report | None) -> Response:
+    pan, tilt = (report.pan, report.tilt) if report else (None, None)
+    return respond({"name": robot.name, "online": bool(report), "pan": pan, "tilt": tilt})

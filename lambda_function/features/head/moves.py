@@ -1,4 +1,4 @@
-"""Movements: making one, and how those of a turn went."""
+"""Movements: making one, and what is said of it to the model and to the person."""
 
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -7,10 +7,11 @@ from typing import Literal
 from device.protocol import MAX_DEGREES, Kind, Pose, Report
 from lambda_function.core.change import Effect
 from lambda_function.core.errors import ExplainedError, NotStartedError, ToolError
-from lambda_function.core.turn import Slots
+from lambda_function.core.reply import Step
+from lambda_function.core.turn import Arguments, Example, Slots, Turn
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
-from lambda_function.services.robot import Robot, RobotError
+from lambda_function.robot.client import Robot, RobotError
 
 Direction = Literal[
     "right",
@@ -38,6 +39,29 @@ SIGNS: dict[Direction, tuple[int, int]] = {
     "lower left": (1, 1),
     "center": (0, 0),
 }
+
+BUILT_IN_GESTURES = ("nod", "shake", "look_around")
+SEVERAL = "You have several bodies: {names}. Leave `robot` out unless the user names one."
+NOT_YOURS = "Only your owners may move your head, and this person is not one."
+NO_HEAD = "No robot is connected now, so you cannot move."
+HEARD = (
+    "You are talking aloud. The user's words come from speech recognition, and may be misheard. "
+    "Answer in one to three short sentences, with no lists, code or links."
+)
+EXAMPLES = (
+    Example(
+        "Turn to the left.",
+        [Step("look", {"direction": "left"}, "The head is at pan 90, tilt 0, facing left.", True)],
+        "I turned my head to the left.",
+    ),
+    Example(
+        "Face the floor.",
+        [Step("look", {"direction": "down"}, "The head is at pan 0, tilt 90, facing down.", True)],
+        "I turned my head down.",
+    ),
+)
+
+A_LITTLE = 20
 
 
 class MoveError(ToolError, ExplainedError):
@@ -125,3 +149,91 @@ def towards(direction: Direction, degrees: float | None = None) -> Movement:
     if degrees and direction != "center":
         return Movement(Kind.NUDGE, Pose(pan * degrees or 0, tilt * degrees or 0))
     return Movement(Kind.MOVE, Pose(pan * MAX_DEGREES, tilt * MAX_DEGREES))
+
+
+def model_text(movement: Movement, report: Report) -> str:
+    """Tell the model where the head is, in words too, since models misread the signs."""
+    pose = report.pose
+    if movement.gesture:
+        return f"Done: {movement.gesture}. The head is back at {pose}."
+    is_cut_short = report.detail and not _is_all_the_way(movement)
+    return f"The head is at {pose}, facing {direction_of(pose)}." + (
+        f" It {report.detail}." if is_cut_short else ""
+    )
+
+
+def user_text(turn: Turn, movement: Movement, report: Report) -> str:
+    """Tell the person how a movement went."""
+    if movement.gesture in BUILT_IN_GESTURES:
+        return turn.say(movement.gesture)
+    if movement.gesture:
+        return turn.say("done")
+    if movement.has_a_fixed_end:
+        return turn.say("looking", way=_way(turn, direction_of(report.pose)))
+    way = _way(turn, direction_of(angles := movement.angles))
+    degrees = f"{max(abs(angles.pan), abs(angles.tilt)):g}"
+    return turn.say("at_limit" if report.detail else "turned", way=way, degrees=degrees)
+
+
+def failure(turn: Turn) -> str:
+    """Say why the last call moved nothing, or may not have."""
+    if (moves := turn.state(Moves)) and not isinstance(outcome := moves[-1][1], Report):
+        return outcome.sentence(turn.language)
+    return turn.say("head_not_moved")
+
+
+def _way(turn: Turn, direction: Direction) -> str:
+    return turn.say(f"way_{direction.replace(' ', '_')}")
+
+
+def _is_all_the_way(movement: Movement) -> bool:
+    return movement.kind is Kind.NUDGE and movement.has_a_fixed_end
+
+
+def corrected(turn: Turn, head_tools: set[str], reply: str) -> str:
+    """Put a reply right after a failed movement, since a model may still say "Done" then."""
+    outcomes = [outcome for _, outcome in turn.state(Moves)]
+    calls = [step for step in turn.steps if step.tool in head_tools]
+    reports = [outcome for outcome in outcomes if isinstance(outcome, Report)]
+    if failures := [outcome for outcome in outcomes if not isinstance(outcome, Report)]:
+        sentence = failures[-1].sentence(turn.language)
+        if not reports and calls == turn.steps:
+            return sentence
+    elif not calls or calls[-1].ok:
+        return reply
+    elif reports:  # The last call never reached the robot.
+        sentence = turn.say("head_no_further", pan=reports[-1].pan, tilt=reports[-1].tilt)
+    else:
+        sentence = turn.say("head_not_moved")
+    return reply if sentence in reply else f"{reply}\n\n{sentence}".strip()
+
+
+def for_looking(turn: Turn, args: Arguments) -> Arguments:
+    """Take the way from the message if it names just one, and the degrees only if it has them."""
+    degrees, way = args.get("degrees"), {"direction": args.get("direction")}
+    way |= {"robot": args["robot"]} if args.get("robot") else {}
+    if way["direction"] != "center" and (named := _way_said(turn)):
+        way["direction"] = named
+    if isinstance(degrees, int | float) and degrees and turn.was_said(f"{abs(degrees):g}"):
+        return way | {"degrees": abs(degrees)}
+    return way | {"degrees": A_LITTLE} if _find("a_little", turn) else way
+
+
+def angles(turn: Turn) -> Arguments:
+    said = {axis: _find(axis, turn).replace("−", "-") for axis in ("pan", "tilt")}
+    return {axis: int(number) for axis, number in said.items() if number}
+
+
+def _way_said(turn: Turn) -> str:
+    match [name for name in ("up", "down", "left", "right") if _find(name, turn)]:
+        case [only]:
+            return only
+        case ["up" | "down" as height, "left" | "right" as side]:
+            return f"{'upper' if height == 'up' else 'lower'} {side}"
+    return ""
+
+
+def _find(pattern: str, turn: Turn) -> str:
+    from lambda_function.language.templates import find
+
+    return find(pattern, turn.message.text, turn.language)

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lambda_function.core.bot import Bot
-from lambda_function.core.buttons import Button, button
-from lambda_function.core.commands import NO, YES, Command
 from lambda_function.core.errors import BotError
-from lambda_function.core.feature import Feature
+from lambda_function.core.feature import NO, YES, Command, Feature
 from lambda_function.core.message import CONSOLE, Sender
+from lambda_function.core.reply import Button, button
 from lambda_function.core.text import as_code, digest
 from lambda_function.core.turn import Turn
 from lambda_function.features.link.store import LinkRequest, Requests

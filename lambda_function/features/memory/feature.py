@@ -9,13 +9,12 @@ from annotated_types import Len
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action
-from lambda_function.core.commands import REMOVE, Command
-from lambda_function.core.feature import Feature, View
+from lambda_function.core.feature import REMOVE, Command, Feature, View
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Message
 from lambda_function.core.text import as_code, to_json
 from lambda_function.core.turn import Arguments, Hints, Tool, Turn
-from lambda_function.features.memory import indexing, matching
+from lambda_function.features.memory import jobs, matching
 from lambda_function.features.memory.store import MAX_CHARACTERS, PAST, PRESENT, Fact, Facts
 from lambda_function.language.text_files import expand
 from lambda_function.models import ModelSettings
@@ -93,7 +92,7 @@ class Memory(Feature):
         notes, known = [], self._facts.visible(turn.message)
         facts = list(dict.fromkeys(fact.text for fact in known))
         if len(facts) > matching.MOST_LISTED:
-            from lambda_function.features.memory.choosing import that_bear_on
+            from lambda_function.features.memory.matching import that_bear_on
 
             facts = that_bear_on(" ".join([text, *turn.said_before[:1]]), facts, turn, self._models)
         if facts:
@@ -124,12 +123,12 @@ class Memory(Feature):
         return {"facts": partial(self._remove, PRESENT), "past_facts": partial(self._remove, PAST)}
 
     def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
-        return {indexing.KIND: partial(indexing.run, self.bot, self.storage)}
+        return {jobs.KIND: partial(jobs.run, self.bot, self.storage)}
 
     def stored(self, message: Message, *, by_model: bool, has_archived: bool) -> None:
         """A reflex asks for no vectors: it stays quick, and starts no model's download."""
         if has_archived or (by_model and embedding_model(self._models)):
-            indexing.ask_for(self.storage, message)
+            jobs.ask_for(self.storage, message)
 
     def erase(self, erasure: Erasure) -> None:
         from lambda_function.features.memory import index  # It loads numpy.

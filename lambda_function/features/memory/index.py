@@ -1,26 +1,113 @@
-"""A session's index: segments in the bucket, and one record that lists them.
+"""A session's index: its messages as passages, in segments that one record lists.
 
 The record is written only if nothing was erased since the log was read. A segment that it does not
 list is never read, and the next writer deletes it.
 """
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
 from itertools import islice
+from zoneinfo import ZoneInfo
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
+from lambda_function.core.entries import QUOTED, Entry
 from lambda_function.core.errors import StorageError
 from lambda_function.core.message import Erasure
-from lambda_function.core.text import digest
-from lambda_function.features.memory.passages import segment_of
+from lambda_function.core.text import digest, pieces, well_formed
 from lambda_function.features.memory.store import LISTINGS, Listing
 from lambda_function.services.dynamodb import ConditionFailedError, transact
-from lambda_function.storage import segments
+from lambda_function.storage import search_index
 from lambda_function.storage.collection import ATTEMPTS, Storage
-from lambda_function.storage.segments import Segment
+from lambda_function.storage.search_index import PASSAGE_BYTES, Passage, Segment
 from lambda_function.storage.sessions import Session, Window
 
+# An answer seldom repeats the words of its question, and a subject lasts for some turns.
+REACH = (0.5, 0.25, *[0.05] * 8)
+LINE_CHARACTERS = 5  # Beside the text and its speaker: a colon, a line's end, and a gap's mark.
+ELSEWHERE = ", in another chat"
+
 SEGMENT_MESSAGES = 2_000
+
+
+@dataclass(frozen=True)
+class Found:
+    chat: int  # 0 is the chat that asks.
+    order: int  # Among that chat's passages.
+    passage: Passage
+
+
+def segment_of(
+    log: Iterable[tuple[int, Entry]], timezone: str, origin: Sequence[str] = ("", "")
+) -> Segment:
+    """Index what people and the bot said, but no tool's result. A reply has its turn's origin."""
+    found = []
+    for position, entry in log:
+        if entry.type == "human":
+            origin = (entry.metadata.author, entry.metadata.message_id)
+        if entry.type not in ("human", "ai", "chat"):
+            continue
+        named = entry.metadata.speaker or entry.data.get("name")
+        speaker = str(named or ("you" if entry.type == "ai" else "user"))
+        texts = [(entry.own_text, [origin])]
+        for block in entry.quotes:
+            quoted = (block[QUOTED].get("author", ""), block[QUOTED].get("message_id", ""))
+            texts.append((str(block["text"]), [origin, quoted] if any(quoted) else [origin]))
+        times = entry.at, _said_at(entry)
+        found += [
+            Passage(piece, speaker, position, *times, origins)
+            for text, origins in texts
+            for piece in pieces(well_formed(text), PASSAGE_BYTES)
+        ]
+    return Segment.of(found, (_label(each, timezone) for each in found))
+
+
+def laid_out(best_first: list[Found], characters: int, timezone: str) -> tuple[str, set[int]]:
+    """Return those that fit, in their order and under their dates, and the chats they are from."""
+    chosen, headings = list[Found](), set[str]()
+    for each in best_first:
+        heading, passage = _heading(each, timezone), each.passage
+        cost = len(passage.text) + len(passage.label) + LINE_CHARACTERS
+        cost += 0 if f"{each.chat}{heading}" in headings else len(heading) + 1
+        if cost <= characters or not chosen:
+            characters -= cost
+            chosen.append(each)
+            headings.add(f"{each.chat}{heading}")
+    lines, before = [], None
+    for each in sorted(chosen, key=lambda each: (-each.chat, each.order)):
+        heading = _heading(each, timezone)
+        if not before or (before.chat, _heading(before, timezone)) != (each.chat, heading):
+            lines.append(heading)
+        elif each.order > before.order + 1:
+            lines.append("…")
+        lines.append(f"{each.passage.label}: {each.passage.text}")
+        before = each
+    return "\n".join(lines), {each.chat for each in chosen}
+
+
+def _heading(found: Found, timezone: str) -> str:
+    return f"[{_day(found.passage, timezone) or 'undated'}{ELSEWHERE if found.chat else ''}]"
+
+
+def _label(passage: Passage, timezone: str) -> str:
+    """Return the words by which a query can name its speaker or its month."""
+    speaker = "" if passage.label in ("you", "user") else passage.label
+    day = _day(passage, timezone)
+    return f"{speaker} {day.day} {day:%B %Y}" if day else speaker
+
+
+def _day(passage: Passage, timezone: str) -> date | None:
+    at = passage.said_at
+    return datetime.fromtimestamp(at, ZoneInfo(timezone)).date() if at > 0 else None
+
+
+def _said_at(entry: Entry) -> int:
+    try:
+        said = datetime.fromisoformat(str(entry.metadata.time))
+        return int(said.timestamp()) if said.year < 9000 else 0
+    except (ValueError, OverflowError):
+        return int(entry.at)
 
 
 class Index:
@@ -33,7 +120,7 @@ class Index:
         self._listing = self._listings.get() or Listing()
         self.window: Window = self._session.window()
         is_ours = self._listing.epoch == self.window.epoch and self._listing.end <= self._length
-        loaded = segments.load_all(self._bucket, self._listing.keys if is_ours else [])
+        loaded = search_index.load_all(self._bucket, self._listing.keys if is_ours else [])
         self.segments = [each for each in loaded if each] if all(loaded) else []
         self.end = self._listing.end if self.segments else 0
 
@@ -53,7 +140,7 @@ class Index:
             self.segments.append(new)
             self.end = end
 
-    def keep_only(self, is_kept: Callable[[segments.Passage], bool]) -> None:
+    def keep_only(self, is_kept: Callable[[search_index.Passage], bool]) -> None:
         self.segments = [each.only([*map(is_kept, each.passages)]) for each in self.segments]
 
     def erase(self, erasure: Erasure) -> bool:
@@ -77,7 +164,7 @@ class Index:
         stale = set(self._bucket.times(f"{self._folder}/"))
         if is_same and not stale:
             return True
-        self.segments = [segments.save(self._bucket, self._folder, each) for each in wanted]
+        self.segments = [search_index.save(self._bucket, self._folder, each) for each in wanted]
         keys = [each.key for each in self.segments]
         listing = Listing(self.window.epoch, end, keys, uuid.uuid4().hex)
         same = "#token = :token" if before.token else "attribute_not_exists(#pk)"
@@ -88,10 +175,10 @@ class Index:
         try:
             transact(writes)
         except ConditionFailedError:
-            segments.delete(self._bucket, {*keys} - {*before.keys})
+            search_index.delete(self._bucket, {*keys} - {*before.keys})
             return False
         self._listing = listing
-        segments.delete(self._bucket, stale - {*keys})
+        search_index.delete(self._bucket, stale - {*keys})
         return True
 
     @property

@@ -1,10 +1,15 @@
-"""Decides which fact some words name, and which a new one replaces. In doubt, it is none."""
+"""Decides which fact some words name, which a new one replaces, and which a model is shown."""
 
 import re
 import unicodedata
 
+from lambda_function.core.errors import BotError
+from lambda_function.core.turn import Turn
 from lambda_function.language.ranking import scores
 from lambda_function.language.text_files import expand
+from lambda_function.models import ModelSettings
+from lambda_function.models.embeddings import Embedder
+from lambda_function.services.telemetry import log_failure
 
 SPEAKER = "(?i)^<speaker>"
 LABEL = r"([^:]{1,40}?)\s*:(?!\d\d|//)"
@@ -21,6 +26,9 @@ LABEL_WORDS = 3
 ESSENTIAL = "<essential>"
 WEIGHTY = "(?i)<weighty>"
 MOST_LISTED = 50  # Up to so many, all are shown, so a prompt stays the same and is cached.
+
+ALWAYS, NEWEST, BY_WORDS, BY_MEANING = 12, 5, 10, 10
+EMBEDDING_SECONDS = 2
 
 
 def always_matters(fact: str) -> bool:
@@ -87,3 +95,21 @@ def _words(text: str) -> str:
     """Return the words with a space on each side, and without the s of "likes" or "cats"."""
     words = re.findall(WORD, _plain(text).casefold())
     return "".join(f" {w.removesuffix('s') if len(w) > 3 and w != 'news' else w} " for w in words)
+
+
+def that_bear_on(text: str, facts: list[str], turn: Turn, settings: ModelSettings) -> list[str]:
+    """Keep the order, which is the oldest first."""
+    chosen = {*[each for each in facts if always_matters(each)][-ALWAYS:], *facts[-NEWEST:]}
+    chosen |= _top(scores(text, facts), facts, BY_WORDS)
+    embedder = Embedder(settings, turn.deadline.capped(EMBEDDING_SECONDS))
+    try:
+        if embedder.model and text.strip():
+            chosen |= _top(embedder.similarities(text, facts), facts, BY_MEANING)
+    except BotError as error:
+        log_failure("facts chosen by words", error)
+    return [each for each in facts if each in chosen]
+
+
+def _top(found: list[float], facts: list[str], count: int) -> set[str]:
+    ranked = sorted(zip(found, facts, strict=True), reverse=True)
+    return {fact for score, fact in ranked[:count] if score > 0}

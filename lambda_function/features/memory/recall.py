@@ -9,20 +9,27 @@ import numpy as np
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.entries import WINDOW_MESSAGES
+from lambda_function.core.message import Message
 from lambda_function.core.turn import Turn
-from lambda_function.features.memory import indexing
-from lambda_function.features.memory.chats import chats_to_search
-from lambda_function.features.memory.index import Index
-from lambda_function.features.memory.passages import REACH, Found, laid_out
+from lambda_function.features.memory import jobs
+from lambda_function.features.memory.index import REACH, Found, Index, laid_out
 from lambda_function.features.memory.store import FORGOTTEN, Forgotten
 from lambda_function.models.meaning import query_for
 from lambda_function.storage.collection import DAY_SECONDS, Storage
-from lambda_function.storage.searching import ranked, without_common_names
-from lambda_function.storage.segments import Array, Passage, Segment
+from lambda_function.storage.people import Visits
+from lambda_function.storage.search_index import (
+    Array,
+    Passage,
+    Segment,
+    ranked,
+    without_common_names,
+)
 from lambda_function.storage.traces import note_quoted
 
 AT_ONCE = 16
 MOST_JOBS = 20  # That one search asks for.
+
+MOST_CHATS = 200
 
 
 def recall(bot: Bot, storage: Storage, turn: Turn, words: str, characters: int) -> str:
@@ -38,7 +45,7 @@ def recall(bot: Bot, storage: Storage, turn: Turn, words: str, characters: int) 
     )
     behind = (n for n, each in zip(names, indexes, strict=True) if _is_behind(each, query.model))
     for _, name in zip(range(MOST_JOBS), behind, strict=False):
-        indexing.ask_for(storage, message, name)
+        jobs.ask_for(storage, message, name)
 
     chats = [chat for chat, its in enumerate(of_chats) for _ in its]
     starts = [0, *accumulate(len(each.passages) for each in every)]
@@ -88,3 +95,24 @@ def _is_fresh(segment: Segment, storage: Storage) -> Array:
     days = storage.settings.retention_days
     since = time.time() - days * DAY_SECONDS if days else -1
     return np.asarray((segment.stored_at > since) | (segment.stored_at == 0))
+
+
+def chats_to_search(bot: Bot, storage: Storage, message: Message) -> dict[str, bool]:
+    """Return the newest first, each with whether all of it may be read, or only the own turns.
+
+    Where others read or hear the answer, nothing comes in from outside that room.
+    """
+    chat, person, visits = message.chat, message.person, Visits(storage)
+    found = dict.fromkeys([chat.room, *bot.channels[chat.channel].threads(chat.room)[::-1]], True)
+    is_in_public = chat.is_group or chat.is_spoken
+    if not is_in_public and (chat.has_accounts or not visits.has_company(message)):
+        private = [each.session_id for each in person.linked]
+        elsewhere = [
+            *private,
+            *visits.groups(person.ids),
+            *(name for each in private for name in bot.channel_of(each).threads(each)[::-1]),
+            *(name for each in person.ids for name in visits.api_sessions(each)),
+        ]
+        found |= {name: False for name in elsewhere if name not in found}
+    found.pop(chat.session_id, None)
+    return dict(list(found.items())[:MOST_CHATS])

@@ -6,7 +6,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from lambda_function.core.bot import Bot
-from lambda_function.core.deadline import JOB_SECONDS, SAVING_SECONDS
+from lambda_function.core.clock import JOB_SECONDS, SAVING_SECONDS
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import View
 from lambda_function.core.message import Message

@@ -1,21 +1,33 @@
-"""The `read_page` tool."""
+"""The `read_page` tool. It reads only addresses that were given: a made-up one could leak text."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated
+from urllib.parse import unquote
 
 from annotated_types import MaxLen
 
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature
+from lambda_function.core.html_text import text_of_html
+from lambda_function.core.message import OWN_WORDS
 from lambda_function.core.turn import Arguments, Hints, Tool, Turn
-from lambda_function.features.pages.addresses import as_given
-from lambda_function.language.links import links_in
+from lambda_function.language.grammar import HOST, MAX_CHARACTERS, links_in
+from lambda_function.services.http import HttpReply
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.sessions import Session
 
 RECENT_MESSAGES = 10
 HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; kubifuri)",
     "Accept": "text/html, text/*;q=0.9, */*;q=0.1",
 }
+
+START = rf"(?ai)https?://|{HOST}[a-z]{{2,}}"
+END = r"(?a)(?!/|[./?&=:%~+#-]*\w)"  # Japanese and Chinese put no space after an address.
+RESULT_LINK = r"(?m)^\[\d+\] (?:.*\n)?(https?://\S+)$"
+
+READ_BYTES = 1_500_000  # The parser takes about a second for so much.
 
 
 class Pages(Feature):
@@ -40,7 +52,6 @@ class Pages(Feature):
 
     def read_page(self, turn: Turn, url: Annotated[str, MaxLen(2_000)]) -> str:
         """Read a web page. Give its address exactly as the user or a search result gave it."""
-        from lambda_function.features.pages.reading import text_of_page
         from lambda_function.services.http import HttpRequest, Web
 
         if not (url := as_given(url, turn, self.storage)):
@@ -67,3 +78,59 @@ def _known(turn: Turn) -> Arguments:
 
 
 FEATURE = Pages
+
+
+def as_given(url: str, turn: Turn, storage: Storage) -> str:
+    """Return the address in the spelling of whoever gave it, or "" if nobody has."""
+    return next(filter(None, (spelled_in(text, url) for text in _given(turn, storage))), "")
+
+
+def spelled_in(text: str, url: str) -> str:
+    wanted = _bare(url)
+    for start in re.finditer(START, text):
+        run = text[start.start() : start.start() + MAX_CHARACTERS].split()[0]
+        if wanted and _bare(run).startswith(wanted):
+            links = (run[: end.start()] for end in re.finditer(END, run))
+            link = next((each for each in links if _bare(each).startswith(wanted)), "")
+            if _bare(link) == wanted:
+                return link if re.match("(?i)https?://", link) else f"https://{link}"
+    return ""
+
+
+def _bare(url: str) -> str:
+    return unquote(re.sub("(?i)^https?://", "", url.strip().partition("#")[0]).rstrip("/"))
+
+
+def _given(turn: Turn, storage: Storage) -> Iterator[str]:
+    """Yield the newest first. A routine's text and the bot's own words are a model's."""
+    if not turn.message.scheduled:
+        yield from (
+            turn.message.text,
+            *(q.text for q in turn.message.quotes if q.source != OWN_WORDS),
+        )
+    for step in (*turn.steps, *turn.earlier_steps):
+        yield from re.findall(RESULT_LINK, step.result) if step.tool == "search" and step.ok else ()
+    session = Session(storage, turn.message.chat.session_id)
+    window = session.window()
+    for entries in (window.entries, session.log(window)):
+        for entry in entries:
+            if entry.type == "human" and not entry.metadata.scheduled:
+                quoted = (str(each["text"]) for each in entry.quotes)
+                yield entry.own_text
+                yield from (each for each in quoted if not each.startswith(f"[{OWN_WORDS}]"))
+            elif entry.data.get("name") == "search" and entry.data.get("status") != "error":
+                yield from re.findall(RESULT_LINK, entry.text)
+
+
+def text_of_page(reply: HttpReply) -> str:
+    kind = reply.headers.get("content-type", "text/html").lower()
+    if "html" in kind:
+        charset = re.search(r"charset=\W?([\w-]+)", kind)
+        text = text_of_html(reply.body[:READ_BYTES], charset[1] if charset else None)
+    elif re.search("^text/|json|xml", kind):
+        text = reply.text.strip()
+    else:
+        raise ToolError(f"The address has {kind.partition(';')[0][:60]}, which is not a page.")
+    if not text:
+        raise ToolError("The page has no text. It may need a browser, or a sign-in.")
+    return text

@@ -1,7 +1,6 @@
 """`/whoami`, `/usage` and `/memory`."""
 
-from lambda_function.core.commands import Command
-from lambda_function.core.feature import Feature
+from lambda_function.core.feature import Command, Feature
 from lambda_function.core.turn import Turn
 from lambda_function.language.phrases import say
 from lambda_function.storage.sessions import Session

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from lambda_function.core import parsers
 from lambda_function.core.bot import Bot
-from lambda_function.core.commands import Command, plain
-from lambda_function.core.feature import Feature
+from lambda_function.core.feature import Command, Feature, plain
 from lambda_function.core.text import as_code, fenced
 from lambda_function.core.turn import Turn
 from lambda_function.models import ModelSettings

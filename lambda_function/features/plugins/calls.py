@@ -9,7 +9,7 @@ from urllib.parse import quote
 from urllib3 import encode_multipart_formdata
 
 from lambda_function.core.change import Change
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import ToolError, UnreachableError
 from lambda_function.core.text import digest, to_json, well_formed
 from lambda_function.core.turn import Turn

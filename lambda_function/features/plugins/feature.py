@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from lambda_function.core.bot import Bot
+from lambda_function.core.clock import REQUEST_SECONDS, Deadline
 from lambda_function.core.component import Check, Route, SwitchedOffError
-from lambda_function.core.deadline import REQUEST_SECONDS, Deadline
 from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature
 from lambda_function.core.gateway import Request, Response, respond
@@ -55,10 +55,10 @@ class Plugins(Feature):
         ]
 
     def _refresh(self, job: Job, attempt: Attempt) -> None:
-        from lambda_function.features.plugins import cache, plugin
+        from lambda_function.features.plugins import plugin, registry
 
         remote = [each for each in plugin.entries(self.storage) if not each.source.is_file]
-        cache.refresh(remote, self.bot.time_left(cache.START_SECONDS + 1))
+        registry.refresh(remote, self.bot.time_left(registry.START_SECONDS + 1))
 
     def _read(self, _: Request) -> Response:
         found = self._report(self.bot.deadline(REQUEST_SECONDS))

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from mcp import Client, MCPError, types
 
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import BotError, ToolError
 from lambda_function.core.records import decode, encode
 from lambda_function.core.text import digest, to_json

@@ -11,7 +11,7 @@ from urllib.parse import urljoin, urlsplit
 import yaml
 
 from device.text import decode
-from lambda_function.core.deadline import Deadline
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import MALFORMED, BadRequestError, ToolError
 from lambda_function.core.settings import Settings
 from lambda_function.core.text import MAX_JSON_DEPTH, from_json
@@ -205,7 +205,10 @@ class _Reader:
         for name in re.findall(r"{([^{}]+)}", path):
             declared.setdefault(("path", name), {"name": name, "in": "path"})
         media_type, body, needs_body = self._body(node, list(declared.values()))
-        properties, required = ({"body": body} if media_type else {}), ["body"] * needs_body
+        properties, required = (
+            ({"body": body} if media_type else {}),
+            (["body"] if needs_body else []),
+        )
         parameters = []
         for (place, name), raw in declared.items():
             if not _is_for_the_model(place, name, key_place):

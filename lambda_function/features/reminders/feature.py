@@ -16,11 +16,10 @@ from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Hints, Slots, Tool, Turn
-from lambda_function.features.reminders import finding, grounding, quota, reflexes, times, wording
+from lambda_function.features.reminders import firing, requests, times, wording
 from lambda_function.features.reminders.firing import count_down, fire
-from lambda_function.features.reminders.overview import outline
 from lambda_function.features.reminders.store import Reminder, ReminderStore
-from lambda_function.features.reminders.wording import describe
+from lambda_function.features.reminders.wording import describe, outline
 from lambda_function.language import spoken
 from lambda_function.language.when import When, is_mentioned, read
 from lambda_function.storage.usage import BudgetError, Budgets
@@ -47,7 +46,7 @@ class Reminders(Feature):
                 action=self._setting,
                 proves=("set_reminder", "have_reminder"),
                 hints=Hints(
-                    preset_args=grounding.known_for_setting, check_args=grounding.for_setting
+                    preset_args=requests.known_for_setting, check_args=requests.for_setting
                 ),
                 choices=lambda: {"channel": self._other_channels(turn)},
             ),
@@ -59,7 +58,7 @@ class Reminders(Feature):
                 action=self._cancelling,
                 proves=("cancel_reminder", "have_reminder"),
                 hints=Hints(
-                    preset_args=grounding.known_for_cancelling, check_args=grounding.for_cancelling
+                    preset_args=requests.known_for_cancelling, check_args=requests.for_cancelling
                 ),
             ),
         ]
@@ -106,11 +105,11 @@ class Reminders(Feature):
         def cancel(_: object) -> ToolResult:
             known = self._of_a_kind(turn, kind)
             turn.has_foreign_words |= any(each.is_copied for each in known)
-            if not (found := finding.meant(id, known)):
+            if not (found := requests.meant(id, known)):
                 why = "\n".join(["The user has no such reminder.", *map(describe, known)])
                 key = "not_found" if known else f"no_{kind or 'reminder'}"
                 raise RefusedError(why, turn.say(key))
-            if finding.is_unclear(id, found):
+            if requests.is_unclear(id, found):
                 why = "\n".join(["Several fit. Ask the user which.", *map(describe, found)])
                 # "Both" must not reach beyond those that were shown.
                 about = "which" if len(found) == len(known) else ""
@@ -126,7 +125,7 @@ class Reminders(Feature):
         def where_allowed(reflex: Reflex, turn: Turn, slots: Slots) -> str | None:
             return reflex(turn, slots) if self.tools(turn)[0].is_for(turn.message) else None
 
-        handlers = (reflexes.set_reminder, reflexes.list_reminders, reflexes.cancel_reminder)
+        handlers = (requests.set_reminder, requests.list_reminders, requests.cancel_reminder)
         return {handler.__name__: partial(where_allowed, handler) for handler in handlers}
 
     def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
@@ -196,15 +195,15 @@ class Reminders(Feature):
 
     def _cancelling(self, turn: Turn, id: str, kind: Kind | None) -> Action | None:
         known = self._store.visible(turn.message)
-        found = finding.meant(id, [each for each in known if kind in (None, each.kind)])
-        if not found or finding.is_unclear(id, found):
+        found = requests.meant(id, [each for each in known if kind in (None, each.kind)])
+        if not found or requests.is_unclear(id, found):
             return None
-        is_all = id.strip().lower() == finding.ALL
+        is_all = id.strip().lower() == requests.ALL
         what = "; ".join(wording.in_short(turn, each) for each in found)
         return Action(
             turn.say("action_cancel", what=what),
             removes="\n".join(f"{each.id} {each.text}" for each in found),
-            always_asks=is_all or found[0] not in finding.named_by(turn, known),
+            always_asks=is_all or found[0] not in requests.named_by(turn, known),
         )
 
     def _in_view(self, view: View) -> list[Reminder]:
@@ -214,7 +213,7 @@ class Reminders(Feature):
     def _check_the_quota(self, turn: Turn, reminder: Reminder) -> None:
         """A limit that was applied only when it is due would break the promise to ring."""
         channel = self.bot.channel_of(reminder.destination)
-        quota.check(turn, reminder, channel, self._store)
+        firing.check(turn, reminder, channel, self._store)
         if turn.person.is_guest and channel.rations_pushes:
             try:
                 Budgets(self.storage).pushes(turn.person).reserve()

@@ -1,7 +1,7 @@
 """The functions that an owner has put on a robot, as tools."""
 
-from lambda_function.core.robots import RobotSettings
 from lambda_function.core.settings import Settings
+from lambda_function.robot.settings import RobotSettings
 
 
 def is_on(settings: Settings) -> bool:

@@ -10,11 +10,11 @@ from lambda_function.core.bot import Bot
 from lambda_function.core.change import Change, Effect
 from lambda_function.core.errors import MALFORMED, BadRequestError, NotStartedError, ToolError
 from lambda_function.core.feature import Feature
-from lambda_function.core.robots import RobotSettings
 from lambda_function.core.schemas import free_name
 from lambda_function.core.text import from_json
 from lambda_function.core.turn import NO_RESULT, Tool, Turn
-from lambda_function.services.robot import Robot, RobotError
+from lambda_function.robot.client import Robot, RobotError
+from lambda_function.robot.settings import RobotSettings
 
 WAIT_SECONDS = 20
 MAX_ARGUMENT_BYTES = MAX_PAYLOAD_BYTES - 400  # The rest of the command.

@@ -5,13 +5,13 @@ from typing import Annotated
 from annotated_types import MinLen
 
 from lambda_function.core.bot import Bot
+from lambda_function.core.clock import Deadline
 from lambda_function.core.component import Check, SwitchedOffError
-from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature
 from lambda_function.core.reply import Step
 from lambda_function.core.turn import Example, Hints, Tool, Turn
-from lambda_function.features.search import SearchSettings, results
+from lambda_function.features.search import SearchSettings, serpapi
 from lambda_function.storage.usage import Budgets
 
 EXAMPLE = Example(
@@ -50,11 +50,10 @@ class Search(Feature):
 
     def search(self, turn: Turn, query: Annotated[str, MinLen(1)]) -> str:
         """Search the web for news, people and facts. Write the query in the user's language."""
-        from lambda_function.features.search import serpapi
 
         with self._budgets.searches(turn.person).spending():
             found = serpapi.search(query, turn.language, self._settings, turn.deadline)
-        return results.as_text(found)
+        return serpapi.as_text(found)
 
     def checks(self) -> dict[str, Check]:
         return {"search": self._check}
@@ -63,7 +62,6 @@ class Search(Feature):
         return [("search", "SERPAPI_API_KEY", self._is_on)]
 
     def _check(self, deadline: Deadline) -> str:
-        from lambda_function.features.search import serpapi
 
         if not self._is_on:
             raise SwitchedOffError("Set SERPAPI_API_KEY.")

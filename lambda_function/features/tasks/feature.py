@@ -7,20 +7,19 @@ from typing import Annotated, Any
 from annotated_types import MinLen
 
 from lambda_function.core.change import Approval
-from lambda_function.core.commands import Command
 from lambda_function.core.errors import ToolError
-from lambda_function.core.feature import Feature, View
+from lambda_function.core.feature import Command, Feature, View
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt
 from lambda_function.core.records import pick
 from lambda_function.core.reply import Step
 from lambda_function.core.text import cut
 from lambda_function.core.turn import Example, Hints, Tool, Turn
+from lambda_function.features.tasks.runner import Completion
 from lambda_function.features.tasks.store import Task, TaskStore, wake
-from lambda_function.features.tasks.turns import Completion
 from lambda_function.language.detection import detect
 from lambda_function.language.phrases import say
-from lambda_function.storage.approvals import Approvals
+from lambda_function.storage.waiting import Approvals
 
 EXAMPLES = tuple(
     Example(
@@ -76,7 +75,7 @@ class Tasks(Feature):
         return self._stop(turn, "") if current and current.is_active else ""
 
     def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
-        from lambda_function.features.tasks.jobs import carry_on  # Only the worker needs it.
+        from lambda_function.features.tasks.runner import carry_on  # Only the worker needs it.
 
         return {"task": partial(carry_on, self.bot, self.storage)}
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from lambda_function.core.bot import Bot
-from lambda_function.core.buttons import Button, button
 from lambda_function.core.message import Chat, Message, Sender
-from lambda_function.core.reply import Step, Usage
+from lambda_function.core.reply import Button, Step, Usage, button
 from lambda_function.core.text import json_bytes
 from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
 from lambda_function.services.queue import Queue

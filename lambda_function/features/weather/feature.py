@@ -1,25 +1,34 @@
 """The weather, now and for a week, where the person asks about or else where they live."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
 from annotated_types import MaxLen
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import ToolResult
+from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import Question, RefusedError, ToolError
 from lambda_function.core.feature import Feature, Reflex
 from lambda_function.core.turn import Arguments, Hints, Slots, Tool, Turn
 from lambda_function.features.weather import WeatherSettings, places, wording
 from lambda_function.features.weather.wording import Forecast, Values
 from lambda_function.language import when
-from lambda_function.language.detection import LANGUAGES
+from lambda_function.language.detection import LANGUAGES, Language
 from lambda_function.language.when import When
+from lambda_function.services.http import fetch
 
 TOWN_POPULATION = 5_000
 MOST_HOMES = 2  # That are looked up, of those that the person has named.
 LOCATION_TURNS = 5  # For so long, a location that was shared is where the person is.
 DEGREES = r"(-?\d{1,2}(?:\.\d+)?), ?(-?\d{1,3}(?:\.\d+)?)"
+
+FORECAST = {
+    "current": "temperature_2m,weather_code,relative_humidity_2m,wind_speed_10m",
+    "daily": "weather_code,temperature_2m_max,temperature_2m_min,precipitation_probability_max",
+    "timezone": "auto",  # The default is GMT, which shifts the days.
+    "forecast_days": 7,
+}
 
 
 class Places(dict[str, Values | None]):
@@ -47,12 +56,11 @@ class Weather(Feature):
 
     def get_weather(self, turn: Turn, place: Annotated[str, MaxLen(100)] = "") -> ToolResult:
         """Get the weather, now and for the coming week. Give place only if the user names one."""
-        from lambda_function.features.weather import open_meteo
 
         found = self._named(turn, place) if place.strip() else self._home(turn)
-        forecast = Forecast.of(open_meteo.forecast(found, self._settings, turn.deadline))
+        forecast = Forecast.of(_fetch_forecast(found, self._settings, turn.deadline))
         name = places.label(found, turn.language) or place
-        user_text = wording.told(turn, name, forecast, _days_asked_for(turn))
+        user_text = wording.user_text(turn, name, forecast, _days_asked_for(turn))
         return ToolResult(wording.for_the_model(found, forecast), user_text)
 
     def reflexes(self) -> dict[str, Reflex]:
@@ -98,10 +106,9 @@ class Weather(Feature):
         raise RefusedError(why, turn.say("weather_where"), Question("place", {}))
 
     def _locate(self, turn: Turn, place: str) -> Values | None:
-        from lambda_function.features.weather import open_meteo
 
         if place not in (known := turn.state(Places)):
-            known[place] = open_meteo.locate(place, turn.language, self._settings, turn.deadline)
+            known[place] = locate(place, turn.language, self._settings, turn.deadline)
         return known[place]
 
 
@@ -136,3 +143,27 @@ def _days_asked_for(turn: Turn) -> When:
 
 
 FEATURE = Weather
+
+
+def locate(
+    place: str, language: Language, settings: WeatherSettings, deadline: Deadline
+) -> dict[str, Any] | None:
+    def search(query: dict[str, Any]) -> list[dict[str, Any]]:
+        url = f"{settings.geocoding_base_url}/v1/search"
+        return list(_get(url, query, deadline).get("results") or [])
+
+    return places.locate(place, language, search)
+
+
+def _fetch_forecast(
+    place: dict[str, Any], settings: WeatherSettings, deadline: Deadline
+) -> dict[str, Any]:
+    query = {"latitude": place["latitude"], "longitude": place["longitude"], **FORECAST}
+    return _get(f"{settings.weather_base_url}/v1/forecast", query, deadline)
+
+
+def _get(url: str, query: dict[str, Any], deadline: Deadline) -> dict[str, Any]:
+    reply = fetch("GET", url, params=query, service="Open-Meteo", deadline=deadline)
+    if reply.status != 200 or not (document := reply.json_object()):
+        raise ToolError(f"Open-Meteo gave no usable answer (HTTP {reply.status}).")
+    return document

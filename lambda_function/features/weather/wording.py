@@ -95,7 +95,7 @@ def for_the_model(place: Values, forecast: Forecast) -> str:
     return "\n".join([f"{', '.join(names)} (local time)", *lines, CREDIT])
 
 
-def told(turn: Turn, place: str, forecast: Forecast, asked: When) -> str:
+def user_text(turn: Turn, place: str, forecast: Forecast, asked: When) -> str:
     today = forecast.now["time"].date() if forecast.now else min(forecast.days)
     wanted = asked.days_meant(today)
     days = {

@@ -1,7 +1,6 @@
 """Tells a person of their own last turn in this chat. Another's may have used an owner's tools."""
 
-from lambda_function.core.commands import Command
-from lambda_function.core.feature import Feature
+from lambda_function.core.feature import Command, Feature
 from lambda_function.core.reply import ModelCall
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn

@@ -5,8 +5,8 @@ from typing import Annotated
 from annotated_types import MinLen
 
 from lambda_function.core.bot import Bot
+from lambda_function.core.clock import Deadline
 from lambda_function.core.component import Check, SwitchedOffError
-from lambda_function.core.deadline import Deadline
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Tool, Turn

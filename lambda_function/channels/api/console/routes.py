@@ -1,28 +1,61 @@
-"""What the console needs beside the API."""
+"""What the console needs beside the API: its page, its list of conversations, and their state."""
 
 import base64
+import contextlib
+import re
+import time
 from functools import partial
+from pathlib import Path
+from typing import Any
 
-from lambda_function.channels.api.console import page
-from lambda_function.channels.api.console.conversations import Conversations
-from lambda_function.channels.api.ids import session_id_of
-from lambda_function.channels.api.overview import view_of
+from lambda_function.channels.api.ids import session_id_of, time_after
+from lambda_function.channels.api.sessions import view_of
+from lambda_function.core import version
 from lambda_function.core.bot import Bot
 from lambda_function.core.component import Route
-from lambda_function.core.errors import BadRequestError, TooLargeError
+from lambda_function.core.entries import PICTURE
+from lambda_function.core.errors import BadRequestError, BotError, SettingsError, TooLargeError
 from lambda_function.core.gateway import Request, Response, identifier, respond
-from lambda_function.core.text import well_formed
+from lambda_function.core.text import digest, well_formed
+from lambda_function.core.turn import SHORT_ID
 from lambda_function.storage.collection import Storage
-from lambda_function.storage.pictures import Pictures
+from lambda_function.storage.media import Pictures
+from lambda_function.storage.sessions import ACTIVITY, Session, Window, scan_sessions
+from lambda_function.storage.turns import running_turns, turn_id
+from lambda_function.storage.waiting import INBOX
 
 MAX_MARKDOWN_CHARACTERS = 100_000
+
+FOLDER = Path(__file__).with_name("static")
+FILE = r"/console/(?:(\w+)/)?([\w-]+\.(?:css|js|svg))"  # With or without the build.
+TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+)
+HEADERS = {
+    "Content-Security-Policy": POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+}
+FOR_GOOD = "public, max-age=31536000, immutable"
+
+TITLE_CHARACTERS = 80
+MOST_CHANGES = 50
+OVERLAP_SECONDS = 10  # A write bears the time at which it began, and may land later.
 
 
 def console_routes(bot: Bot, storage: Storage) -> list[Route]:
     conversations = Conversations(storage)
     return [
-        Route("GET", "/", page.serve, needs_token=False),
-        Route("GET", page.FILE, page.serve, needs_token=False),
+        Route("GET", "/", serve, needs_token=False),
+        Route("GET", FILE, serve, needs_token=False),
         Route("GET", "/console/conversations", conversations.index),
         Route("GET", "/console/changes", conversations.changes),
         Route("GET", "/console/state", conversations.state),
@@ -58,3 +91,85 @@ def _remove(bot: Bot, storage: Storage, request: Request) -> Response:
         raise BadRequestError(f"Name an item, and what it is from: {' or '.join(removers)}.")
     remove(view_of(bot, storage, session_id, in_console=True), item)
     return respond({})
+
+
+def serve(request: Request) -> Response:
+    return response_for(request.path)
+
+
+def response_for(path: str) -> Response:
+    """A file's address names the build, so a browser asks the function for it only once."""
+    build, name = match.groups() if (match := re.fullmatch(FILE, path)) else ("", "index.html")
+    if not (file := FOLDER / name).is_file():
+        raise BotError("There is no such file.", code="not_found", status=404)
+    text = file.read_text(encoding="utf-8")
+    if not match:
+        modules = " ".join(sorted(each.name for each in FOLDER.glob("*.js")))
+        text = text.replace("{build}", version.build()).replace("{modules}", modules)
+    headers = {
+        "Content-Type": f"{TYPES[file.suffix]}; charset=utf-8",
+        "Cache-Control": FOR_GOOD if build == version.build() else "no-cache",
+    }
+    return {"statusCode": 200, "headers": HEADERS | headers, "body": text, "isBase64Encoded": False}
+
+
+class Conversations:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
+    def index(self, request: Request) -> Response:
+        """Give a page of them all. It reads the whole table, so ask for `changes` afterwards."""
+        now, rows = time.time(), []
+        items, cursor = scan_sessions(self._storage, request.query.get("cursor", ""))
+        for session_id, item in items.items():
+            window = Window()
+            with contextlib.suppress(SettingsError):  # Opening it will say what is wrong.
+                window = Window.from_item(item, self._storage)
+            rows.append(_row(Session(self._storage, session_id), window))
+        return respond({"conversations": rows, "cursor": cursor, "now": now})
+
+    def changes(self, request: Request) -> Response:
+        """Give those that have changed `after` a time, and the time to ask with next."""
+        now, rows, gone = time.time(), [], []
+        after, every = time_after(request), ACTIVITY.of(self._storage).items()
+        changed = sorted(
+            ((each["at"], id) for id, each in every if each["at"] > after), reverse=True
+        )
+        for at, session_id in changed[:MOST_CHANGES]:
+            session = Session(self._storage, session_id)
+            window = session.window()
+            if window.entries or window.archived or INBOX.of(self._storage, session_id).all():
+                rows.append(_row(session, window) | {"time": at})
+            else:
+                gone.append(session_id)
+        return respond({"conversations": rows, "gone": gone, "after": now - OVERLAP_SECONDS})
+
+    def state(self, request: Request) -> Response:
+        """Give what runs, a version that changes with the history, and each key's turn."""
+        session_id = session_id_of(request)
+        # In this order, a turn that ends meanwhile is either still running or already stored.
+        running = running_turns(self._storage, session_id)
+        changed_at = (ACTIVITY.of(self._storage).get(session_id) or {}).get("at", 0)
+        window = Session(self._storage, session_id).window()
+        keys = filter(None, request.query.get("keys", "").split(","))
+        return respond(
+            {
+                "running": running,
+                "time": max(changed_at, _time_of(window)),
+                "version": digest(f"{changed_at} {window.revision} {len(window.entries)}"),
+                "erased_at": self._storage.fence.erased_at(session_id),
+                "turns": {key: turn_id(session_id, key)[:SHORT_ID] for key in keys},
+            }
+        )
+
+
+def _row(session: Session, window: Window) -> dict[str, Any]:
+    """The title is the first thing said. It is not stored, so erasing that leaves no copy."""
+    first = next(filter(str.strip, (entry.own_text for entry in session.log(window))), "")
+    title = " ".join(first.replace(PICTURE, "🖼").split())[:TITLE_CHARACTERS]
+    return {"session_id": session.id, "title": title, "time": _time_of(window)}
+
+
+def _time_of(window: Window) -> float:
+    """Return 0 if it is not known, as LangChain's own class writes no times."""
+    return max((entry.at for entry in window.entries), default=0)

@@ -1,0 +1,318 @@
+"""The LangChain agent for one turn, and its middleware for tools, limits, claims and photos."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ModelRequest,
+    ModelResponse,
+    ToolCallRequest,
+)
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+
+from lambda_function.conversation.consent import note_foreign_words
+from lambda_function.conversation.history import SessionHistory
+from lambda_function.conversation.prompt import ASKED, Prompt, Prompts, fold_once
+from lambda_function.conversation.reply_check import (
+    ClaimCheck,
+    ComposedLinks,
+    failure_report,
+    truthful,
+)
+from lambda_function.conversation.toolbox import Hint, added_bytes, shown_tools
+from lambda_function.core.entries import Entry
+from lambda_function.core.feature import Brief, Feature, Proposal
+from lambda_function.core.message import MAX_PICTURES, Photo
+from lambda_function.core.schemas import schema_of
+from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.models.calls import Models
+from lambda_function.models.chat_model import Viewer
+from lambda_function.models.clients import chat_model
+from lambda_function.models.guard import Handler, Middleware, model_middleware
+from lambda_function.models.messages import CARRIED, REQUEST, picture_block
+from lambda_function.models.profiles import Endpoint
+from lambda_function.models.provider_errors import ModelError
+from lambda_function.models.tracing import reporting
+from lambda_function.storage.collection import Storage
+from lambda_function.storage.sessions import Session, Window
+from lambda_function.storage.usage import BudgetError
+
+SHARE_FOR_ADDED_TOOLS = 0.15  # Of a context whose size is known.
+
+MAX_MODEL_CALLS = 8
+MAX_TOOL_CALLS = 12
+
+
+class Agent:
+    """Answers one turn with a model that calls tools natively. Steps and usage gather on the turn.
+
+    The agents in `small_model/` override the methods from `warm` to `_unwrap`.
+    """
+
+    def __init__(
+        self,
+        turn: Turn,
+        features: Sequence[Feature],
+        storage: Storage,
+        only: Endpoint | None = None,
+    ) -> None:
+        """With `only`, no other model is asked."""
+        self._turn, self._features, self._storage = turn, features, storage
+        self._settings = storage.settings
+        self._models = Models(storage, only, turn.message.chat.model)
+        self._prompts = Prompts(turn, features, self._settings, self._models)
+
+    def history(self, window: Window | None = None) -> SessionHistory:
+        """Return the history of the turn's session. A `window` that is given is not read again."""
+        return SessionHistory(self._session(), window)
+
+    def answer(self, history: SessionHistory) -> str:
+        """Return the checked reply to the turn's message."""
+        turn, entries, window = self._turn, history.entries, history.window
+        check = ClaimCheck(turn, entries, has_more=window.archived > window.summary.start)
+        links = ComposedLinks(turn, self._features, self._settings)
+
+        def show(draft: str) -> None:
+            # After a failure, a feature may overrule the whole reply.
+            failed = (turn.tools.all().get(step.tool) for step in turn.steps if not step.ok)
+            if turn.tools.failed_changes or any(t and t.explains_failure for t in failed):
+                return
+            if turn.sink and (text := check.safe_start(links.safe_start(draft))):
+                turn.sink({"text": self._settings.redact(text)})
+
+        history.load_pictures(MAX_PICTURES - len(turn.message.pictures))
+        prompt = self._chat_prompt(history)
+        middleware: list[Middleware] = [
+            LimitCalls(),
+            SendBackFalseClaims(check),
+            self._chat_tools(entries),
+            ShowPhotos(),
+        ]
+        try:
+            reply = self._run(prompt, middleware, Viewer(show, self._unwrap) if turn.sink else None)
+        except TooManyCallsError:
+            return failure_report(turn, turn.say("too_many_steps"))
+        if turn.is_in_own_words:
+            return truthful(turn, self._features, reply)
+        reply = links.only_given(check.corrected(reply))
+        if cut_by := next(call.cut_by for call in reversed(turn.calls) if not call.error):
+            reply += f"\n\n{turn.say(f'cut_by_{cut_by}')}"
+        return truthful(turn, self._features, reply)
+
+    def propose(self, brief: Brief | None = None) -> Proposal:
+        """Ask the model once, about a task or else about the message alone, and run no tool."""
+        if brief:
+            history = self.history()
+            note_foreign_words(self._turn, history.entries, history.summary)
+            prompt = self._prompts.for_task(brief, history)
+            tools = self._all_tools()
+        else:
+            prompt, tools = self._chat_prompt(self.history(Window())), self._chat_tools([])
+        stop = _StopAtCalls()
+        words = self._run(prompt, [stop, tools], None)
+        calls = [(name, tools.arguments(name, args)) for name, args in stop.calls[:MAX_TOOL_CALLS]]
+        return Proposal(words, calls, stop.carried)
+
+    def summarise(self, rounds: int) -> None:
+        """Bring the running summary nearer to date, by at most so many model calls."""
+        for _ in range(rounds):
+            if not fold_once(self._turn, self._session(), self._models, self._prompts.premises()):
+                break
+
+    def warm(self) -> None:
+        """Prepare the model for the next turn, where that helps."""
+
+    def _chat_prompt(self, history: SessionHistory) -> Prompt:
+        return self._prompts.for_chat(history)
+
+    def _chat_tools(self, entries: list[Entry]) -> "RunTools":
+        """Return the middleware that offers and runs the tools, after these earlier messages."""
+        return self._all_tools()
+
+    def _wire_format(self) -> list[Middleware]:
+        """Return the middleware that rewrites requests and replies for the model."""
+        return []
+
+    def _unwrap(self, draft: str) -> str | None:
+        """Return the answer so far, if the draft is in that wire format and not plain text."""
+        return None
+
+    def _all_tools(self) -> "RunTools":
+        room = self._models.room(self._turn, self._settings.max_tool_bytes, SHARE_FOR_ADDED_TOOLS)
+        return OfferTools(self._turn, self._settings.max_tools, room)
+
+    def _session(self) -> Session:
+        return Session(self._storage, self._turn.message.chat.session_id)
+
+    def _run(self, prompt: Prompt, outer: list[Middleware], viewer: Viewer | None) -> str:
+        """Let the model call tools until it answers, and return its words."""
+        system, messages = prompt
+        inner = model_middleware(self._models, self._turn, viewer, self._wire_format())
+        agent = create_agent(
+            chat_model(self._models.main),
+            tools=[],  # The middleware brings them, and so also those that are built in the turn.
+            system_prompt=system,
+            middleware=[*outer, *inner],
+            context_schema=Turn,
+        )
+        # One tool at a time, so that "right, then left" ends on the left.
+        with reporting(self._turn, self._settings):
+            state = agent.invoke(
+                {"messages": [*messages]}, {"max_concurrency": 1}, context=self._turn
+            )
+        return str(state["messages"][-1].text)
+
+
+class _StopAtCalls(AgentMiddleware[Any, Turn, Any]):
+    """Takes the tool calls out of the model's answer, so that the agent ends there."""
+
+    def __init__(self) -> None:
+        self.calls: list[tuple[str, dict[str, Any]]] = []
+        self.carried: Any = None
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
+        [answer] = handler(request).result
+        assert isinstance(answer, AIMessage)
+        self.calls = [(call["name"], call["args"]) for call in answer.tool_calls]
+        self.carried = answer.additional_kwargs.get(CARRIED)
+        return AIMessage("" if self.calls else answer.text)
+
+
+class TooManyCallsError(Exception):
+    """The model has gone on for too long without an answer."""
+
+
+class LimitCalls(AgentMiddleware[Any, Turn, Any]):
+    """Stops a model that loops. LangChain's two limits add graph nodes: a tenth of a warm turn."""
+
+    def __init__(self) -> None:
+        self._model_calls = self._tool_calls = 0
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
+        self._model_calls += 1
+        if self._model_calls > MAX_MODEL_CALLS:
+            raise TooManyCallsError
+        response = handler(request)
+        self._tool_calls += len(getattr(response.result[0], "tool_calls", []))
+        if self._tool_calls > MAX_TOOL_CALLS:
+            raise TooManyCallsError
+        return response
+
+
+class RunTools(AgentMiddleware[Any, Turn, Any]):
+    """Runs the model's calls through the turn's toolbox. A subclass offers the tools."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+
+    def arguments(self, name: str, args: Arguments) -> Arguments:
+        """Return the arguments that a model's call is run with."""
+        return args
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
+    ) -> ToolMessage:
+        call = request.tool_call
+        args = self.arguments(call["name"], call["args"])
+        step = self._turn.tools.execute(call["name"], args, "model")
+        status = "success" if step.ok else "error"
+        return ToolMessage(step.result, tool_call_id=call["id"], name=step.tool, status=status)
+
+
+class OfferTools(RunTools):
+    """Offers all the built-in tools, and as many of the added ones as fit."""
+
+    def __init__(self, turn: Turn, max_tools: int, max_bytes: int) -> None:
+        super().__init__(turn)
+        self._max_tools, self._max_bytes = max_tools, max_bytes
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
+        hints = [hint for message in reversed(request.messages) for hint in _hints(message)]
+        shown = shown_tools(self._turn, self._max_tools, self._max_bytes, hints)
+        while True:
+            try:
+                return handler(request.override(tools=[specification(tool) for tool in shown]))
+            except ModelError as error:
+                if error.code != "model_overflow":
+                    raise
+                # Even the request alone was too long, so the added tools must make room.
+                self._max_bytes = added_bytes(shown) // 3
+                fewer = shown_tools(self._turn, self._max_tools, self._max_bytes, hints)
+                if added_bytes(fewer) >= added_bytes(shown):
+                    raise
+                shown = fewer
+
+
+class SendBackFalseClaims(AgentMiddleware[Any, Turn, Any]):
+    """Gives the model one chance in a turn to do what it has reported, or to take it back."""
+
+    def __init__(self, check: ClaimCheck) -> None:
+        self._check, self._has_sent_back = check, False
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
+        response = handler(request)
+        [answer] = response.result
+        assert isinstance(answer, AIMessage)
+        if answer.tool_calls or self._has_sent_back or request.runtime.context.is_in_own_words:
+            return response
+        if correction := self._check.correction(answer.text):
+            self._has_sent_back = True
+            messages = [*request.messages, answer, HumanMessage(correction)]
+            with contextlib.suppress(ModelError, BudgetError):  # Then code corrects the reply.
+                return handler(request.override(messages=messages))
+        return response
+
+
+def _hints(message: AnyMessage) -> list[Hint]:
+    """Return what a message tells of which added tools are wanted."""
+    if isinstance(message, AIMessage):
+        return [Hint(used=call["name"]) for call in message.tool_calls]
+    if isinstance(message, HumanMessage):
+        return [Hint(said=message.additional_kwargs.get(ASKED, message.text)[:500])]
+    return []
+
+
+def specification(tool: Tool) -> dict[str, Any]:
+    """Return a tool as OpenAI's API takes it."""
+    schema = schema_of(tool)
+    if tool.schema is None:
+        arguments = {name: in_short(each) for name, each in schema["properties"].items()}
+        for each in arguments.values():  # A model seldom sends nothing, and is told if it does.
+            each.pop("minLength", None)
+            each.pop("minItems", None)
+        schema = schema | {"properties": arguments}
+    function = {"name": tool.name, "description": tool.description, "parameters": schema}
+    return {"type": "function", "function": function}
+
+
+def in_short(argument: dict[str, Any]) -> dict[str, Any]:
+    """Leave out that an optional argument may be null or empty, which would only cost tokens."""
+    if "anyOf" in argument and argument["anyOf"][1:] == [{"type": "null"}]:
+        return dict(argument["anyOf"][0])
+    return {key: value for key, value in argument.items() if (key, value) != ("default", "")}
+
+
+class ShowPhotos(AgentMiddleware[Any, Turn, Any]):
+    """Adds the photos that tools have taken to the user's message.
+
+    Few providers take a picture in or after a tool's result.
+    """
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
+        photos = request.runtime.context.photos
+        if all(each.is_described for each in photos):
+            return handler(request)
+        messages = [_with_photos(m, photos) if m.id == REQUEST else m for m in request.messages]
+        return handler(request.override(messages=messages))
+
+
+def _with_photos(message: AnyMessage, photos: list[Photo]) -> AnyMessage:
+    own = message.content
+    blocks = [{"type": "text", "text": own}] if isinstance(own, str) else [*own]
+    for number, photo in enumerate(photos, 1):
+        caption = f"\n(Photo {number}, which you then took with take_photo:)"
+        blocks += [{"type": "text", "text": caption}, picture_block(photo.jpeg)]
+    return message.model_copy(update={"content": blocks})

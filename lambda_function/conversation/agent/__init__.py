@@ -1,1 +1,0 @@
-"""The LangChain agent, its prompt and its middleware."""

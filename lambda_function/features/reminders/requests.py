@@ -1,0 +1,179 @@
+"""Reads from a person's own words which reminder they mean, or what they want set."""
+
+import re
+import unicodedata
+from dataclasses import replace
+from datetime import timedelta
+
+from lambda_function.core.clock import now_in
+from lambda_function.core.turn import Arguments, Slots, Turn
+from lambda_function.features.reminders.store import Reminder
+from lambda_function.features.reminders.times import FIRST_MORNING_HOUR, fixed_form
+from lambda_function.language import spoken, when
+from lambda_function.language.detection import LANGUAGES
+from lambda_function.language.ranking import keywords, shared_keywords
+from lambda_function.language.templates import find
+from lambda_function.language.text_files import Words, expand
+from lambda_function.language.when import When, words_in
+
+ALL = "all"
+ASK = "?"  # The person is to choose, even if there is only one.
+FILLERS = {"a", "an", "the", "my", "to", "about", "for", "reminder", "alarm", "timer"}
+KINDS = Words("reminder_kinds")
+
+LEADING_ZERO = r"(?<![\d:.])0\d(?:[:.]\d|<hour_mark>)"  # "07:00" is never in the evening.
+
+LEAST_SHARE_SAID = 0.6  # Of a text's words.
+
+
+def meant(words: str, reminders: list[Reminder]) -> list[Reminder]:
+    if words.strip().lower() in ("", ALL, ASK):
+        return reminders
+    if named := [each for each in reminders if words.strip().lower() == each.id]:
+        return named
+    if same := [each for each in reminders if _plain(words) == _plain(each.text)]:
+        return same
+    if said := when.read(words):
+        return at_the_time(When.of(said), reminders)
+    terms = [term for term in re.findall(r"\w+", _plain(words)) if term not in FILLERS]
+    return [each for each in reminders if terms and all(_has(each.text, term) for term in terms)]
+
+
+def is_unclear(words: str, found: list[Reminder]) -> bool:
+    return words == ASK or (len(found) > 1 and words.strip().lower() != ALL)
+
+
+def named_by(turn: Turn, reminders: list[Reminder]) -> list[Reminder]:
+    """Return those that the person speaks of: by words or time, or as the only one of its kind."""
+    for text in [turn.message.text, *turn.said_before[:1]]:
+        said = when.read(words) if (words := when.words_in(text)) else None
+        named = at_the_time(When.of(said), reminders) if said else []
+        kinds = keywords(" ".join(KINDS.for_text(text)))
+        shared = [len(shared_keywords(each.text, text) - kinds) for each in reminders]
+        named += [
+            r
+            for r, n in zip(reminders, shared, strict=True)
+            if r.id in text or n == max(shared) > 0
+        ]
+        of_its_kind = [r for r in reminders if any(find(r.kind, text, each) for each in LANGUAGES)]
+        if named or len(of_its_kind) == 1:
+            return named or of_its_kind
+    return []
+
+
+def at_the_time(said: When, reminders: list[Reminder]) -> list[Reminder]:
+    try:
+        return [each for each in reminders if _fits(said, each)]
+    except ValueError:
+        return []
+
+
+def _fits(said: When, reminder: Reminder) -> bool:
+    if said.delay:  # A timer is known by its length, which is in its text.
+        return any(_has(reminder.text, spoken.length(said.delay, each)) for each in LANGUAGES)
+    due, today = reminder.next_time, now_in(reminder.timezone).date()
+    clock, clocks = timedelta(hours=due.hour, minutes=due.minute), said.clocks()
+    if clocks and clock.seconds not in [each.seconds for each in clocks]:
+        return False
+    if said.part and not clocks and (said.part == "am") != (due.hour < 12):
+        return False
+    if said.every:
+        return bool(reminder.cron) and said.weekday in (None, due.weekday())
+    return not (said.span or said.day(today)) or due.date() in said.days_meant(today)
+
+
+def _has(text: str, term: str) -> bool:
+    """Return whether the text has the term, and not as a part of "team" or of "15"."""
+    return bool(re.search(rf"(?<![a-z0-9]){re.escape(term)}s?(?![a-z0-9])", _plain(text)))
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
+def set_reminder(turn: Turn, slots: Slots) -> str | None:
+    said, kind = When.of(slots), slots.get("kind", "reminder")
+    if find("channel", turn.message.text, turn.language):
+        return None
+    if kind == "timer" and said != When() and not said.delay:
+        return None
+    is_waking = slots.get("wakes") and (said.hour or 0) >= FIRST_MORNING_HOUR["alarm"]
+    has_a_zero = re.search(expand(LEADING_ZERO, turn.message.text), turn.message.text)
+    if not said.part and (is_waking or has_a_zero):
+        said = replace(said, part="am" if said.hour != 12 else "")
+    try:
+        when = fixed_form(said, now_in(turn.timezone), kind)
+    except ValueError:
+        return None
+    if not when and said != When():  # So that only the time of day is asked for.
+        when = words_in(turn.message.text)
+    args = {"text": slots.get("text"), "when": when, "routine": slots.get("routine"), "kind": kind}
+    args["channel"] = slots.get("channel")  # If this answers a question about the time.
+    return turn.run_and_tell("set_reminder", {name: v for name, v in args.items() if v})
+
+
+def list_reminders(turn: Turn, slots: Slots) -> str:
+    kind = slots.get("kind", "reminder")  # Timers and alarms are reminders too.
+    return turn.run_and_tell("list_reminders", {} if kind == "reminder" else {"kind": kind})
+
+
+def cancel_reminder(turn: Turn, slots: Slots) -> str | None:
+    words = ALL if slots.get("all") else slots.get("text", "")
+    if not words and When.of(slots) != When() and not (words := words_in(turn.message.text)):
+        return None
+    if (
+        not words
+        and slots.get("kind") == "alarm"
+        and find("hush", turn.message.text, turn.language)
+    ):
+        words = ASK  # It may be said of one that has just gone off.
+    args = {"id": words, "kind": slots.get("kind")}
+    if args["kind"] == "reminder" and words and not slots.get("is_a_choice"):
+        args["kind"] = None
+    return turn.run_and_tell("cancel_reminder", {name: v for name, v in args.items() if v})
+
+
+def known_for_setting(turn: Turn) -> Arguments:
+    """Read the kind and the time. A time that cannot be read in full is asked about."""
+    text, kind = turn.message.text, _kind(turn) or "reminder"
+    # For a reminder, a bare "10 minutes" may be how long something takes.
+    said = when.words_in(text, "when" if kind == "reminder" else "any_time")
+    slots, rest = when.read(said) if said else None, text.replace(said, " ") if said else text
+    if not slots or not when.When.of(slots).exists() or when.is_mentioned(rest):
+        return {"kind": kind, "when": ""}
+    if find("relative", rest, turn.language):
+        return {"kind": kind, "when": ""}
+    fixed = fixed_form(when.When.of(slots), now_in(turn.timezone), kind)
+    if fixed and slots.get("every") and find("routine", text, turn.language):
+        return {"kind": "reminder", "when": fixed, "routine": True, "text": rest.strip(" ,、，")}
+    return {"kind": kind, "when": fixed or said}
+
+
+def for_setting(turn: Turn, args: Arguments) -> Arguments:
+    """Put the message itself in place of a text that is not in the person's words."""
+    if channel := find("channel", turn.message.text, turn.language).lower():
+        args = args | {"channel": "slack" if channel in Words("slack") else "line"}
+    words = re.findall(r"[A-Za-z\d']+|\w\w", str(args.get("text") or ""))
+    if sum(map(turn.was_said, words)) >= LEAST_SHARE_SAID * len(words):
+        return args
+    return args | {"text": turn.message.text[:1_000] if args["kind"] == "reminder" else ""}
+
+
+def known_for_cancelling(turn: Turn) -> Arguments:
+    return {"kind": _kind(turn)}
+
+
+def for_cancelling(turn: Turn, args: Arguments) -> Arguments:
+    """Name it by words or a time that were said. Cancel all only if that was, and else ask."""
+    text, time = turn.message.text, when.words_in(turn.message.text)
+    terms = re.findall(r"\w+", str(args.get("id") or "").lower())
+    said = [
+        t for t in terms if turn.was_said(t) and t not in (*FILLERS, ALL) and t not in time.lower()
+    ]
+    otherwise = ALL if terms == [ALL] and find("all", text, turn.language) else ASK
+    return args | {"id": " ".join(said) or time or otherwise}
+
+
+def _kind(turn: Turn) -> str | None:
+    kinds = (kind for kind in ("timer", "alarm") if find(kind, turn.message.text, turn.language))
+    return next(kinds, None)

@@ -1,0 +1,1 @@
+"""What the robot's features and its channel share."""
