@@ -39,6 +39,7 @@ def test_the_features_records_go_with_their_session_and_are_counted_first(bot):
     assert motto not in bot.everything_stored()
 
 
+@pytest.mark.slow
 def test_the_features_records_expire(channels, bot, monkeypatch):
     bot.use("set_motto", text=(motto := unique()))
     bot.set(RETENTION_DAYS=30)

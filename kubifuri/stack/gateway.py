@@ -6,9 +6,12 @@ import json
 import os
 import sys
 import threading
+import time
 import uuid
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +31,12 @@ from kubifuri.stack.poller import start_polling
 from lambda_function import handler
 from lambda_function.app import App
 from lambda_function.core.clock import JOB_SECONDS
+from lambda_function.core.errors import BotError
 from lambda_function.core.gateway import respond
 from lambda_function.delivery import worker
+from lambda_function.routing import UPKEEP_FIELD
+
+DATE_CHECK_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -99,12 +106,24 @@ def invoke_later(batch: dict[str, Any]) -> dict[str, Any]:
     return {"batchItemFailures": []}
 
 
+def ask_for_upkeep_daily() -> None:
+    """Stand in for the template's schedule. It goes by the date, as a laptop may be asleep."""
+    last = date.today()
+    while True:
+        time.sleep(DATE_CHECK_SECONDS)
+        if date.today() != last:
+            with suppress(BotError):  # Then it is asked for again.
+                handler({UPKEEP_FIELD: True}, Context())
+                last = date.today()
+
+
 def main(data: str, voice_config: str, invocations: str, descriptor: str) -> None:
     sys.path.append(str(plugin_packages.folder(Path(data))))
     app = application(*LocalRoutes(Path(data), voice_config).all(), rest=invoke)
     start_polling(invocations, 0, invoke_later, is_ready=lambda: True)
     bot = App()
     worker.upkeep(bot, bot.storage)  # It makes any schedule that is missing.
+    threading.Thread(target=ask_for_upkeep_daily, daemon=True).start()
     for queue in (bot.settings.queue, bot.settings.timer_queue):
         start_polling(
             queue,

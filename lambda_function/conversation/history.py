@@ -39,7 +39,7 @@ class SessionHistory(DynamoDBChatMessageHistory):
 
     def __init__(self, session: Session, window: Window | None = None) -> None:
         # The stock constructor is not called: it would build a boto3 resource for every turn.
-        self.session, self.session_id, self.key = session, session.id, session.key
+        self.session, self.session_id = session, session.id
         self.window = window or session.window()
         self.entries, self.summary = session.live(self.window.entries), self.window.summary.text
         self._pictures: Jpegs = {}

@@ -136,8 +136,24 @@ class Collection(Generic[T]):
         """DynamoDB keeps an expired item for up to two days, and RETENTION_DAYS can change."""
         if self.expires and storage.is_expired(item.get("at")):
             return True
-        follows_the_setting = not self.days and ("at" in item or not self.expires)
-        return not follows_the_setting and item.get("expires_at", math.inf) <= time.time()
+        is_due = item.get("expires_at", math.inf) <= time.time()
+        return is_due and not self._follows_the_setting(item)
+
+    def sweep(self, storage: "Storage", item: Item) -> None:
+        """Delete an item that has expired, or make its expiry follow RETENTION_DAYS."""
+        if self.has_expired(storage, item):
+            now = storage.table.get(key_of(item))  # It may have been written since the scan.
+            if now and self.has_expired(storage, now):
+                self.remove(storage, [now])
+        elif self._follows_the_setting(item):
+            expiry = self.expiry(storage, item.get("at", 0))
+            if item.get("expires_at") != expiry:
+                change = "SET #expires_at = :expiry" if expiry else "REMOVE #expires_at"
+                when = "attribute_exists(#pk)"
+                storage.table.update(key_of(item), change, when=when, expiry=expiry).try_to_apply()
+
+    def _follows_the_setting(self, item: Item) -> bool:
+        return not self.days and ("at" in item or not self.expires)
 
     def _reached_by(self, turn: "Turn") -> "list[Records[T]]":
         """Return where the asker's records are. New ones go into the first."""

@@ -20,11 +20,10 @@ from lambda_function.storage.collection import (
     collection_of,
     collections,
     days_from_now,
-    key_of,
 )
 from lambda_function.storage.media import UPLOADS, Pictures
 from lambda_function.storage.people import Visits
-from lambda_function.storage.sessions import LARGE, PAGES, Session, key_name, touch
+from lambda_function.storage.sessions import Session, key_name, touch
 
 REMOVED = "(removed)"
 QUOTING_TOOLS = ("recall",)  # A stored result of theirs may quote any turn.
@@ -234,33 +233,14 @@ def _sweep_files(storage: Storage) -> None:
 
 
 def _sweep_sessions(storage: Storage) -> None:
-    for item in Table(storage.settings.session_table).scan_all():
-        session = Session(storage, item[key_name(Table(storage.settings.session_table))])
-        if "KubifuriFormat" in item:  # Messages that only LangChain has written have no times.
-            session.expire(item)
+    table = Table(storage.settings.session_table)
+    for item in table.scan_all():
+        if item.get("KubifuriFormat") == FORMAT:  # What only LangChain has written has no times.
+            Session(storage, item[key_name(table)]).expire(item)
 
 
 def _sweep_records(storage: Storage) -> None:
     for item in storage.table.scan_all():
         collection = collection_of(item["pk"], item["sk"])
-        if not collection or item.get("format", FORMAT) > FORMAT:
-            continue
-        if collection in (PAGES, LARGE):
-            if item["sk"].endswith("#000"):
-                session = Session(storage, collection.origin(item).session)
-                session.expire_batch(collection, item)
-        elif collection.has_expired(storage, item):
-            # It is read again, as it may have been written since the scan began.
-            now = storage.table.get(key_of(item))
-            if now and collection.has_expired(storage, now):
-                collection.remove(storage, [now])
-        elif not collection.days and ("at" in item or not collection.expires):
-            _renew(storage, item, collection.expiry(storage, item.get("at", 0)))
-
-
-def _renew(storage: Storage, item: Item, expiry: int | None) -> None:
-    """Make DynamoDB's own expiry follow RETENTION_DAYS, which may have been raised or unset."""
-    if item.get("expires_at") != expiry:
-        change = "SET #expires_at = :expiry" if expiry else "REMOVE #expires_at"
-        when = "attribute_exists(#pk)"
-        storage.table.update(key_of(item), change, when=when, expiry=expiry).try_to_apply()
+        if collection and item.get("format", FORMAT) <= FORMAT:
+            collection.sweep(storage, item)

@@ -26,7 +26,6 @@ from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.collection import (
     ATTEMPTS,
     Bookkeeping,
-    Collection,
     Records,
     Storage,
     whole_records,
@@ -41,6 +40,26 @@ Batch = list[Entry | None]  # A message that was removed leaves None, so that po
 class _Batches(Bookkeeping[Batch]):
     def record(self, item: Any) -> Batch:
         return [each and Entry.from_item(each) for each in item]
+
+    def sweep(self, storage: Storage, item: Item) -> None:
+        """Take the expired messages out of a batch, and have it expire with its newest."""
+        if not item["sk"].endswith("#000"):
+            return
+        records, key = (
+            self.of(storage, self.origin(item).session),
+            item["sk"].partition("#")[2][:-4],
+        )
+        parts = records.stored(key)
+        for _, stored in whole_records(self, parts):
+            batch = self.record(stored)
+            kept = [e if e and not storage.is_expired(e.at) else None for e in batch]
+            expiry = self.expiry(storage, _written_at(kept))
+            if not any(kept):
+                self.remove(storage, parts)
+            elif kept != batch or parts[0].get("expires_at") != expiry:
+                first, *rest = records.replace(key, as_items(kept), at=_written_at(kept))
+                with suppress(ConditionFailedError):  # An erase has changed it meanwhile.
+                    transact([first.only_if("#json = :was", was=parts[0]["json"]), *rest])
 
 
 PAGES = _Batches("page", list, erased="with_owner", is_large=True)
@@ -116,8 +135,11 @@ class Session:
             raise SettingsError("SESSION_TABLE is not set.")
         self.id, self.storage, self.settings = session_id, storage, storage.settings
         self.table = Table(self.settings.session_table)
-        self.key = {key_name(self.table): session_id}
         self._pages, self._large = PAGES.of(storage, session_id), LARGE.of(storage, session_id)
+
+    @property
+    def key(self) -> Item:
+        return {key_name(self.table): self.id}
 
     def window(self) -> Window:
         item = self.table.get(self.key)
@@ -224,21 +246,6 @@ class Session:
             change = "SET #expireAt = :expiry" if expiry else "REMOVE #expireAt"
             when, same = "#KubifuriRevision = :same", item["KubifuriRevision"]
             self.table.update(self.key, change, when=when, same=same, expiry=expiry).try_to_apply()
-
-    def expire_batch(self, collection: Collection[Batch], first_part: Item) -> None:
-        """Do the same for a page or a large batch."""
-        records, key = collection.of(self.storage, self.id), first_part["sk"].partition("#")[2][:-4]
-        items = records.stored(key)
-        for _, stored in whole_records(collection, items):
-            batch = collection.record(stored)
-            kept = [e if e and not self.storage.is_expired(e.at) else None for e in batch]
-            expiry = collection.expiry(self.storage, _written_at(kept))
-            if not any(kept):
-                collection.remove(self.storage, items)
-            elif kept != batch or items[0].get("expires_at") != expiry:
-                writes = records.replace(key, as_items(kept), at=_written_at(kept))
-                with suppress(ConditionFailedError):  # An erase has changed it meanwhile.
-                    transact([writes[0].only_if("#json = :was", was=items[0]["json"]), *writes[1:]])
 
     def read(
         self, start: int = 0, window: Window | None = None

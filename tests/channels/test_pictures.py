@@ -108,6 +108,7 @@ def test_a_picture_whose_turn_an_erase_overtakes_is_not_kept(bot):
     assert bot.chat("Look", attachments=RED).status == 410 and bot.pictures() == []
 
 
+@pytest.mark.slow
 def test_a_picture_goes_when_its_days_are_over(channels, bot, monkeypatch):
     bot.set(RETENTION_DAYS=30)
     bot.ask("Look", attachments=RED)

@@ -1,6 +1,7 @@
 """`kubifuri backup` and `restore`."""
 
 import base64
+import re
 import shutil
 import zipfile
 from contextlib import closing
@@ -13,9 +14,9 @@ from kubifuri.backup.stores import Stores
 from kubifuri.errors import CommandError
 from kubifuri.stack.cloud import Cloud
 from tests.commands import Workbench
-from tests.fakes.model import KEY
+from tests.fakes.model import KEY, calls, says
 from tests.fakes.pictures import picture
-from tests.support import ROOT, Aws, Bot, entry, eventually
+from tests.support import ROOT, Aws, Bot, entry, eventually, unique
 
 RELEASE = ROOT / "tests" / "data" / "released-631c68c"
 
@@ -75,6 +76,40 @@ def test_a_session_that_has_gone_on_is_kept_or_replaced_whole(bot, tmp_path):
     for start in range(60, 102, 14):  # Its pages now end elsewhere than they did.
         bot.append(said(start, 14))
     assert bot.contents() == [each["data"]["content"] for each in said(0, 102)]
+
+
+@pytest.mark.parametrize("replace", [False, True])
+@pytest.mark.parametrize(
+    "commands", [["/forget", "/forget yes"], ["/docs remove a.txt", "/facts remove CODE"]]
+)
+def test_a_restore_does_not_undo_an_erase(bot, tmp_path, commands, replace):
+    who, secret = {"user_id": unique(), "session": unique()}, unique("quince")
+    bot.model.script(calls("remember", fact=f"allergy: {secret}"), says("Noted."))
+    bot.ask("Note my allergy", **who | {"session": (told_in := unique())})
+    bot.ask(
+        "",
+        attachments=[{"name": "a.txt", "base64": base64.b64encode(secret.encode()).decode()}],
+        **who,
+    )
+    code, others = re.search("`(.{6})`", bot.ask("/facts", **who))[1], bot.export()
+    writing.write(bot.stores, file := tmp_path / "b.zip")
+    for command in commands:
+        bot.ask(command.replace("CODE", code), **who)
+    bot.http("DELETE", bot.path(told_in))
+    bot.dynamodb.delete_item(
+        TableName=bot.table("SessionTable"), Key={"SessionId": {"S": bot.session}}
+    )
+    assert secret not in bot.everything_stored()
+
+    with archive.checked(file) as backup:
+        rest = restoring.Remainder(backup, bot.stores.erased_since(backup.begun_at))
+        restoring.restore(
+            rest, bot.stores, restoring.find_clashes(rest, bot.stores), replace=replace
+        )
+    assert secret not in bot.everything_stored() and rest.left_out == 4
+    assert bot.export() == others
+    load(bot, file, replace=True)
+    assert secret in bot.ask("/facts", **who)
 
 
 def test_what_comes_into_a_session_that_is_kept_can_still_be_erased(bot, tmp_path):

@@ -147,6 +147,14 @@ def test_a_members_write_is_brought_to_an_owner_and_the_member_is_told(channels,
     assert askers == [f"line:{channels.user}"] * (answer == "approve")
 
 
+def test_a_members_write_is_brought_to_an_owner_in_the_owners_language(channels, bot, site):
+    bot.set(PLUGINS=f"{site.publish(NOTES)}#share", OWNER_IDS=f"slack:{(owner := unique('U'))}")
+    channels.dm("Hello", owner)
+    bot.model.script(calls("demo_add", body={"text": "milk"}), says("聞いてみます。"))
+    channels.say("牛乳を追加して")
+    assert "milk" in channels.slack.texts[-1] and "Approve" in str(channels.slack.posts[-1])
+
+
 def test_a_customer_confirms_their_own_write_and_cannot_be_another(channels, bot, site):
     customer = {"name": "customer", "in": "path", "required": True, "schema": {"type": "string"}}
     paths = {"/{customer}/cancel": {"post": {"operationId": "cancel", "parameters": [customer]}}}

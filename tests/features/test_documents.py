@@ -192,6 +192,7 @@ def test_an_erase_leaves_no_word_of_a_document(channels, bot, embedder, how):
     assert marker not in bot.everything_stored() and not documents(bot)
 
 
+@pytest.mark.slow
 def test_a_document_expires(channels, bot, monkeypatch):
     bot.set(RETENTION_DAYS=2)
     add(bot, "a.txt", text := unique().encode())

@@ -6,6 +6,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from lambda_function.app import App
+from lambda_function.storage.usage import BUDGETS
 from tests.fakes.model import calls, relay, says
 from tests.features.test_reminders import fire, schedules
 from tests.support import unique
@@ -55,6 +57,25 @@ def test_a_member_has_many_reminders(bot):
     user = unique()
     for minutes in range(31, 43):
         assert bot.ask(f"Remind me to stir in {minutes} minutes", user_id=user).startswith("OK")
+
+
+def test_a_search_that_reaches_no_server_costs_nothing(bot):
+    bot.set(SERPAPI_BASE_URL="http://127.0.0.1:9")
+    bot.model.script(calls("search", query="q"), says("So."))
+    assert not bot.chat("Who?", user_id=(user := unique()))["steps"][0]["ok"]
+    [searches] = BUDGETS.of(App().storage, f"api:{user}").all("searches")
+    assert searches["used"] == 0
+
+
+def test_a_routine_that_took_the_last_push_and_comes_again_is_not_also_postponed(channels, bot):
+    channels.make_owner()
+    bot.model.script(calls("set_reminder", text="Hi", when="0 7 * * *", routine=True), says("OK."))
+    channels.say("Greet me every day at 7")
+    channels.line.quota, channels.line.used = 200, 199
+    first = schedules(bot, channels.user)[0]
+    fire(channels, first)
+    fire(channels, first)
+    assert channels.line.used == 200 and "Hi" not in channels.say("/whoami")
 
 
 def test_each_member_has_searches_of_their_own(bot):

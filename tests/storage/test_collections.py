@@ -5,6 +5,7 @@ import base64
 import json
 import re
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -101,6 +102,7 @@ def test_after_forget_all_the_persons_group_messages_are_gone_and_the_others_sta
     assert "Medlar" in str(bot.contents(f"line:{group}"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["tool", "command", "console", "another chat"])
 @pytest.mark.parametrize("told", ["I am allergic to quinceseed", "マルメロの種アレルギーです"])
 def test_a_forgotten_fact_is_not_recalled_from_the_message_that_told_it(bot, way, told):
@@ -156,6 +158,7 @@ def test_a_second_file_of_a_name_is_kept_beside_the_first_unless_it_is_to_replac
     assert "Museum" in found and "Gas" in found and "School" not in found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keep", [0, 40, -20])
 def test_a_damaged_index_is_made_again_and_stops_no_erase(channels, bot, embedder, keep):
     bot.ask("Read this", **attached("boat.txt", f"The boat is {(name := unique())}."))
@@ -192,6 +195,23 @@ def test_a_document_that_is_lost_is_named_and_the_others_are_searched(bot):
     )
 
 
+@pytest.mark.slow
+def test_an_index_loses_its_expired_passages_and_keeps_the_rest(
+    channels, bot, embedder, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        earlier = SimpleNamespace(time=lambda: time.time() - 40 * 86_400)
+        patch.setattr("lambda_function.storage.sessions.time", earlier)
+        bot.ask(old := unique("old"))
+    bot.ask(new := unique("new"))
+    channels.work()
+    assert old in str(bot.objects())
+    bot.set(RETENTION_DAYS=30)
+    upkeep(channels)
+    assert old not in bot.everything_stored() and new in str(bot.objects())
+
+
+@pytest.mark.slow
 def test_setting_retention_deletes_what_was_stored_before(channels, bot, monkeypatch):
     old = unique("old")
     bot.append([entry("human", f"{old} {n}") for n in range(200)])
@@ -203,6 +223,7 @@ def test_setting_retention_deletes_what_was_stored_before(channels, bot, monkeyp
     assert old not in bot.everything_stored()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("days", [0, 90])
 def test_raising_or_ending_retention_keeps_what_is_there(channels, bot, monkeypatch, days):
     bot.set(RETENTION_DAYS=1)

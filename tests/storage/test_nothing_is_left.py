@@ -168,7 +168,7 @@ def test_each_erase_takes_what_it_names_and_nothing_else(
     (tmp_path / "notes.py").write_text(OWN_TOOL)
     bot.set(PLUGINS=f"{site.publish(NOTES)}, {tmp_path / 'notes.py'}", TRACE_DAYS=7)
     bot.set(OWNER_IDS=f"line:{aki}, slack:{sam}", ALLOWED_IDS=f"line:{ben}, slack:{tom}")
-    world = World(channels, room)
+    world, earlier = World(channels, room), list(App().storage.table.scan_all())
     as_mei = {"user_id": mei, "role": "owner"}
 
     # What is erased last is planted first, so that no reply repeats it into a chat that stays.
@@ -204,7 +204,7 @@ def test_each_erase_takes_what_it_names_and_nothing_else(
     tried = {name for batch in (changes(""), *look_ups("")) for name in names_in(batch)}
     assert set(bot.offered()) <= tried | WITHOUT_A_MARKER | {"spy", "demo_read"}
     load_collections()
-    items = App().storage.table.scan_all()
+    items = [item for item in App().storage.table.scan_all() if item not in earlier]
     assert [item["sk"] for item in items if not collection_of(item["pk"], item["sk"])] == []
     world.check()
 

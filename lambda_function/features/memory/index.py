@@ -143,6 +143,9 @@ class Index:
     def keep_only(self, is_kept: Callable[[search_index.Passage], bool]) -> None:
         self.segments = [each.only([*map(is_kept, each.passages)]) for each in self.segments]
 
+    def drop_expired(self) -> None:
+        self.keep_only(lambda passage: not self._storage.is_expired(passage.at))
+
     def erase(self, erasure: Erasure) -> bool:
         """Take out what is erased, and all of the window, whose positions an erase moves."""
         self.end = 0 if erasure.is_whole else min(self.end, self.window.archived)
@@ -166,7 +169,8 @@ class Index:
             return True
         self.segments = [search_index.save(self._bucket, self._folder, each) for each in wanted]
         keys = [each.key for each in self.segments]
-        listing = Listing(self.window.epoch, end, keys, uuid.uuid4().hex)
+        oldest = min((p.at for each in wanted for p in each.passages if p.at), default=0)
+        listing = Listing(self.window.epoch, end, keys, uuid.uuid4().hex, oldest)
         same = "#token = :token" if before.token else "attribute_not_exists(#pk)"
         writes = self._listings.put("", listing, when=same, token=before.token)
         if keys:

@@ -34,7 +34,7 @@ def run(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None:
     index = Index(storage, message.chat.session_id)
     index.extend(working)
     if storage.settings.retention_days:
-        index.keep_only(lambda passage: not storage.is_expired(passage.at))
+        index.drop_expired()
 
     newest_first = [embedded(e, message.person, storage, working) for e in index.segments[::-1]]
     has_gained = any(not each.key for each in newest_first)

@@ -21,6 +21,7 @@ from lambda_function.storage.collection import (
     Collection,
     Origin,
     Records,
+    Storage,
 )
 from lambda_function.storage.erasing import forget_records
 from lambda_function.storage.traces import READERS, Traces
@@ -100,12 +101,24 @@ class Listing:
     end: int = 0  # The position at which the log is not yet indexed.
     keys: list[str] = field(default_factory=list)
     token: str = ""  # New with each write.
+    oldest: int = 0  # When its first passage was stored, if that is known.
+
+
+class _Listings(Bookkeeping[Listing]):
+    def sweep(self, storage: Storage, item: Item) -> None:
+        from lambda_function.features.memory.index import Index  # It loads numpy.
+
+        listing = self.record(item)
+        if listing.keys and storage.is_expired(listing.oldest or 1):
+            index = Index(storage, self.origin(item).session)
+            index.drop_expired()
+            index.save()
 
 
 PRESENT = _Facts("fact", Fact, "person", title="facts")
 PAST = _Facts("past", Fact, "person", title="facts")  # Those that others have replaced.
 FORGOTTEN = _Forgotten("forgotten", Forgotten, "person")
-LISTINGS = Bookkeeping("index", Listing, erased="with_owner", expires=False)
+LISTINGS = _Listings("index", Listing, erased="with_owner", expires=False)
 
 
 class Facts:

@@ -9,7 +9,6 @@ from annotated_types import MaxLen
 
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import Feature
-from lambda_function.core.html_text import text_of_html
 from lambda_function.core.message import OWN_WORDS
 from lambda_function.core.turn import Arguments, Hints, Tool, Turn
 from lambda_function.language.grammar import HOST, MAX_CHARACTERS, links_in
@@ -125,6 +124,8 @@ def _given(turn: Turn, storage: Storage) -> Iterator[str]:
 def text_of_page(reply: HttpReply) -> str:
     kind = reply.headers.get("content-type", "text/html").lower()
     if "html" in kind:
+        from lambda_function.core.html_text import text_of_html  # It loads a parser.
+
         charset = re.search(r"charset=\W?([\w-]+)", kind)
         text = text_of_html(reply.body[:READ_BYTES], charset[1] if charset else None)
     elif re.search("^text/|json|xml", kind):
