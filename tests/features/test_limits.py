@@ -62,7 +62,8 @@ def test_a_member_has_many_reminders(bot):
 def test_a_search_that_reaches_no_server_costs_nothing(bot):
     bot.set(SERPAPI_BASE_URL="http://127.0.0.1:9")
     bot.model.script(calls("search", query="q"), says("So."))
-    assert not bot.chat("Who?", user_id=(user := unique()))["steps"][0]["ok"]
+    user = unique()
+    assert not bot.chat("Who?", user_id=user)["steps"][0]["ok"]
     [searches] = BUDGETS.of(App().storage, f"api:{user}").all("searches")
     assert searches["used"] == 0
 
