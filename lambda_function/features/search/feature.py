@@ -11,7 +11,7 @@ from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature
 from lambda_function.core.reply import Step
 from lambda_function.core.turn import Example, Hints, Tool, Turn
-from lambda_function.features.search import SearchSettings, serpapi
+from lambda_function.features.search import SearchSettings
 from lambda_function.storage.usage import Budgets
 
 EXAMPLE = Example(
@@ -51,6 +51,8 @@ class Search(Feature):
     def search(self, turn: Turn, query: Annotated[str, MinLen(1)]) -> str:
         """Search the web for news, people and facts. Write the query in the user's language."""
 
+        from lambda_function.features.search import serpapi  # It loads SerpAPI's client.
+
         with self._budgets.searches(turn.person).spending():
             found = serpapi.search(query, turn.language, self._settings, turn.deadline)
         return serpapi.as_text(found)
@@ -62,6 +64,8 @@ class Search(Feature):
         return [("search", "SERPAPI_API_KEY", self._is_on)]
 
     def _check(self, deadline: Deadline) -> str:
+
+        from lambda_function.features.search import serpapi
 
         if not self._is_on:
             raise SwitchedOffError("Set SERPAPI_API_KEY.")
