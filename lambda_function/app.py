@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 
 # These declare collections, as may each part's main module and its `store.py`.
 DECLARING = (
-    *("conversation.erase", "storage.access", "storage.collection", "storage.erasing"),
-    *("storage.people", "storage.sessions", "storage.traces", "storage.turns"),
+    *("conversation.erase", "storage.access", "storage.collection", "storage.removal"),
+    *("storage.people", "storage.sessions", "storage.traces", "storage.idempotency"),
     *("storage.usage", "storage.waiting"),
 )
 API = "api"  # It has the sessions whose ids name no other channel.

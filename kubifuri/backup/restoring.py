@@ -15,7 +15,7 @@ from lambda_function.app import load_collections
 from lambda_function.core.text import digest
 from lambda_function.services.dynamodb import decode_item
 from lambda_function.storage.collection import HOLDERS
-from lambda_function.storage.erasing import was_erased
+from lambda_function.storage.removal import was_erased
 
 AT_ONCE = 4
 MADE_FROM_THE_LOG = ("page#", "large#", "index")

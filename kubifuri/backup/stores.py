@@ -7,7 +7,7 @@ from kubifuri.aws.account import ignoring
 from lambda_function.app import load_collections
 from lambda_function.core.text import digest
 from lambda_function.storage.collection import Collection, collection_of
-from lambda_function.storage.erasing import ERASURES
+from lambda_function.storage.removal import ERASURES
 
 Item = dict[str, Any]
 

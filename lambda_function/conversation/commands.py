@@ -63,7 +63,11 @@ class Commands:
         return turn.say("afresh")
 
 
-def answer(turn: Turn, features: Sequence[Feature], window: list[Entry]) -> str | None:
+def answer_by_reflex(turn: Turn) -> str | None:
+    """Answer an everyday request. Anything in doubt is left to the model."""
+    features, window = turn.bot.features, turn.history
+    if turn.bot.settings.reflex == "off" or not turn.message.is_plain:
+        return None
     handlers = {name: run for feature in features for name, run in feature.reflexes().items()}
     handlers["stop"] = lambda turn, _: _stop(turn, features)
     question, usual_language = _open_question(turn, window), turn.language

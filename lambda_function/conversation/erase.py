@@ -21,7 +21,7 @@ from lambda_function.core.turn import Turn
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import built_in, say
 from lambda_function.services.dynamodb import transact
-from lambda_function.storage import erasing
+from lambda_function.storage import removal
 from lambda_function.storage.collection import DAY_SECONDS, Bookkeeping, whole_records
 from lambda_function.storage.media import Pictures
 from lambda_function.storage.people import Links, Visits
@@ -44,12 +44,12 @@ def erase(bot: Bot, plan: Plan, attempt: Attempt) -> None:
     bot.load_collections()
     _mark(bot, plan, attempt)
     for person_id in plan.person_ids:
-        erasing.note_erased(storage, [("person", person_id)])
-        for collection, items in erasing.records_of(storage, person_id).items():
-            collection.hide_in_histories(bot, items)
+        removal.note_erased(storage, [("person", person_id)])
+        for collection, items in removal.records_of(storage, person_id).items():
+            collection.forget_in_histories(bot, items)
             collection.remove(storage, items)
     for erasure in plan.erasures:
-        erasing.erase_in_session(storage, erasure)
+        removal.erase_in_session(storage, erasure)
         for feature in bot.all_features:
             feature.erase(erasure)
     _mark(bot, plan, attempt)
@@ -61,7 +61,7 @@ def counts(bot: Bot, plan: Plan) -> dict[str, int]:
     bot.load_collections()
     erasures = [each for each in plan.erasures if not each.keeps_messages]
     for erasure in erasures:
-        messages = erasing.count_messages(storage, erasure)
+        messages = removal.count_messages(storage, erasure)
         pictures = len(Pictures(storage, erasure.session_id).covered_by(erasure))
         found.update(chats=min(messages, 1), messages=messages, pictures=pictures)
     for title, records in listed_records(bot, plan).items():
@@ -74,8 +74,8 @@ def counts(bot: Bot, plan: Plan) -> dict[str, int]:
 def listed_records(bot: Bot, plan: Plan) -> dict[str, list[Any]]:
     """Return, by title, the records that people know of among those that would go."""
     bot.load_collections()
-    found = [erasing.records_from(bot.storage, each) for each in plan.erasures]
-    found += [erasing.records_of(bot.storage, each) for each in plan.person_ids]
+    found = [removal.records_from(bot.storage, each) for each in plan.erasures]
+    found += [removal.records_of(bot.storage, each) for each in plan.person_ids]
     titled: dict[str, dict[tuple[str, str], Any]] = {}
     for collection, items in (pair for each in found for pair in each.items()):
         live = [item for item in items if not collection.has_expired(bot.storage, item)]

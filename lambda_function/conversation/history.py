@@ -19,10 +19,10 @@ from lambda_function.core.text import cut_middle, json_bytes
 from lambda_function.models.messages import safe_tool_name, with_pictures
 from lambda_function.services.dynamodb import Write
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.erasing import erase_in_session
+from lambda_function.storage.idempotency import once
 from lambda_function.storage.media import Pictures
+from lambda_function.storage.removal import erase_in_session
 from lambda_function.storage.sessions import Appended, Session, Window
-from lambda_function.storage.turns import once
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)  # The package is retired, and pinned.

@@ -32,7 +32,7 @@ from lambda_function.core.turn import MAX_RESULT_CHARACTERS, Arguments, Caller, 
 from lambda_function.language.ranking import scores
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.collection import Storage
-from lambda_function.storage.turns import TurnRecord
+from lambda_function.storage.idempotency import TurnRecord
 
 RETRY_SECONDS = 0.1
 INTERNAL_ERROR = "The tool failed with an internal error."

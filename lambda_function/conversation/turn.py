@@ -1,7 +1,4 @@
-"""One turn, from a message to a stored reply: a command, a reflex or the agent, and the save.
-
-They are written in LangChain's form but without its classes, which a reflex need not load.
-"""
+"""One turn, from a message to a stored reply: a command, a reflex or the agent, and the save."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -10,8 +7,8 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
-from lambda_function.coldstart.imports import importing_the_agent, without_collecting
-from lambda_function.conversation.commands import Commands
+from lambda_function.coldstart.imports import importing_the_agent
+from lambda_function.conversation.commands import Commands, answer_by_reflex
 from lambda_function.conversation.consent import note_foreign_words
 from lambda_function.conversation.notices import Notices
 from lambda_function.conversation.reply_check import failure_report
@@ -44,11 +41,11 @@ from lambda_function.services.dynamodb import (
 )
 from lambda_function.services.telemetry import log_failure, measure, name_the_turn, report_turn
 from lambda_function.storage.collection import Storage
+from lambda_function.storage.idempotency import TurnRecord, turn_id
 from lambda_function.storage.media import Pictures
 from lambda_function.storage.people import CHOICES, LINKS, PROFILES, Choices, Links, Profiles
 from lambda_function.storage.sessions import Appended, Session, Window
 from lambda_function.storage.traces import Traces
-from lambda_function.storage.turns import TurnRecord, turn_id
 from lambda_function.storage.waiting import Inbox
 
 if TYPE_CHECKING:
@@ -169,7 +166,7 @@ class Conversation:
             return Reply(text, "reflex", turn.steps)
         if (answer := Commands(self._bot, self._storage).answer(turn)) is not None:
             return Reply(answer, "command", turn.steps)
-        if (answer := self._reflex(turn, turn.history)) is not None:
+        if (answer := answer_by_reflex(turn)) is not None:
             return Reply(answer, "reflex", turn.steps)
         return None
 
@@ -185,14 +182,6 @@ class Conversation:
 
     def _traces(self, turn: Turn) -> Traces:
         return Traces(self._storage, turn.message.chat.session_id)
-
-    def _reflex(self, turn: Turn, window: list[Entry]) -> str | None:
-        if self._settings.reflex == "off" or not turn.message.is_plain:
-            return None
-        with without_collecting():
-            from lambda_function.conversation import commands
-
-        return commands.answer(turn, self._bot.features, window)
 
     def _save(
         self,

@@ -25,8 +25,8 @@ from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure, measure
 from lambda_function.storage.access import Access
 from lambda_function.storage.collection import Storage
+from lambda_function.storage.idempotency import TurnRecord
 from lambda_function.storage.people import Profiles
-from lambda_function.storage.turns import TurnRecord
 
 # Failures before a turn that have a phrase.
 EXPLAINED = (

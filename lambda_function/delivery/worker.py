@@ -20,7 +20,7 @@ from lambda_function.delivery.replies import Replies
 from lambda_function.services.queue import DELAYED, Queue
 from lambda_function.services.telemetry import log_failure, measure
 from lambda_function.storage.collection import Storage
-from lambda_function.storage.erasing import sweep
+from lambda_function.storage.removal import sweep
 
 LAST_DELIVERY = 8  # The queue's maxReceiveCount.
 SUMMARY_ROUNDS = 5

@@ -116,7 +116,11 @@ class Collection(Generic[T]):
         person = owner_id if start == "person" else ""
         return Origin(session, item.get("author", person), item.get("message_id", ""), person)
 
-    def hide_in_histories(self, bot: "Bot", items: list[Item]) -> None:
+    def names(self, item: Item) -> list[tuple[str, ...]]:
+        """Return what tells a record in a backup, where it may have had another key."""
+        return [("record", item["pk"], item["sk"])]
+
+    def forget_in_histories(self, bot: "Bot", items: list[Item]) -> None:
         """Called when a person has records removed, and the messages that they came from stay."""
 
     def remove(self, storage: "Storage", items: list[Item]) -> None:
@@ -395,4 +399,6 @@ _declared: dict[tuple[str, str], Collection[Any]] = {}  # By the starts of `pk` 
 HOLDERS = Bookkeeping("person", Holder, erased="with_owner", expires=False, backup="notes")
 LOCKS = Bookkeeping("lock", dict, "owners", "lock", "never", expires=False, days=1, backup="no")
 for _owner in ("chat", "person"):  # The fence's markers.
-    Bookkeeping("erased", dict, _owner, erased="never", days=REDELIVERY_DAYS, backup="notes")
+    Bookkeeping(
+        "erased", dict, _owner, erased="never", expires=False, days=REDELIVERY_DAYS, backup="notes"
+    )

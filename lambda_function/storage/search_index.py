@@ -49,6 +49,7 @@ class Passage:
     said_at: int = 0
     # The author and id of its message, then of one that it quotes.
     origins: Sequence[Sequence[str]] = ()
+    turn: str = ""
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,9 @@ def save(bucket: Bucket, folder: str, segment: Segment) -> Segment:
     """Store it under a new key, unless it has one."""
     if segment.key:
         return segment
-    rows = [[p.text, p.label, p.position, p.at, p.said_at, p.origins] for p in segment.passages]
+    rows = [
+        [p.text, p.label, p.position, p.at, p.said_at, p.origins, p.turn] for p in segment.passages
+    ]
     about = to_json({"format": FORMAT, "model": segment.model, "passages": rows}).encode()
     arrays = {name: getattr(segment, name) for name in ARRAYS}
     np.savez(file := io.BytesIO(), about=np.frombuffer(about, np.uint8), **arrays)
@@ -167,7 +170,7 @@ def load(bucket: Bucket, key: str) -> Segment | None:
         log_failure("index damaged", error)
         return None
     check_format(about["format"])
-    passages = [Passage(*row[:6]) for row in about["passages"]]
+    passages = [Passage(*row[:7]) for row in about["passages"]]
     return _keep(Segment(passages, **arrays, model=about["model"], key=key))
 
 

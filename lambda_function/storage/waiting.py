@@ -66,6 +66,7 @@ class Postponed:
 
 
 INBOX = Bookkeeping("inbox", dict, erased="as_a_copy", days=1, is_large=True)
+POSTPONED_AT_ONCE = 20  # Their removal must fit into the reply's transaction.
 POSTPONED = Bookkeeping("postponed", Postponed, erased="as_a_copy", days=30)
 
 
@@ -92,7 +93,10 @@ class Inbox:
 
     def postponed(self) -> list[tuple[str, Write]]:
         """Return the text of each, with the write that removes it."""
-        return [(each.text, self._postponed.delete(each.key)) for each in self._postponed.all()]
+        return [
+            (each.text, self._postponed.delete(each.key))
+            for each in self._postponed.all()[:POSTPONED_AT_ONCE]
+        ]
 
     def _write(self, cause: Message, writes: list[Write]) -> None:
         self._storage.write(cause, writes + Visits(self._storage).note(cause), personal=True)

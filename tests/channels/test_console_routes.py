@@ -83,8 +83,8 @@ def test_a_slow_turn_is_shown_while_it_runs_and_an_erase_takes_its_words(bot):
 
 
 def test_a_repeat_waits_for_a_run_that_outlasts_its_first_claim(bot, monkeypatch):
-    monkeypatch.setattr("lambda_function.storage.turns.ALIVE_SECONDS", 3)
-    monkeypatch.setattr("lambda_function.storage.turns.BEAT_SECONDS", 0.2)
+    monkeypatch.setattr("lambda_function.storage.idempotency.ALIVE_SECONDS", 3)
+    monkeypatch.setattr("lambda_function.storage.idempotency.BEAT_SECONDS", 0.2)
     bot.model.script(lambda _: time.sleep(4) or says("Once"))
     with ThreadPoolExecutor() as pool:
         replies = list(pool.map(lambda _: bot.ask("Slowly", key="k"), range(2)))

@@ -112,6 +112,36 @@ def test_a_restore_does_not_undo_an_erase(bot, tmp_path, commands, replace):
     assert secret in bot.ask("/facts", **who)
 
 
+def test_a_restore_undoes_no_unlinking_or_cancelling_and_no_removal_under_another_key(
+    bot, tmp_path
+):
+    who, secret = {"user_id": unique(), "role": "owner"}, unique("quince")
+
+    def use(tool, **args):
+        bot.model.script(calls(tool, **args), says("So be it."))
+        bot.ask(f"Use {tool}", session=unique(), **who)
+
+    use("remember", fact=f"name: {secret}")
+    use("set_reminder", text=secret, when="2035-01-01 09:00")
+    document = {"name": "a.txt", "base64": base64.b64encode(secret.encode()).decode()}
+    bot.http("POST", "/documents", document | {"user_id": who["user_id"]})
+    bot.set(ROBOT_NAME="desk")
+    for command in ("/link robot", "/link yes"):
+        bot.ask(command, **who)
+    assert all(word in bot.ask("/memory", **who) for word in ("robot:desk", secret, "2035"))
+    writing.write(bot.stores, file := tmp_path / "b.zip")
+    use("remember", fact="name: Medlar")
+    use("forget", fact="Medlar")
+    use("cancel_reminder", id="all")
+    for command in ("/unlink", "/docs share a.txt", "/docs remove a.txt"):
+        bot.ask(command, **who)
+    with archive.checked(file) as backup:
+        rest = restoring.Remainder(backup, bot.stores.erased_since(backup.begun_at))
+        restoring.restore(rest, bot.stores, restoring.find_clashes(rest, bot.stores), replace=False)
+    kept = bot.ask("/memory", **who) + bot.ask("/docs", **who)
+    assert not any(word in kept for word in ("robot:desk", secret, "a.txt"))
+
+
 def test_what_comes_into_a_session_that_is_kept_can_still_be_erased(bot, tmp_path):
     bot.ask("Remind me in 5 hours to stretch")
     writing.write(bot.stores, file := tmp_path / "b.zip")

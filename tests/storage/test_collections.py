@@ -64,7 +64,7 @@ def test_every_collection_is_declared_where_the_bot_looks():
         for path in PACKAGE.rglob("*.py")
         if path.stem not in ("store", "feature") and declares(path)
     }
-    assert "storage.turns" in names and names <= set(app.DECLARING)
+    assert "storage.idempotency" in names and names <= set(app.DECLARING)
 
 
 def test_forget_in_a_group_lists_and_takes_only_what_came_from_there(channels, bot):
@@ -126,6 +126,43 @@ def test_a_forgotten_fact_is_not_recalled_from_the_message_that_told_it(bot, way
     found = result_of(bot, "recall", query, session=unique(), **who)
     assert "Petrel" in found and "quinceseed" not in found and told not in found
     assert told in bot.contents()
+
+
+@pytest.mark.slow
+def test_a_fact_that_is_forgotten_in_a_group_is_hidden_from_all_and_later_words_are_not(
+    channels, bot
+):
+    channels.make_member()
+    group = unique("C")
+    bot.model.script(calls("remember", fact="city: Sendai"), says("Noted."))
+    channels.say("I live in Sendai", group=group)
+    bot.model.script(calls("forget", fact="Sendai"), says("Forgotten."))
+    channels.say("Forget that I live in Sendai", group=group)
+    time.sleep(1)
+    channels.say("My dentist in Sendai is Dr Mori", group=group)
+    bot.model.script(calls("recall", query="live Sendai dentist"), says("So."))
+    channels.say("Where?", unique("U"), group=group)
+    assert "Dr Mori" in bot.model.last_tool_result and "live" not in bot.model.last_tool_result
+
+
+def test_removing_or_sharing_a_file_leaves_anothers_of_the_same_name(bot):
+    mei, ken = ({"user_id": unique(), "role": "owner"} for _ in range(2))
+    bot.ask("Read", **attached("scan.txt", "School trip"), **mei)
+    bot.ask("Read", **attached("scan.txt", "Gas bill"), **ken)
+    bot.ask("/docs share scan.txt", **ken)
+    assert "different" in bot.ask("/docs share scan.txt", **mei)
+    bot.ask("/docs remove scan.txt", **mei)
+    assert "Gas bill" in str(bot.contents()) and "School" not in str(bot.contents())
+    assert "Gas bill" in result_of(bot, "search_documents", {"query": "bill"}, **mei)
+
+
+def test_unsending_a_second_copy_of_a_file_keeps_the_first(channels):
+    first, second = (line.event("", channels.user, type="file", fileName="a.txt") for _ in range(2))
+    channels.line.files = {each["message"]["id"]: b"Petrel" for each in (first, second)}
+    channels.deliver(*map(line.signed, (first, second, line.unsend(second))))
+    assert "a.txt" in channels.say("/docs")
+    channels.deliver(line.signed(line.unsend(first)))
+    assert "a.txt" not in channels.say("/docs")
 
 
 @pytest.mark.parametrize("is_archived", [False, True])

@@ -47,9 +47,9 @@ from lambda_function.core.text import to_json, well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.storage import media
 from lambda_function.storage.collection import Storage
+from lambda_function.storage.idempotency import TurnRecord
 from lambda_function.storage.media import Pictures
 from lambda_function.storage.people import Profiles
-from lambda_function.storage.turns import TurnRecord
 
 MAX_PROMPT_CHARACTERS = 40_000
 MAX_PREMISES_CHARACTERS = 8_000

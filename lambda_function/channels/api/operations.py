@@ -17,9 +17,9 @@ from lambda_function.models import ModelSettings
 from lambda_function.models.profiles import Endpoint, fallback_endpoint, main_endpoint
 from lambda_function.services import secret
 from lambda_function.storage.collection import Storage
+from lambda_function.storage.idempotency import TURNS
 from lambda_function.storage.media import Pictures
 from lambda_function.storage.sessions import Session
-from lambda_function.storage.turns import TURNS
 
 SESSION = "diagnostics"
 

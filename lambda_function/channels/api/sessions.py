@@ -22,10 +22,10 @@ from lambda_function.language.detection import LANGUAGES, Language
 from lambda_function.models import ModelSettings
 from lambda_function.models.prices import dollars
 from lambda_function.storage.collection import Storage
+from lambda_function.storage.idempotency import once, turn_id
 from lambda_function.storage.people import Links
 from lambda_function.storage.sessions import Session, scan_sessions
 from lambda_function.storage.traces import Traces
-from lambda_function.storage.turns import once, turn_id
 from lambda_function.storage.usage import Budgets, Counter
 from lambda_function.storage.waiting import Approvals, Inbox
 

@@ -41,7 +41,9 @@ class WaitingPhoto:
 SAID = Bookkeeping("said", Said, days=7)
 SENT = Bookkeeping("sent", Said, erased="with_anything", days=7)  # By the bot.
 WAITING_PHOTOS = Bookkeeping[WaitingPhoto]("photo", WaitingPhoto, days=REDELIVERY_DAYS)
-SEEN = Bookkeeping("seen", dict, erased="never", days=REDELIVERY_DAYS, backup="notes")
+SEEN = Bookkeeping(
+    "seen", dict, erased="never", expires=False, days=REDELIVERY_DAYS, backup="notes"
+)
 
 
 class Quotable:

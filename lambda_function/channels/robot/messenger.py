@@ -16,8 +16,8 @@ from lambda_function.robot.client import Robot, RobotError
 from lambda_function.robot.settings import RobotSettings
 from lambda_function.robot.speech import Utterance
 from lambda_function.storage.collection import Storage
+from lambda_function.storage.idempotency import TurnRecord
 from lambda_function.storage.sessions import Session
-from lambda_function.storage.turns import TurnRecord
 
 REFUSALS = (Status.REJECTED, Status.EARLY, Status.EXPIRED, Status.FAILED)
 

@@ -191,7 +191,9 @@ class Library(Feature):
         if verb == "remove":
             self._store.remove(self.bot, document)
         elif (verb == "share") != (document.shelf == SHARED):
-            self._store.move(document, SHARED if verb == "share" else shelf_of(turn.message))
+            shelf = SHARED if verb == "share" else shelf_of(turn.message)
+            if not self._store.move(document, shelf):
+                return turn.say("document_name_taken", name=as_code(document.name))
         return say(f"document_{verb}", language, name=as_code(document.name))
 
 

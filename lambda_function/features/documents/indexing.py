@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
+from typing import Any, cast
 
 import numpy as np
 
@@ -75,6 +76,11 @@ def add(
         also_in=sorted(earlier - {"", session_id}),
         origin=[person.account, cause.external_id],
     )
+    if in_chat and replaced and replaced.session and replaced.digest == file.digest:
+        # It stays the first message's, so that unsending this one keeps it.
+        also_in = sorted({*replaced.also_in, session_id} - {replaced.session})
+        first = {"session": replaced.session, "origin": replaced.origin, "also_in": also_in}
+        document = replace(document, **cast(dict[str, Any], first))
     try:
         storage.write(cause, store.mark_pending(document), personal=True)
     except ErasedError:  # An earlier attempt may have filled a folder behind the erase.

@@ -16,7 +16,7 @@ from lambda_function.core.message import Erasure, Message
 from lambda_function.core.text import digest
 from lambda_function.services.dynamodb import Item, Write, transact
 from lambda_function.storage.collection import Bookkeeping, Collection, Origin, Storage, key_of
-from lambda_function.storage.erasing import forget_records
+from lambda_function.storage.removal import forget_records
 from lambda_function.storage.traces import READERS
 
 SHARED, OWNERS = "shared", "owners"
@@ -74,13 +74,20 @@ class _Documents(Collection[Document]):
         author, message_id = document.origin or ("", "")
         return Origin(document.session, author, message_id, document.person)
 
+    def names(self, item: Item) -> list[tuple[str, ...]]:
+        return [*super().names(item), ("folder", item["folder"])]  # Sharing changes its key.
+
     def expiry(self, storage: Storage, written_at: float) -> None:
         """Only the sweep removes one, as DynamoDB's own expiry would leave its files."""
 
-    def hide_in_histories(self, bot: Bot, items: list[Item]) -> None:
+    def forget_in_histories(self, bot: Bot, items: list[Item]) -> None:
         for document in map(self.record, items):
-            for session_id in filter(None, [document.session, *document.also_in]):
-                bot.erase(Erasure(session_id, file=document.name), bot.attempt)
+            # Someone else there may have sent another file of that name.
+            author = document.origin[0] if document.origin else None
+            erasures = [Erasure(document.session, author, file=document.name)]
+            erasures += [Erasure(each, file=document.name) for each in document.also_in]
+            for erasure in erasures if document.session else erasures[1:]:
+                bot.erase(erasure, bot.attempt)
 
     def remove(self, storage: Storage, items: list[Item]) -> None:
         """The files go first, so that a run that is cut short is taken up again."""
@@ -92,7 +99,7 @@ class _Documents(Collection[Document]):
 
 
 class _LooseFolders(_Documents):
-    def hide_in_histories(self, bot: Bot, items: list[Item]) -> None:
+    def forget_in_histories(self, bot: Bot, items: list[Item]) -> None:
         pass
 
     def remove(self, storage: Storage, items: list[Item]) -> None:
@@ -179,12 +186,16 @@ class Documents:
         write = self._records.update(document.id, change, when=when, new=key, old=document.index)
         return write.try_to_apply()
 
-    def move(self, document: Document, shelf: str) -> None:
+    def move(self, document: Document, shelf: str) -> bool:
+        """Return False, and move nothing, if another file of that name is on the shelf."""
         moved = replace(document, shelf=shelf)
+        if (there := self.get(moved.id)) and there.digest != document.digest:
+            return False
         replaced = self.in_the_place(moved.id)
         transact([*self.addition(moved, replaced), self._records.delete(document.id)])
         if replaced:
             self.discard(replaced)
+        return True
 
     def remove(self, bot: Bot, document: Document) -> None:
         """Remove a document, and its text from the chats in which it was sent."""

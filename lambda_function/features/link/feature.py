@@ -16,7 +16,8 @@ from lambda_function.features.link.store import LinkRequest, Requests
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
 from lambda_function.services.dynamodb import ConditionFailedError, transact
-from lambda_function.storage.people import Links
+from lambda_function.storage.people import LINKS, Links
+from lambda_function.storage.removal import note_erased
 from lambda_function.storage.usage import BudgetError, Budgets
 
 TELLING_SECONDS = 10
@@ -133,7 +134,8 @@ class Linking(Feature):
         account = room.account if room else turn.person.account
         if not (before := self._links.accounts(account)):
             return turn.say("nothing_linked")
-        rest = _without(before, account)
+        rest, links = _without(before, account), (LINKS.of(self.storage, e.account) for e in before)
+        note_erased(self.storage, [name for each in links for name in LINKS.names(each.key())])
         writes = [w for each in rest for w in self._links.replace(each.account, before, rest)]
         transact(writes + self._links.replace(account, before, []))
         for each in _without(rest, turn.person.account):

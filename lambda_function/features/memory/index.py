@@ -56,7 +56,7 @@ def segment_of(
             texts.append((str(block["text"]), [origin, quoted] if any(quoted) else [origin]))
         times = entry.at, _said_at(entry)
         found += [
-            Passage(piece, speaker, position, *times, origins)
+            Passage(piece, speaker, position, *times, origins, entry.metadata.turn)
             for text, origins in texts
             for piece in pieces(well_formed(text), PASSAGE_BYTES)
         ]

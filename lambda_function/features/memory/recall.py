@@ -15,7 +15,7 @@ from lambda_function.features.memory import jobs
 from lambda_function.features.memory.index import REACH, Found, Index, laid_out
 from lambda_function.features.memory.store import FORGOTTEN, Forgotten
 from lambda_function.models.meaning import query_for
-from lambda_function.storage.collection import DAY_SECONDS, Storage
+from lambda_function.storage.collection import DAY_SECONDS, HOLDERS, Storage
 from lambda_function.storage.people import Visits
 from lambda_function.storage.search_index import (
     Array,
@@ -27,6 +27,7 @@ from lambda_function.storage.search_index import (
 from lambda_function.storage.traces import note_quoted
 
 AT_ONCE = 16
+LONGEST_TURN_SECONDS = 900
 MOST_JOBS = 20  # That one search asks for.
 
 MOST_CHATS = 200
@@ -57,32 +58,47 @@ def recall(bot: Bot, storage: Storage, turn: Turn, words: str, characters: int) 
         Found(chats[number], starts[number] + row, every[number].passages[row])
         for number, row in ranked(query, every, allowed, REACH)
     ]
-    for note in (n for each in message.person.ids for n in FORGOTTEN.of(storage, each).all()):
-        told_here = of_chats[names.index(note.session)] if note.session in names else []
-        turn_at = _first_stored(told_here, note)
+    for note in _forgotten(storage, message, [name for name in names if others.get(name, True)]):
+        turn_at = (
+            _first_stored(of_chats[names.index(note.session)], note) if note.session in names else 0
+        )
         found = [
-            f
-            for f in found
-            if not _tells(f.passage, note, turn_at if names[f.chat] == note.session else 0)
+            each for each in found if not _tells(each.passage, names[each.chat], note, turn_at)
         ]
     text, used = laid_out(found, characters, storage.settings.zone)
     note_quoted(turn, (names[chat] for chat in used), storage)
     return text
 
 
+def _forgotten(storage: Storage, message: Message, open_chats: list[str]) -> list[Forgotten]:
+    """Return the asker's notes, and those of others about the chats that they share."""
+    own = message.person.ids
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        holders = pool.map(lambda name: HOLDERS.of(storage, name).all(), open_chats)
+        people = {*own, *(holder.person for some in holders for holder in some if holder.person)}
+    return [
+        note
+        for person in people
+        for note in FORGOTTEN.of(storage, person).all()
+        if person in own or note.session in open_chats
+    ]
+
+
 def _first_stored(of_the_chat: list[Segment], note: Forgotten) -> int:
     """Return when the turn that told a fact was stored, if that is among these."""
     theirs = (each.stored_at[each.authors == note.author] for each in of_the_chat)
     later = (int(at) for times in theirs for at in times[times >= int(note.told_at)])
-    return min((at for at in later if at <= note.at), default=0)
+    return min((at for at in later if at <= note.told_at + LONGEST_TURN_SECONDS), default=0)
 
 
-def _tells(passage: Passage, note: Forgotten, turn_at: int) -> bool:
+def _tells(passage: Passage, session_id: str, note: Forgotten, turn_at: int) -> bool:
     """A model may have put the fact in other words, so its turn is left out whatever it says."""
-    is_in_time = passage.at <= note.at
-    return (bool(turn_at) and passage.at == turn_at) or (
-        is_in_time and note.is_told_by(passage.text)
-    )
+    if note.turn:
+        return passage.turn == note.turn
+    is_theirs = passage.origins[0][0] == note.author
+    if is_theirs and session_id == note.session and turn_at and passage.at == turn_at:
+        return True
+    return passage.at <= note.at and note.is_told_by(passage.text)
 
 
 def _is_behind(index: Index, model: str) -> bool:

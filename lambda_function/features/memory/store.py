@@ -6,12 +6,12 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from lambda_function.core.bot import Bot
-from lambda_function.core.clock import JOB_SECONDS, SAVING_SECONDS
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import View
 from lambda_function.core.message import Message
 from lambda_function.core.records import decode, not_stored
 from lambda_function.core.text import digest
+from lambda_function.core.turn import SHORT_ID
 from lambda_function.features.memory import matching
 from lambda_function.language.ranking import keywords
 from lambda_function.services.dynamodb import Item, Write, transact
@@ -23,7 +23,8 @@ from lambda_function.storage.collection import (
     Records,
     Storage,
 )
-from lambda_function.storage.erasing import forget_records
+from lambda_function.storage.idempotency import turn_id
+from lambda_function.storage.removal import forget_records
 from lambda_function.storage.traces import READERS, Traces
 
 MAX_CHARACTERS = 300
@@ -64,8 +65,9 @@ class Forgotten:
     author: str
     message_id: str
     told_at: float
-    at: float  # When the turn that forgot it was over at the latest.
+    at: float
     words: list[str]  # As digests.
+    turn: str = ""  # If set, the note is only about this turn, which asked for the forgetting.
 
     def is_told_by(self, text: str) -> bool:
         shared = {*self.words} & {*map(_word_digest, keywords(text))}
@@ -76,12 +78,14 @@ class _Facts(Collection[Fact]):
     def record(self, item: Item) -> Fact:
         return replace(decode(Fact, item), person=self.origin(item).person)
 
-    def hide_in_histories(self, bot: Bot, items: list[Item]) -> None:
+    def names(self, item: Item) -> list[tuple[str, ...]]:
+        return [("fact", item["pk"], item["text"], item["group"])]  # Present or past.
+
+    def forget_in_histories(self, bot: Bot, items: list[Item]) -> None:
         for item in items:
             fact, author = self.record(item), self.origin(item).author
             words = sorted(map(_word_digest, keywords(matching.value_of(fact.text))))
-            until = time.time() + bot.deadline(JOB_SECONDS).seconds_left + SAVING_SECONDS
-            note = Forgotten(fact.session, author, fact.message_id, fact.at, until, words)
+            note = Forgotten(fact.session, author, fact.message_id, fact.at, time.time(), words)
             transact(FORGOTTEN.of(bot.storage, fact.person).put(digest(fact.key), note))
             Traces(bot.storage, fact.session).erase()
             READERS.of(bot.storage, fact.session).clear()
@@ -198,7 +202,12 @@ class Facts:
             texts = [fact.text for fact in visible]
             choices = "; ".join(matching.likeliest(words, texts)) or "(none)"
             raise ToolError(f"Nothing was forgotten. Name exactly one of these: {choices}")
-        self._storage.write(message, [])  # A turn that has been given up forgets nothing.
+        session_id, now = message.chat.session_id, time.time()
+        turn = turn_id(session_id, message.id)[:SHORT_ID]
+        note = Forgotten(
+            session_id, message.person.account, message.external_id, now, now, [], turn
+        )
+        FORGOTTEN.of(self._storage, message.person.id).save(message, turn, note)
         self.remove(found)
         if not found[0].until:  # Whoever takes back their address does not mean to leave the last.
             self.remove([fact for fact in past if matching.contradicts(fact.text, found[0].text)])

@@ -115,7 +115,7 @@ class Reminders(Feature):
                 about = "which" if len(found) == len(known) else ""
                 question = Question(about, {"kind": kind or "", "text": "", "is_a_choice": True})
                 raise RefusedError(why, wording.listing(turn, "ask_which", found), question)
-            self._store.remove(found, self.storage.fence.checks(turn.message))
+            self._store.cancel(found, self.storage.fence.checks(turn.message))
             text = "\n".join(f"Cancelled. {describe(each)}" for each in found)
             return ToolResult(text, wording.listing(turn, "cancelled", found))
 
@@ -147,7 +147,7 @@ class Reminders(Feature):
 
     def removers(self) -> dict[str, Callable[[View, str], None]]:
         def cancel(view: View, id: str) -> None:
-            self._store.remove([each for each in self._in_view(view) if each.id == id])
+            self._store.cancel([each for each in self._in_view(view) if each.id == id])
 
         return {"reminders": cancel}
 

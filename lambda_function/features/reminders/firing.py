@@ -23,8 +23,8 @@ from lambda_function.language.phrases import say
 from lambda_function.services.queue import Queue
 from lambda_function.storage.access import Access
 from lambda_function.storage.collection import Storage
+from lambda_function.storage.idempotency import TurnRecord
 from lambda_function.storage.people import Links
-from lambda_function.storage.turns import TurnRecord
 from lambda_function.storage.waiting import Inbox
 
 MONTH = relativedelta(months=1)

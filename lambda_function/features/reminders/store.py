@@ -17,6 +17,7 @@ from lambda_function.features.reminders.times import occurrences
 from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
 from lambda_function.services.queue import LONGEST_DELAY_SECONDS, Queue
 from lambda_function.storage.collection import Collection, Origin, Storage
+from lambda_function.storage.removal import note_erased
 
 COUNTDOWN_SECONDS = 600
 SCHEDULED_AT_ONCE = 4
@@ -95,6 +96,12 @@ class ReminderStore:
         self._storage.write_with_lock(
             message, f"reminders {message.person.id}", plan, personal=True
         )
+
+    def cancel(self, reminders: list[Reminder], checks: Sequence[Write] = ()) -> None:
+        """Remove reminders for good, so that a restore does not set them again."""
+        self.remove(reminders, checks)
+        keys = (self._records.key(each.sk) for each in reminders)
+        note_erased(self._storage, [name for key in keys for name in REMINDERS.names(key)])
 
     def remove(self, reminders: list[Reminder], checks: Sequence[Write] = ()) -> None:
         for each in reminders:

@@ -19,9 +19,9 @@ from lambda_function.core.gateway import Request, Response, identifier, respond
 from lambda_function.core.text import digest, well_formed
 from lambda_function.core.turn import SHORT_ID
 from lambda_function.storage.collection import Storage
+from lambda_function.storage.idempotency import running_turns, turn_id
 from lambda_function.storage.media import Pictures
 from lambda_function.storage.sessions import ACTIVITY, Session, Window, scan_sessions
-from lambda_function.storage.turns import running_turns, turn_id
 from lambda_function.storage.waiting import INBOX
 
 MAX_MARKDOWN_CHARACTERS = 100_000

@@ -89,8 +89,8 @@ def erase_in_session(storage: Storage, erasure: Erasure) -> None:
 
 def forget_records(bot: Bot, collection: Collection[Any], items: list[Item]) -> None:
     """Remove records that a person has named, so that no search or restore brings them back."""
-    note_erased(bot.storage, [("record", item["pk"], item["sk"]) for item in items])
-    collection.hide_in_histories(bot, items)
+    note_erased(bot.storage, [name for item in items for name in collection.names(item)])
+    collection.forget_in_histories(bot, items)
     collection.remove(bot.storage, items)
 
 
@@ -114,21 +114,24 @@ def _names_of(erasure: Erasure) -> list[tuple[str, ...]]:
         return []
     if erasure.is_whole:
         return [("history", session_id), ("session", session_id)]
+    if erasure.file:
+        return [("history", session_id)]
     if erasure.account is not None:
         return [("history", session_id), ("author", session_id, erasure.account)]
-    return [("history", session_id), ("message", session_id, erasure.message_id or erasure.file)]
+    return [("history", session_id), ("message", session_id, erasure.message_id or "")]
 
 
 def was_erased(item: Item, erased: set[str]) -> bool:
     """Return whether a backup's item is among what these keys of `ERASURES` name."""
     collection = collection_of(item["pk"], item["sk"]) or UNKNOWN
+    if any(digest(*name) in erased for name in collection.names(item)):
+        return True
     if collection.erased == "never" or not erased:
         return False
     if collection.erased == "with_anything":
         return True
     origin = collection.origin(item)
     names = [
-        ("record", item["pk"], item["sk"]),
         ("session", origin.session),
         ("session", origin.person.partition("session:")[2]),
         ("author", origin.session, origin.author),
@@ -157,11 +160,12 @@ def _is_covered(collection: Collection[Any], item: Item, erasure: Erasure) -> bo
     if collection is UNKNOWN:  # What is kept only for a while is a copy of something.
         return "expires_at" in item
     is_from_it = erasure.covers(origin.author, origin.message_id)
+    is_from_it |= collection.owner == "chat" and "author" not in item  # It may be anyone's.
     match collection.erased:
         case "with_origin":
             return is_from_it and not erasure.keeps_messages
         case "as_a_copy":
-            return is_from_it or "author" not in item
+            return is_from_it
     return collection.erased == "with_anything"
 
 
@@ -204,7 +208,8 @@ def _unquoted(entry: Entry, erasure: Erasure) -> Entry:
     def is_erased(block: dict[str, Any]) -> bool:
         source = block[QUOTED]
         if erasure.file:
-            return erasure.is_quote_of_the_file(str(block["text"]))
+            is_theirs = erasure.account in (None, source.get("author") or entry.metadata.author)
+            return is_theirs and erasure.is_quote_of_the_file(str(block["text"]))
         return bool(source) and erasure.covers(
             source.get("author", ""), source.get("message_id", "")
         )
