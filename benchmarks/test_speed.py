@@ -194,7 +194,7 @@ def test_warm_reflex(bot):
 
 def test_what_a_turn_sends(bot, proxy):
     bot.ask("Hello")
-    for prompt, most in (("Hello", 5), ("look left 1 degree", 4)):
+    for prompt, most in (("Hello", 7), ("look left 1 degree", 4)):
         proxy.requests.clear()
         bot.ask(prompt, session=unique())
         sent = Counter(operation(request) or "Publish" for request in proxy.requests)

@@ -144,7 +144,7 @@ def test_tools_and_library_names_that_are_not_used_are_not_imported(bot):
     unused = {"pydantic_monty", "serpapi", "jsonschema", "cronsim", "snowballstemmer"}
     unused |= {"openai.types.batch", "langchain_openai.llms", "langsmith.types.sandbox_response"}
     unused |= {"langchain.agents.middleware.shell_tool", "openai.types.responses.response"}
-    assert not unused & set(last["modules"])
+    assert sorted(unused & set(last["modules"])) == []
 
 
 AT_ONCE = """

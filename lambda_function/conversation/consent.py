@@ -26,13 +26,11 @@ from lambda_function.services.telemetry import log_failure
 READ_CHARACTERS = 1_000
 SHORT_CHARACTERS = 200  # In a longer message, the further lines may be a text to work on.
 # In the name of an added tool, or at the start of its description.
-READING = keywords(
-    "get list read show fetch find search look return report count calculate convert"
-)
-REMOVING = keywords("delete remove cancel drop erase")
-SWEEPING = keywords("all clear wipe purge reset")
+READING = "get list read show fetch find search look return report count calculate convert"
+REMOVING = "delete remove cancel drop erase"
+SWEEPING = "all clear wipe purge reset"
 # A message that has these speaks of what it came with, and not of a tool.
-MATERIAL = keywords("file document page letter message text photo picture link please")
+MATERIAL = "file document page letter message text photo picture link please"
 # A tool must be nearer in meaning to a message than these are, and than any other tool.
 OTHER_REQUESTS = (
     "Do this, please.",
@@ -72,9 +70,11 @@ class Consent:
     def _removes_unnamed(self, tool: Tool, args: Arguments) -> bool:
         """Go by an added tool's name, which is all that tells what it does."""
         name, texts = keywords(_name(tool)), _texts(args)
-        if name & SWEEPING or args.get("clear") or args.get("all") or {"all", "*"} & {*texts}:
+        takes_all = args.get("clear") or args.get("all") or {"all", "*"} & {*texts}
+        if takes_all or name & keywords(SWEEPING):
             return True
-        return bool(name & REMOVING) and not (texts and all(map(self._turn.names, texts)))
+        removes = bool(name & keywords(REMOVING))
+        return removes and not (texts and all(map(self._turn.names, texts)))
 
     def _is_asked_for(self, tool: Tool) -> bool:
         requests = [self._request]
@@ -171,13 +171,13 @@ def _purpose(tool: Tool) -> str:
 def _fits_in_kind(tool: Tool, request: str) -> bool:
     """A question, or a reminder of something, is no request to do it. But it may want a look-up."""
     first_words = f"{_name(tool).partition(' ')[0]} {tool.description.partition(' ')[0]}"
-    if keywords(first_words) & READING:
+    if keywords(first_words) & keywords(READING):
         return True
     return grammar.asks_for_a_deed(request) and not _has("asks_reminder", request)
 
 
 def _in_common(tool: Tool, request: str) -> set[str]:
-    return shared_keywords(f"{_name(tool)} {_purpose(tool)}", request) - MATERIAL
+    return shared_keywords(f"{_name(tool)} {_purpose(tool)}", request) - keywords(MATERIAL)
 
 
 def _texts(value: object) -> list[str]:
