@@ -37,6 +37,7 @@ def test_each_http_function_is_called_daily_with_an_event_that_it_answers(channe
     assert channels.as_function(function, daily_event(function))["statusCode"] == 200
 
 
+@pytest.mark.slow
 def test_the_daily_upkeep_makes_a_lost_schedule_again(channels, bot):
     scheduler, group = bot.aws.cloud.client("scheduler"), environment()["SCHEDULE_GROUP"]
 

@@ -82,6 +82,7 @@ def test_a_slow_turn_is_shown_while_it_runs_and_an_erase_takes_its_words(bot):
     assert "Secret words" not in seen[0] and state(bot)["running"] == []
 
 
+@pytest.mark.slow
 def test_a_repeat_waits_for_a_run_that_outlasts_its_first_claim(bot, monkeypatch):
     monkeypatch.setattr("lambda_function.storage.idempotency.ALIVE_SECONDS", 3)
     monkeypatch.setattr("lambda_function.storage.idempotency.BEAT_SECONDS", 0.2)

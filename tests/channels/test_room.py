@@ -190,6 +190,7 @@ def test_only_the_console_can_write_into_a_rooms_session(room, bot):
     assert bot.contents(ROOM) == ["Typed", "Re: Typed", "Hello", "Re: Hello"]
 
 
+@pytest.mark.slow
 def test_a_linked_room_changes_none_of_its_owners_facts(room, channels, bot):
     channels.make_owner()
     bot.model.script(calls("remember", fact="address: Osaka"), says("I see."))
@@ -206,6 +207,7 @@ def test_a_linked_room_changes_none_of_its_owners_facts(room, channels, bot):
     channels.say("/unlink robot")
 
 
+@pytest.mark.slow
 def test_the_room_confirms_by_voice(room, bot):
     routine = calls("set_reminder", text="Tell a joke", when="0 7 * * *", routine=True)
     bot.model.script(calls("search", query="jokes"), routine, says("I see."))
@@ -213,6 +215,7 @@ def test_the_room_confirms_by_voice(room, bot):
     assert "Tell a joke" in " ".join(room.ask("Yes.")) and schedules(bot, ROOM)
 
 
+@pytest.mark.slow
 def test_only_an_owner_links_the_room_after_a_warning_and_nobody_by_voice(room, channels, bot):
     bot.model.script(calls("remember", fact="cat: Kinako"), says("OK."))
     channels.say("My cat is Kinako")

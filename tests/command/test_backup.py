@@ -82,6 +82,7 @@ def test_a_session_that_has_gone_on_is_kept_or_replaced_whole(bot, tmp_path):
 @pytest.mark.parametrize(
     "commands", [["/forget", "/forget yes"], ["/docs remove a.txt", "/facts remove CODE"]]
 )
+@pytest.mark.slow
 def test_a_restore_does_not_undo_an_erase(bot, tmp_path, commands, replace):
     who, secret = {"user_id": unique(), "session": unique()}, unique("quince")
     bot.model.script(calls("remember", fact=f"allergy: {secret}"), says("Noted."))
@@ -170,6 +171,7 @@ def test_a_page_that_is_archived_during_the_backup_doubles_no_message(bot, tmp_p
     assert bot.contents() == [each["data"]["content"] for each in said(0, 102)]
 
 
+@pytest.mark.slow
 def test_a_restore_that_breaks_anywhere_is_finished_by_the_next(bot, tmp_path):
     bot.chat(
         "Look", attachments=[{"name": "a.jpg", "base64": base64.b64encode(picture()).decode()}]

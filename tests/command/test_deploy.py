@@ -46,6 +46,7 @@ def leave_table(cloud, name):
     )
 
 
+@pytest.mark.slow
 def test_it_never_guesses_which_data_is_meant(cloud):
     leave_table(cloud, "my-old-StateTable-A")
     leave_table(cloud, "my-old-dev-StateTable-B")
@@ -61,6 +62,7 @@ def test_it_never_guesses_which_data_is_meant(cloud):
     assert choose("my-old", ExistingStateTable="my-old-StateTable-C")
 
 
+@pytest.mark.slow
 def test_what_is_missing_in_use_or_misspelt_is_refused(cloud):
     for reason, options in {
         "still uses its data": {"adopt": "kubifuri"},

@@ -142,6 +142,7 @@ def test_a_turn_that_has_answered_504_stores_nothing_and_does_nothing(bot, proxy
     assert bot.export() == [] and bot.moves == moves and "late" not in bot.ask("/memory")
 
 
+@pytest.mark.slow
 def test_a_turn_whose_save_landed_just_in_time_is_not_called_a_failure(bot, proxy):
     bot.ask("Warm up", session=unique())
     bot.set(TURN_SECONDS=1)

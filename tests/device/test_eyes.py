@@ -129,6 +129,7 @@ def comes_to_rest(pi):
 
 
 @pytest.mark.parametrize("lag_seconds", [0, 0.15])
+@pytest.mark.slow
 def test_it_follows_in_small_steps_with_no_overshoot_and_sends_nothing(
     tmp_path, monkeypatch, lag_seconds
 ):

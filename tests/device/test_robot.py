@@ -111,6 +111,7 @@ MANGLED = st.dictionaries(NAMES, VALUES).map(
 
 
 @given(st.binary() | MANGLED | st.just(b"[" * 4000))
+@pytest.mark.slow
 def test_any_payload_is_a_safe_command_or_a_protocol_error(payload):
     try:
         decoded = Command.decode(payload)

@@ -186,6 +186,7 @@ def test_a_task_is_told_in_words_what_the_photo_shows(channels):
 
 
 @pytest.mark.parametrize("words", ["Look at me", "こっちを見て", "看着我"])
+@pytest.mark.slow
 def test_look_at_me_follows_the_visitor_with_no_model_until_a_move_takes_over(bot, words):
     def place(**where):
         ask_simulator(bot.aws.data, "visitor", json.dumps(where).encode())

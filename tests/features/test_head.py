@@ -211,6 +211,7 @@ def test_a_gesture_returns_to_the_pose(bot):
     assert (bot.pose, bot.moves) == ((90, 0), moves + 1)
 
 
+@pytest.mark.slow
 def test_with_no_robot_neither_the_reflex_nor_a_lying_model_says_done(bot):
     bot.set(ROBOT_NAME=unique("absent"))
     result = bot.chat("右を向いて")
@@ -241,6 +242,7 @@ def test_silence_is_never_called_done(bot, robot):
     assert bot.ask("look left") == "The robot did not answer, so I cannot say that the head moved."
 
 
+@pytest.mark.slow
 def test_a_wait_that_outlasts_the_turn_does_not_start_again_with_each_retry(
     bot, proxy, robot, monkeypatch
 ):
@@ -314,6 +316,7 @@ def test_a_robot_cannot_choose_the_key_of_its_report(bot):
         calls("gesture", name="nod"),
     ],
 )
+@pytest.mark.slow
 def test_the_reply_is_checked_for_every_tool_that_moves_the_head(bot, move):
     bot.set(ROBOT_NAME=unique("absent"))
     bot.model.script(move, says("There you go."))

@@ -79,6 +79,7 @@ def test_a_routine_that_took_the_last_push_and_comes_again_is_not_also_postponed
     assert channels.line.used == 200 and "Hi" not in channels.say("/whoami")
 
 
+@pytest.mark.slow
 def test_each_member_has_searches_of_their_own(bot):
     bot.set(DAILY_SEARCHES_PER_PERSON=1)
 
@@ -111,6 +112,7 @@ def test_a_repeat_that_would_outrun_a_whole_month_is_refused(channels, member):
 
 
 @pytest.mark.parametrize(("used", "sent"), [(99, 3), (100, 2), (190, 1), (200, 0)])
+@pytest.mark.slow
 def test_guests_and_members_leave_some_of_the_quota_to_those_above(channels, bot, used, sent):
     bot.set(OWNER_IDS="slack:UOWNER,line:Uowner", ALLOWED_IDS="line:Umember")
     channels.line.quota = 200

@@ -88,6 +88,7 @@ def test_the_time_zone_and_the_budget_are_shared(channels, bot):
 
 
 @pytest.mark.parametrize("is_still_linked", [True, False])
+@pytest.mark.slow
 def test_a_routine_comes_on_line_with_the_rights_of_who_set_it(channels, bot, is_still_linked):
     channels.make_owner()
     routine = calls("set_reminder", text="Stretch", when="0 7 * * *", routine=True, channel="line")
@@ -106,6 +107,7 @@ def test_a_routine_comes_on_line_with_the_rights_of_who_set_it(channels, bot, is
     assert arrived == [is_still_linked, not is_still_linked] and "look" not in bot.model.last_tools
 
 
+@pytest.mark.slow
 def test_forget_takes_what_is_shared_and_forget_all_the_other_chats_too(channels, bot):
     user, shared, dm = unique(), unique(), f"slack:D{channels.user}"
     tell_slack(channels, "cat: Kinako")

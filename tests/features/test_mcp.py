@@ -77,6 +77,7 @@ def keeps_each_chats_session(bot):
     assert result(bot, "read") == "nothing"
 
 
+@pytest.mark.slow
 def test_over_http_a_chat_keeps_its_session_until_the_server_has_lost_it(bot):
     with mcp_server() as (url, _):
         use(bot, url)

@@ -39,6 +39,7 @@ def test_what_leaves_the_window_is_folded_into_the_summary(bot):
 
 
 @pytest.mark.parametrize("trouble", ["fails", "hangs"])
+@pytest.mark.slow
 def test_a_summary_that_failed_costs_no_reply_and_is_made_later(bot, trouble):
     bot.append([entry("human", "My boat is Kestrel"), *exchange(100)[1:]])
     working, bot.model.summarise = (

@@ -133,6 +133,7 @@ def test_a_failure_names_its_line_and_no_key_and_a_built_in_tool_keeps_its_name(
 
 
 @pytest.mark.parametrize(("tool", "args"), [("block", {}), ("wait", {"seconds": 30})])
+@pytest.mark.slow
 def test_a_slow_tool_ends_with_the_turn(bot, write, tool, args):
     write(KINDS)
     bot.offered()

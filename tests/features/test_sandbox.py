@@ -45,6 +45,7 @@ def test_the_result_is_what_was_printed_and_the_last_expression(bot, code, resul
     ],
     ids=lambda value: value[:25],
 )
+@pytest.mark.slow
 def test_runaway_code_gets_a_clear_error_and_the_next_turn_works(bot, monkeypatch, code, cause):
     monkeypatch.setattr(sandbox, "COMPUTE_SECONDS", 1)
     monkeypatch.setattr(sandbox, "SLEEP_SECONDS", 0.3)

@@ -67,6 +67,7 @@ def test_a_chat_that_has_outgrown_the_context_goes_on(bot, start, kind):
 
 
 @pytest.mark.parametrize("kind", PROVIDERS)
+@pytest.mark.slow
 def test_a_429_is_waited_out_for_as_long_as_it_asks(bot, start, kind):
     server, times = start(kind), []
     steps = [server.rate_limit(), says("Here.")]

@@ -194,6 +194,7 @@ def test_a_message_that_ollama_would_cut_is_refused_with_the_cure(bot, start):
     assert bot.ask("/why").startswith("I gave up")
 
 
+@pytest.mark.slow
 def test_a_long_summary_and_many_facts_leave_room_in_ollamas_context(bot, start):
     server = start(Ollama)
     server.context_tokens = 4_096
@@ -207,6 +208,7 @@ def test_a_long_summary_and_many_facts_leave_room_in_ollamas_context(bot, start)
     assert "田中さん" in server.last_prompt and "陶芸" in server.last_prompt
 
 
+@pytest.mark.slow
 def test_an_ollama_that_hangs_leaves_time_for_the_fallback(bot, start):
     server, other = start(Ollama), start(Groq, is_main=False)
     server.route = server.hangs

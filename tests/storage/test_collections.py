@@ -166,6 +166,7 @@ def test_unsending_a_second_copy_of_a_file_keeps_the_first(channels):
 
 
 @pytest.mark.parametrize("is_archived", [False, True])
+@pytest.mark.slow
 def test_a_removed_file_leaves_the_prompt_and_recall(channels, bot, embedder, is_archived):
     bot.ask("Read this", **attached("code.txt", "The gate code is Quince."))
     bot.ask("And this", **attached("boat.txt", "The boat is Petrel."))
@@ -178,6 +179,7 @@ def test_a_removed_file_leaves_the_prompt_and_recall(channels, bot, embedder, is
     assert "Read this" in str(bot.contents()) and "Quince" not in str(bot.contents())
 
 
+@pytest.mark.slow
 def test_a_second_file_of_a_name_is_kept_beside_the_first_unless_it_is_to_replace_it(bot):
     def send(text, prompt=""):
         return bot.ask(prompt, **attached("scan.txt", text))
@@ -281,6 +283,7 @@ def test_raising_or_ending_retention_keeps_what_is_there(channels, bot, monkeypa
     assert all(int(each) > time.time() + 89 * DAY_SECONDS for each in expiries)
 
 
+@pytest.mark.slow
 def test_an_erase_from_another_session_takes_the_persons_inbox_and_stored_replies(channels, bot):
     mei, ken, fact = {"user_id": unique()}, {"user_id": unique()}, unique("quince")
     bot.ask("Hello", **ken)
@@ -307,6 +310,7 @@ def test_a_retry_with_an_uploaded_file_gets_the_same_answer(bot):
     assert len(bot.model.requests) == 1
 
 
+@pytest.mark.slow
 def test_an_owners_tool_has_a_store_for_each_person_each_group_and_everybody(
     channels, bot, tmp_path
 ):

@@ -10,6 +10,7 @@ from tests.support import entry
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_no_message_is_lost_doubled_or_reordered(bot, proxy, seed):
     dice = random.Random(seed)
     bot.set(WINDOW_BYTES=3000)
