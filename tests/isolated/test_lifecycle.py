@@ -220,6 +220,8 @@ def test_a_stack_is_upgraded_rolled_back_deleted_and_adopted_and_loses_nothing(w
     assert f"sessions: {len(stored) + 1}" in run("backup", "all.zip")
     bot.http("DELETE", "/sessions/long")
     run("restore", "all.zip")
+    assert bot.export("long") == []
+    run("restore", "all.zip", "--with-erased")
     check_that_all_is_there("first", "second")
 
 
