@@ -51,6 +51,7 @@ def repeated(attempt):
     for _ in range(2):
         with suppress(AssertionError):
             return attempt()
+        speech.cache_clear()  # The same recording would be misheard in the same way.
     return attempt()
 
 
