@@ -18,6 +18,8 @@ from tests.fakes.model import KEY, calls, says
 from tests.fakes.pictures import picture
 from tests.support import ROOT, Aws, Bot, entry, eventually, unique
 
+pytestmark = pytest.mark.slow
+
 RELEASE = ROOT / "tests" / "data" / "released-631c68c"
 
 
@@ -82,7 +84,6 @@ def test_a_session_that_has_gone_on_is_kept_or_replaced_whole(bot, tmp_path):
 @pytest.mark.parametrize(
     "commands", [["/forget", "/forget yes"], ["/docs remove a.txt", "/facts remove CODE"]]
 )
-@pytest.mark.slow
 def test_a_restore_does_not_undo_an_erase(bot, tmp_path, commands, replace):
     who, secret = {"user_id": unique(), "session": unique()}, unique("quince")
     bot.model.script(calls("remember", fact=f"allergy: {secret}"), says("Noted."))
@@ -171,7 +172,6 @@ def test_a_page_that_is_archived_during_the_backup_doubles_no_message(bot, tmp_p
     assert bot.contents() == [each["data"]["content"] for each in said(0, 102)]
 
 
-@pytest.mark.slow
 def test_a_restore_that_breaks_anywhere_is_finished_by_the_next(bot, tmp_path):
     bot.chat(
         "Look", attachments=[{"name": "a.jpg", "base64": base64.b64encode(picture()).decode()}]
@@ -225,7 +225,6 @@ def test_a_changed_file_is_refused(bot, tmp_path, name, change, reason):
         load(bot, tmp_path / "c.zip")
 
 
-@pytest.mark.slow
 def test_a_folders_memory_moves_to_another_and_nothing_is_overwritten_unasked(bench, tmp_path):
     bench.data.mkdir()
     shutil.copy(RELEASE / "tables.sqlite", bench.data)

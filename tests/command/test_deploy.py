@@ -21,6 +21,8 @@ from tests.commands import Workbench
 from tests.fakes import model
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def cloud(account, tmp_path, monkeypatch):
@@ -46,7 +48,6 @@ def leave_table(cloud, name):
     )
 
 
-@pytest.mark.slow
 def test_it_never_guesses_which_data_is_meant(cloud):
     leave_table(cloud, "my-old-StateTable-A")
     leave_table(cloud, "my-old-dev-StateTable-B")
@@ -62,7 +63,6 @@ def test_it_never_guesses_which_data_is_meant(cloud):
     assert choose("my-old", ExistingStateTable="my-old-StateTable-C")
 
 
-@pytest.mark.slow
 def test_what_is_missing_in_use_or_misspelt_is_refused(cloud):
     for reason, options in {
         "still uses its data": {"adopt": "kubifuri"},
@@ -125,7 +125,6 @@ def test_a_stack_takes_only_its_own_robots_messages_and_shares_none(cloud):
         robots.claim(Account("other"), {"ROBOT_NAME": "shelf"})
 
 
-@pytest.mark.slow
 def test_it_asks_only_for_the_region_and_enter_is_an_answer(cloud, tmp_path, monkeypatch):
     monkeypatch.delenv("AWS_REGION")
     owner, arguments = Workbench(tmp_path, {}), ["deploy", "--adopt", "never", "--stack", "new"]
@@ -138,7 +137,6 @@ def test_it_asks_only_for_the_region_and_enter_is_an_answer(cloud, tmp_path, mon
     assert "AWS region" in done.stdout and "left anything in us-east-1" in done.stderr
 
 
-@pytest.mark.slow
 def test_the_credentials_of_aws_login_work(cloud, tmp_path):
     session = "arn:aws:iam::000000000000:user/me"
     (tmp_path / "config").write_text(f"[default]\nlogin_session = {session}\n")
@@ -155,7 +153,6 @@ def test_the_credentials_of_aws_login_work(cloud, tmp_path):
     assert "/slack/events" in owner.run("status", **login).stdout
 
 
-@pytest.mark.slow
 def test_logs_are_shown_by_turn_from_this_computer_and_from_cloudwatch(cloud, bench, fake_model):
     fake_model.script(model.says("Fine."), model.fails(401))
     bench.run("chat", "--no-head", stdin="papaya\nmango\n")

@@ -10,6 +10,8 @@ from tests.commands import Workbench
 from tests.fakes.model import fails, finds_the_locker
 from tests.support import unique
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def owner(account, tmp_path):
@@ -21,7 +23,6 @@ def secret(account):
     return json.loads(found["SecretString"])
 
 
-@pytest.mark.slow
 def test_push_merges_and_keeps_the_generated_token(account, owner):
     token = secret(account)["API_TOKEN"]
     assert len(token) == 40
@@ -62,7 +63,6 @@ def test_what_cannot_work_in_aws_is_not_pushed(owner):
     assert "make deploy" in owner.run("status", "--stack", "other").stderr
 
 
-@pytest.mark.slow
 def test_a_robot_is_added_ready_to_run_and_then_revoked(account, owner):
     assert owner.run("robot", "add", "pi").returncode == 0
     folder, iot = owner.folder / "robots" / "pi", account.client("iot")
@@ -119,7 +119,6 @@ def test_diagnostics_name_the_cure_for_each_fault(bot):
         assert found[name][0] == "fault" and cure in found[name][1]
 
 
-@pytest.mark.slow
 def test_doctor_on_the_local_stack(bench, fake_model):
     fake_model.otherwise = finds_the_locker
     done = bench.run("doctor", SERPAPI_API_KEY="")

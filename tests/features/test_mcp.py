@@ -18,6 +18,8 @@ from tests.fakes.site import FakeSite
 from tests.features.test_plugins import report
 from tests.support import code_in, unique
 
+pytestmark = pytest.mark.slow
+
 KEY = "mcp-key-0123456789"
 COMMAND = {"command": sys.executable, "args": [program.__file__]}
 
@@ -77,7 +79,6 @@ def keeps_each_chats_session(bot):
     assert result(bot, "read") == "nothing"
 
 
-@pytest.mark.slow
 def test_over_http_a_chat_keeps_its_session_until_the_server_has_lost_it(bot):
     with mcp_server() as (url, _):
         use(bot, url)
@@ -86,7 +87,6 @@ def test_over_http_a_chat_keeps_its_session_until_the_server_has_lost_it(bot):
         assert result(bot, "divide", a=1, b=2) == "0.5"
 
 
-@pytest.mark.slow
 def test_a_command_keeps_each_chats_session_gets_only_its_own_keys_and_is_restarted(bot):
     bot.set(PLUGIN_KEYS=f"notes={KEY}")
     use(bot, {"note book": COMMAND | {"env": {"API_KEY": "inline-0123456789", "B": "${NOTES}"}}})

@@ -13,6 +13,8 @@ from tests.fakes.providers.openai import OpenAI
 from tests.fakes.server import FakeServer, Reply
 from tests.support import TOKEN, eventually, unique
 
+pytestmark = pytest.mark.slow
+
 
 def trace(bot, session=None, **query):
     return bot.http("GET", f"{bot.path(session)}/trace", query=query)
@@ -94,7 +96,6 @@ def test_a_trace_needs_the_token_and_expires(bot, monkeypatch):
 
 
 @pytest.mark.parametrize("way", ["/forget", "DELETE", "unsend"])
-@pytest.mark.slow
 def test_an_erase_takes_the_traces_that_quote_what_was_erased(channels, bot, way):
     bot.set(TRACE_DAYS=1)
     secret, session = unique("alpaca"), f"line:{channels.user}"
