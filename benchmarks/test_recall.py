@@ -9,8 +9,6 @@ from datetime import UTC, datetime
 import pytest
 
 from lambda_function.app import App
-from lambda_function.core.message import Sender
-from lambda_function.core.turn import Turn
 from lambda_function.features.memory.index import Index
 from lambda_function.features.memory.recall import recall
 from lambda_function.storage import search_index
@@ -68,10 +66,10 @@ def test_share_of_evidence_found(channels, bot, real_embedder, labelled):
         for model, found in shares.items():
             bot.set(EMBEDDING_MODEL=model)
             app = App()
-            message = app.channel_of("").message(Sender(session_id=session), "", app.attempt)
+            message = app.api_message(session)
             for question, evidence in questions:
-                turn = Turn("", message, app.deadline(30), "en", "UTC")
-                text = recall(app, app.storage, turn, question, 8000)
+                turn = app.new_turn(message, app.deadline(30))
+                text = recall(turn, question, 8000)
                 assert len(text) <= 8000
                 found.append(statistics.mean(each.strip() in text for each in evidence))
     words, both = map(statistics.mean, shares.values())

@@ -1,8 +1,8 @@
 """The one place that wires things: it lists the channels and features, and builds them.
 
-Each name is a folder, whose `__init__.py` may declare `SETTINGS`. Its `channel.py` or `feature.py`
-names its class as `CHANNEL` or `FEATURE`. It is imported late, so a webhook loads no feature.
-A feature that needs setting up declares `is_on` there too, and the names of its `TOOLS`.
+Each name is a folder with a `channel.py` or a `feature.py`. That is imported late, so a webhook
+loads no feature. The folder's `__init__.py` may declare `SETTINGS`. A feature that needs setting up
+declares `is_on` there too, and the names of its `TOOLS`.
 """
 
 import time
@@ -13,12 +13,12 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from lambda_function.coldstart.imports import without_collecting
+from lambda_function.conversation.notices import Notices
 from lambda_function.core import parsers, settings
 from lambda_function.core.channel import Channel
-from lambda_function.core.clock import GATEWAY_SECONDS, JOB_SECONDS, SAVING_SECONDS, Deadline
+from lambda_function.core.clock import GATEWAY_SECONDS, SAVING_SECONDS, Deadline
 from lambda_function.core.component import Component
 from lambda_function.core.errors import SettingsError
-from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure, Message, Role, Sender
 from lambda_function.core.settings import Settings
@@ -29,49 +29,29 @@ from lambda_function.services.secret import setting_values
 from lambda_function.storage.collection import Storage
 
 if TYPE_CHECKING:
-    from lambda_function.conversation.turn import Conversation
-    from lambda_function.core.feature import Brief, Feature, Proposal
-    from lambda_function.core.reply import Reply
+    from lambda_function.conversation.agent import Agent
+    from lambda_function.core.feature import Feature
     from lambda_function.core.turn import Sink, Turn
-    from lambda_function.delivery.replies import Replies
+    from lambda_function.delivery.replies import Delivery
 
+API = "api"  # It has the sessions whose ids name no other channel.
+CHANNELS = ("slack", "line", "robot", API)
+# Tools are offered to the model in this order.
+FEATURES = (
+    *("clock", "memory", "documents", "search", "pages", "head", "camera", "weather", "stocks"),
+    *("wolfram", "reminders", "notify", "people", "access", "link", "persona", "usage", "why"),
+    *("code", "tasks", "plugins", "robot_tools"),
+)
+# Modules that only answer requests, which the worker never loads.
+ROUTES = (
+    *(f"channels.api.{name}" for name in ("chat", "sessions", "operations", "console.routes")),
+    *("features.documents.routes", "features.head.routes"),
+)
 # These declare collections, as may each part's main module and its `store.py`.
 DECLARING = (
     *("conversation.erase", "storage.access", "storage.collection", "storage.removal"),
     *("storage.people", "storage.sessions", "storage.traces", "storage.idempotency"),
     *("storage.usage", "storage.waiting"),
-)
-API = "api"  # It has the sessions whose ids name no other channel.
-CHANNELS = (
-    "slack",
-    "line",
-    "robot",
-    API,
-)
-# Tools are offered to the model in this order.
-FEATURES = (
-    "clock",
-    "memory",
-    "documents",
-    "search",
-    "pages",
-    "head",
-    "camera",
-    "weather",
-    "stocks",
-    "wolfram",
-    "reminders",
-    "notify",
-    "people",
-    "access",
-    "link",
-    "persona",
-    "usage",
-    "why",
-    "code",
-    "tasks",
-    "plugins",
-    "robot_tools",
 )
 
 
@@ -80,16 +60,6 @@ def setting_groups() -> list[type]:
     folders = ["models", *(f"channels.{n}" for n in CHANNELS), *(f"features.{n}" for n in FEATURES)]
     packages = [import_module(f"lambda_function.{folder}") for folder in folders]
     return [package.SETTINGS for package in packages if hasattr(package, "SETTINGS")]
-
-
-@cache
-def load_collections() -> None:
-    """Import each module that may declare a collection."""
-    mains = [f"channels.{name}.channel" for name in CHANNELS]
-    mains += [f"features.{name}.feature" for name in FEATURES]
-    stores = [f"{each.rpartition('.')[0]}.store" for each in mains]
-    for name in [*DECLARING, *mains, *(s for s in stores if find_spec(f"lambda_function.{s}"))]:
-        import_module(f"lambda_function.{name}")
 
 
 def parse_settings(values: Mapping[str, str]) -> Settings:
@@ -101,14 +71,14 @@ def parse_settings(values: Mapping[str, str]) -> Settings:
 
 
 class App:
-    """The bot for one invocation. `core.bot.Bot` says what each method is for."""
+    """The bot for one invocation. Features and channels reach the layers above them through it."""
 
     def __init__(self, context: Any = None, waited: float | None = None) -> None:
         """`waited` is how many seconds API Gateway has been waiting for the answer."""
         self._context, self._started = context, time.monotonic()
         self._gateway = None if waited is None else Deadline.after(GATEWAY_SECONDS - waited)
         self._built: dict[str, Any] = {}
-        self.attempt = Attempt()
+        self.attempt = Attempt()  # The one that began with this invocation.
 
     @cached_property
     def settings(self) -> Settings:
@@ -122,18 +92,24 @@ class App:
 
     @cached_property
     def channels(self) -> dict[str, Channel]:
-        return {name: self._channel(name) for name in CHANNELS}
+        return {name: self.component(f"channels.{name}.channel") for name in CHANNELS}
+
+    @property
+    def api(self) -> Channel:
+        return self.channels[API]
 
     @cached_property
     def features(self) -> "list[Feature]":
-        return [self._feature(name) for name in FEATURES if name not in self._off]
+        """Those that are on. A turn loads no other."""
+        return [self.component(f"features.{n}.feature") for n in FEATURES if n not in self._off]
 
     @cached_property
     def all_features(self) -> "list[Feature]":
-        return [self._feature(name) for name in FEATURES]
+        return [self.component(f"features.{name}.feature") for name in FEATURES]
 
     @property
     def absent_tools(self) -> list[str]:
+        """The tools of the features that are off, whose names no other tool may take."""
         return [name for each in self._off.values() for name in getattr(each, "TOOLS", ())]
 
     @property
@@ -142,25 +118,45 @@ class App:
         watch = getattr(self._context, "watch", None)
         return watch and (lambda news: None if "tool" in news else watch(news))
 
+    def component(self, module: str) -> Any:
+        """Return the one component that a module defines."""
+        if module not in self._built:
+            with without_collecting():
+                found = import_module(f"lambda_function.{module}")
+            own = [
+                e for e in vars(found).values() if getattr(e, "__module__", "") == found.__name__
+            ]
+            [kind] = [
+                each for each in own if isinstance(each, type) and issubclass(each, Component)
+            ]
+            self._built[module] = kind(self)
+        return self._built[module]
+
     def components(self) -> Iterator[Component]:
-        """Yield each channel and then each feature, building it only when it is reached."""
-        yield from map(self._channel, CHANNELS)
+        """Yield them all, building each only when it is reached."""
+        yield from (self.component(f"channels.{name}.channel") for name in CHANNELS)
+        yield from map(self.component, ROUTES)
         yield from self.all_features
 
+    @staticmethod
+    @cache
+    def load_collections() -> None:
+        """Import each module that may declare a collection."""
+        mains = [f"channels.{name}.channel" for name in CHANNELS]
+        mains += [f"features.{name}.feature" for name in FEATURES]
+        for name in [*DECLARING, *mains, *(f"{each.rpartition('.')[0]}.store" for each in mains)]:
+            if find_spec(f"lambda_function.{name}"):
+                import_module(f"lambda_function.{name}")
+
+    def api_message(self, session_id: str, text: str = "", account: str = "") -> Message:
+        """Make a message for work that a holder of the API's token has asked for."""
+        return self.api.message(Sender(session_id=session_id, account=account), text, self.attempt)
+
     def channel_of(self, session_id: str) -> Channel:
-        return next((c for c in self.channels.values() if c.owns(session_id)), self.channels[API])
-
-    def granted_role(self, id: str) -> Role | None:
-        from lambda_function.storage.access import Access
-
-        return Access(self.storage).role_of(id)
-
-    def tell_owners(self, name: str, text: Callable[[Language], str]) -> None:
-        from lambda_function.conversation.notices import Notices
-
-        Notices(self).tell(name, text)
+        return next((each for each in self.channels.values() if each.owns(session_id)), self.api)
 
     def deadline(self, usual_seconds: float) -> Deadline:
+        """Return when a turn must stop, to be saved and answered before Lambda's own time-out."""
         seconds = self.settings.turn_seconds or usual_seconds
         return self.time_left(self._started + seconds - time.monotonic())
 
@@ -172,90 +168,44 @@ class App:
             return deadline.capped(remaining_ms() / 1000 - SAVING_SECONDS)
         return deadline
 
-    def work(self, event: Event) -> Response:
-        with without_collecting():
-            from lambda_function.delivery.worker import Worker
+    def granted_role(self, id: str) -> Role | None:
+        """Return what an owner has decided of an account or a group, if anything."""
+        from lambda_function.storage.access import Access
 
-        return Worker(self, self.storage).work(event)
+        return Access(self.storage).role_of(id)
+
+    def tell_owners(self, name: str, text: Callable[[Language], str]) -> None:
+
+        Notices(self).tell(name, text)
 
     def ask_for_upkeep(self) -> None:
         Queue(self.settings).send(Job.for_the_bot("upkeep"), own_group=True)
 
-    def hear(self, robot: object, event: Event) -> None:
-        """Take an event that the IoT rule has brought."""
-        room: Any = self._channel("robot")
-        room.receive(robot, event)
-
-    def invoke(self, event: Event) -> Response:
-        """Answer a direct event, `{session_id, prompt}`."""
-        with without_collecting():
-            from lambda_function.channels.api.chat import Chat
-
-        return Chat(self, self.storage, self._channel(API)).direct(event)
-
     def new_turn(self, message: Message, deadline: Deadline) -> "Turn":
-        return self._conversation.recognise(self._conversation.new_turn(message, deadline))
+        from lambda_function.conversation.turn import new_turn, recognise
 
-    def propose(self, turn: "Turn", brief: "Brief | None" = None) -> "Proposal":
-        return self._conversation.agent(turn).propose(brief)
+        return recognise(new_turn(self, message, deadline))
 
-    def warm(self, session_id: str) -> None:
-        """Prepare a guided model for the session's next message."""
-        message = self._channel(API).message(Sender(session_id=session_id), "Hi", self.attempt)
-        self._conversation.agent(self.new_turn(message, self.deadline(JOB_SECONDS))).warm()
+    def agent(self, turn: "Turn") -> "Agent":
+        from lambda_function.conversation.turn import new_agent
 
-    def false_claims(self, turn: "Turn", text: str) -> str:
-        from lambda_function.conversation.reply_check import ClaimCheck
+        return new_agent(turn)
 
-        return ClaimCheck(turn, [], has_more=False).false_claims(text)
+    def delivery(self, job: Job, message: Message) -> "Delivery":
+        from lambda_function.delivery.replies import Delivery
 
-    def reply(self, job: Job, message: Message) -> None:
-        self._replies.reply(job, message)
-
-    def announce(self, job: Job, message: Message, reply: "Reply | None") -> None:
-        self._replies.announce(job, message, reply)
+        return Delivery(self, job, message)
 
     def erase(self, erasure: Erasure, attempt: Attempt) -> None:
+        """Erase messages, and all that came from them."""
         from lambda_function.conversation.erase import Plan, erase
 
         erase(self, Plan([erasure]), attempt)
-
-    def load_collections(self) -> None:
-        load_collections()
-
-    @cached_property
-    def _conversation(self) -> "Conversation":
-        from lambda_function.conversation.turn import Conversation
-
-        return Conversation(self)
-
-    @cached_property
-    def _replies(self) -> "Replies":
-        from lambda_function.delivery.replies import Replies
-
-        return Replies(self, self.storage)
 
     @cached_property
     def _off(self) -> dict[str, Any]:
         """Return the packages of the features that the settings leave off."""
         found = {name: import_module(f"lambda_function.features.{name}") for name in FEATURES}
         return {
-            name: package
-            for name, package in found.items()
-            if hasattr(package, "is_on") and not package.is_on(self.settings)
+            n: p for n, p in found.items() if hasattr(p, "is_on") and not p.is_on(self.settings)
         }
-
-    def _channel(self, name: str) -> Channel:
-        channel: Channel = self._build(f"channels.{name}.channel")
-        return channel
-
-    def _feature(self, name: str) -> "Feature":
-        feature: Feature = self._build(f"features.{name}.feature")
-        return feature
-
-    def _build(self, module: str) -> Any:
-        if module not in self._built:
-            with without_collecting():
-                found = import_module(f"lambda_function.{module}")
-            self._built[module] = getattr(found, module.rpartition(".")[2].upper())(self)
-        return self._built[module]

@@ -7,10 +7,12 @@ from typing import Any, get_args
 
 from lambda_function.app import App
 from lambda_function.coldstart.imports import without_collecting
+from lambda_function.core.component import route
 from lambda_function.core.errors import (
     BadRequestError,
     BotError,
     ExplainedError,
+    NotFoundError,
     TurnError,
     is_a_fault,
 )
@@ -46,9 +48,12 @@ def _handle(event: Event, context: Any) -> Response:
     app = App(context, seconds_waited(event))
     begin_logging()
     if isinstance(event, dict) and "Records" in event:
-        return app.work(event)
+        with without_collecting():
+            from lambda_function.delivery.worker import work
+        return work(app, event)
     if isinstance(event, dict) and ROBOT_FIELD in event:
-        app.hear(event[ROBOT_FIELD], event)  # If this raises, Lambda tries again.
+        # If this raises, Lambda tries again.
+        app.component("channels.robot.channel").receive(event[ROBOT_FIELD], event)
         return {}
     if isinstance(event, dict) and UPKEEP_FIELD in event:
         app.ask_for_upkeep()
@@ -62,19 +67,16 @@ def _handle(event: Event, context: Any) -> Response:
             return _route(request, app)
         if not isinstance(event, dict):
             raise BadRequestError("The event must be an object with session_id and prompt.")
-        return app.invoke(event)
+        return dict(app.component("channels.api.chat").direct(event))
     except Exception as error:
         log_failure("request failed", error, request_id=getattr(context, "aws_request_id", None))
-        failure = (
-            error
-            if isinstance(error, BotError)
-            else BotError(say("internal", "en"), code="internal")
-        )
-        if is_a_fault(failure):
+        if not isinstance(error, BotError):
+            error = BotError(say("internal", "en"), code="internal")
+        if is_a_fault(error):
             measure(Errors=1)
         if over_http:
-            return _error_response(failure, language)
-        return {"statusCode": failure.status, "body": str(failure)}
+            return _error_response(error, language)
+        return {"statusCode": error.status, "body": str(error)}
 
 
 def _route(request: Request, app: App) -> Response:
@@ -82,13 +84,14 @@ def _route(request: Request, app: App) -> Response:
         _check_method(request, ["GET"])
         return respond({"status": "ok"})
     for component in app.components():
-        found = [r for r in component.routes() if re.fullmatch(r.path, request.path, re.DOTALL)]
-        if routes := {route.method: route for route in found if route.path == found[0].path}:
-            if routes.get(request.method, found[0]).needs_token:
+        every = route.among([component]).values()
+        found = [each for each in every if re.fullmatch(each.path, request.path, re.DOTALL)]
+        if routes := {each.method: each for each in found if each.path == found[0].path}:
+            if any(each.needs_token for each in routes.values()):
                 check_token(request, app.settings.api_token)
             _check_method(request, list(routes))
-            return routes[request.method].handle(request)
-    raise BotError("There is no such route.", code="not_found", status=404)
+            return dict(routes[request.method].run(request))
+    raise NotFoundError("There is no such route.")
 
 
 def _check_method(request: Request, methods: list[str]) -> None:
@@ -108,6 +111,5 @@ def _error_response(error: BotError, language: Any) -> Response:
         )
     if isinstance(error, TurnError) and error.steps:
         body["steps"] = encode(error.steps)
-    return respond(
-        body, error.status, {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
-    )
+    headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
+    return respond(body, error.status, headers)

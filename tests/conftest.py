@@ -11,6 +11,7 @@ from kubifuri.stack.head import start_head
 from lambda_function.app import App
 from lambda_function.features.code.store import BuiltTools
 from lambda_function.features.documents import store
+from lambda_function.features.stocks.feature import fetch_chart
 from lambda_function.services.dynamodb import transact
 from lambda_function.storage.access import NOTICES
 from lambda_function.storage.collection import key_of
@@ -89,7 +90,7 @@ def outside_settings(fake_model, fake_serpapi, almanac):
 @pytest.fixture
 def bot(aws, fake_model, fake_serpapi, outside_settings, monkeypatch):
     monkeypatch.setattr("lambda_function.robot.client._presences", {})
-    monkeypatch.setattr("lambda_function.features.stocks.feature._kept", {})
+    fetch_chart.cache_clear()
     bot = Bot(aws, fake_model, fake_serpapi, monkeypatch)
     bot.set(**aws.environment | aws.keys("ChatFunction") | outside_settings, ROBOT_NAME="tester")
     yield bot

@@ -19,7 +19,7 @@ def followed(tmp_path, monkeypatch):
     monkeypatch.setattr(app, "FEATURES", (*app.FEATURES, "motto"))
     monkeypatch.setattr(app, "CHANNELS", ("relay", *app.CHANNELS))
     app.setting_groups.cache_clear()
-    app.load_collections.cache_clear()
+    app.App.load_collections.cache_clear()
     yield
     app.setting_groups.cache_clear()
 

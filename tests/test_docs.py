@@ -38,9 +38,9 @@ def test_the_settings_page_gives_the_defaults_of_the_code():
                 defaults[each.name.upper()] = [each.default or "false"]
     on_openai = ModelSettings(openai_api_key="key")
     defaults |= {  # These depend on where the bot runs.
-        "EMBEDDING_MODEL": [profiles.embedding_model(on_openai)],
-        "TRANSCRIBE_MODEL": [profiles.transcription_model(on_openai)],
-        "VISION_MODEL": [profiles.vision_endpoint(on_openai).model],
+        "EMBEDDING_MODEL": [profiles.further_endpoint(on_openai, "embedding").model],
+        "TRANSCRIBE_MODEL": [profiles.further_endpoint(on_openai, "transcribe").model],
+        "VISION_MODEL": [profiles.further_endpoint(on_openai, "vision").model],
         "TURN_SECONDS": [clock.REQUEST_SECONDS, clock.JOB_SECONDS, local.LOCAL_MODEL_SECONDS],
         "TRACE_DAYS": [Settings.trace_days, local.TRACE_DAYS],
         "WORKSHOP": ["off"],

@@ -11,7 +11,7 @@ from botocore.exceptions import ClientError
 
 from kubifuri.backup.archive import Backup
 from kubifuri.backup.stores import SESSION_KEY, Item, Stores, collection_for, folders_of
-from lambda_function.app import load_collections
+from lambda_function.app import App
 from lambda_function.core.text import digest
 from lambda_function.services.dynamodb import decode_item
 from lambda_function.storage.collection import HOLDERS
@@ -65,7 +65,7 @@ class Remainder:
         return digest("history", item[SESSION_KEY]["S"]) in self._erased
 
     def _is_erased_record(self, item: Item) -> bool:
-        load_collections()
+        App.load_collections()
         return bool(self._erased) and was_erased(decode_item(item), self._erased)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from kubifuri.aws.account import ignoring
-from lambda_function.app import load_collections
+from lambda_function.app import App
 from lambda_function.core.text import digest
 from lambda_function.storage.collection import Collection, collection_of
 from lambda_function.storage.removal import ERASURES
@@ -93,7 +93,7 @@ class Stores:
 
 
 def collection_for(item: Item) -> Collection[Any] | None:
-    load_collections()
+    App.load_collections()
     return collection_of(item["pk"]["S"], item["sk"]["S"])
 
 

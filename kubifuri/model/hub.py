@@ -7,11 +7,7 @@ import json
 from typing import Any
 
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, model_info
-from huggingface_hub.utils import (  # type: ignore[attr-defined]
-    build_hf_headers,
-    hf_raise_for_status,
-    http_backoff,
-)
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, http_backoff  # type: ignore[attr-defined]
 
 from kubifuri.errors import CommandError
 

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lambda_function.app import API, App
+from lambda_function.app import App
 from lambda_function.core.clock import JOB_SECONDS
-from lambda_function.core.message import Sender
 from lambda_function.language.templates import readings
 from lambda_function.models.provider_errors import ModelError
 
@@ -46,10 +45,9 @@ def marks() -> Iterator[Mark]:
 
 def _ask(prompt: str) -> tuple[Call, int]:
     app = App()
-    message = app.channels[API].message(Sender(session_id="score"), prompt, app.attempt)
-    turn = app.new_turn(message, app.deadline(JOB_SECONDS))
+    turn = app.new_turn(app.api_message("score", prompt), app.deadline(JOB_SECONDS))
     try:
-        calls = app.propose(turn).calls
+        calls = app.agent(turn).propose().calls
     except ModelError as error:
         if error.code not in ("model_no_answer", "timeout"):  # The rest say nothing of the model.
             raise

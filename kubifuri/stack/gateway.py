@@ -122,7 +122,7 @@ def main(data: str, voice_config: str, invocations: str, descriptor: str) -> Non
     app = application(*LocalRoutes(Path(data), voice_config).all(), rest=invoke)
     start_polling(invocations, 0, invoke_later, is_ready=lambda: True)
     bot = App()
-    worker.upkeep(bot, bot.storage)  # It makes any schedule that is missing.
+    worker.upkeep(bot)  # It makes any schedule that is missing.
     threading.Thread(target=ask_for_upkeep_daily, daemon=True).start()
     for queue in (bot.settings.queue, bot.settings.timer_queue):
         start_polling(

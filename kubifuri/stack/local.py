@@ -24,7 +24,7 @@ from kubifuri.zone import this_computers_zone
 from lambda_function.app import parse_settings
 from lambda_function.core.settings import Settings
 from lambda_function.models import ModelSettings
-from lambda_function.models.profiles import transcription_model
+from lambda_function.models.profiles import further_endpoint
 from lambda_function.robot.settings import RobotSettings
 
 LOCAL_MODEL_SECONDS = "600"
@@ -97,7 +97,7 @@ def local_stack(
         persona = {"PERSONA": values[PERSONA_FILE]} if PERSONA_FILE in values else {}
         plugin_packages.install(parse_settings(values), data)
         values = _local_values(values, data, model) | robot_settings(values, data, voice, lan)
-        if not transcription_model(parse_settings(values).of(ModelSettings)):
+        if not further_endpoint(parse_settings(values).of(ModelSettings), "transcribe"):
             values["TRANSCRIBE_MODEL"], values["TRANSCRIBE_API_KEY"] = (
                 "whisper",
                 values["API_TOKEN"],

@@ -20,6 +20,7 @@ from kubifuri.stack.head import ask_simulator, head_state
 from kubifuri.voice.engines import Engines, senses_in
 from lambda_function.app import App
 from lambda_function.core import gateway
+from lambda_function.core.clock import JOB_SECONDS
 from lambda_function.core.errors import BadRequestError, BotError
 from lambda_function.core.text import well_formed
 from lambda_function.language.detection import detect
@@ -68,7 +69,7 @@ class LocalRoutes:
 
     async def _warm(self, request: Request) -> dict[str, Any]:
         with contextlib.suppress(Exception):  # The next message will meet the fault, and report it.
-            await run_in_threadpool(App().warm, request.query_params["session_id"])
+            await run_in_threadpool(_warm, request.query_params["session_id"])
         return {}
 
     async def _hear(self, request: Request) -> dict[str, Any]:
@@ -109,3 +110,9 @@ def _route(method: str, path: str, action: Action) -> Route:
         return JSONResponse(await action(request))
 
     return Route(path, handle, methods=[method])
+
+
+def _warm(session_id: str) -> None:
+    """Prepare a guided model for the session's next message."""
+    bot = App()
+    bot.agent(bot.new_turn(bot.api_message(session_id, "Hi"), bot.deadline(JOB_SECONDS))).warm()

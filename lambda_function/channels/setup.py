@@ -4,7 +4,6 @@ from lambda_function.core.channel import Channel
 from lambda_function.core.component import SwitchedOffError
 from lambda_function.core.errors import BotError
 from lambda_function.storage.access import Access
-from lambda_function.storage.collection import Storage
 
 
 def need_all(settings: object, *names: str) -> None:
@@ -14,7 +13,7 @@ def need_all(settings: object, *names: str) -> None:
         raise kind(f"Set {' and '.join(missing)}.")
 
 
-def signed_in(channel: Channel, storage: Storage, name: object) -> str:
-    if any(map(channel.owns, Access(storage).owners())):
+def signed_in(channel: Channel, name: object) -> str:
+    if any(map(channel.owns, Access(channel.storage).owners())):
         return f"Signed in as {name}."
     return f"Signed in as {name}. It has no owner yet: send it /whoami, and do as it says."

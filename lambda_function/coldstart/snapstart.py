@@ -14,14 +14,8 @@ from lambda_function.language.phrases import built_in
 from lambda_function.services import clients
 
 MODULES = (
-    "delivery.worker",
-    "conversation.agent",
-    "conversation.small_model.agents",
-    "conversation.erase",
-    "channels.line.messenger",
-    "channels.slack.messenger",
-    "features.search.serpapi",
-    "features.code.building",
+    *("delivery.worker", "channels.api.chat", "conversation.small_model.agents"),
+    *("channels.line.messenger", "channels.slack.messenger", "features.search.serpapi"),
 )
 COMPLETION = {
     "choices": [{"message": {"role": "assistant", "content": "Hello."}, "finish_reason": "stop"}],
@@ -59,12 +53,10 @@ def _rehearse() -> None:
     from langchain.agents import create_agent
     from langchain_core.messages import HumanMessage
 
-    from lambda_function.app import API, App, parse_settings
+    from lambda_function.app import App, parse_settings
     from lambda_function.conversation.agent import specification
-    from lambda_function.conversation.reply_check import ClaimCheck
-    from lambda_function.conversation.turn import Conversation
+    from lambda_function.conversation.turn import new_turn
     from lambda_function.core.clock import Deadline
-    from lambda_function.core.message import Attempt, Sender
     from lambda_function.core.reply import Step
     from lambda_function.language.templates import readings
     from lambda_function.models.clients import model_that_answers
@@ -73,9 +65,8 @@ def _rehearse() -> None:
     built_in("en")
     app = App()
     app.settings = parse_settings({"STATE_TABLE": "unused"})  # The secret must not be read.
-    message = app.channels[API].message(Sender(session_id="rehearsal"), "Hello", Attempt())
-    turn = Conversation(app).new_turn(message, Deadline.after(0))
-    ClaimCheck(turn, [], has_more=False).correction("Hello. こんにちは。")
+    turn = new_turn(app, app.api_message("rehearsal", "Hello"), Deadline.after(0))
+    turn.tools.false_claims("Hello. こんにちは。")
     for words in ("look up", "上を見て", "往上看"):  # Loads hassil, and each language's sentences.
         list(readings(words))
     tools = [specification(tool) for feature in app.all_features for tool in feature.tools(turn)]

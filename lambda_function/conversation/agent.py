@@ -1,7 +1,7 @@
 """The LangChain agent for one turn, and its middleware for tools, limits, claims and photos."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from langchain.agents import create_agent
@@ -24,7 +24,7 @@ from lambda_function.conversation.reply_check import (
 )
 from lambda_function.conversation.toolbox import Hint, added_bytes, shown_tools
 from lambda_function.core.entries import Entry
-from lambda_function.core.feature import Brief, Feature, Proposal
+from lambda_function.core.feature import Brief, Proposal
 from lambda_function.core.message import MAX_PICTURES, Photo
 from lambda_function.core.schemas import schema_of
 from lambda_function.core.turn import Arguments, Tool, Turn
@@ -36,7 +36,6 @@ from lambda_function.models.messages import CARRIED, REQUEST, picture_block
 from lambda_function.models.profiles import Endpoint
 from lambda_function.models.provider_errors import ModelError
 from lambda_function.models.tracing import reporting
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.sessions import Session, Window
 from lambda_function.storage.usage import BudgetError
 
@@ -52,28 +51,21 @@ class Agent:
     The agents in `small_model/` override the methods from `warm` to `_unwrap`.
     """
 
-    def __init__(
-        self,
-        turn: Turn,
-        features: Sequence[Feature],
-        storage: Storage,
-        only: Endpoint | None = None,
-    ) -> None:
+    def __init__(self, turn: Turn, only: Endpoint | None = None) -> None:
         """With `only`, no other model is asked."""
-        self._turn, self._features, self._storage = turn, features, storage
-        self._settings = storage.settings
-        self._models = Models(storage, only, turn.message.chat.model)
-        self._prompts = Prompts(turn, features, self._settings, self._models)
+        self._turn, self._models = turn, Models(turn, only)
+        self._session = Session(turn.storage, turn.chat.session_id)
+        self._prompts = Prompts(turn, self._models)
 
     def history(self, window: Window | None = None) -> SessionHistory:
         """Return the history of the turn's session. A `window` that is given is not read again."""
-        return SessionHistory(self._session(), window)
+        return SessionHistory(self._session, window)
 
     def answer(self, history: SessionHistory) -> str:
         """Return the checked reply to the turn's message."""
         turn, entries, window = self._turn, history.entries, history.window
         check = ClaimCheck(turn, entries, has_more=window.archived > window.summary.start)
-        links = ComposedLinks(turn, self._features, self._settings)
+        links = ComposedLinks(turn)
 
         def show(draft: str) -> None:
             # After a failure, a feature may overrule the whole reply.
@@ -81,14 +73,15 @@ class Agent:
             if turn.tools.failed_changes or any(t and t.explains_failure for t in failed):
                 return
             if turn.sink and (text := check.safe_start(links.safe_start(draft))):
-                turn.sink({"text": self._settings.redact(text)})
+                turn.sink({"text": turn.settings.redact(text)})
 
         history.load_pictures(MAX_PICTURES - len(turn.message.pictures))
         prompt = self._chat_prompt(history)
+        tools = self._chat_tools(entries)
         middleware: list[Middleware] = [
             LimitCalls(),
             SendBackFalseClaims(check),
-            self._chat_tools(entries),
+            tools,
             ShowPhotos(),
         ]
         try:
@@ -96,11 +89,11 @@ class Agent:
         except TooManyCallsError:
             return failure_report(turn, turn.say("too_many_steps"))
         if turn.is_in_own_words:
-            return truthful(turn, self._features, reply)
+            return truthful(turn, reply)
         reply = links.only_given(check.corrected(reply))
         if cut_by := next(call.cut_by for call in reversed(turn.calls) if not call.error):
             reply += f"\n\n{turn.say(f'cut_by_{cut_by}')}"
-        return truthful(turn, self._features, reply)
+        return truthful(turn, reply)
 
     def propose(self, brief: Brief | None = None) -> Proposal:
         """Ask the model once, about a task or else about the message alone, and run no tool."""
@@ -119,7 +112,7 @@ class Agent:
     def summarise(self, rounds: int) -> None:
         """Bring the running summary nearer to date, by at most so many model calls."""
         for _ in range(rounds):
-            if not fold_once(self._turn, self._session(), self._models, self._prompts.premises()):
+            if not fold_once(self._session, self._models, self._prompts.premises()):
                 break
 
     def warm(self) -> None:
@@ -141,16 +134,13 @@ class Agent:
         return None
 
     def _all_tools(self) -> "RunTools":
-        room = self._models.room(self._turn, self._settings.max_tool_bytes, SHARE_FOR_ADDED_TOOLS)
-        return OfferTools(self._turn, self._settings.max_tools, room)
-
-    def _session(self) -> Session:
-        return Session(self._storage, self._turn.message.chat.session_id)
+        room = self._models.room(self._turn.settings.max_tool_bytes, SHARE_FOR_ADDED_TOOLS)
+        return OfferTools(self._turn, room)
 
     def _run(self, prompt: Prompt, outer: list[Middleware], viewer: Viewer | None) -> str:
         """Let the model call tools until it answers, and return its words."""
-        system, messages = prompt
-        inner = model_middleware(self._models, self._turn, viewer, self._wire_format())
+        turn, (system, messages) = self._turn, prompt
+        inner = model_middleware(self._models, viewer, self._wire_format())
         agent = create_agent(
             chat_model(self._models.main),
             tools=[],  # The middleware brings them, and so also those that are built in the turn.
@@ -159,10 +149,8 @@ class Agent:
             context_schema=Turn,
         )
         # One tool at a time, so that "right, then left" ends on the left.
-        with reporting(self._turn, self._settings):
-            state = agent.invoke(
-                {"messages": [*messages]}, {"max_concurrency": 1}, context=self._turn
-            )
+        with reporting(turn):
+            state = agent.invoke({"messages": [*messages]}, {"max_concurrency": 1}, context=turn)
         return str(state["messages"][-1].text)
 
 
@@ -225,13 +213,13 @@ class RunTools(AgentMiddleware[Any, Turn, Any]):
 class OfferTools(RunTools):
     """Offers all the built-in tools, and as many of the added ones as fit."""
 
-    def __init__(self, turn: Turn, max_tools: int, max_bytes: int) -> None:
+    def __init__(self, turn: Turn, max_bytes: int) -> None:
         super().__init__(turn)
-        self._max_tools, self._max_bytes = max_tools, max_bytes
+        self._max_bytes = max_bytes
 
     def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
         hints = [hint for message in reversed(request.messages) for hint in _hints(message)]
-        shown = shown_tools(self._turn, self._max_tools, self._max_bytes, hints)
+        shown = shown_tools(self._turn, self._max_bytes, hints)
         while True:
             try:
                 return handler(request.override(tools=[specification(tool) for tool in shown]))
@@ -240,7 +228,7 @@ class OfferTools(RunTools):
                     raise
                 # Even the request alone was too long, so the added tools must make room.
                 self._max_bytes = added_bytes(shown) // 3
-                fewer = shown_tools(self._turn, self._max_tools, self._max_bytes, hints)
+                fewer = shown_tools(self._turn, self._max_bytes, hints)
                 if added_bytes(fewer) >= added_bytes(shown):
                     raise
                 shown = fewer

@@ -5,14 +5,11 @@ import json
 import re
 import time
 import unicodedata
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import NoReturn
 
 from lambda_function.conversation.reply_check import DONE
-from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action, Approval, Call, Change, ToolResult
-from lambda_function.core.channel import Channel
 from lambda_function.core.errors import BotError, ToolError
 from lambda_function.core.reply import Reply, Step
 from lambda_function.core.text import as_code, cut, digest, fenced, to_json
@@ -20,14 +17,11 @@ from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.language.detection import LANGUAGES, Language
 from lambda_function.language.phrases import say
 from lambda_function.language.templates import find
-from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.access import Access
-from lambda_function.storage.collection import Storage
+from lambda_function.services.telemetry import best_effort
+from lambda_function.storage.access import owners_in_chats
 from lambda_function.storage.people import Profiles
 from lambda_function.storage.usage import BudgetError, Budgets
 from lambda_function.storage.waiting import Approvals
-
-Channels = Mapping[str, Channel]
 
 VALID_SECONDS = 600
 MAX_SHOWN_CHARACTERS = 8_000
@@ -49,58 +43,39 @@ class NeedsApprovalError(ToolError):
         self.approval = approval
 
 
-def ask(
-    turn: Turn, channels: Channels, storage: Storage, tool: Tool, args: Arguments, change: Change
-) -> NoReturn:
-    message, request = turn.message, to_json(change.request)
-    is_theirs = tool.asker_approves and not message.chat.is_spoken and not turn.person.is_owner
-    if storage.settings.redact(change.shown) != change.shown:
+def ask(turn: Turn, tool: Tool, args: Arguments, change: Change) -> NoReturn:
+    """Keep a call for an owner's yes, or for its asker's if the tool allows that."""
+    request, person = to_json(change.request), turn.person
+    if turn.settings.redact(change.shown) != change.shown:
         raise ToolError("Not done: the call holds one of the bot's own keys.")
     if len(change.shown) > MAX_SHOWN_CHARACTERS:
         raise ToolError(f"Not done: over {MAX_SHOWN_CHARACTERS:,} characters cannot be approved.")
     code = _code(turn, request)
     if len({*turn.tools.waiting, code}) > MAX_WAITING:
         raise ToolError(f"Not done: {MAX_WAITING} calls are waiting for approval already.")
-    approval = Approval(
-        code=code,
-        tool=tool.name,
-        args=to_json(args),
-        request=request,
-        shown=visible(change.shown),
-        valid_until=time.time() + VALID_SECONDS,
-        author=turn.person.account,
-        message_id=message.external_id,
-        task=turn.task_id,
-        asker=turn.asker,
-        asker_approves=is_theirs and bool(turn.person.account),
-        in_group=message.chat.is_group,
-    )
-    store = Approvals(storage, message.chat.session_id)
     if earlier := turn.tools.waiting.get(code):
         raise NeedsApprovalError(earlier)
-    if not turn.person.is_owner and not approval.asker_approves:
-        passed_on = replace(
-            approval, is_passed_on=True, valid_until=time.time() + PASSED_ON_SECONDS
-        )
-        if _pass_on(turn, channels, storage, passed_on):
+    approval = _new(turn, code, tool.name, to_json(args), request, visible(change.shown))
+    if not person.is_owner and tool.asker_approves and person.account and not turn.chat.is_spoken:
+        approval = replace(approval, asker_approves=True)
+    elif not person.is_owner:
+        until = time.time() + PASSED_ON_SECONDS
+        if _pass_on(turn, passed_on := replace(approval, is_passed_on=True, valid_until=until)):
             raise NeedsApprovalError(passed_on)
-        if not message.chat.is_group:
+        if not turn.chat.is_group:
             raise ToolError(
                 "Not done: this needs an owner's approval, and no owner is in this chat or could "
                 "be asked."
             )
-    store.add(message, approval)
+    _store(turn).add(turn.message, approval)
     raise NeedsApprovalError(approval)
 
 
-def ask_to_confirm(
-    turn: Turn, storage: Storage, tool: Tool, args: Arguments, action: Action
-) -> NoReturn:
+def ask_to_confirm(turn: Turn, tool: Tool, args: Arguments, action: Action) -> NoReturn:
     """Keep a call for its asker's yes, with the turn's others. A task's wait one by one."""
-    message, waiting = turn.message, turn.tools.waiting
-    words, details = visible(action.words), visible(action.details)
+    words, details, waiting = visible(action.words), visible(action.details), turn.tools.waiting
     call = Call(tool.name, to_json(args), words, digest(action.removes), details)
-    if storage.settings.redact(call.args) != call.args:
+    if turn.settings.redact(call.args) != call.args:
         raise ToolError("Not done: the call holds one of the bot's own keys.")
     earlier = next((each for each in waiting.values() if each.calls and not turn.task_id), None)
     if earlier and call in earlier.calls:
@@ -110,25 +85,27 @@ def ask_to_confirm(
     if len(shown) > MAX_SHOWN_CHARACTERS or len(calls) > MAX_CONFIRMED_AT_ONCE:
         raise ToolError("Not done: it is too much to show to the user, who must confirm it.")
     # Each further call changes the code, so that a yes covers only what its giver has seen.
-    approval = Approval(
-        code=_code(turn, *(each.tool + each.args for each in calls)),
-        tool=calls[0].tool,
-        args=calls[0].args,
-        request="null",
-        shown=shown,
-        valid_until=time.time() + VALID_SECONDS,
+    code = _code(turn, *(each.tool + each.args for each in calls))
+    approval = replace(_new(turn, code, calls[0].tool, calls[0].args, "null", shown), calls=calls)
+    _store(turn).add(turn.message, approval)
+    if earlier:
+        _store(turn).withdraw(waiting.pop(earlier.code).code)
+    raise NeedsApprovalError(approval)
+
+
+def _store(turn: Turn) -> Approvals:
+    return Approvals(turn.storage, turn.chat.session_id)
+
+
+def _new(turn: Turn, code: str, tool: str, args: str, request: str, shown: str) -> Approval:
+    return replace(
+        Approval(code, tool, args, request, shown, valid_until=time.time() + VALID_SECONDS),
         author=turn.person.account,
-        message_id=message.external_id,
+        message_id=turn.message.external_id,
         task=turn.task_id,
         asker=turn.asker,
-        in_group=message.chat.is_group,
-        calls=calls,
+        in_group=turn.chat.is_group,
     )
-    store = Approvals(storage, message.chat.session_id)
-    store.add(message, approval)
-    if earlier:
-        store.withdraw(waiting.pop(earlier.code).code)
-    raise NeedsApprovalError(approval)
 
 
 def _code(turn: Turn, *requests: str) -> str:
@@ -137,11 +114,10 @@ def _code(turn: Turn, *requests: str) -> str:
     return f"{'ABCDEF'[int(name[4:8], 16) % 6]}{int(name[8:12], 16) % 10}{name[:4]}"
 
 
-def _pass_on(turn: Turn, channels: Channels, storage: Storage, approval: Approval) -> bool:
+def _pass_on(turn: Turn, approval: Approval) -> bool:
     """Show a member's call to the first owner who can be reached. Return whether one was."""
-    message, store = turn.message, Approvals(storage, turn.message.chat.session_id)
-    owners = [(c, to) for to in Access(storage).owners() for c in channels.values() if c.owns(to)]
-    if not (reachable := [(way, to) for way, to in owners if way.has_accounts and way.is_on]):
+    message, storage, store = turn.message, turn.storage, _store(turn)
+    if not (reachable := [(way, to) for way, to in owners_in_chats(turn.bot) if way.is_on]):
         return False
     try:
         Budgets(storage).pushes(turn.person).reserve()
@@ -178,7 +154,7 @@ def visible(text: str) -> str:
     return re.sub(r"[^\n -~]", spell, text.replace("\r\n", "\n"))
 
 
-def answer_yes_or_no(bot: Bot, storage: Storage, turn: Turn) -> str | None:
+def answer_yes_or_no(turn: Turn) -> str | None:
     """Decide what the last reply asked this person to confirm, if the message says no more."""
     code, is_theirs, is_scheduled = "", False, False
     for entry in turn.history:
@@ -191,22 +167,21 @@ def answer_yes_or_no(bot: Bot, storage: Storage, turn: Turn) -> str | None:
     if code and not turn.message.scheduled:
         for name in ("yes", "no"):
             if any(find(name, turn.message.text[:100], each) for each in LANGUAGES):
-                return decide(bot, storage, turn, code, approve=name == "yes")
+                return decide(turn, code, approve=name == "yes")
     return None
 
 
-def decide(bot: Bot, storage: Storage, turn: Turn, code: str, *, approve: bool) -> str:
-    store = here = Approvals(storage, turn.message.chat.session_id)
+def decide(turn: Turn, code: str, *, approve: bool) -> str:
+    store = here = _store(turn)
     code, person = code.upper(), turn.person
     found = here.get(code) if (is_a_code := re.fullmatch(r"\w{6}", code)) else None
     if found and found.calls:
-        return _confirm(bot, here, turn, found, approve)
-    if not person.is_owner and not (
-        found and found.asker_approves and found.author == person.account
-    ):
+        return _confirm(here, turn, found, approve)
+    is_theirs = found and found.asker_approves and found.author == person.account
+    if not person.is_owner and not is_theirs:
         return turn.say("owners_only")
     if is_a_code and not found:
-        store = Approvals.passed_on(storage, code) or here
+        store = Approvals.passed_on(turn.storage, code) or here
     if not is_a_code or not (approval := store.decide(code, turn.id)):
         waiting = [f"`{each.code}` {each.tool}" for each in here.waiting() if person.is_owner]
         return "\n- ".join([turn.say("no_such_approval"), *waiting])
@@ -217,13 +192,13 @@ def decide(bot: Bot, storage: Storage, turn: Turn, code: str, *, approve: bool) 
         why = "The owner denied it." if person.is_owner else "The user denied it."
         step = tools.deny(*call, why)
     store.finish(code, step.result, ok=step.ok)
-    there = turn if store is here else _tell_the_asker(bot, turn, approval, step, approve)
-    for feature in bot.features:
+    there = turn if store is here else _tell_the_asker(turn, approval, step, approve)
+    for feature in turn.features:
         feature.decided(there, approval)
     return _outcome(step, approve, turn.language)
 
 
-def _confirm(bot: Bot, store: Approvals, turn: Turn, asked: Approval, approve: bool) -> str:
+def _confirm(store: Approvals, turn: Turn, asked: Approval, approve: bool) -> str:
     """Only its asker can confirm a call, since it runs with the rights of whoever does."""
     if asked.author != turn.person.account and (approve or not turn.person.is_owner):
         return turn.say("not_yours_to_confirm")
@@ -239,7 +214,7 @@ def _confirm(bot: Bot, store: Approvals, turn: Turn, asked: Approval, approve: b
         else:
             step = tools.deny(call.tool, args, "The user denied it.")
     store.finish(asked.code, step.result, ok=step.ok)
-    for feature in bot.features:
+    for feature in turn.features:
         feature.decided(turn, asked)
     return "\n\n".join(lines) or turn.say("not_confirmed")
 
@@ -252,17 +227,15 @@ def _confirmed(turn: Turn, step: Step, words: str) -> str:
     return f"{done}\n{result}" if turn.tools.all()[step.tool].is_dynamic else done
 
 
-def _tell_the_asker(bot: Bot, turn: Turn, approval: Approval, step: Step, approve: bool) -> Turn:
+def _tell_the_asker(turn: Turn, approval: Approval, step: Step, approve: bool) -> Turn:
     """Put the outcome into the chat that the call came from, and return a turn of that chat."""
-    asker, name = approval.sender, f"decided:{approval.code}"
+    bot, asker, name = turn.bot, approval.sender, f"decided:{approval.code}"
     channel = bot.channel_of(asker.session_id)
     text = say("approval_decided", asker.language)
     message = channel.message(asker, text, turn.message.attempt, id=name, scheduled=True)
     reply = Reply(_outcome(step, approve, asker.language), "command", [step])
-    try:
-        bot.announce(channel.job("decided", asker.session_id, name), message, reply)
-    except BotError as error:
-        log_failure("decision not delivered", error)
+    with best_effort("decision not delivered"):
+        bot.delivery(channel.job("decided", asker.session_id, name), message).announce(reply)
     return bot.new_turn(message, turn.deadline)
 
 

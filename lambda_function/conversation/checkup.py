@@ -4,14 +4,11 @@ import base64
 import io
 import random
 import re
-from collections.abc import Callable
 
 from langchain_core.messages import HumanMessage
 from PIL import Image
 
-from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.conversation.turn import new_agent
-from lambda_function.core.bot import Bot
 from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Tool, Turn
@@ -19,26 +16,17 @@ from lambda_function.models.calls import Models
 from lambda_function.models.clients import context_tokens
 from lambda_function.models.profiles import Endpoint
 from lambda_function.models.provider_errors import ModelError
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.sessions import Window
 
 TOOL_REQUEST = "What is the number of my locker? Use the tool get_locker_number."
 PICTURE_REQUEST = "Name the colours of this picture's three stripes, from the top, in English."
-COLOURS = {
-    "red": "ff0000",
-    "green": "00a000",
-    "blue": "0000ff",
-    "yellow": "ffff00",
-    "black": "000000",
-}
+COLOURS = ("red", "green", "blue", "yellow", "black")
 STRIPE_PIXELS = 64
 SMALL_CONTEXT_TOKENS = 8_192
 
 
 class _Locker(Feature):
-    def __init__(self, bot: Bot) -> None:
-        super().__init__(bot)
-        self.number = str(random.randrange(100, 1_000))
+    number = ""
 
     def tools(self, turn: Turn) -> list[Tool]:
         return [Tool(self.get_locker_number)]
@@ -48,13 +36,11 @@ class _Locker(Feature):
         return f"The locker's number is {self.number}."
 
 
-def check_model(new_turn: Callable[[str], Turn], storage: Storage, endpoint: Endpoint) -> str:
-    """Return what works, or raise a `BotError` that names the cure."""
-    turn, models = new_turn(TOOL_REQUEST), Models(storage, endpoint)
-    locker = _Locker(turn.bot)
-    assert isinstance(turn.tools, Toolbox)
-    turn.tools.use_only(locker)
-    agent = new_agent(turn, [locker], storage, endpoint)
+def check_model(turn: Turn, endpoint: Endpoint) -> str:
+    """Return what works in a turn on `TOOL_REQUEST`, or raise a `BotError` that names the cure."""
+    locker, models = _Locker(turn.bot), Models(turn, endpoint)
+    locker.number, turn.features = str(random.randrange(100, 1_000)), [locker]
+    agent = new_agent(turn, endpoint)
     reply = agent.answer(agent.history(Window()))
     style = models.settings.tool_calling
     if locker.number not in reply or not turn.steps:
@@ -64,7 +50,7 @@ def check_model(new_turn: Callable[[str], Turn], storage: Storage, endpoint: End
     sentences = [
         f"{endpoint.model} called a tool and used its result, with TOOL_CALLING={style}"
         f" and MODEL_API={endpoint.profile.api}.",
-        _sight(turn, models),
+        _sight(models),
     ]
     if 0 < (tokens := context_tokens(endpoint, turn.deadline)) < SMALL_CONTEXT_TOKENS:
         sentences.append(f"Its context has only {tokens:,} tokens, so it sees little of a chat.")
@@ -74,14 +60,14 @@ def check_model(new_turn: Callable[[str], Turn], storage: Storage, endpoint: End
     return " ".join(sentences)
 
 
-def _sight(turn: Turn, models: Models) -> str:
+def _sight(models: Models) -> str:
     """Ask about a picture that cannot be guessed, since some servers drop one without a word."""
-    colours = random.sample(list(COLOURS), 3)
+    colours = random.sample(COLOURS, 3)
     url = f"data:image/png;base64,{base64.b64encode(_stripes(colours)).decode()}"
     picture = {"type": "image_url", "image_url": {"url": url}}
     try:
         reply = models.complete(
-            turn, [HumanMessage([{"type": "text", "text": PICTURE_REQUEST}, picture])]
+            [HumanMessage([{"type": "text", "text": PICTURE_REQUEST}, picture])]
         )
     except ModelError as error:
         if error.code != "model_blind":
@@ -96,6 +82,6 @@ def _stripes(colours: list[str]) -> bytes:
     side, png = STRIPE_PIXELS * len(colours), io.BytesIO()
     image = Image.new("RGB", (side, side))
     for number, colour in enumerate(colours):
-        image.paste(f"#{COLOURS[colour]}", (0, number * STRIPE_PIXELS, side, side))
+        image.paste(colour, (0, number * STRIPE_PIXELS, side, side))
     image.save(png, "PNG")
     return png.getvalue()

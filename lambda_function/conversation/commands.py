@@ -1,87 +1,94 @@
 """Answers with no model: slash commands, and the everyday requests that are called reflexes."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from lambda_function.conversation.approvals import answer_yes_or_no, decide
 from lambda_function.conversation.erase import forget
 from lambda_function.core.bot import Bot
-from lambda_function.core.entries import Entry
+from lambda_function.core.component import Component
 from lambda_function.core.errors import Question, ToolIsOffError
-from lambda_function.core.feature import Command, Feature, plain, split
+from lambda_function.core.feature import command, plain, reflex, split
 from lambda_function.core.message import Message
-from lambda_function.core.turn import Turn
+from lambda_function.core.turn import Slots, Turn
 from lambda_function.language.sentence_files import check
 from lambda_function.language.templates import NO_OWN, readings
 from lambda_function.language.when import completed
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.sessions import Session
 
 
-class Commands:
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage = bot, storage
+class _Basics(Component):
+    @command("new")
+    def _new(self, turn: Turn, _: str) -> str:
+        if turn.chat.is_group and not turn.person.is_owner:
+            return turn.say("afresh_forbidden")
+        Session(self.storage, turn.chat.session_id).start_afresh()
+        return turn.say("afresh")
 
-    def all(self) -> dict[str, Command]:
-        commands = [
-            Command("new", self._new),
-            Command("forget", forget, for_strangers=True),
-            *(command for feature in self._bot.features for command in feature.commands()),
-            Command("approve", partial(decide, self._bot, self._storage, approve=True)),
-            Command("deny", partial(decide, self._bot, self._storage, approve=False)),
-            Command("help", self._help),
-        ]
-        return {command.name: command for command in commands}
+    @command("forget", for_strangers=True)
+    def _forget(self, turn: Turn, answer: str) -> str:
+        return forget(turn, answer)
 
-    def named_by(self, message: Message) -> Command | None:
-        name, _ = split(message.text)
-        is_typed = not message.scheduled and not message.was_heard
-        return self.all().get(name) if name and is_typed else None
+    @command("approve")
+    def _approve(self, turn: Turn, code: str) -> str:
+        return decide(turn, code, approve=True)
 
-    def answer(self, turn: Turn) -> str | None:
-        """Run the message as a command, or as the yes that stands for one. Else return None."""
-        command, (_, argument) = self.named_by(turn.message), split(turn.message.text)
-        if not command:
-            return answer_yes_or_no(self._bot, self._storage, turn)
-        if command.owners_only and not turn.person.is_owner:
-            return turn.say("owners_only")
-        return command.run(turn, argument if command.takes_text else plain(argument))
+    @command("deny")
+    def _deny(self, turn: Turn, code: str) -> str:
+        return decide(turn, code, approve=False)
 
+    @command("help")
     def _help(self, turn: Turn, _: str) -> str:
         theirs = [
-            each for each in self.all().values() if turn.person.is_owner or not each.owners_only
+            e for e in commands(self.bot).values() if turn.person.is_owner or not e.owners_only
         ]
-        lines = [turn.say(f"help_{each.name}") for each in theirs]
-        return "\n- ".join([turn.say("help"), *lines])
+        return "\n- ".join([turn.say("help"), *(turn.say(f"help_{each.name}") for each in theirs)])
 
-    def _new(self, turn: Turn, _: str) -> str:
-        if turn.message.chat.is_group and not turn.person.is_owner:
-            return turn.say("afresh_forbidden")
-        Session(self._storage, turn.message.chat.session_id).start_afresh()
-        return turn.say("afresh")
+    @reflex("stop")
+    def _stop(self, turn: Turn, _: Slots) -> str:
+        said = [feature.stop(turn) for feature in turn.features]
+        return " ".join(filter(None, said)) or turn.say("stopped")
+
+
+def commands(bot: Bot) -> dict[str, command]:
+    """Return them all by name, in the order of `/help`."""
+    own = command.among([_Basics(bot)])
+    return {name: own[name] for name in ("new", "forget")} | command.among(bot.features) | own
+
+
+def command_in(bot: Bot, message: Message) -> command | None:
+    name, _ = split(message.text)
+    is_typed = not message.scheduled and not message.was_heard
+    return commands(bot).get(name) if name and is_typed else None
+
+
+def answer_command(turn: Turn) -> str | None:
+    """Run the message as a command, or as the yes that stands for one. Else return None."""
+    if not (found := command_in(turn.bot, turn.message)):
+        return answer_yes_or_no(turn)
+    if found.owners_only and not turn.person.is_owner:
+        return turn.say("owners_only")
+    _, argument = split(turn.message.text)
+    return str(found.run(turn, argument if found.takes_text else plain(argument)))
 
 
 def answer_by_reflex(turn: Turn) -> str | None:
     """Answer an everyday request. Anything in doubt is left to the model."""
-    features, window = turn.bot.features, turn.history
-    if turn.bot.settings.reflex == "off" or not turn.message.is_plain:
+    if turn.settings.reflex == "off" or not turn.message.is_plain:
         return None
-    handlers = {name: run for feature in features for name, run in feature.reflexes().items()}
-    handlers["stop"] = lambda turn, _: _stop(turn, features)
-    question, usual_language = _open_question(turn, window), turn.language
-    if (own := turn.bot.settings.sentences or NO_OWN) is not NO_OWN:
+    reflexes = reflex.among([*turn.features, _Basics(turn.bot)])
+    question, usual_language = _open_question(turn), turn.language
+    if (own := turn.settings.sentences or NO_OWN) is not NO_OWN:
         check(own)
-    names = [name for feature in features for name in feature.names()]
+    names = [name for feature in turn.features for name in feature.names()]
     after = question.about if question else ""
     for heard in readings(turn.message.text, turn.language, own, names, after):
-        if heard.intent not in handlers:  # Its feature is off.
+        if heard.intent not in reflexes:  # Its feature is off.
             continue
         slots = completed(question.slots if question and heard.is_a_reply else {}, heard.slots)
         turn.language = heard.language
         try:
-            text = handlers[heard.intent](turn, slots)
+            text: str | None = reflexes[heard.intent].run(turn, slots)
         except ToolIsOffError:
             return turn.say("tool_is_off")
         if text is not None:
@@ -92,15 +99,10 @@ def answer_by_reflex(turn: Turn) -> str | None:
     return None
 
 
-def _stop(turn: Turn, features: Sequence[Feature]) -> str:
-    said = [feature.stop(turn) for feature in features]
-    return " ".join(filter(None, said)) or turn.say("stopped")
-
-
-def _open_question(turn: Turn, window: list[Entry]) -> Question | None:
+def _open_question(turn: Turn) -> Question | None:
     """Return what the last reply to this person asked."""
     found, is_theirs = None, False
-    for entry in window:
+    for entry in turn.history:
         if entry.type == "human":
             is_theirs = entry.metadata.author == turn.person.account
         if is_theirs:

@@ -10,18 +10,15 @@ from itertools import takewhile
 
 from lambda_function.core.change import Action
 from lambda_function.core.entries import Entry, last_turn
-from lambda_function.core.errors import BotError
-from lambda_function.core.settings import Settings
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.language import grammar
-from lambda_function.language.detection import LANGUAGES, Language
+from lambda_function.language.detection import languages_to_try
 from lambda_function.language.grammar import without_questions
 from lambda_function.language.ranking import keywords, shared_keywords
-from lambda_function.language.templates import find, fold, pattern, tidy
-from lambda_function.models import ModelSettings
+from lambda_function.language.templates import fold, has_pattern, pattern, tidy
 from lambda_function.models.embeddings import Embedder
-from lambda_function.services.telemetry import log_failure
+from lambda_function.services.telemetry import best_effort
 
 READ_CHARACTERS = 1_000
 SHORT_CHARACTERS = 200  # In a longer message, the further lines may be a text to work on.
@@ -44,8 +41,8 @@ SHARE_OF_THE_TIME = 0.3
 
 
 class Consent:
-    def __init__(self, turn: Turn, settings: Settings) -> None:
-        self._turn, self._settings = turn, settings
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
 
     def is_given(self, tool: Tool, args: Arguments, action: Action, *, is_exposed: bool) -> bool:
         """`is_exposed` says that whatever made the call had seen foreign words."""
@@ -80,7 +77,7 @@ class Consent:
         requests = [self._request]
         if self._continues(tool):
             requests += map(_request_in, self._turn.said_before[:1])
-        if _has("accepting", self._turn.message.text[:READ_CHARACTERS]):
+        if has_pattern("accepting", self._turn.message.text[:READ_CHARACTERS]):
             requests.append(self._bots_question)
         if any(self._asks_for(tool, each) for each in requests):
             return True
@@ -91,7 +88,7 @@ class Consent:
         request = self._request
         if self._turn.message.scheduled or len(request) > grammar.ANSWER_CHARACTERS:
             return False
-        if _has("again", request):
+        if has_pattern("again", request):
             return True
         if not self._bots_question or grammar.has(grammar.FOR_WORDS, request):
             return False
@@ -103,7 +100,7 @@ class Consent:
         if not tool.is_dynamic:
             if tool.changes and request != self._bots_question:  # Only a photo answers a question.
                 request = without_questions(request)
-            return bool(tool.asked_by) and _has(tool.asked_by, request)
+            return bool(tool.asked_by) and has_pattern(tool.asked_by, request)
         name = re.escape(tool.name)
         if re.search(rf"(?i)\b(?:use|call|run) {name}\b" if name.isalpha() else name, request):
             return True
@@ -115,18 +112,15 @@ class Consent:
 
     def _means(self, tool: Tool) -> bool:
         """Compare by meaning, as a message may be in another language than the description."""
-        deadline = self._turn.deadline.capped(SHARE_OF_THE_TIME * self._turn.deadline.seconds_left)
-        embedder = Embedder(self._settings.of(ModelSettings), deadline)
+        embedder = Embedder(self._turn.settings, self._turn.deadline.share(SHARE_OF_THE_TIME))
         if not embedder.model or not _fits_in_kind(tool, self._request):
             return False
         others = [each for each in self._turn.tools.allowed("model").values() if each is not tool]
         texts = [f"{_name(each)}: {_purpose(each)}" for each in (tool, *others)]
-        try:
+        with best_effort("confirmation asked for want of an embedder"):
             own, *rest = embedder.similarities(self._request, [*texts, *OTHER_REQUESTS])
-        except BotError as error:
-            log_failure("confirmation asked for want of an embedder", error)
-            return False
-        return own >= max(rest) + MARGIN
+            return own >= max(rest) + MARGIN
+        return False
 
     @cached_property
     def _request(self) -> str:
@@ -145,19 +139,11 @@ def _request_in(message: str) -> str:
     is_short = len(message) <= SHORT_CHARACTERS and not re.search(r"[:：]\s*\n", message)
     parts = message.splitlines() if is_short else [message[:READ_CHARACTERS]]
     text = tidy("\n".join(map(grammar.without_material, parts)))
-    for language in _languages(text):
+    for language in languages_to_try(text):
         found = re.finditer(pattern("forbidding", language), fold(text, language))
         for match in reversed([*found]):
             text = text[: match.start()] + text[match.end() :]
     return text
-
-
-def _has(name: str, text: str) -> bool:
-    return any(find(name, text, language) for language in _languages(text))
-
-
-def _languages(text: str) -> tuple[Language, ...]:
-    return ("en",) if text.isascii() else tuple(LANGUAGES)
 
 
 def _name(tool: Tool) -> str:
@@ -173,7 +159,7 @@ def _fits_in_kind(tool: Tool, request: str) -> bool:
     first_words = f"{_name(tool).partition(' ')[0]} {tool.description.partition(' ')[0]}"
     if keywords(first_words) & keywords(READING):
         return True
-    return grammar.asks_for_a_deed(request) and not _has("asks_reminder", request)
+    return grammar.asks_for_a_deed(request) and not has_pattern("asks_reminder", request)
 
 
 def _in_common(tool: Tool, request: str) -> set[str]:

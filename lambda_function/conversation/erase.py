@@ -119,7 +119,7 @@ def forget(turn: Turn, answer: str) -> str:
 
 def _warning(turn: Turn, wants_all: bool) -> str:
     language, found = turn.language, counts(turn.bot, _plan(turn.bot, turn.message, wants_all))
-    if turn.message.chat.is_group:
+    if turn.chat.is_group:
         keys = ["forget_own", *(["forget_all_in_private"] if wants_all else [])]
     else:
         keys = ["forget_all", *(["forget_shared"] if turn.person.linked else [])]

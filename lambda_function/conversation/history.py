@@ -18,7 +18,7 @@ from lambda_function.core.message import Erasure
 from lambda_function.core.text import cut_middle, json_bytes
 from lambda_function.models.messages import safe_tool_name, with_pictures
 from lambda_function.services.dynamodb import Write
-from lambda_function.services.telemetry import log_failure
+from lambda_function.services.telemetry import best_effort
 from lambda_function.storage.idempotency import once
 from lambda_function.storage.media import Pictures
 from lambda_function.storage.removal import erase_in_session
@@ -62,10 +62,8 @@ class SessionHistory(DynamoDBChatMessageHistory):
         asked = [entry for entry in self.entries if entry.type == "human"][-PICTURE_TURNS:]
         names = [name for entry in asked for name in entry.pictures][::-1]
         pictures = Pictures(self.session.storage, self.session.id)
-        try:
+        with best_effort("earlier pictures left out", StorageError):
             self._pictures = {name: jpeg for name in names[:room] if (jpeg := pictures.get(name))}
-        except StorageError as error:
-            log_failure("earlier pictures left out", error)
 
     def add_turn(self, turn: list[Entry], together_with: Sequence[Write]) -> Appended:
         return self.add_with(messages_from_dict(as_items(turn)), together_with)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from lambda_function.core.bot import Bot
+from lambda_function.core.channel import Channel
 from lambda_function.core.errors import BotError
 from lambda_function.core.message import CONSOLE, Sender
 from lambda_function.core.text import as_code, digest
@@ -11,9 +12,11 @@ from lambda_function.core.turn import Turn
 from lambda_function.language.detection import LANGUAGES, Language
 from lambda_function.language.phrases import say
 from lambda_function.services.dynamodb import ConditionFailedError, Item, Table, Write
-from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.access import NOTICES, Access, earlier_writers
+from lambda_function.services.telemetry import best_effort
+from lambda_function.storage.access import NOTICES, earlier_writers, owners_in_chats
 from lambda_function.storage.people import Profiles
+
+Text = Callable[[Language], str]
 
 PUSH_SECONDS = 8
 NAMES_SHOWN = 20
@@ -24,26 +27,23 @@ class Notices:
     def __init__(self, bot: Bot) -> None:
         self._bot, self._storage, self._notices = bot, bot.storage, NOTICES.of(bot.storage)
 
-    def tell(self, name: str, text: Callable[[Language], str]) -> None:
+    def tell(self, name: str, text: Text) -> None:
         """Tell the owners once. `name` has only letters, digits and _."""
         texts: Item = {language: text(language) for language in LANGUAGES}
         with suppress(ConditionFailedError):
             self._set(name, texts, when=f"attribute_not_exists(#{name})").apply()
-            if any(self._push(owner, name, text) for owner in Access(self._storage).owners()):
+            owners = [(way, owner) for way, owner in owners_in_chats(self._bot) if way.is_on]
+            if any(self._push(way, owner, name, text) for way, owner in owners):
                 self._set(name, {}).apply()
 
     def tell_of_earlier_writers(self) -> None:
         """List, once, those who could write before strangers were kept out."""
         if SURVEYED in (self._notices.get() or {}):
             return
-        if found := earlier_writers(self._bot, self._storage):
-            names = [as_code(f"{each.name} {each.account}") for each in found[:NAMES_SHOWN]]
-            self.tell(
-                "earlier_writers",
-                lambda language: "\n- ".join(
-                    [say("earlier_writers", language, count=len(found)), *names]
-                ),
-            )
+        if found := earlier_writers(self._bot):
+            names = "".join(f"\n- {as_code(f'{e.name} {e.account}')}" for e in found[:NAMES_SHOWN])
+            key = "earlier_writers"
+            self.tell(key, lambda language: say(key, language, count=len(found)) + names)
         self._set(SURVEYED, {}).apply()
 
     def places_for(self, turn: Turn) -> list[tuple[Table, Item]]:
@@ -54,10 +54,8 @@ class Notices:
         if not self._is_for(turn):
             return []
         if SURVEYED not in (item := self._notices.get() or {}):
-            try:
+            with best_effort("earlier writers not listed"):  # The next turn tries again.
                 self.tell_of_earlier_writers()
-            except BotError as error:  # The next turn tries again.
-                log_failure("earlier writers not listed", error)
             item = self._notices.get() or {}
         untold = {name: texts for name, texts in item.items() if isinstance(texts, dict) and texts}
         # A transaction can write an item only once, so they come one with each reply.
@@ -65,14 +63,11 @@ class Notices:
 
     def _is_for(self, turn: Turn) -> bool:
         """A program that calls the API is not told, nor is a chat that others read or hear."""
-        person, chat = turn.person, turn.message.chat
+        person, chat = turn.person, turn.chat
         is_a_person = person.account == CONSOLE or chat.has_accounts
         return person.is_owner and is_a_person and not chat.is_group
 
-    def _push(self, owner: str, name: str, text: Callable[[Language], str]) -> bool:
-        channel = self._bot.channel_of(owner)
-        if not channel.has_accounts or not channel.is_on:
-            return False
+    def _push(self, channel: Channel, owner: str, name: str, text: Text) -> bool:
         language = Profiles(self._storage).language_of(owner)
         cause = channel.message(Sender(session_id=owner, account=owner), "", self._bot.attempt)
         with suppress(BotError):

@@ -1,6 +1,5 @@
 """What the model is shown: who it is, the conversation, and the running summary of its start."""
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
@@ -11,9 +10,8 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 from lambda_function.conversation.history import SessionHistory, signed
 from lambda_function.core.clock import now_in
 from lambda_function.core.entries import as_asked
-from lambda_function.core.feature import Brief, Feature
+from lambda_function.core.feature import Brief
 from lambda_function.core.reply import Step
-from lambda_function.core.settings import Settings
 from lambda_function.core.text import cut, cut_middle, json_bytes, to_json, well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.language import detection, when
@@ -49,11 +47,8 @@ INSTRUCTIONS = (
 class Prompts:
     """Makes the prompt of a chat or a task, and offers its parts for prompts of other shapes."""
 
-    def __init__(
-        self, turn: Turn, features: Sequence[Feature], settings: Settings, models: Models
-    ) -> None:
-        self._turn, self._features, self._settings = turn, features, settings
-        self._models = models
+    def __init__(self, turn: Turn, models: Models) -> None:
+        self._turn, self._settings, self._models = turn, turn.settings, models
 
     def for_chat(self, history: SessionHistory) -> Prompt:
         earlier = cast(list[AnyMessage], history.messages)
@@ -82,12 +77,10 @@ class Prompts:
 
     def system(self, notes: str = "") -> str:
         """Return the system prompt. What changes comes last, so that servers can cache the rest."""
-        rules = [
-            RULES,
-            *(rule for each in self._features for rule in each.instructions(self._turn)),
-        ]
-        rules += [IN_GROUP] if self._turn.message.chat.is_group else []
-        persona = self._turn.message.chat.persona or self._settings.persona or PERSONA
+        turn = self._turn
+        rules = [RULES, *(rule for each in turn.features for rule in each.instructions(turn))]
+        rules += [IN_GROUP] if turn.chat.is_group else []
+        persona = turn.chat.persona or self._settings.persona or PERSONA
         text = f"{persona}\n{' '.join(rules)}"
         return "\n\n".join(filter(None, [text, notes])) + self.premises()
 
@@ -97,11 +90,11 @@ class Prompts:
         notes = [earlier if summary else ""]
         with ThreadPoolExecutor(1) as pool:  # The tools wait for DynamoDB too, so load them now.
             tools = pool.submit(copy_context().run, self._turn.tools.all)
-            notes += [each.notes(self._turn) for each in self._features]
+            notes += [each.notes(self._turn) for each in self._turn.features]
             tools.result()
         sizes = [len(note.encode()) for note in notes if note]
         # Nothing later can shorten them, so in a small context they would stop the chat for good.
-        if (room := self._models.room(self._turn, sum(sizes), SHARE_FOR_NOTES)) < sum(sizes):
+        if (room := self._models.room(sum(sizes), SHARE_FOR_NOTES)) < sum(sizes):
             notes = [cut_middle(note, room // len(sizes)) for note in notes]
         return "\n\n".join(filter(None, notes))
 
@@ -144,10 +137,10 @@ def _newest_steps(steps: list[Step], max_bytes: int) -> list[AnyMessage]:
     return shown
 
 
-def fold_once(turn: Turn, session: Session, models: Models, premises: str) -> bool:
+def fold_once(session: Session, models: Models, premises: str) -> bool:
     """Take in the oldest messages that the summary lacks. Return whether more are waiting."""
     settings, window = session.settings, session.window()
-    old, room = window.summary, models.room(turn, settings.window_bytes, SHARE_OF_THE_CONTEXT)
+    old, room = window.summary, models.room(settings.window_bytes, SHARE_OF_THE_CONTEXT)
     longest = min(room, settings.window_bytes // 4)
     lines, times, end = [], [old.oldest], window.archived
     for position, batch in session.read(max(old.end, end - LONGEST_BACKLOG), window):
@@ -171,7 +164,7 @@ def fold_once(turn: Turn, session: Session, models: Models, premises: str) -> bo
             SystemMessage(INSTRUCTIONS.format(words=characters // 8) + premises),
             HumanMessage(f"Summary so far:\n{text or '(none)'}\n\nNew messages:\n{news}"),
         ]
-        if not (text := cut(settings.redact(models.complete(turn, messages)), characters)):
+        if not (text := cut(settings.redact(models.complete(messages)), characters)):
             raise ModelError("model_no_answer")
     session.keep_summary(window, Summary(text, old.start, end, min(filter(None, times), default=0)))
     return end < window.archived

@@ -11,8 +11,7 @@ from typing import Any
 
 from lambda_function.conversation import approvals
 from lambda_function.conversation.consent import Consent
-from lambda_function.conversation.reply_check import ComposedLinks
-from lambda_function.core.bot import Bot
+from lambda_function.conversation.reply_check import ClaimCheck, ComposedLinks
 from lambda_function.core.change import Action, Approval, Call, Change, ToolResult
 from lambda_function.core.errors import (
     BotError,
@@ -23,7 +22,6 @@ from lambda_function.core.errors import (
     ToolIsOffError,
     UnreachableError,
 )
-from lambda_function.core.feature import Feature
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Step
 from lambda_function.core.schemas import checked, schema_of
@@ -31,7 +29,6 @@ from lambda_function.core.text import as_code, cut, digest, json_bytes, to_json,
 from lambda_function.core.turn import MAX_RESULT_CHARACTERS, Arguments, Caller, Tool, Turn
 from lambda_function.language.ranking import scores
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.idempotency import TurnRecord
 
 RETRY_SECONDS = 0.1
@@ -44,23 +41,22 @@ MAX_HINTS = 20
 
 
 class Toolbox:
-    def __init__(self, turn: Turn, bot: Bot, storage: Storage) -> None:
-        self._turn, self._bot, self._storage = turn, bot, storage
-        self._features = bot.features
-        self._record = TurnRecord(storage, turn.message)
+    def __init__(self, turn: Turn) -> None:
+        self._turn, self._record = turn, TurnRecord(turn.storage, turn.message)
         self._all: dict[str, Tool] | None = None
         self._looking_up = threading.RLock()
-        self.waiting: dict[str, Approval] = {}
-        self.failed_changes: set[str] = set()
-        self.is_in_doubt = False
-        self.wanted: list[str] = []
+        self.waiting: dict[str, Approval] = {}  # By code.
+        self.failed_changes: set[str] = set()  # By `Tool.change_name`, where the last try failed.
+        self.is_in_doubt = False  # Whether a change began and then failed, and so may be made.
+        self.wanted: list[str] = []  # Added tools to show to the model before others.
         self._read_after = -1  # The number of model calls before a tool brought foreign words.
 
     def all(self) -> dict[str, Tool]:
+        """Return every tool by its name, whoever may call it."""
         with self._looking_up:  # The prompt asks for them on two threads.
             if self._all is None:
                 found = dict(self._built_in)
-                for feature in self._features:
+                for feature in self._turn.features:
                     for tool in feature.added_tools(self._turn, list(found)):
                         found.setdefault(tool.name, tool)
                 self._all = found
@@ -68,9 +64,6 @@ class Toolbox:
 
     def allowed(self, caller: Caller) -> dict[str, Tool]:
         return {name: tool for name, tool in self.all().items() if self._may(tool, caller)}
-
-    def use_only(self, feature: Feature) -> None:
-        self._features = [feature]
 
     def reload(self) -> None:
         self._all = None
@@ -85,14 +78,13 @@ class Toolbox:
         approval: Approval | None = None,
         confirmed: Call | None = None,
     ) -> Step:
-        """Check the rights and the arguments, run the tool, and note how that went as a step."""
+        """Check the rights and the arguments, run the tool, and note how that went as a step.
+
+        A `dry_run` changes nothing and leaves no step.
+        """
         tool = self._built_in.get(name) or self.all().get(name)
-        if (
-            tool
-            and self._is_off(tool)
-            and caller == "person"
-            and not (approval or confirmed or self._turn.task_id)
-        ):
+        is_a_reflex = caller == "person" and not (approval or confirmed or self._turn.task_id)
+        if tool and is_a_reflex and self._is_off(tool):
             raise ToolIsOffError
         if self._turn.sink and tool and caller == "model":
             self._turn.sink({"tool": name})
@@ -145,7 +137,12 @@ class Toolbox:
         return step
 
     def only_given_links(self, text: str) -> str:
-        return ComposedLinks(self._turn, self._features, self._storage.settings).only_given(text)
+        """Return a model's words without the links that it has made up beside foreign ones."""
+        return ComposedLinks(self._turn).only_given(text)
+
+    def false_claims(self, text: str) -> str:
+        """Return the sentences that report an action which none of the turn's steps bears out."""
+        return ClaimCheck(self._turn, [], has_more=False).false_claims(text)
 
     def make_once(self, change: Change) -> ToolResult:
         """Make a change, or if an earlier attempt at the message began it, say how that went."""
@@ -186,12 +183,12 @@ class Toolbox:
 
     @cached_property
     def _built_in(self) -> dict[str, Tool]:
-        tools = [tool for feature in self._features for tool in feature.tools(self._turn)]
-        tools += [Tool(str, name, "Off.", {}, enabled=False) for name in self._bot.absent_tools]
-        settings = self._storage.settings
-        found = {tool.name: tool for tool in [*tools, find_tools(settings.max_tools)]}
-        unknown = {*settings.disabled_tools} - found.keys()
-        if unknown and self._features is self._bot.features:
+        tools = [tool for feature in self._turn.features for tool in feature.tools(self._turn)]
+        tools += [Tool(str, n, "Off.", {}, enabled=False) for n in self._turn.bot.absent_tools]
+        tools.append(Tool(find_tools, for_code=False, is_work=False, is_choosable=False))
+        found = {tool.name: tool for tool in tools}
+        unknown = {*self._turn.settings.disabled_tools} - found.keys()
+        if unknown and self._turn.features is self._turn.bot.features:
             raise SettingsError(
                 f"DISABLED_TOOLS names {', '.join(sorted(unknown))}. The built-in tools are: "
                 f"{', '.join(name for name, tool in found.items() if tool.for_model)}."
@@ -199,13 +196,13 @@ class Toolbox:
         return found
 
     def _cleaned(self, text: str) -> str:
-        return self._storage.settings.redact(well_formed(text))
+        return self._turn.settings.redact(well_formed(text))
 
     def _is_off(self, tool: Tool) -> bool:
         """A chat's choice leaves the tools that only serve others, such as the end of a task."""
-        chosen = self._turn.message.chat.tools
+        chosen = self._turn.chat.tools
         is_left_out = chosen is not None and tool.name not in chosen and tool.is_choosable
-        return is_left_out or tool.name in self._storage.settings.disabled_tools
+        return is_left_out or tool.name in self._turn.settings.disabled_tools
 
     def _may(self, tool: Tool, caller: Caller) -> bool:
         fits = {"model": tool.for_model, "code": tool.for_code, "person": True}
@@ -238,10 +235,8 @@ class Toolbox:
             # Calls that a model makes together cannot have read each other's results.
             is_unread = caller == "model" and len(turn.calls) == self._read_after
             is_exposed = turn.has_foreign_words and not is_unread
-            if not Consent(turn, self._storage.settings).is_given(
-                tool, args, action, is_exposed=is_exposed
-            ):
-                approvals.ask_to_confirm(turn, self._storage, tool, args, action)
+            if not Consent(turn).is_given(tool, args, action, is_exposed=is_exposed):
+                approvals.ask_to_confirm(turn, tool, args, action)
         return action
 
     def _call(
@@ -253,7 +248,7 @@ class Toolbox:
         if isinstance(result, ToolResult):
             return result
         if tool.needs_approval:
-            approvals.ask(self._turn, self._bot.channels, self._storage, tool, args, result)
+            approvals.ask(self._turn, tool, args, result)
         return self.make_once(result)
 
     def _run(self, tool: Tool, args: Arguments) -> ToolResult | Change:
@@ -283,29 +278,21 @@ class Hint:
     used: str = ""
 
 
-def find_tools(max_tools: int) -> Tool:
-    return Tool(_Finder(max_tools).find_tools, for_code=False, is_work=False, is_choosable=False)
+def find_tools(turn: Turn, query: str) -> str:
+    """You have more tools than are shown. Find them by English keywords, and then call them."""
+    added = [tool for tool in turn.tools.allowed("model").values() if tool.is_dynamic]
+    found = _most_relevant(query, added)[: min(FOUND_AT_ONCE, turn.settings.max_tools)]
+    turn.tools.wanted[:0] = [tool.name for tool in found]
+    return "\n".join(f"{t.name}: {t.description[:200]}" for t in found) or "None fits."
 
 
-class _Finder:
-    def __init__(self, max_tools: int) -> None:
-        self._count = min(FOUND_AT_ONCE, max_tools)
-
-    def find_tools(self, turn: Turn, query: str) -> str:
-        """You have more tools than are shown. Find them by English keywords, and then call them."""
-        added = [tool for tool in turn.tools.allowed("model").values() if tool.is_dynamic]
-        found = _most_relevant(query, added)[: self._count]
-        turn.tools.wanted[:0] = [tool.name for tool in found]
-        return "\n".join(f"{t.name}: {t.description[:200]}" for t in found) or "None fits."
-
-
-def shown_tools(turn: Turn, max_tools: int, max_bytes: int, hints: list[Hint]) -> list[Tool]:
+def shown_tools(turn: Turn, max_bytes: int, hints: list[Hint]) -> list[Tool]:
     """Return the built-in tools, and then the added ones that fit. The newest hint comes first.
 
     Tools begin a prompt, so any change in them spoils a provider's cache. They keep their order,
     and a message that points to no tool leaves the choice as it was.
     """
-    tools = turn.tools.allowed("model")
+    tools, max_tools = turn.tools.allowed("model"), turn.settings.max_tools
     built_in = [tool for tool in tools.values() if not tool.is_dynamic]
     added = {name: tool for name, tool in tools.items() if tool.is_dynamic}
     if len(added) <= max_tools and added_bytes(added.values()) <= max_bytes:

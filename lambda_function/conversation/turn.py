@@ -1,30 +1,22 @@
 """One turn, from a message to a stored reply: a command, a reflex or the agent, and the save."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
 from lambda_function.coldstart.imports import importing_the_agent
-from lambda_function.conversation.commands import Commands, answer_by_reflex
+from lambda_function.conversation.commands import answer_by_reflex, answer_command
 from lambda_function.conversation.consent import note_foreign_words
 from lambda_function.conversation.notices import Notices
 from lambda_function.conversation.reply_check import failure_report
 from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.core.bot import Bot
 from lambda_function.core.clock import Deadline
-from lambda_function.core.entries import (
-    OURS,
-    PICTURE,
-    PICTURES,
-    Entry,
-    content_of,
-    step_entries,
-)
+from lambda_function.core.entries import OURS, PICTURE, PICTURES, Entry, content_of, step_entries
 from lambda_function.core.errors import BotError, ErasedError, ExplainedError, TurnError
-from lambda_function.core.feature import Feature
 from lambda_function.core.message import Message
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import to_json, well_formed
@@ -32,20 +24,13 @@ from lambda_function.core.turn import Turn
 from lambda_function.language import detection
 from lambda_function.language.phrases import has_a_phrase
 from lambda_function.models import ModelSettings
-from lambda_function.services.dynamodb import (
-    ConditionFailedError,
-    Item,
-    Table,
-    Write,
-    reading_together,
-)
-from lambda_function.services.telemetry import log_failure, measure, name_the_turn, report_turn
-from lambda_function.storage.collection import Storage
+from lambda_function.services.dynamodb import ConditionFailedError, Write, reading_together
+from lambda_function.services.telemetry import best_effort, measure, name_the_turn, report_turn
+from lambda_function.storage import traces
 from lambda_function.storage.idempotency import TurnRecord, turn_id
 from lambda_function.storage.media import Pictures
 from lambda_function.storage.people import CHOICES, LINKS, PROFILES, Choices, Links, Profiles
 from lambda_function.storage.sessions import Appended, Session, Window
-from lambda_function.storage.traces import Traces
 from lambda_function.storage.waiting import Inbox
 
 if TYPE_CHECKING:
@@ -57,161 +42,142 @@ Append = Callable[..., Appended]
 LANGUAGE_MEMORY = 5  # Earlier messages that tell which language a person writes.
 
 
-class Conversation:
-    def __init__(self, bot: Bot) -> None:
-        self._bot, self._storage, self._settings = bot, bot.storage, bot.settings
+def new_turn(bot: Bot, message: Message, deadline: Deadline) -> Turn:
+    timezone = message.person.timezone or bot.settings.zone
+    id, language = turn_id(message.chat.session_id, message.id), _language(message, timezone, [])
+    turn = Turn(bot, id, message, deadline, language, timezone, sink=bot.sink)
+    turn.is_zone_a_guess = not message.person.timezone and not bot.settings.timezone
+    turn.features, turn.tools = bot.features, Toolbox(turn)
+    name_the_turn(turn)
+    return turn
 
-    def new_turn(self, message: Message, deadline: Deadline) -> Turn:
-        timezone = message.person.timezone or self._settings.zone
-        id, language = (
-            turn_id(message.chat.session_id, message.id),
-            _language(message, timezone, []),
-        )
-        turn = Turn(self._bot, id, message, deadline, language, timezone)
-        turn.is_zone_a_guess = not message.person.timezone and not self._settings.timezone
-        turn.tools = Toolbox(turn, self._bot, self._storage)
-        turn.sink = self._bot.sink
-        name_the_turn(turn)
-        return turn
 
-    def recognise(self, turn: Turn) -> Turn:
-        """Add what is stored about the person, their linked accounts and the chat."""
-        chosen = CHOICES.of(self._storage, turn.message.chat.room).get() or Choices()
-        tools = None if chosen.tools is None else tuple(chosen.tools)
-        chat = replace(turn.message.chat, persona=chosen.persona, model=chosen.model, tools=tools)
-        person = replace(turn.person, linked=Links(self._storage).others(turn.person.account))
-        person = Profiles(self._storage).shared(person)
-        turn.message = replace(turn.message, person=person, chat=chat)
-        if person.timezone:
-            turn.timezone, turn.is_zone_a_guess = person.timezone, False
-        return turn
+def recognise(turn: Turn) -> Turn:
+    """Add what is stored about the person, their linked accounts and the chat."""
+    chosen = CHOICES.of(turn.storage, turn.chat.room).get() or Choices()
+    tools = None if chosen.tools is None else tuple(chosen.tools)
+    chat = replace(turn.chat, persona=chosen.persona, model=chosen.model, tools=tools)
+    person = replace(turn.person, linked=Links(turn.storage).others(turn.person.account))
+    person = Profiles(turn.storage).shared(person)
+    turn.message = replace(turn.message, person=person, chat=chat)
+    if person.timezone:
+        turn.timezone, turn.is_zone_a_guess = person.timezone, False
+    return turn
 
-    def take_turn(self, turn: Turn) -> Reply:
-        """Answer and store the turn, or raise a `BotError` and store nothing."""
-        started = time.monotonic()
-        try:
-            with TurnRecord(self._storage, turn.message).running():
-                return self._answer_and_save(turn)
-        except Exception as error:
-            failure = error if isinstance(error, BotError) else BotError("", code="internal")
-            if not has_a_phrase(failure.code):
-                raise
-            code, status, why = failure.code, failure.status, turn.explain(failure)
-            if turn.calls or turn.steps or isinstance(failure, ExplainedError):
-                self._traces(turn).note_failure(turn, why)
-            text = failure_report(turn, why)
-            failed = TurnError(text, code=code, status=status, steps=turn.steps, reason=failure)
-            raise failed from (error.__cause__ or error)
-        finally:
-            report_turn(turn, started)
 
-    def keep(self, message: Message, reply: Reply) -> Reply:
-        """Store a reply that no turn made, such as an apology, so that people can refer to it."""
-        session = Session(self._storage, message.chat.session_id)
-        turn = self.new_turn(message, Deadline.after(0))
-        turn.has_foreign_words = reply.has_foreign_words
-        return self._save(turn, reply, reply, partial(session.append, window=Window()))
-
-    def summarise(self, message: Message, deadline: Deadline, rounds: int = 1) -> None:
-        """Bring the summary nearer to date. What fails is left for a later turn."""
-        turn = self.new_turn(message, deadline)
-        try:
-            self.agent(self.recognise(turn)).summarise(rounds)
-        except BotError as error:
-            log_failure("summary put off", error)
-        measure(InputTokens=turn.usage.input_tokens, OutputTokens=turn.usage.output_tokens)
-
-    def agent(self, turn: Turn) -> "Agent":
-        return new_agent(turn, self._bot.features, self._storage)
-
-    def _answer_and_save(self, turn: Turn) -> Reply:
-        session, notices = Session(self._storage, turn.message.chat.session_id), Notices(self._bot)
-        with reading_together([(session.table, session.key), *self._about(turn, notices)]):
-            self.recognise(turn)
-            window = session.window()
-            untold = notices.waiting_for(turn)
-        message, recent = turn.message, session.live(window.entries)
-        turn.language = _language(message, turn.timezone, recent)
-        turn.said_before = [entry.own_text for entry in reversed(_own(message, recent))]
-        note_foreign_words(turn, recent, window.summary.text)
-        postponed = [(texts[turn.language], mark) for texts, mark in untold]
-
-        # A command or a reflex stores its turn without loading LangChain.
-        append: Append = partial(session.append, window=window)
-        if not (reply := self._without_a_model(turn)):
-            agent = self.agent(turn)
-            history = agent.history(window)
-            text, append = (
-                self._settings.redact(well_formed(agent.answer(history))),
-                history.add_turn,
-            )
-            reply = Reply(text, "model", turn.steps, turn.usage)
-
-        if self._bot.channels[message.chat.channel].rations_pushes:
-            postponed += Inbox(self._storage, session.id).postponed()
-        # They stay out of the history: they may be another person's, who could not erase them.
-        text = "\n\n".join(filter(None, [turn.opening, *(t for t, _ in postponed), reply.text]))
-        sent = replace(reply, text=text, buttons=turn.all_buttons)
-        removals = [removal for _, removal in postponed]
-        if reply.via == "command" and not reply.steps:  # Else the model should know of the call.
-            TurnRecord(self._storage, message).commit_alone(sent, removals)
-            return sent
-        more = [*removals, *self._traces(turn).put_outline(turn, reply.via)]
-        return self._save(turn, reply, sent, append, more, is_checked=True)
-
-    def _without_a_model(self, turn: Turn) -> Reply | None:
-        """Answer a message that has only files, a command or an everyday sentence."""
-        features = self._bot.features if turn.message.files else []
-        if text := "".join(each.open_files(turn) for each in features):
-            return Reply(text, "reflex", turn.steps)
-        if (answer := Commands(self._bot, self._storage).answer(turn)) is not None:
-            return Reply(answer, "command", turn.steps)
-        if (answer := answer_by_reflex(turn)) is not None:
-            return Reply(answer, "reflex", turn.steps)
-        return None
-
-    def _about(self, turn: Turn, notices: Notices) -> list[tuple[Table, Item]]:
-        """Return the places of what every turn reads first."""
-        storage, person = self._storage, turn.person
-        return [
-            CHOICES.of(storage, turn.message.chat.room).place(),
-            PROFILES.of(storage, person.id).place(),
-            *([LINKS.of(storage, person.account).place()] if person.account else []),
-            *notices.places_for(turn),
-        ]
-
-    def _traces(self, turn: Turn) -> Traces:
-        return Traces(self._storage, turn.message.chat.session_id)
-
-    def _save(
-        self,
-        turn: Turn,
-        stored: Reply,
-        reply: Reply,
-        append: Append,
-        more: Sequence[Write] = (),
-        is_checked: bool = False,
-    ) -> Reply:
-        """Store the turn, its record and `more` in one transaction, and return the `reply`."""
-        message, own = turn.message, len(turn.message.pictures)
-        pictures = Pictures(self._storage, message.chat.session_id)
-        names = pictures.keep(message, turn.short_id, turn.photos)
-        if turn.photos:
-            stored, reply = (_with_photos(each, names[own:], turn) for each in (stored, reply))
-        turn.reply, record = reply, TurnRecord(self._storage, message)
-        said = transcript(turn, stored.as_kept(), names[:own], is_checked=is_checked)
-        try:
-            added = append(said, together_with=[*record.commit(reply.as_kept()), *more])
-        except ConditionFailedError:  # Another run has answered the message.
-            return record.stored_reply() if message.redeliverable else reply
-        except ErasedError:  # The erase may have looked into the bucket before they were there.
-            pictures.discard(turn.short_id)  # Even with no names: an earlier attempt may have died.
+def take_turn(turn: Turn) -> Reply:
+    """Answer and store the turn, or raise a `BotError` and store nothing."""
+    started = time.monotonic()
+    try:
+        with TurnRecord(turn.storage, turn.message).running():
+            return _answer_and_save(turn)
+    except Exception as error:
+        failure = error if isinstance(error, BotError) else BotError("", code="internal")
+        if not has_a_phrase(failure.code):
             raise
-        by_model = turn.usage.model_calls > 0
-        for feature in self._bot.features:
-            feature.stored(message, by_model=by_model, has_archived=added.has_archived)
-        # A reflex must stay quick, and a model that has just failed is not asked again.
-        return replace(reply, summary_due=added.is_summary_due and by_model)
+        why = turn.explain(failure)
+        if turn.calls or turn.steps or isinstance(failure, ExplainedError):
+            traces.note_failure(turn, why)
+        raise TurnError(failure_report(turn, why), failure, turn.steps) from (
+            error.__cause__ or error
+        )
+    finally:
+        report_turn(turn, started)
+
+
+def keep_reply(bot: Bot, message: Message, reply: Reply) -> Reply:
+    """Store a reply that no turn made, such as an apology, so that people can refer to it."""
+    session = Session(bot.storage, message.chat.session_id)
+    turn = new_turn(bot, message, Deadline.after(0))
+    turn.has_foreign_words = reply.has_foreign_words
+    return _save(turn, reply, reply, partial(session.append, window=Window()), None)
+
+
+def summarise(bot: Bot, message: Message, deadline: Deadline, rounds: int = 1) -> None:
+    """Bring the summary nearer to date. What fails is left for a later turn."""
+    turn = new_turn(bot, message, deadline)
+    with best_effort("summary put off"):
+        new_agent(recognise(turn)).summarise(rounds)
+    measure(InputTokens=turn.usage.input_tokens, OutputTokens=turn.usage.output_tokens)
+
+
+def _answer_and_save(turn: Turn) -> Reply:
+    storage, person = turn.storage, turn.person
+    session, notices = Session(storage, turn.chat.session_id), Notices(turn.bot)
+    places = [
+        (session.table, session.key),
+        CHOICES.of(storage, turn.chat.room).place(),
+        PROFILES.of(storage, person.id).place(),
+        *([LINKS.of(storage, person.account).place()] if person.account else []),
+    ]
+    with reading_together(places + notices.places_for(turn)):
+        recognise(turn)
+        window = session.window()
+        untold = notices.waiting_for(turn)
+    message, recent = turn.message, session.live(window.entries)
+    turn.language = _language(message, turn.timezone, recent)
+    turn.said_before = [entry.own_text for entry in reversed(_own(message, recent))]
+    note_foreign_words(turn, recent, window.summary.text)
+    postponed = [(texts[turn.language], mark) for texts, mark in untold]
+
+    # A command or a reflex stores its turn without loading LangChain.
+    append: Append = partial(session.append, window=window)
+    if not (reply := _without_a_model(turn)):
+        agent = new_agent(turn)
+        history = agent.history(window)
+        text = turn.settings.redact(well_formed(agent.answer(history)))
+        reply, append = Reply(text, "model", turn.steps, turn.usage), history.add_turn
+
+    if turn.bot.channels[turn.chat.channel].rations_pushes:
+        postponed += Inbox(storage, session.id).postponed()
+    # They stay out of the history: they may be another person's, who could not erase them.
+    text = "\n\n".join(filter(None, [turn.opening, *(t for t, _ in postponed), reply.text]))
+    sent = replace(reply, text=text, buttons=turn.all_buttons)
+    removals = [removal for _, removal in postponed]
+    if reply.via == "command" and not reply.steps:  # Else the model should know of the call.
+        TurnRecord(storage, message).commit_alone(sent, removals)
+        return sent
+    return _save(turn, reply, sent, append, removals + traces.put_outline(turn, reply.via))
+
+
+def _without_a_model(turn: Turn) -> Reply | None:
+    """Answer a message that has only files, a command or an everyday sentence."""
+    features = turn.features if turn.message.files else []
+    if text := "".join(each.open_files(turn) for each in features):
+        return Reply(text, "reflex", turn.steps)
+    if (answer := answer_command(turn)) is not None:
+        return Reply(answer, "command", turn.steps)
+    if (answer := answer_by_reflex(turn)) is not None:
+        return Reply(answer, "reflex", turn.steps)
+    return None
+
+
+def _save(
+    turn: Turn, stored: Reply, reply: Reply, append: Append, more: list[Write] | None
+) -> Reply:
+    """Store the turn, its record and `more` in one transaction, and return the `reply`.
+
+    `more` is None for a ready reply, whose turn has not read the conversation.
+    """
+    message, own = turn.message, len(turn.message.pictures)
+    pictures = Pictures(turn.storage, message.chat.session_id)
+    names = pictures.keep(message, turn.short_id, turn.photos)
+    if turn.photos:
+        stored, reply = (_with_photos(each, names[own:], turn) for each in (stored, reply))
+    turn.reply, record = reply, TurnRecord(turn.storage, message)
+    said = transcript(turn, stored.as_kept(), names[:own], is_checked=more is not None)
+    try:
+        added = append(said, together_with=[*record.commit(reply.as_kept()), *(more or [])])
+    except ConditionFailedError:  # Another run has answered the message.
+        return record.stored_reply() if message.redeliverable else reply
+    except ErasedError:  # The erase may have looked into the bucket before they were there.
+        pictures.discard(turn.short_id)  # Even with no names: an earlier attempt may have died.
+        raise
+    by_model = turn.usage.model_calls > 0
+    for feature in turn.features:
+        feature.stored(message, by_model=by_model, has_archived=added.has_archived)
+    # A reflex must stay quick, and a model that has just failed is not asked again.
+    return replace(reply, summary_due=added.is_summary_due and by_model)
 
 
 def _with_photos(reply: Reply, names: list[str], turn: Turn) -> Reply:
@@ -237,23 +203,17 @@ def _language(message: Message, timezone: str, window: list[Entry]) -> detection
     return preferred[0]
 
 
-def new_agent(
-    turn: Turn, features: Sequence[Feature], storage: Storage, only: "Endpoint | None" = None
-) -> "Agent":
+def new_agent(turn: Turn, only: "Endpoint | None" = None) -> "Agent":
     """Return the agent for a turn. With `only`, no other model is asked."""
+    mode = turn.settings.of(ModelSettings).tool_calling
     with importing_the_agent():  # Most of a cold start; commands and reflexes skip it.
-        kind = _agent_class(storage.settings.of(ModelSettings).tool_calling)
-    return kind(turn, features, storage, only)
-
-
-def _agent_class(mode: str) -> "type[Agent]":
-    if mode == "native":
         from lambda_function.conversation.agent import Agent
 
-        return Agent
-    from lambda_function.conversation.small_model.agents import GuidedAgent, JsonAgent
-
-    return GuidedAgent if mode == "guided" else JsonAgent
+        if mode != "native":
+            from lambda_function.conversation.small_model.agents import GuidedAgent, JsonAgent
+    if mode == "native":
+        return Agent(turn, only)
+    return GuidedAgent(turn, only) if mode == "guided" else JsonAgent(turn, only)
 
 
 def transcript(turn: Turn, reply: Reply, pictures: list[str], *, is_checked: bool) -> list[Entry]:

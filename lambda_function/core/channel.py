@@ -73,14 +73,9 @@ class Messenger:
     def posts(
         self, markdown: str, key: str, buttons: Sequence[Button] = (), *, is_answer: bool = False
     ) -> list[Post]:
-        parts = self.parts(markdown, bool(buttons))
+        last = len(parts := self.parts(markdown, bool(buttons))) - 1
         return [
-            Post(
-                texts,
-                digest(key, str(n)),
-                is_answer and not n,
-                buttons if n == len(parts) - 1 else (),
-            )
+            Post(texts, digest(key, str(n)), is_answer and not n, buttons if n == last else ())
             for n, texts in enumerate(parts)
         ]
 

@@ -44,6 +44,10 @@ class Deadline:
     def capped(self, seconds: float) -> "Deadline":
         return Deadline(min(self.ends_at, time.monotonic() + seconds))
 
+    def share(self, fraction: float) -> "Deadline":
+        """Return a deadline that has only this share of the time that is left."""
+        return self.capped(fraction * self.seconds_left)
+
     def run(self, work: Callable[[], T]) -> T:
         """Return `work()`, or raise `TimeoutError` at the deadline and abandon it.
 

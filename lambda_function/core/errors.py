@@ -40,6 +40,11 @@ class BadRequestError(BotError):
     status = 400
 
 
+class NotFoundError(BotError):
+    code = "not_found"
+    status = 404
+
+
 class TooLargeError(BotError):
     code = "too_large"
     status = 413
@@ -113,16 +118,8 @@ class TryLaterError(BotError):
 class TurnError(BotError):
     """A turn that ended without a reply. Its text is in the user's language; `steps` had run."""
 
-    def __init__(
-        self,
-        message: str,
-        *,
-        code: str,
-        status: int,
-        steps: list[Any],
-        reason: BotError | None = None,
-    ) -> None:
-        super().__init__(message, code=code, status=status)
+    def __init__(self, message: str, reason: BotError, steps: list[Any]) -> None:
+        super().__init__(message, code=reason.code, status=reason.status)
         self.steps, self.reason = steps, reason
 
 

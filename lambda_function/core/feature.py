@@ -1,31 +1,35 @@
 """A feature: one thing that the bot can do, with its tools and its slash commands."""
 
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from lambda_function.core.change import Approval
-from lambda_function.core.component import Component
+from lambda_function.core.component import Component, Handler
 from lambda_function.core.message import Erasure, Message
-from lambda_function.core.turn import Arguments, Slots, Tool, Turn
+from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.language.text_files import Words
 
 YES, NO, ALL, REMOVE = Words("yes"), Words("no"), Words("all"), Words("remove")
 AROUND_A_WORD = "`.,!?。、 "  # After NFKC, which has made full-width marks plain.
 
-Reflex = Callable[[Turn, Slots], str | None]
-
 
 @dataclass(frozen=True)
-class Command:
-    """The phrase `help_NAME` is its line in `/help`."""
+class command(Handler):
+    """Answers `/NAME`, given the turn and the argument. `help_NAME` is its phrase in `/help`."""
 
-    name: str
-    run: Callable[[Turn, str], str]
     owners_only: bool = False
     for_strangers: bool = False
     takes_text: bool = False  # Else its argument comes in plain small letters.
+
+
+class reflex(Handler):
+    """Answers an intent of `text/`, given the turn and the slots. None leaves it to the model."""
+
+
+class on_remove(Handler):
+    """Removes one item from this field of the overview, given the view and the item's name."""
 
 
 def split(text: str) -> tuple[str, str]:
@@ -63,13 +67,6 @@ class Feature(Component):
     def added_tools(self, turn: Turn, taken: Collection[str]) -> list[Tool]:
         """Return the tools that must be looked up. One whose name is `taken` is dropped."""
         return []
-
-    def commands(self) -> list[Command]:
-        return []
-
-    def reflexes(self) -> dict[str, Reflex]:
-        """Return what answers each intent of its `text/`. None leaves it to the model."""
-        return {}
 
     def stop(self, turn: Turn) -> str:
         """Stop what it is doing for this person, and say so."""
@@ -111,10 +108,6 @@ class Feature(Component):
 
     def overview(self, view: View) -> dict[str, Any]:
         """Return its fields of `GET /sessions/{id}/overview`, which the console shows."""
-        return {}
-
-    def removers(self) -> dict[str, Callable[[View, str], None]]:
-        """Return, by field of the overview, what removes one item from it."""
         return {}
 
     def upkeep(self) -> None:

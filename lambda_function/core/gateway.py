@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import re
 import time
 from dataclasses import dataclass
 from typing import Any, Self
@@ -73,6 +74,12 @@ class Request:
             limit = max_bytes // MEGABYTE
             raise TooLargeError(f"The body has {len(body):,} bytes; the limit is {limit} MB.")
         return body
+
+    def number(self, name: str, meaning: str = "the one that the previous page gave") -> int | None:
+        """Return a whole number from the query, or None if it is not there."""
+        if not re.fullmatch("[0-9]{0,11}", digits := self.query.get(name) or ""):
+            raise BadRequestError(f"{name} must be {meaning}.")
+        return int(digits) if digits else None
 
     def header_matches(self, name: str, expected: str) -> bool:
         """Compare a header with what is expected, in constant time."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from typing import Any
 
 from lambda_function.core.errors import BadRequestError
@@ -15,6 +16,11 @@ LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 def well_formed(text: str) -> str:
     """Replace halves of emoji, which JSON can carry but UTF-8 cannot."""
     return LONE_SURROGATE.sub("\ufffd", text)
+
+
+def folded(text: str) -> str:
+    """Undo differences of case and width, so that two spellings can be compared."""
+    return unicodedata.normalize("NFKC", text).casefold().strip()
 
 
 def to_json(value: Any) -> str:

@@ -1,25 +1,29 @@
 """A turn and its tools: all that a feature is handed while it answers a message."""
 
 import time
-import unicodedata
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from lambda_function.core.change import Action, Approval, Call, Change, ToolResult
+from lambda_function.core.bot import Bot
+from lambda_function.core.change import Action, Approval, Change, ToolResult
 from lambda_function.core.clock import Deadline, city_of
 from lambda_function.core.entries import Entry
 from lambda_function.core.errors import BotError, ExplainedError, Question
-from lambda_function.core.message import Asker, Message, Person, Photo
+from lambda_function.core.message import Asker, Chat, Message, Person, Photo
 from lambda_function.core.reply import Button, ModelCall, Reply, Step, Usage
+from lambda_function.core.text import folded
+from lambda_function.language import templates
 from lambda_function.language.detection import Language
 from lambda_function.language.grammar import without_questions
 from lambda_function.language.phrases import has_a_phrase, say
 from lambda_function.language.ranking import keywords, shared_keywords
 
 if TYPE_CHECKING:
-    from lambda_function.core.bot import Bot
+    from lambda_function.conversation.toolbox import Toolbox
+    from lambda_function.core.feature import Feature
+    from lambda_function.core.settings import Settings
     from lambda_function.storage.collection import Storage
 
 Arguments = dict[str, Any]
@@ -39,7 +43,7 @@ T = TypeVar("T")
 
 @dataclass
 class Turn:
-    bot: "Bot"
+    bot: Bot
     id: str  # The same each time that the message is tried.
     message: Message
     deadline: Deadline
@@ -64,12 +68,21 @@ class Turn:
     photos: list[Photo] = field(default_factory=list)  # They go to the chat with the reply.
     reply: Reply | None = None  # Once it is being saved, for a caller who has stopped waiting.
     approval: Approval | None = None  # While the call that it allows is running.
-    tools: "Tools" = field(init=False)
+    features: "list[Feature]" = field(default_factory=list)
+    tools: "Toolbox" = field(init=False)
     _state: dict[type, Any] = field(default_factory=dict)
 
     @property
     def person(self) -> Person:
         return self.message.person
+
+    @property
+    def chat(self) -> Chat:
+        return self.message.chat
+
+    @property
+    def settings(self) -> "Settings":
+        return self.bot.settings
 
     @property
     def usage(self) -> Usage:
@@ -111,10 +124,7 @@ class Turn:
     @property
     def all_buttons(self) -> list[Button]:
         waiting = [e for e in self.tools.waiting.values() if e.in_group or not e.is_passed_on]
-        return [
-            *(button for each in waiting for button in each.buttons(self.language)),
-            *self.buttons,
-        ]
+        return [button for each in waiting for button in each.buttons(self.language)] + self.buttons
 
     @property
     def own_words(self) -> str:
@@ -144,7 +154,11 @@ class Turn:
     def was_said(self, words: object) -> bool:
         """Return whether the person has written these words, now or just before."""
         said = " ".join([self.message.text, *self.said_before[:2]])
-        return isinstance(words, str) and bool(words.strip()) and _fold(words) in _fold(said)
+        return isinstance(words, str) and bool(words.strip()) and folded(words) in folded(said)
+
+    def find(self, pattern: str) -> str:
+        """Return what an entry of `[patterns]` finds in the message, in the turn's language."""
+        return templates.find(pattern, self.message.text, self.language)
 
     def say(self, key: str, /, **values: object) -> str:
         """Return a phrase in the turn's language."""
@@ -177,26 +191,12 @@ class Turn:
         return found
 
 
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().strip()
-
-
 @dataclass
 class Supervision:
     """How a task steers the code that it runs. It is found with `Turn.state`."""
 
     interruption: Callable[[], str] = str  # Gives the reason, if code may call no more tools.
     replay: deque[Step] = field(default_factory=deque)  # What code that is run again has done.
-
-
-@dataclass(frozen=True)
-class Example:
-    """A worked example for a small model. With no `reply`, it is a task's."""
-
-    prompt: str
-    steps: list[Step]
-    reply: str = ""
-    made_up: tuple[str, ...] = ()  # Its facts. An answer that has one has copied it.
 
 
 @dataclass(frozen=True)
@@ -207,7 +207,6 @@ class Hints:
     is_sensible: Callable[[Turn], bool] | None = None  # If not, it is kept from the tool.
     preset_args: Callable[[Turn], Arguments] | None = None  # What it need not be asked for.
     check_args: Callable[[Turn, Arguments], Arguments] | None = None  # Drops what it invents.
-    examples: tuple[Example, ...] = ()
 
 
 @dataclass
@@ -273,40 +272,3 @@ class Tool:
         """Name what a call tries to change, such as `notify (line)`."""
         target = self.target(turn, args) if self.target else ""
         return f"{self.name} ({target})" if target else self.name
-
-
-class Tools(Protocol):
-    """The one way to a turn's tools. `conversation.toolbox` has the implementation."""
-
-    waiting: dict[str, Approval]  # By code.
-    failed_changes: set[str]  # By `Tool.change_name`, where the last try failed.
-    is_in_doubt: bool  # Whether a change was begun and then failed, so that it may have been made.
-    wanted: list[str]  # Added tools to show to the model before others.
-
-    def all(self) -> dict[str, Tool]:
-        """Return every tool by its name, whoever may call it."""
-
-    def allowed(self, caller: Caller) -> dict[str, Tool]: ...
-
-    def reload(self) -> None:
-        """Look the added tools up again."""
-
-    def execute(
-        self,
-        name: str,
-        args: Arguments,
-        caller: Caller,
-        *,
-        dry_run: bool = False,
-        approval: Approval | None = None,
-        confirmed: Call | None = None,
-    ) -> Step:
-        """Call a tool. A `dry_run` changes nothing and leaves no step."""
-
-    def deny(self, name: str, args: Arguments, why: str) -> Step:
-        """Note that a call which was waiting will not be made."""
-
-    def only_given_links(self, text: str) -> str:
-        """Return a model's words without the links that it has made up beside foreign ones."""
-
-    def make_once(self, change: Change) -> ToolResult: ...

@@ -57,6 +57,11 @@ def detect(text: str, *preferred: Language, timezone: str = "") -> Language:
     return next(iter([*fitting, *possible]), "en")
 
 
+def as_language(code: object) -> Language:
+    """Return the language that has this code, or else English."""
+    return next((each for each in LANGUAGES if each == code), "en")
+
+
 def languages_to_try(text: str) -> tuple[Language, ...]:
     """Return the languages whose words can occur in a text, which may mix them."""
     return IN_ASCII if text.isascii() else LANGUAGES

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
@@ -23,14 +24,14 @@ FILLER = frozenset(
 
 
 def scores(query: str, texts: Sequence[str]) -> list[float]:
-    """Score each of a few texts. `storage.searching` does the same for an index."""
-    plain = [_fold(text) for text in texts]
-    mean_length = sum(map(len, plain)) / max(1, len(plain)) or 1
-    totals = [0.0] * len(plain)
-    for counts in _postings(query, plain):
-        for index, count in counts.items():
-            weight = count / (1 - B + B * len(plain[index]) / mean_length)
-            totals[index] += rarity(len(counts), len(plain)) * weight * (K1 + 1) / (weight + K1)
+    """Score each of a few texts. `storage.search_index` does the same for an index."""
+    counts, totals = [Counter(terms(text)) for text in texts], [0.0] * len(texts)
+    mean_length = sum(map(len, texts)) / max(1, len(texts)) or 1
+    for term in query_terms(query):
+        found = [(index, each[term]) for index, each in enumerate(counts) if term in each]
+        for index, count in found:
+            weight = count / (1 - B + B * len(texts[index]) / mean_length)
+            totals[index] += rarity(len(found), len(texts)) * weight * (K1 + 1) / (weight + K1)
     return totals
 
 
@@ -45,11 +46,11 @@ def terms(text: str) -> list[str]:
     return [*map(_stem, re.findall(WORD, plain)), *_pieces(plain)]
 
 
-def query_terms(query: str) -> tuple[list[str], list[str]]:
+def query_terms(query: str) -> list[str]:
     """Return a query's stems, and its CJK pieces."""
     words = re.findall(WORD, plain := _fold(query))
     stems = dict.fromkeys(map(_stem, [word for word in words if word not in FILLER] or words))
-    return list(stems)[:MAX_TERMS], list(dict.fromkeys(_pieces(plain)))[:MAX_TERMS]
+    return list(stems)[:MAX_TERMS] + list(dict.fromkeys(_pieces(plain)))[:MAX_TERMS]
 
 
 def keywords(text: str) -> set[str]:
@@ -70,27 +71,6 @@ def _pieces(text: str) -> Iterator[str]:
     for run in re.findall(CJK, text):
         yield from (run[n : n + 2] for n in range(len(run) - 1))
         yield from [run] if len(run) == 1 else re.findall(HAN, run)
-
-
-def _postings(query: str, texts: list[str]) -> list[dict[int, int]]:
-    """Count how often each text has each term of the query."""
-    stems, pieces = query_terms(query)
-    postings = [_count_stem(stem, texts) for stem in stems]
-    for piece in pieces:
-        postings.append({n: text.count(piece) for n, text in enumerate(texts) if piece in text})
-    return postings
-
-
-def _count_stem(stem: str, texts: list[str]) -> dict[int, int]:
-    # Stemming changes only the end of a word, so most texts need no closer look.
-    start = stem[: max(1, len(stem) - 2)] if len(stem) > 3 else stem[:2]
-    candidates = re.compile(rf"(?<![a-z0-9]){re.escape(start)}[^\W_぀-ヿ㐀-鿿]*")
-    counts = (
-        (index, sum(_stem(word) == stem for word in candidates.findall(text)))
-        for index, text in enumerate(texts)
-        if start in text
-    )
-    return {index: count for index, count in counts if count}
 
 
 def _fold(text: str) -> str:

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
-from lambda_function.language.detection import HAN, KANA, Language, gap
+from lambda_function.language.detection import HAN, KANA, Language, gap, languages_to_try
 from lambda_function.language.sentence_files import OwnSentences
 from lambda_function.language.text_files import Table, expand, requests, table
 
@@ -55,11 +55,7 @@ def readings(
 
 
 def _hear(
-    message: str,
-    language: Language,
-    own: OwnSentences,
-    names: Sequence[str],
-    after: str,
+    message: str, language: Language, own: OwnSentences, names: Sequence[str], after: str
 ) -> list[Heard]:
     if len(message) > LONGEST_REQUEST:
         return []
@@ -126,6 +122,11 @@ def find(name: str, text: str, language: Language) -> str:
     text = tidy(text)
     match = re.search(pattern(name, language), fold(text, language))
     return text[slice(*match.span(match.lastindex or 0))] if match else ""
+
+
+def has_pattern(name: str, text: str) -> bool:
+    """Return whether a named pattern finds anything, in any language that the text may be in."""
+    return any(find(name, text, language) for language in languages_to_try(text))
 
 
 def is_doubtful(wildcard: str, text: str, language: Language) -> bool:

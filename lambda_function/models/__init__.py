@@ -74,18 +74,17 @@ class ModelSettings:
     langsmith_hide_outputs: bool = setting(False, parsers.truth)
 
     def __post_init__(self) -> None:
-        if (self.fallback_base_url or self.fallback_api_key) and not self.fallback_model:
-            raise SettingsError("FALLBACK_BASE_URL and FALLBACK_API_KEY need a FALLBACK_MODEL.")
-        if (self.embedding_base_url or self.embedding_api_key) and not self.embedding_model:
-            raise SettingsError("EMBEDDING_BASE_URL and EMBEDDING_API_KEY need an EMBEDDING_MODEL.")
-        if (self.transcribe_base_url or self.transcribe_api_key) and not self.transcribe_model:
-            raise SettingsError(
-                "TRANSCRIBE_BASE_URL and TRANSCRIBE_API_KEY need a TRANSCRIBE_MODEL."
-            )
-        if (self.vision_base_url or self.vision_api_key) and not self.vision_model:
-            raise SettingsError("VISION_BASE_URL and VISION_API_KEY need a VISION_MODEL.")
+        for kind in ("FALLBACK", "EMBEDDING", "TRANSCRIBE", "VISION"):
+            model, url, key = self.of_kind(kind.lower())
+            if (url or key) and not model:
+                one = "an" if kind == "EMBEDDING" else "a"
+                raise SettingsError(f"{kind}_BASE_URL and {kind}_API_KEY need {one} {kind}_MODEL.")
         if self.model_provider not in ("", "openai") and not self.openai_base_url:
             raise SettingsError("MODEL_PROVIDER needs that provider's address in OPENAI_BASE_URL.")
+
+    def of_kind(self, kind: str) -> list[str]:
+        """Return the model, the address and the key of a further model, such as `vision`."""
+        return [getattr(self, f"{kind}_{name}") for name in ("model", "base_url", "api_key")]
 
 
 SETTINGS = ModelSettings

@@ -21,18 +21,12 @@ from lambda_function.models import ModelSettings, clients, tracing
 from lambda_function.models.clients import BYTES_PER_TOKEN, context_tokens
 from lambda_function.models.messages import REQUEST, with_pictures, without_pictures
 from lambda_function.models.prices import use_of
-from lambda_function.models.profiles import (
-    Endpoint,
-    fallback_endpoint,
-    main_endpoint,
-    vision_endpoint,
-)
+from lambda_function.models.profiles import Endpoint, further_endpoint, main_endpoint
 from lambda_function.models.provider_errors import ModelError, read_failure
 from lambda_function.models.reasoning import carried_by, end_of_untagged_thinking, without_thinking
 from lambda_function.models.tracing import reporting
 from lambda_function.services.telemetry import log_failure
-from lambda_function.storage.collection import Storage
-from lambda_function.storage.traces import Traces
+from lambda_function.storage.traces import add_to_trace
 from lambda_function.storage.usage import Budgets, add_to_the_month
 
 T = TypeVar("T")
@@ -48,39 +42,36 @@ QUESTION_CHARACTERS = 500
 class Models:
     """The bot's chat models. `call` makes every request, for the agent too."""
 
-    def __init__(self, storage: Storage, only: Endpoint | None = None, name: str = "") -> None:
-        """With `only`, no other model is asked. A `name` takes the place of MODEL."""
-        self._storage, self.settings = storage, storage.settings.of(ModelSettings)
-        self.main = only or main_endpoint(self.settings, name)
-        self.fallback = None if only else fallback_endpoint(self.settings)
+    def __init__(self, turn: Turn, only: Endpoint | None = None) -> None:
+        """With `only`, no other model is asked."""
+        self.turn, self.settings = turn, turn.settings.of(ModelSettings)
+        self.main = only or main_endpoint(self.settings, turn.chat.model)
+        self.fallback = None if only else further_endpoint(self.settings, "fallback")
 
-    def room(self, turn: Turn, wanted_bytes: int, share: float) -> int:
+    def room(self, wanted_bytes: int, share: float) -> int:
         """Return the bytes that a part of a prompt may have: at most that share of the context."""
-        tokens = context_tokens(self.main, turn.deadline)
+        tokens = context_tokens(self.main, self.turn.deadline)
         return min(wanted_bytes, int(share * tokens * BYTES_PER_TOKEN) or wanted_bytes)
 
-    def complete(self, turn: Turn, prompt: Sequence[BaseMessage], name: str = "") -> str:
-        """Return a model's words, in a call outside the agent. The last message may be cut."""
-        endpoint = main_endpoint(self.settings, name) if name else self.main
-        return self._complete(turn, prompt, endpoint)
-
-    def describe(self, turn: Turn, jpeg: bytes, question: str) -> str:
+    def describe(self, jpeg: bytes, question: str) -> str:
         """Return what a picture shows, by VISION_MODEL or else by the chat model."""
         prompt = with_pictures(f"{DESCRIBE} {question}".strip(), [jpeg])
-        endpoint = vision_endpoint(self.settings) or self.main
-        words = self._complete(turn, [prompt], endpoint)
+        endpoint = further_endpoint(self.settings, "vision") or self.main
+        words = self.complete([prompt], endpoint)
         if not words.strip():
             raise ModelError("model_no_answer", endpoint)
         return words.strip()
 
-    def _complete(self, turn: Turn, prompt: Sequence[BaseMessage], endpoint: Endpoint) -> str:
-        model, deadline = clients.chat_model(endpoint), turn.deadline
+    def complete(self, prompt: Sequence[BaseMessage], other: Endpoint | None = None) -> str:
+        """Return a model's words, in a call outside the agent. The last message may be cut."""
+        endpoint, deadline = other or self.main, self.turn.deadline
+        model = clients.chat_model(endpoint)
 
         def ask(messages: Sequence[BaseMessage]) -> AIMessage:
             send = partial(model.invoke, messages, timeout=deadline.seconds_left + 1)
-            return self.call(turn, endpoint, deadline, messages, send)
+            return self.call(endpoint, deadline, messages, send)
 
-        with reporting(turn, self._storage.settings):
+        with reporting(self.turn):
             answer, _ = ask_with_repairs(endpoint, prompt, ask, _with_last_halved)
         if _cut_by(answer) == "length" and is_only_a_thought(answer, endpoint):
             raise ModelError("model_cut_off", endpoint)
@@ -88,17 +79,16 @@ class Models:
 
     def call(
         self,
-        turn: Turn,
         endpoint: Endpoint,
         deadline: Deadline,
         prompt: Sequence[BaseMessage],
         send: Callable[[], BaseMessage],
     ) -> AIMessage:
         """Make one request by `send`, and charge and trace it. A failure is a `ModelError`."""
-        settings, started = self._storage.settings, time.monotonic()
+        turn, settings, started = self.turn, self.turn.settings, time.monotonic()
         size = sum(len(each.text.encode()) for each in prompt)
         call = ModelCall(endpoint.model, endpoint.profile.prices)
-        budget = Budgets(self._storage).tokens(turn.person)
+        budget = Budgets(turn.storage).tokens(turn.person)
         guess = replace(call, input_tokens=size // BYTES_PER_TOKEN + TOKENS_BESIDE_THE_PROMPT)
         estimate = use_of(guess, budget, self.settings)
         budget.reserve(estimate)
@@ -107,10 +97,9 @@ class Models:
         def note(call: ModelCall, **more: object) -> None:
             call = replace(call, ms=round(1000 * (time.monotonic() - started)))
             turn.calls.append(call)
-            add_to_the_month(self._storage, turn.message, call)
+            add_to_the_month(turn.storage, turn.message, call)
             if copy:
-                traces = Traces(self._storage, turn.message.chat.session_id)
-                traces.add(turn, encode(call) | copy.as_json(settings) | more)
+                add_to_trace(turn, encode(call) | copy.as_json(settings) | more)
 
         try:
             with tracing.record_into(copy):
@@ -207,17 +196,17 @@ def _learn_from(message: AIMessage, endpoint: Endpoint) -> None:
         endpoint.learn(thinks_aloud=False)
 
 
-def in_words(models: Models, turn: Turn, messages: list[AnyMessage]) -> list[AnyMessage]:
+def in_words(models: Models, messages: list[AnyMessage]) -> list[AnyMessage]:
     """Describe the pictures of the newest message that has any, and leave earlier ones out."""
     newest = next((each for each in reversed(messages) if _pictures(each)), None)
-    return [_described(models, turn, m) if m is newest else without_pictures(m) for m in messages]
+    return [_described(models, m) if m is newest else without_pictures(m) for m in messages]
 
 
-def _described(models: Models, turn: Turn, message: AnyMessage) -> AnyMessage:
+def _described(models: Models, message: AnyMessage) -> AnyMessage:
     try:
-        texts = [_description(models, turn, url) for url in _pictures(message)]
+        texts = [_description(models, url) for url in _pictures(message)]
     except ModelError:
-        if message.id == REQUEST and any(not e.is_background for e in turn.message.pictures):
+        if message.id == REQUEST and any(not e.is_background for e in models.turn.message.pictures):
             raise
         return without_pictures(message)
     quotes = (Quote(f"What picture {n} shows", text).as_shown() for n, text in enumerate(texts, 1))
@@ -227,14 +216,14 @@ def _described(models: Models, turn: Turn, message: AnyMessage) -> AnyMessage:
 # A picture is shown for several turns. Only whoever has the picture can find its words here.
 @cached(
     LRUCache(KEPT_DESCRIPTIONS),
-    key=lambda _, turn, url: digest(turn.message.chat.session_id, url),
+    key=lambda models, url: digest(models.turn.chat.session_id, url),
     lock=threading.Lock(),
 )
-def _description(models: Models, turn: Turn, url: str) -> str:
-    text = turn.message.text
+def _description(models: Models, url: str) -> str:
+    text = models.turn.message.text
     # A small vision model only repeats a question that is not in English.
     question = text[:QUESTION_CHARACTERS] if text.isascii() else ""
-    return models.describe(turn, base64.b64decode(url.partition(",")[2]), question)
+    return models.describe(base64.b64decode(url.partition(",")[2]), question)
 
 
 def _pictures(message: AnyMessage) -> list[str]:

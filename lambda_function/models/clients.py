@@ -89,8 +89,7 @@ def context_tokens(endpoint: Endpoint, deadline: Deadline) -> int:
     profile = endpoint.profile
     if profile.context_tokens or not profile.cuts_silently:
         return profile.context_tokens
-    tokens = _reported_tokens(endpoint, deadline.capped(SHARE_OF_THE_TIME * deadline.seconds_left))
-    return tokens or 0
+    return _reported_tokens(endpoint, deadline.share(SHARE_OF_THE_TIME)) or 0
 
 
 def _valid_until(_key: object, tokens: int | None, now: float) -> float:

@@ -10,8 +10,9 @@ from cachetools import LRUCache
 
 from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import MALFORMED, BotError
+from lambda_function.core.settings import Settings
 from lambda_function.models import ModelSettings
-from lambda_function.models.profiles import embedding_model, other_endpoint
+from lambda_function.models.profiles import Endpoint, further_endpoint
 
 Vector = Sequence[float]
 
@@ -25,10 +26,12 @@ _lock = threading.Lock()
 
 
 class Embedder:
-    def __init__(self, settings: ModelSettings, deadline: Deadline) -> None:
-        self.model, self._deadline = embedding_model(settings), deadline
-        url, key = settings.embedding_base_url, settings.embedding_api_key
-        self._endpoint = other_endpoint(settings, self.model, url, key)
+    """Its `model` is empty if the bot has none."""
+
+    def __init__(self, settings: Settings, deadline: Deadline) -> None:
+        found = further_endpoint(settings.of(ModelSettings), "embedding")
+        self._endpoint, self._deadline = found or Endpoint("", ""), deadline
+        self.model = self._endpoint.model
 
     def similarities(self, query: str, texts: Sequence[str]) -> list[float]:
         """Return the cosine of each text with the query. Only the texts' vectors are kept."""

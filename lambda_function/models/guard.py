@@ -27,7 +27,7 @@ from lambda_function.models.calls import (
 from lambda_function.models.chat_model import ChatModel, Viewer, streaming
 from lambda_function.models.clients import BYTES_PER_TOKEN, chat_model, context_tokens
 from lambda_function.models.messages import CARRIED, REQUEST, tool_call, without_pictures
-from lambda_function.models.profiles import Endpoint, vision_endpoint
+from lambda_function.models.profiles import Endpoint, further_endpoint
 from lambda_function.models.provider_errors import WORTH_A_RETRY, ModelError
 from lambda_function.models.reasoning import carried_by, without_thinking
 
@@ -43,7 +43,7 @@ BYTES_AROUND_A_MESSAGE = 15
 
 
 def model_middleware(
-    models: Models, turn: Turn, viewer: Viewer | None, wire_format: Sequence[Middleware]
+    models: Models, viewer: Viewer | None, wire_format: Sequence[Middleware]
 ) -> list[Middleware]:
     """Return what stands between the agent and its model, the outermost first.
 
@@ -51,7 +51,7 @@ def model_middleware(
     """
     if not models.settings.openai_api_key and not models.settings.openai_base_url:
         raise ModelError("model_not_configured")
-    guard = GuardModel(models, turn, viewer)
+    guard = GuardModel(models, viewer)
     retry = ModelRetryMiddleware(
         retry_on=guard.is_worth_a_retry, initial_delay=0.5, on_failure="error"
     )
@@ -64,8 +64,8 @@ def model_middleware(
 class GuardModel(AgentMiddleware[Any, Turn, Any]):
     """Sends a request that the model can take, and returns a tidy answer or a `ModelError`."""
 
-    def __init__(self, models: Models, turn: Turn, viewer: Viewer | None) -> None:
-        self._models, self._turn, self._viewer = models, turn, viewer
+    def __init__(self, models: Models, viewer: Viewer | None) -> None:
+        self._models, self._turn, self._viewer = models, models.turn, viewer
         self._main_error: ModelError | None = None
         self._paused: dict[Endpoint, tuple[float, ModelError]] = {}  # Until when, and why.
         self._refused_bytes: dict[Endpoint, int] = {}  # The least that was too long.
@@ -108,7 +108,7 @@ class GuardModel(AgentMiddleware[Any, Turn, Any]):
         """With a VISION_MODEL, send no picture. Some servers drop one without a word."""
         if not self._models.settings.vision_model:
             return request
-        return request.override(messages=in_words(self._models, self._turn, request.messages))
+        return request.override(messages=in_words(self._models, request.messages))
 
     def _ask(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
         endpoint, call = model_of(request).endpoint, partial(self._call, handler)
@@ -131,8 +131,8 @@ class GuardModel(AgentMiddleware[Any, Turn, Any]):
 
     def _in_words(self, messages: list[AnyMessage]) -> list[AnyMessage] | None:
         """Describe the pictures. Failing that, leave them out, unless the message is about one."""
-        if vision_endpoint(self._models.settings):
-            plain = in_words(self._models, self._turn, messages)
+        if further_endpoint(self._models.settings, "vision"):
+            plain = in_words(self._models, messages)
         elif any(not each.is_background for each in self._turn.message.pictures):
             return None
         else:
@@ -154,13 +154,12 @@ class GuardModel(AgentMiddleware[Any, Turn, Any]):
     def _call(self, handler: Handler, request: ModelRequest[Turn]) -> AIMessage:
         endpoint, deadline = model_of(request).endpoint, self._turn.deadline
         if self._has_fallback(endpoint):
-            deadline = deadline.capped(SHARE_BEFORE_FALLBACK * deadline.seconds_left)
+            deadline = deadline.share(SHARE_BEFORE_FALLBACK)
         options = {**request.model_settings, "timeout": deadline.seconds_left + 1}
         request = request.override(model_settings=options)
         prompt = [*filter(None, [request.system_message]), *request.messages]
-        return self._models.call(
-            self._turn, endpoint, deadline, prompt, lambda: self._send(request, handler, deadline)
-        )
+        send = partial(self._send, request, handler, deadline)
+        return self._models.call(endpoint, deadline, prompt, send)
 
     def _send(
         self, request: ModelRequest[Turn], handler: Handler, deadline: Deadline
@@ -219,9 +218,7 @@ def shorter(messages: list[AnyMessage]) -> list[AnyMessage] | None:
     """
     request = next(index for index, message in enumerate(messages) if message.id == REQUEST)
     if request:
-        starts = [
-            n for n, each in enumerate(messages[: request + 1]) if isinstance(each, HumanMessage)
-        ]
+        starts = [n for n, m in enumerate(messages[: request + 1]) if isinstance(m, HumanMessage)]
         return messages[starts[len(starts) // 2] :]
     sizes = [len(each.text.encode()) if each.type in ("tool", "chat") else 0 for each in messages]
     if (room := max(sizes) // 2) < LEAST_RESULT_BYTES:

@@ -9,7 +9,7 @@ from lambda_function.core.reply import ModelCall
 from lambda_function.models import ModelSettings
 from lambda_function.models.embeddings import BATCH, Embedder
 from lambda_function.models.prices import use_of
-from lambda_function.services.telemetry import log_failure
+from lambda_function.services.telemetry import best_effort, log_failure
 from lambda_function.storage.collection import Storage
 from lambda_function.storage.search_index import Query, Segment
 from lambda_function.storage.usage import Budgets
@@ -21,19 +21,16 @@ SHARE_OF_A_BUDGET = 0.5  # The rest is kept for talking.
 
 
 def query_for(text: str, storage: Storage, deadline: Deadline) -> Query:
-    embedder = Embedder(storage.settings.of(ModelSettings), deadline.capped(QUERY_SECONDS))
-    try:
-        if embedder.model and text.strip():
+    embedder = Embedder(storage.settings, deadline.capped(QUERY_SECONDS))
+    if embedder.model and text.strip():
+        with best_effort("searched by words"):
             return Query(text, embedder.model, embedder.embed([text])[0])
-    except BotError as error:
-        log_failure("searched by words", error)
     return Query(text)
 
 
 def embedded(segment: Segment, person: Person, storage: Storage, deadline: Deadline) -> Segment:
     """Return it with as many of its missing vectors as the time and the person's budget allow."""
-    settings = storage.settings.of(ModelSettings)
-    embedder = Embedder(settings, deadline)
+    settings, embedder = storage.settings.of(ModelSettings), Embedder(storage.settings, deadline)
     budget, missing = Budgets(storage).tokens(person), segment.unembedded(embedder.model)[::-1]
     for start in range(0, len(missing) if embedder.model else 0, BATCH):
         rows = missing[start : start + BATCH]

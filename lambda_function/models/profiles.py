@@ -13,6 +13,11 @@ from lambda_function.core.turn import MAX_RESULT_CHARACTERS
 from lambda_function.models import ModelSettings
 
 GUIDED_RESULT_CHARACTERS = 1_000
+AT_OPENAI = {  # What a bot that uses OpenAI has without a setting.
+    "embedding": "text-embedding-3-small",
+    "transcribe": "gpt-transcribe",
+    "vision": ModelSettings.model,
+}
 
 
 @dataclass(frozen=True)
@@ -89,39 +94,22 @@ def main_endpoint(settings: ModelSettings, model: str = "") -> Endpoint:
     )
 
 
-def fallback_endpoint(settings: ModelSettings) -> Endpoint | None:
-    if not (model := settings.fallback_model):
+def further_endpoint(settings: ModelSettings, kind: str) -> Endpoint | None:
+    """Return the `fallback`, `embedding`, `transcribe` or `vision` model, if there is one.
+
+    It gets the main key only if it is at the main server.
+    """
+    model, url, key = settings.of_kind(kind)
+    is_at_openai = main_endpoint(settings).url == providers()["openai"]["url"]
+    if is_at_openai and settings.openai_api_key:
+        model = model or AT_OPENAI.get(kind, "")
+    if not model or (kind == "embedding" and model.lower() == "off"):
         return None
-    found = other_endpoint(settings, model, settings.fallback_base_url, settings.fallback_api_key)
-    return replace(found, is_fallback=True)
-
-
-def vision_endpoint(settings: ModelSettings) -> Endpoint | None:
-    """Return the model that describes pictures for one that cannot see, if there is one."""
-    model = settings.vision_model or _if_at_openai(settings, ModelSettings.model)
-    if not model:
-        return None
-    return other_endpoint(settings, model, settings.vision_base_url, settings.vision_api_key)
-
-
-def other_endpoint(settings: ModelSettings, model: str, url: str, key: str) -> Endpoint:
-    """Return a further model, which gets the main key only if it is at the main server."""
-    beside = main_endpoint(settings, model)
+    beside = replace(main_endpoint(settings, model), is_fallback=kind == "fallback")
     if url in ("", beside.url):
         return replace(beside, key=key or beside.key)
     overrides = json.dumps({"reply_tokens": settings.max_reply_tokens})
-    return Endpoint(model, url, key, overrides=overrides)
-
-
-def transcription_model(settings: ModelSettings) -> str:
-    """Return the name of the model that turns speech into text, or "" if there is none."""
-    return settings.transcribe_model or _if_at_openai(settings, "gpt-transcribe")
-
-
-def embedding_model(settings: ModelSettings) -> str:
-    """Return the name of the model that turns texts into vectors, or "" if there is none."""
-    chosen = settings.embedding_model or _if_at_openai(settings, "text-embedding-3-small")
-    return "" if chosen.lower() == "off" else chosen
+    return replace(beside, url=url, key=key, overrides=overrides)
 
 
 def result_characters(settings: Settings) -> int:
@@ -133,12 +121,6 @@ def result_characters(settings: Settings) -> int:
 
 def providers() -> dict[str, dict[str, Any]]:
     return dict(_data()["provider"])
-
-
-def _if_at_openai(settings: ModelSettings, model: str) -> str:
-    """Return one of OpenAI's models as a default, or "" if the bot does not use OpenAI."""
-    is_there = main_endpoint(settings).url == providers()["openai"]["url"]
-    return model if is_there and settings.openai_api_key else ""
 
 
 @cache

@@ -96,9 +96,9 @@ HOOKS: dict[str, list[Any]] = {"request": [_on_request], "response": [_on_respon
 
 
 @contextlib.contextmanager
-def reporting(turn: Turn, settings: Settings) -> Iterator[None]:
+def reporting(turn: Turn) -> Iterator[None]:
     """Report the block's calls to LangSmith if that is on. It would read only the environment."""
-    own = settings.of(ModelSettings)
+    own = turn.settings.of(ModelSettings)
     if not own.langsmith_tracing:
         yield
         return
@@ -111,7 +111,7 @@ def reporting(turn: Turn, settings: Settings) -> Iterator[None]:
         hide_inputs=own.langsmith_hide_inputs,
         hide_outputs=own.langsmith_hide_outputs,
     )
-    about = {"session_id": turn.message.chat.session_id, "turn": turn.short_id}
+    about = {"session_id": turn.chat.session_id, "turn": turn.short_id}
     try:
         with tracing_context(
             enabled=True, client=client, project_name=own.langsmith_project, metadata=about

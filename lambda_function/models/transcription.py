@@ -12,7 +12,7 @@ from lambda_function.core.text import well_formed
 from lambda_function.models import ModelSettings
 from lambda_function.models.clients import sdk_client
 from lambda_function.models.prices import use_of
-from lambda_function.models.profiles import other_endpoint, transcription_model
+from lambda_function.models.profiles import further_endpoint
 from lambda_function.storage.collection import Storage
 from lambda_function.storage.usage import Budgets
 
@@ -23,10 +23,9 @@ BYTES_PER_TOKEN = 800  # For the budget: at a phone's 64 kbit/s, ten tokens a se
 def transcribe(storage: Storage, person: Person, name: str, sound: bytes, until: Deadline) -> str:
     """Return the words in a sound file, and charge them to the person's budget."""
     settings = storage.settings.of(ModelSettings)
-    if not (model := transcription_model(settings)):
+    if not (endpoint := further_endpoint(settings, "transcribe")):
         raise BotError("Sound needs a TRANSCRIBE_MODEL.", code="voice_off", status=400)
-    url, key = settings.transcribe_base_url, settings.transcribe_api_key
-    client = sdk_client(other_endpoint(settings, model, url, key), until)
+    client, model = sdk_client(endpoint, until), endpoint.model
     budget, tokens = Budgets(storage).tokens(person), 1 + len(sound) // BYTES_PER_TOKEN
     use = use_of(ModelCall(model, input_tokens=tokens), budget, settings, USUAL_PRICE)
     budget.reserve(use)

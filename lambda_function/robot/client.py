@@ -19,6 +19,7 @@ from device.protocol import (
     command_topic,
     report_topic,
 )
+from lambda_function.core.change import Effect
 from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import NotStartedError, StorageError, ToolError
 from lambda_function.core.turn import Arguments, Turn
@@ -50,6 +51,10 @@ class RobotError(ToolError):
     def __init__(self, code: str, **facts: object) -> None:
         super().__init__(REASONS[code].format(**facts), code=code)
         self.facts = facts
+
+
+class NotSentError(RobotError, NotStartedError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -107,6 +112,16 @@ class Robot:
             )
         except (BotoCoreError, ClientError, TimeoutError) as error:
             raise RobotError("robot_unreachable") from error
+
+    def carry_out(self, effect: Effect, kind: Kind, seconds: float, **fields: Any) -> Report:
+        """Send a change's command, unless an earlier attempt has, and return the `done` report."""
+        if effect.is_new:
+            try:
+                self.need_online()
+            except RobotError as error:
+                raise NotSentError(error.code) from error
+            self.send(effect.id, kind, **fields)
+        return self.outcome(effect.id, seconds, effect.seconds_ago)
 
     def outcome(self, command_id: str, seconds: float, seconds_ago: float = 0) -> Report:
         """Wait for the robot's `done` report. Anything else, silence included, is a `RobotError`.

@@ -2,6 +2,8 @@
 
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING
@@ -27,7 +29,7 @@ def begin_logging() -> None:
 
 def name_the_turn(turn: "Turn") -> None:
     """Have the invocation's later lines carry the turn's id, by which `kubifuri logs` sorts."""
-    _about.get({}).update(turn=turn.short_id, channel=turn.message.chat.channel)
+    _about.get({}).update(turn=turn.short_id, channel=turn.chat.channel)
 
 
 def _service() -> str:
@@ -59,6 +61,16 @@ def report_turn(turn: "Turn", started: float) -> None:
     logger().info("turn", extra=_about.get({}) | facts | {"failed_steps": failed} | encode(usage))
     tokens = {"InputTokens": usage.input_tokens, "OutputTokens": usage.output_tokens}
     measure(latency_ms=ms, ToolErrors=failed, **tokens)
+
+
+@contextmanager
+def best_effort(event: str, *kinds: type[BotError]) -> Iterator[None]:
+    """Log a failure of the block, and go on without what it was for."""
+    expected = kinds or (BotError,)
+    try:
+        yield
+    except expected as error:
+        log_failure(event, error)
 
 
 def log_failure(event: str, error: BaseException, **facts: object) -> None:

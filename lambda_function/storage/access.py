@@ -5,8 +5,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import cast
 
 from lambda_function.core.bot import Bot
+from lambda_function.core.channel import Channel
 from lambda_function.core.errors import SettingsError
 from lambda_function.core.message import Message, Role, Sender
 from lambda_function.services.dynamodb import Item, Write, transact
@@ -60,11 +62,8 @@ NOTICES = Bookkeeping("notices", dict, "owners", "people", "never", expires=Fals
 
 class Access:
     def __init__(self, storage: Storage) -> None:
-        self._storage, self._grants, self._waiting = (
-            storage,
-            GRANTS.of(storage),
-            WAITING.of(storage),
-        )
+        self._storage = storage
+        self._grants, self._waiting = GRANTS.of(storage), WAITING.of(storage)
 
     def role_of(self, id: str) -> Role | None:
         grant = self._grants.get(id)
@@ -109,38 +108,42 @@ class Access:
         return self.code_of(id)
 
 
+def owners_in_chats(bot: Bot) -> list[tuple[Channel, str]]:
+    """Return each owner's account in a chat service, with its channel."""
+    found = [(bot.channel_of(owner), owner) for owner in Access(bot.storage).owners()]
+    return [(channel, owner) for channel, owner in found if channel.has_accounts]
+
+
 def asking_id(message: Message) -> str:
     """Return whom to let in. In a LINE group, a sender may have no account that we are told of."""
     return message.person.account or message.chat.room
 
 
-def earlier_writers(bot: Bot, storage: Storage) -> list[Sender]:
+def earlier_writers(bot: Bot) -> list[Sender]:
     """Return them with their names, but for those whom an owner has removed."""
     if bot.settings.guests == "on":
         return []
-    decided = {each.id for each in Access(storage).grants()}
+    decided = {each.id for each in Access(bot.storage).grants()}
 
     def if_kept_out(chats: list[Sender]) -> Sender | None:
         channel = bot.channel_of(chats[0].account)
         for sender in chats:
-            is_removed = (
-                channel.room(sender) in decided
-            )  # Or let in, and then they are no stranger.
+            is_removed = channel.room(sender) in decided  # Or let in, and so no stranger.
             if channel.is_on and not is_removed and channel.role(sender) == "stranger":
                 message = channel.message(sender, "", bot.attempt)
                 profile = channel.messenger(message, channel.address(sender.session_id)).profile()
                 return replace(sender, name=profile.name if profile else "")
         return None
 
-    undecided = [chats for id, chats in sorted(_chats(bot, storage).items()) if id not in decided]
+    undecided = [chats for id, chats in sorted(_chats(bot).items()) if id not in decided]
     with ThreadPoolExecutor(AT_ONCE) as pool:
         return [each for each in pool.map(if_kept_out, undecided) if each]
 
 
-def _chats(bot: Bot, storage: Storage) -> dict[str, list[Sender]]:
+def _chats(bot: Bot) -> dict[str, list[Sender]]:
     """Return, by account, its author in each room of a chat service where it has written."""
     found: dict[str, dict[str, Sender]] = {}
-    cursor: str | None = ""
+    storage, cursor = bot.storage, cast(str | None, "")
     while cursor is not None:
         items, cursor = scan_sessions(storage, cursor)
         for session_id, item in items.items():

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, cast
 
+from lambda_function.core.bot import Bot
 from lambda_function.core.errors import SettingsError, StorageError, ToolError
 from lambda_function.core.message import Message
 from lambda_function.core.records import FORMAT, check_format, decode, encode
@@ -23,7 +24,6 @@ from lambda_function.services.s3 import Bucket
 from lambda_function.storage.fence import Fence
 
 if TYPE_CHECKING:  # A webhook needs neither.
-    from lambda_function.core.bot import Bot
     from lambda_function.core.turn import Turn
 
 PART_BYTES = 350_000

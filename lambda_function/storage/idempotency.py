@@ -19,6 +19,7 @@ from lambda_function.core.reply import Reply
 from lambda_function.core.text import cut, digest, to_json
 from lambda_function.core.turn import MAX_RESULT_CHARACTERS, SHORT_ID
 from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
+from lambda_function.services.telemetry import best_effort
 from lambda_function.storage.collection import PART_BYTES, REDELIVERY_DAYS, Bookkeeping, Storage
 from lambda_function.storage.people import Visits
 
@@ -82,10 +83,8 @@ class TurnRecord:
         self.id = turn_id(session_id, message.id)
         self._storage, self._message = storage, message
         self._turns, self._answers = TURNS.of(storage, session_id), ANSWERS.of(storage, session_id)
-        self._effects, self._running = (
-            EFFECTS.of(storage, session_id),
-            RUNNING.of(storage, session_id),
-        )
+        self._effects = EFFECTS.of(storage, session_id)
+        self._running = RUNNING.of(storage, session_id)
         self._attempt = message.attempt.id  # Tells boto3's retry of our write from another run's.
         self._begun: Counter[str] = Counter()
         self._started_at = time.time()
@@ -94,14 +93,10 @@ class TurnRecord:
         """Take the message for this run, or return the answer that another run gave it."""
         fingerprint = self._message.fingerprint
         when = "attribute_not_exists(#done) AND (attribute_not_exists(#pk) OR #fingerprint = :same)"
+        when = f"({when}) OR #expires_at < :now"
         while True:
-            marker = self._turns.put(
-                self.id,
-                {"fingerprint": fingerprint},
-                when=f"({when}) OR #expires_at < :now",
-                same=fingerprint,
-                now=time.time(),
-            )
+            values: Item = {"when": when, "same": fingerprint, "now": time.time()}
+            marker = self._turns.put(self.id, {"fingerprint": fingerprint}, **values)
             with suppress(ConditionFailedError):
                 self._storage.write(self._message, [*marker, *self._beat()])
                 return None
@@ -182,7 +177,9 @@ class TurnRecord:
         return (reply, marker.get("sent", 0)) if reply else (None, 1)
 
     def record_sent(self, parts: int) -> None:
-        self._turns.upsert(self.id, "#sent = :parts, #done = :done", parts=parts, done=True).apply()
+        write = self._turns.upsert(self.id, "#sent = :sent, #done = :done", sent=parts, done=True)
+        with best_effort("delivery not recorded", StorageError):  # A retry would send it again.
+            write.apply()
 
     def stored_reply(self) -> Reply:
         if not (reply := self._answers.get(self.id)):

@@ -255,7 +255,7 @@ def _by_words(
     text: str, segments: Sequence[Segment], starts: Array, is_allowed: Array, reach: Sequence[float]
 ) -> Array:
     """BM25."""
-    codes = np.array([code_of(term) for some in query_terms(text) for term in some], np.uint32)
+    codes = np.array([code_of(term) for term in query_terms(text)], np.uint32)
     lengths, size = np.concatenate([each.lengths for each in segments]), len(is_allowed)
     count, mean_length = int(is_allowed.sum()), lengths[is_allowed].mean()
     spans = [

@@ -11,12 +11,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lambda_function.core.errors import ErasedError, StorageError
-from lambda_function.core.message import Person
 from lambda_function.core.reply import ModelCall
 from lambda_function.core.text import digest, to_json
 from lambda_function.core.turn import Turn
 from lambda_function.services.dynamodb import Item, Write, transact
-from lambda_function.services.telemetry import log_failure
+from lambda_function.services.telemetry import best_effort
 from lambda_function.storage.collection import DAY_SECONDS, Bookkeeping, Storage, days_from_now
 from lambda_function.storage.people import Visits
 
@@ -46,7 +45,7 @@ class _Traced(Bookkeeping[Item]):
 class _Readers(Bookkeeping[Item]):
     def remove(self, storage: Storage, items: list[Item]) -> None:
         for item in items:
-            Traces(storage, item["session"]).erase()
+            erase_traces(storage, item["session"])
         super().remove(storage, items)
 
 
@@ -57,62 +56,55 @@ CALLS = _Traced("trace", dict, erased="with_anything", days=30, is_large=True)
 READERS = _Readers("quoted", dict, erased="with_anything", days=31, backup="notes")
 
 
-class Traces:
-    def __init__(self, storage: Storage, session_id: str) -> None:
-        self._storage, self._outlines = storage, OUTLINES.of(storage, session_id)
-        self._turns, self._calls = TRACED.of(storage, session_id), CALLS.of(storage, session_id)
-
-    def outline(self, person: Person) -> Outline | None:
-        return self._outlines.get(digest(person.id))
-
-    def put_outline(self, turn: Turn, via: str, error: str = "") -> list[Write]:
-        """Return the write that goes with the turn's own. It always fits one item."""
-        steps = [f"{step.line(turn.language)} ({step.ms:,} ms)" for step in turn.steps[-MAX_STEPS:]]
-        ms = round(1000 * (time.time() - turn.started_at))
-        outline = Outline(_prompt(turn), via, turn.started_at, ms, steps, turn.calls, error)
-        return self._outlines.put(digest(turn.person.id), outline)
-
-    def note_failure(self, turn: Turn, error: str) -> None:
-        self._try_to_write(turn, self.put_outline(turn, "model" if turn.calls else "", error))
-
-    def add(self, turn: Turn, call: dict[str, Any]) -> None:
-        """Keep a call to a model, and list its turn."""
-        name, call = turn.short_id, json.loads(self._storage.settings.redact(to_json(call)))
-        listed = {"turn": name, "time": int(turn.started_at), "prompt": _prompt(turn)}
-        writes = self._calls.put(f"{name}#{time.time_ns()}", call)
-        writes += self._turns.put(f"{turn.started_at:.6f}#{name}", listed)
-        self._try_to_write(turn, writes, personal=True)
-
-    def erase(self) -> None:
-        for records in (self._outlines, self._turns, self._calls):
-            records.clear()
-
-    def turns(self) -> list[dict[str, Any]]:
-        """Return the turns that have a trace, the oldest first. One that was tried again is one."""
-        items = {item["turn"]: item for item in self._turns.all()}
-        return [{n: item[n] for n in ("turn", "time", "prompt")} for item in items.values()]
-
-    def calls(self, turn: str) -> list[dict[str, Any]]:
-        return self._calls.all(f"{turn}#")
-
-    def _try_to_write(self, turn: Turn, writes: list[Write], *, personal: bool = False) -> None:
-        writes += Visits(self._storage).note(turn.message)
-        try:
-            with contextlib.suppress(ErasedError):
-                self._storage.write(turn.message, writes, personal=personal)
-        except StorageError as error:  # No turn fails for the sake of its trace.
-            log_failure("trace not kept", error)
+def last_outline(turn: Turn) -> Outline | None:
+    return OUTLINES.of(turn.storage, turn.chat.session_id).get(digest(turn.person.id))
 
 
-def note_quoted(turn: Turn, sources: Iterable[str], storage: Storage) -> None:
+def put_outline(turn: Turn, via: str, error: str = "") -> list[Write]:
+    """Return the write that goes with the turn's own. It always fits one item."""
+    steps = [f"{step.line(turn.language)} ({step.ms:,} ms)" for step in turn.steps[-MAX_STEPS:]]
+    ms = round(1000 * (time.time() - turn.started_at))
+    outline = Outline(_prompt(turn), via, turn.started_at, ms, steps, turn.calls, error)
+    return OUTLINES.of(turn.storage, turn.chat.session_id).put(digest(turn.person.id), outline)
+
+
+def note_failure(turn: Turn, error: str) -> None:
+    _try_to_write(turn, put_outline(turn, "model" if turn.calls else "", error))
+
+
+def add_to_trace(turn: Turn, call: dict[str, Any]) -> None:
+    """Keep a call to a model, and list its turn."""
+    name, call = turn.short_id, json.loads(turn.settings.redact(to_json(call)))
+    listed = {"turn": name, "time": int(turn.started_at), "prompt": _prompt(turn)}
+    calls, turns = (each.of(turn.storage, turn.chat.session_id) for each in (CALLS, TRACED))
+    writes = calls.put(f"{name}#{time.time_ns()}", call)
+    _try_to_write(turn, writes + turns.put(f"{turn.started_at:.6f}#{name}", listed), personal=True)
+
+
+def erase_traces(storage: Storage, session_id: str) -> None:
+    for collection in (OUTLINES, TRACED, CALLS):
+        collection.of(storage, session_id).clear()
+
+
+def traced_turns(storage: Storage, session_id: str) -> list[dict[str, Any]]:
+    """Return the turns that have a trace, the oldest first. One that was tried again is one."""
+    items = {item["turn"]: item for item in TRACED.of(storage, session_id).all()}
+    return [{n: item[n] for n in ("turn", "time", "prompt")} for item in items.values()]
+
+
+def note_quoted(turn: Turn, sources: Iterable[str]) -> None:
     """Record that the turn's trace will quote other sessions or documents, which may be erased."""
-    session_id = turn.message.chat.session_id
-    for source in set(sources) - {session_id} if storage.settings.trace_days else ():
-        reader = {
-            "session": session_id,
-            "expires_at": days_from_now(storage.settings.trace_days + 1),
-        }
-        transact(READERS.of(storage, source).put(digest(session_id), reader))
+    session_id, days = turn.chat.session_id, turn.settings.trace_days
+    reader = {"session": session_id, "expires_at": days_from_now(days + 1)}
+    for source in set(sources) - {session_id} if days else ():
+        transact(READERS.of(turn.storage, source).put(digest(session_id), reader))
+
+
+def _try_to_write(turn: Turn, writes: list[Write], *, personal: bool = False) -> None:
+    """No turn fails for the sake of its trace."""
+    writes += Visits(turn.storage).note(turn.message)
+    with best_effort("trace not kept", StorageError), contextlib.suppress(ErasedError):
+        turn.storage.write(turn.message, writes, personal=personal)
 
 
 def _prompt(turn: Turn) -> str:

@@ -11,6 +11,7 @@ from device.protocol import Command, Kind
 from kubifuri.envfile import checked
 from lambda_function.app import App
 from lambda_function.core.errors import SettingsError
+from lambda_function.core.feature import reflex
 from lambda_function.language.detection import LANGUAGES
 from lambda_function.language.phrases import say
 from lambda_function.language.templates import fold
@@ -35,7 +36,7 @@ slots = { kind = "timer", minutes = 30 }
 
 
 def test_each_language_has_every_intent(bot):
-    intents = {"stop", *(name for each in App().features for name in each.reflexes())}
+    intents = {"stop", *reflex.among(App().features)}
     for language in LANGUAGES:
         assert {request["intent"] for request in requests(language)} == intents
 

@@ -78,7 +78,7 @@ def test_upkeep_removes_a_half_stored_document_once_no_turn_can_be_at_work(bot, 
     for seconds in (0, 3601):
         clock = type("", (), {"time": lambda seconds=seconds: time.time() + seconds})
         monkeypatch.setattr("lambda_function.features.documents.store.time", clock)
-        worker.upkeep(app := App(), app.storage)
+        worker.upkeep(App())
         assert (word in bot.everything_stored()) == (not seconds)
 
 

@@ -1,9 +1,11 @@
 """Stocks, weather and Wolfram|Alpha."""
 
 import json
+import time
 
 import pytest
 
+from lambda_function.features.stocks.feature import fetch_chart
 from tests.fakes.almanac import APP_ID, chart
 from tests.fakes.server import Reply
 from tests.support import outside_data
@@ -96,11 +98,11 @@ def test_wolfram(bot):
     assert "check WOLFRAM_APP_ID" in bot.use("wolfram_alpha", query="2^10")["result"]
 
 
-def test_a_share_price_is_kept_for_a_minute(bot, almanac, monkeypatch):
+def test_a_share_price_is_kept_for_a_minute(bot, almanac):
     assert (
         bot.use("get_stock_price", symbol="AAPL")["ok"]
         and bot.use("get_stock_price", symbol="aapl")["ok"]
     )
     assert len(almanac.requests) == 1
-    monkeypatch.setattr("lambda_function.features.stocks.feature.KEPT_SECONDS", 0)
+    fetch_chart.cache.expire(time.monotonic() + 61)
     assert bot.use("get_stock_price", symbol="AAPL")["ok"] and len(almanac.requests) == 2

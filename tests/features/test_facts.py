@@ -6,7 +6,6 @@ import re
 import pytest
 
 from lambda_function.app import App
-from lambda_function.core.message import Sender
 from lambda_function.features.memory.store import Facts
 from tests.fakes.model import calls, says
 from tests.features.test_memory import fill, system
@@ -127,13 +126,10 @@ def test_of_many_facts_the_model_sees_those_that_bear_on_the_message(bot, embedd
     facts = ["allergy: peanuts", "cat: Kinako", "boat: Kestrel"]
     bot.model.script(*(calls("remember", fact=each) for each in facts), says("Noted."))
     bot.ask("Remember these", user_id=aki)
-    author = (
-        App()
-        .channel_of("")
-        .message(Sender(session_id=bot.session, account=f"api:{aki}"), "", App().attempt)
-    )
+    app = App()
+    turn = app.new_turn(app.api_message(bot.session, account=f"api:{aki}"), app.deadline(20))
     for number in range(60):
-        Facts(App()).remember(author, f"locker {number}: code x{number}", "")
+        Facts(app).remember(turn, f"locker {number}: code x{number}", "")
     for question, wanted in (("猫?", "cat: Kinako"), ("Which boat?", "boat: Kestrel")):
         bot.ask(question, user_id=aki, session=unique())
         assert wanted in system(bot) and "peanuts" in system(bot)

@@ -5,7 +5,7 @@ import io
 import re
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageColor
 
 from lambda_function.conversation.checkup import COLOURS
 from tests.fakes.model import calls, fails, finds_the_locker, says
@@ -23,7 +23,7 @@ def names_the_stripes(body):
     png = base64.b64decode(url.partition(",")[2])
     image = Image.open(io.BytesIO(png))
     rows = [bytes(image.getpixel((0, y))).hex() for y in range(image.height)]
-    by_code = {code: name for name, code in COLOURS.items()}
+    by_code = {bytes(ImageColor.getrgb(name)).hex(): name for name in COLOURS}
     return says(", ".join(by_code[code].title() for code in dict.fromkeys(rows)))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from lambda_function.app import App, load_collections
+from lambda_function.app import App
 from lambda_function.features.reminders.store import REMINDERS
 from lambda_function.storage.collection import collection_of
 from tests.channels.test_room import ROOM, room  # noqa: F401  A fixture.
@@ -203,7 +203,7 @@ def test_each_erase_takes_what_it_names_and_nothing_else(
 
     tried = {name for batch in (changes(""), *look_ups("")) for name in names_in(batch)}
     assert set(bot.offered()) <= tried | WITHOUT_A_MARKER | {"spy", "demo_read"}
-    load_collections()
+    App.load_collections()
     items = [item for item in App().storage.table.scan_all() if item not in earlier]
     assert [item["sk"] for item in items if not collection_of(item["pk"], item["sk"])] == []
     world.check()

@@ -3,21 +3,19 @@
 import base64
 import contextlib
 import hmac
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lambda_function.channels.line import LineSettings
 from lambda_function.channels.line.events import parse
 from lambda_function.channels.setup import need_all, signed_in
-from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Messenger, Quota
 from lambda_function.core.clock import Deadline
-from lambda_function.core.component import Check, Route
+from lambda_function.core.component import diagnostic, on_job, route, settings_of
 from lambda_function.core.errors import MALFORMED, BadRequestError, BotError, ErasedError
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.jobs import Job
-from lambda_function.core.message import Attempt, Message
+from lambda_function.core.message import Message
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure
 
@@ -29,28 +27,11 @@ class Line(Channel):
     name, title = "line", "LINE"
     rations_pushes = True
 
-    def __init__(self, bot: Bot) -> None:
-        super().__init__(bot)
-        self._settings = bot.settings.of(LineSettings)
+    _settings = settings_of(LineSettings)
 
     @property
     def is_on(self) -> bool:
         return bool(self._settings.line_channel_access_token)
-
-    def routes(self) -> list[Route]:
-        return [
-            Route("POST", "/callback", self._webhook, needs_token=False),
-            Route("GET", "/line/photo", self._photo, needs_token=False),
-        ]
-
-    def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
-        return {
-            "overheard": lambda job, attempt: self._keep(job, self.message_of(job, attempt)),
-            "photos_due": lambda job, attempt: self._photo_sets(job).answer_if_due(job, attempt),
-        }
-
-    def checks(self) -> dict[str, Check]:
-        return {self.name: self._check}
 
     def switches(self) -> list[tuple[str, str, bool]]:
         return [(self.name, "LINE_CHANNEL_ACCESS_TOKEN", self.is_on)]
@@ -88,10 +69,15 @@ class Line(Channel):
         found = self._quotable(message.chat.session_id).find(quoted, message.person.account)
         return replace(message, parts=(*message.parts, *found))
 
+    @on_job("overheard")
     def _keep(self, job: Job, message: Message) -> None:
         if message.external_id and job.kind != "notice" and message.person.role != "stranger":
             with contextlib.suppress(ErasedError):  # Its turn, if it has one, will say so.
                 self._quotable(message.chat.session_id).keep(job, message)
+
+    @on_job("photos_due")
+    def _photos_due(self, job: Job, message: Message) -> None:
+        self._photo_sets(job).answer_if_due(job, message.attempt)
 
     def _quotable(self, session_id: str) -> "Quotable":
         from lambda_function.channels.line.store import Quotable
@@ -101,13 +87,15 @@ class Line(Channel):
     def _photo_sets(self, job: Job) -> "PhotoSets":
         from lambda_function.channels.line.store import PhotoSets
 
-        return PhotoSets(self.bot, self.storage, job.message.session_id)
+        return PhotoSets(self.bot, job.message.session_id)
 
+    @route("GET /line/photo", needs_token=False)
     def _photo(self, request: Request) -> Response:
         from lambda_function.channels.line import messenger
 
         return messenger.serve(self._settings, self.storage, request)
 
+    @route("POST /callback", needs_token=False)
     def _webhook(self, request: Request) -> Response:
         self._verify(request)
         body = request.json_object()
@@ -131,6 +119,7 @@ class Line(Channel):
         message = "The signature is wrong; check LINE_CHANNEL_SECRET and LINE_CHANNEL_ACCESS_TOKEN."
         raise BadRequestError(message, code="bad_signature")
 
+    @diagnostic("line")
     def _check(self, deadline: Deadline) -> str:
         from lambda_function.channels.line.messenger import call
 
@@ -140,7 +129,4 @@ class Line(Channel):
             raise BotError(
                 "LINE refused LINE_CHANNEL_ACCESS_TOKEN. Issue one on the Messaging API tab."
             )
-        return signed_in(self, self.storage, reply.json_object().get("displayName"))
-
-
-CHANNEL = Line
+        return signed_in(self, reply.json_object().get("displayName"))

@@ -3,12 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from lambda_function.core.files import (
-    is_named_as_a_document,
-    is_named_as_a_picture,
-    is_named_as_sound,
-    may_be_text,
-)
+from lambda_function.core import files
 from lambda_function.core.jobs import Envelope, Job
 from lambda_function.core.message import Attachment, Quote
 from lambda_function.core.text import digest, well_formed
@@ -63,10 +58,7 @@ def _with_content(job: Job, content: dict[str, Any]) -> Job | None:
             return replace(job, quotes=[Quote(source, ", ".join(words) or "(not known)")])
         case "image" if content["contentProvider"]["type"] == "line":
             photo_set = content.get("imageSet") or {}
-            named = {
-                "set": photo_set.get("id"),
-                **{n: photo_set.get(n) for n in ("index", "total")},
-            }
+            named = {n: photo_set.get(n) for n in ("index", "total")} | {"set": photo_set.get("id")}
             address = job.payload | {name: str(value) for name, value in named.items() if value}
             return replace(job, files=[Attachment(content["id"], is_picture=True)], payload=address)
         case "audio" if content["contentProvider"]["type"] == "line":
@@ -74,15 +66,14 @@ def _with_content(job: Job, content: dict[str, Any]) -> Job | None:
             voice = Attachment(content["id"], "voice.m4a", is_voice=True, seconds=seconds)
             return replace(job, files=[voice])
         case "file" if _can_be_opened(name := content["fileName"]):
-            return replace(
-                job, files=[Attachment(content["id"], name, is_named_as_a_picture(name))]
-            )
+            file = Attachment(content["id"], name, files.is_named_as_a_picture(name))
+            return replace(job, files=[file])
     return None
 
 
 def _can_be_opened(name: str) -> bool:
-    kinds = (may_be_text, is_named_as_a_document, is_named_as_a_picture, is_named_as_sound)
-    return any(is_of_it(name) for is_of_it in kinds)
+    endings = (*files.DOCUMENT_ENDINGS, *files.PICTURE_ENDINGS, *files.SOUND_ENDINGS)
+    return files.may_be_text(name) or name.lower().endswith(endings)
 
 
 def _postback(job: Job, postback: dict[str, Any]) -> Job | None:

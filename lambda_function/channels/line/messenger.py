@@ -21,7 +21,7 @@ from lambda_function.channels.retries import BEST_EFFORT_SECONDS, with_retries
 from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Messenger, Post, Profile, Quota
 from lambda_function.core.clock import Deadline
-from lambda_function.core.errors import BotError, QuotaSpentError, UndeliverableError
+from lambda_function.core.errors import BotError, NotFoundError, QuotaSpentError, UndeliverableError
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.message import MAX_FILE_BYTES, Message
 from lambda_function.core.text import digest, to_json, well_formed
@@ -135,9 +135,8 @@ class LineMessenger(Messenger):
 
     def _best_effort(self, path: str, body: Any = None) -> dict[str, Any]:
         with suppress(BotError):
-            return call(
-                self._settings, path, Deadline.after(BEST_EFFORT_SECONDS), body
-            ).json_object()
+            deadline = Deadline.after(BEST_EFFORT_SECONDS)
+            return call(self._settings, path, deadline, body).json_object()
         return {}
 
 
@@ -164,7 +163,7 @@ def serve(settings: LineSettings, storage: Storage, request: Request) -> Respons
     is_signed = hmac.compare_digest(query["key"].encode(), _key(settings, query).encode())
     is_valid = settings.line_channel_secret and is_signed and int(query["until"]) > time.time()
     if not is_valid or not (jpeg := Pictures(storage, query["session"]).get(query["name"])):
-        raise BotError("There is no such photo.", code="not_found", status=404)
+        raise NotFoundError("There is no such photo.")
     body = {"body": base64.b64encode(jpeg).decode(), "isBase64Encoded": True}
     return respond({}, headers={"Content-Type": "image/jpeg"}) | body
 

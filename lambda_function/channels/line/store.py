@@ -13,7 +13,7 @@ from lambda_function.core.jobs import Job
 from lambda_function.core.message import OWN_WORDS, Attachment, Attempt, Message, Quote
 from lambda_function.services.dynamodb import ConditionFailedError
 from lambda_function.services.queue import Queue
-from lambda_function.services.telemetry import log_failure
+from lambda_function.services.telemetry import best_effort
 from lambda_function.storage.collection import REDELIVERY_DAYS, Bookkeeping, Storage
 from lambda_function.storage.people import Visits
 from lambda_function.storage.sessions import Session
@@ -81,12 +81,10 @@ class Quotable:
 
 
 class PhotoSets:
-    def __init__(self, bot: Bot, storage: Storage, session_id: str) -> None:
-        self._bot, self._storage = bot, storage
-        self._photos, self._seen = (
-            WAITING_PHOTOS.of(storage, session_id),
-            SEEN.of(storage, session_id),
-        )
+    def __init__(self, bot: Bot, session_id: str) -> None:
+        self._bot, self._storage = bot, bot.storage
+        self._photos = WAITING_PHOTOS.of(bot.storage, session_id)
+        self._seen = SEEN.of(bot.storage, session_id)
 
     def add(self, job: Job, message: Message) -> None:
         name, total = job.payload["set"], int(job.payload.get("total", 0))
@@ -119,10 +117,9 @@ class PhotoSets:
         files = [Attachment(id, is_picture=True, message_id=id) for id in ids]
         job = replace(first.job, payload=last.job.payload, files=files)
         own = replace(attempt, received_at=first.received_at)
-        try:
-            self._bot.reply(job, self._bot.channels[job.channel].message_of(job, own))
-        except (ErasedError, UndeliverableError) as error:  # It must not hold up the next message.
-            log_failure("photos not answered", error)
+        # It must not hold up the next message.
+        with best_effort("photos not answered", ErasedError, UndeliverableError):
+            self._bot.delivery(job, self._bot.channels[job.channel].message_of(job, own)).reply()
         self._storage.table.delete_all([self._photos.key(id) for id in ids])
 
     def _waiting(self) -> dict[str, list[WaitingPhoto]]:

@@ -1,16 +1,15 @@
 """The room as a channel. An IoT rule brings its events, with the robot's name from the topic."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from device.protocol import SENDING_SECONDS, Event, ProtocolError
-from lambda_function.channels.robot.messenger import mark_as_cut_off
-from lambda_function.core.bot import Bot
+from lambda_function.channels.robot.messenger import Voice, mark_as_cut_off
 from lambda_function.core.channel import Channel, Messenger
+from lambda_function.core.component import on_job, settings_of
 from lambda_function.core.jobs import Envelope, Job
-from lambda_function.core.message import Attempt, Message, Role, Sender
-from lambda_function.language.detection import NAMES, Language
+from lambda_function.core.message import Message, Role, Sender
+from lambda_function.language.detection import as_language
 from lambda_function.robot.settings import ROBOT, RobotSettings
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure
@@ -23,9 +22,7 @@ class Room(Channel):
     has_accounts = False
     is_spoken = True
 
-    def __init__(self, bot: Bot) -> None:
-        super().__init__(bot)
-        self._settings = bot.settings.of(RobotSettings)
+    _settings = settings_of(RobotSettings)
 
     @property
     def is_on(self) -> bool:
@@ -42,17 +39,14 @@ class Room(Channel):
         is_void = event.kind == "heard" and (is_late or not event.text.strip())
         if robot in self._settings.names and event.kind in KINDS and not is_void:
             account = f"{ROBOT}:{robot}"
-            language: Language = next((each for each in NAMES if each == event.language), "en")
-            message = Envelope(
-                id=event.id, session_id=account, account=account, text=event.text, language=language
-            )
+            message = Envelope(id=event.id, session_id=account, account=account, text=event.text)
+            message = replace(message, language=as_language(event.language))
+            address = {"to": str(robot), "answer": event.answer}
+            Queue(self.bot.settings).send(Job(event.kind, ROBOT, message, address))
             address = {"to": str(robot), "answer": event.answer}
             Queue(self.bot.settings).send(
                 Job(channel=ROBOT, kind=event.kind, message=message, payload=address)
             )
-
-    def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
-        return {"heard": self._heard, "interrupted": self._interrupted}
 
     def role(self, sender: Sender) -> Role:
         """An owner has enrolled it, so it need not be let in."""
@@ -68,17 +62,13 @@ class Room(Channel):
         return [Sender(session_id=a, account=a) for a in accounts]
 
     def messenger(self, message: Message, address: dict[str, str]) -> Messenger:
-        from lambda_function.channels.robot.messenger import Voice
-
         return Voice(address["to"], self.storage, message, was_asked="answer" in address)
 
-    def _heard(self, job: Job, attempt: Attempt) -> None:
-        job = replace(job, kind="message")
-        self.bot.reply(job, self.message_of(job, attempt))
+    @on_job("heard")
+    def _heard(self, job: Job, message: Message) -> None:
+        self.bot.delivery(replace(job, kind="message"), message).reply()
 
-    def _interrupted(self, job: Job, _: Attempt) -> None:
+    @on_job("interrupted")
+    def _interrupted(self, job: Job, _: Message) -> None:
         session_id = job.message.session_id
         mark_as_cut_off(self.storage, session_id, job.payload["answer"], job.message.text)
-
-
-CHANNEL = Room

@@ -1,19 +1,17 @@
 """Slack as a channel: its webhook, its threads, and the way back."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lambda_function.channels.setup import need_all, signed_in
 from lambda_function.channels.slack import SlackSettings, events
 from lambda_function.channels.slack.store import GREETED, Threads
-from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Channel, Messenger
 from lambda_function.core.clock import Deadline
-from lambda_function.core.component import Check, Route
+from lambda_function.core.component import diagnostic, on_job, route, settings_of
 from lambda_function.core.errors import MALFORMED, BadRequestError, BotError
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.jobs import Job
-from lambda_function.core.message import Attempt, Message, Sender
+from lambda_function.core.message import Message, Sender
 from lambda_function.services.dynamodb import transact
 from lambda_function.services.queue import Queue
 
@@ -24,23 +22,15 @@ if TYPE_CHECKING:
 class Slack(Channel):
     name, title = "slack", "Slack"
 
-    def __init__(self, bot: Bot) -> None:
-        super().__init__(bot)
-        self._settings = bot.settings.of(SlackSettings)
-        self._threads = Threads(bot.storage)
+    _settings = settings_of(SlackSettings)
+
+    @property
+    def _threads(self) -> Threads:
+        return Threads(self.storage)
 
     @property
     def is_on(self) -> bool:
         return bool(self._settings.slack_bot_token)
-
-    def routes(self) -> list[Route]:
-        return [Route("POST", "/slack/events", self._webhook, needs_token=False)]
-
-    def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
-        return {"slash": self._slash}
-
-    def checks(self) -> dict[str, Check]:
-        return {self.name: self._check}
 
     def switches(self) -> list[tuple[str, str, bool]]:
         return [(self.name, "SLACK_BOT_TOKEN", self.is_on)]
@@ -108,6 +98,7 @@ class Slack(Channel):
 
         return WebApi(self._settings)
 
+    @route("POST /slack/events", needs_token=False)
     def _webhook(self, request: Request) -> Response:
         events.verify(request, self._settings)
         is_a_form = request.headers.get("content-type", "").startswith("application/x-www-form")
@@ -122,13 +113,15 @@ class Slack(Channel):
             Queue(self.bot.settings).send(job)
         return respond({}) | ({"body": ""} if is_a_form else {})  # Slack would show a body.
 
-    def _slash(self, job: Job, attempt: Attempt) -> None:
+    @on_job("slash")
+    def _slash(self, job: Job, typed: Message) -> None:
         from lambda_function.channels.slack.reading import directed
 
-        job = directed(job, self._api(), self.bot, self.storage)
-        if self.admit(job, message := self.message_of(job, attempt)):
-            self.bot.reply(job, message)
+        job = directed(job, self._api(), self.bot)
+        if self.admit(job, message := self.message_of(job, typed.attempt)):
+            self.bot.delivery(job, message).reply()
 
+    @diagnostic("slack")
     def _check(self, deadline: Deadline) -> str:
         need_all(self._settings, "SLACK_SIGNING_SECRET", "SLACK_BOT_TOKEN")
         found = self._api().request("auth.test", deadline).json_object()
@@ -136,7 +129,4 @@ class Slack(Channel):
             raise BotError(
                 "Slack refused SLACK_BOT_TOKEN. Copy the xoxb- token from OAuth & Permissions."
             )
-        return signed_in(self, self.storage, found.get("user"))
-
-
-CHANNEL = Slack
+        return signed_in(self, found.get("user"))

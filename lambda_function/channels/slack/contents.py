@@ -43,9 +43,7 @@ def quotes(message: Fields) -> list[Quote]:
 
 def files(message: Fields) -> list[Attachment]:
     own = [_file(file, is_own=True) for file in message.get("files") or []]
-    forwarded = [
-        file for each in message.get("attachments") or [] for file in each.get("files") or []
-    ]
+    forwarded = [f for each in message.get("attachments") or [] for f in each.get("files") or []]
     return [*own, *(_file(file, is_own=False) for file in forwarded)][:MOST_FILES]
 
 
@@ -62,12 +60,9 @@ def _file(file: Fields, *, is_own: bool) -> Attachment:
     name, url = str(file.get("name") or file.get("title") or "file"), file.get("url_private") or ""
     if file.get("mimetype") in PICTURE_TYPES:
         return Attachment(str(url or file.get("thumb_1024") or ""), name, is_picture=True)
-    is_voice, seconds = (
-        is_own and file.get("subtype") == "slack_audio",
-        file.get("duration_ms") or 0,
-    )
+    is_voice = is_own and file.get("subtype") == "slack_audio"
     reference = "" if file.get("is_external") else str(url)
-    return Attachment(reference, name, is_voice=is_voice, seconds=seconds / 1000)
+    return Attachment(reference, name, False, is_voice, (file.get("duration_ms") or 0) / 1000)
 
 
 def _tables(holder: Fields) -> list[Quote]:

@@ -25,16 +25,12 @@ ACTION = "kubifuri_"
 
 def verify(request: Request, settings: SlackSettings) -> None:
     timestamp = request.headers.get("x-slack-request-timestamp", "")
-    fresh = (
-        re.fullmatch("[0-9]{1,12}", timestamp)
-        and abs(time.time() - int(timestamp)) <= MAX_AGE_SECONDS
-    )
+    is_a_time = re.fullmatch("[0-9]{1,12}", timestamp)
+    fresh = is_a_time and abs(time.time() - int(timestamp)) <= MAX_AGE_SECONDS
     if fresh and settings.slack_signing_secret and settings.slack_bot_token:
         signed = f"v0:{timestamp}:".encode() + request.body()
-        expected = (
-            "v0=" + hmac.digest(settings.slack_signing_secret.encode(), signed, "sha256").hex()
-        )
-        if request.header_matches("x-slack-signature", expected):
+        expected = hmac.digest(settings.slack_signing_secret.encode(), signed, "sha256").hex()
+        if request.header_matches("x-slack-signature", f"v0={expected}"):
             return
     message = "The signature is wrong or stale; check SLACK_SIGNING_SECRET and SLACK_BOT_TOKEN."
     raise BotError(message, code="bad_signature", status=401)
@@ -43,10 +39,8 @@ def verify(request: Request, settings: SlackSettings) -> None:
 def parse(body: dict[str, Any]) -> Job | None:
     event = body.get("event") or {}
     # A message that has replies is not deleted, but changed into a tombstone.
-    if (
-        event.get("subtype") == "message_deleted"
-        or (event.get("message") or {}).get("subtype") == "tombstone"
-    ):
+    is_a_tombstone = (event.get("message") or {}).get("subtype") == "tombstone"
+    if event.get("subtype") == "message_deleted" or is_a_tombstone:
         return _retraction(event)
     if event.get("type") not in ("message", "app_mention") or "edited" in event:
         return None

@@ -43,9 +43,7 @@ PAUSE_SECONDS = 0.7  # Slack allows a hundred appends a minute.
 MAX_CHARACTERS = 11_000
 STREAM_CLOCK_ERROR_SECONDS = 1
 NOTIFYING = re.compile(r"<(?=[!@#])|@(?=channel|here|everyone)")
-UNFINISHED = re.compile(
-    r"(<|<?\u200b?@[a-z]{0,8})$"
-)  # It may yet turn into something that notifies.
+UNFINISHED = re.compile(r"(<|<?\u200b?@[a-z]{0,8})$")  # It may yet come to notify someone.
 
 JOINER = "\u200b"  # Slack sees a mark only at the edge of a word, and Japanese has no spaces.
 MARKS = {"strong": "*", "em": "_", "s": "~"}
@@ -112,24 +110,16 @@ class SlackMessenger(Messenger):
     def sent_keys(self, deadline: Deadline) -> set[str]:
         if self._address.get("response_url"):
             return set()
-        since = (
-            self._address.get("ts")
-            or f"{self._message.attempt.received_at - CLOCK_ERROR_SECONDS:.0f}"
-        )
-        half = deadline.capped(deadline.seconds_left / 2)
+        attempt, api = self._message.attempt, self._api
+        since = self._address.get("ts") or f"{attempt.received_at - CLOCK_ERROR_SECONDS:.0f}"
         query = {"oldest": since, "include_all_metadata": "true"}
         # In the end, a reply that may be doubled is better than none.
-        read = (
-            self._api.messages if self._message.attempt.is_last_attempt else self._api.all_messages
-        )
-        found = list(read(self._channel, self._thread, half, **query))
+        read = api.messages if attempt.is_last_attempt else api.all_messages
+        found = list(read(self._channel, self._thread, deadline.share(0.5), **query))
         names = [str(file.get("name")) for each in found for file in each.get("files") or []]
         marks = [each.get("metadata") or {} for each in found]
-        return {photo[1] for photo in map(PHOTO.fullmatch, names) if photo} | {
-            m["event_payload"]["key"]
-            for m in marks
-            if m.get("event_type") == MARK and m.get("event_payload")
-        }
+        ours = [each.get("event_payload") for each in marks if each.get("event_type") == MARK]
+        return {p[1] for p in map(PHOTO.fullmatch, names) if p} | {e["key"] for e in ours if e}
 
     def send(self, post: Post, deadline: Deadline) -> None:
         if post.photos:
@@ -139,10 +129,8 @@ class SlackMessenger(Messenger):
         body: Fields = {"text": post.texts[0], "unfurl_links": False, "unfurl_media": False}
         if post.buttons:
             text = {"type": "mrkdwn", "text": post.texts[0], "verbatim": True}
-            body["blocks"] = [
-                {"type": "section", "text": text, "expand": True},
-                self._buttons(post),
-            ]
+            section = {"type": "section", "text": text, "expand": True}
+            body["blocks"] = [section, self._buttons(post)]
         if url := self._address.get("response_url"):
             self._api.respond(url, body, deadline)
             return
@@ -223,14 +211,11 @@ class Stream:
             text = UNFINISHED.sub("", text.rstrip()).rstrip()
             is_due = time.monotonic() - self._shown_at > PAUSE_SECONDS
             if self._is_open and is_due and text.startswith(self._shown) and text != self._shown:
-                new = {
-                    "channel": self._address["channel"],
-                    "markdown_text": text[len(self._shown) :],
-                }
+                more = text[len(self._shown) :]
+                new = {"channel": self._address["channel"], "markdown_text": more}
                 if self._ts:
-                    self._is_open = bool(
-                        self._api.best_effort("chat.appendStream", json=new | {"ts": self._ts})
-                    )
+                    new["ts"] = self._ts
+                    self._is_open = bool(self._api.best_effort("chat.appendStream", json=new))
                 else:
                     self._is_open = self._start(new)
                 self._shown, self._shown_at = text, time.monotonic()

@@ -6,14 +6,13 @@ from dataclasses import replace
 from lambda_function.channels.slack import contents
 from lambda_function.channels.slack.store import Threads
 from lambda_function.channels.slack.web_api import Fields, WebApi
-from lambda_function.conversation.commands import Commands
+from lambda_function.conversation.commands import commands
 from lambda_function.core.bot import Bot
 from lambda_function.core.clock import Deadline
 from lambda_function.core.feature import split
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attachment, Message, Quote
 from lambda_function.core.text import cut_middle
-from lambda_function.storage.collection import Storage
 
 READING_SECONDS = 8
 THREAD_BYTES = 20_000
@@ -60,10 +59,13 @@ def _earlier(said: list[Fields], api: WebApi, deadline: Deadline) -> list[Quote 
     room, start = THREAD_BYTES - sum(sizes[:1]), len(quotes)
     while start > 1 and (room := room - sizes[start - 1]) >= 0:
         start -= 1
-    gap = (
-        [Quote(f"{start - 1} messages are left out", "…", is_background=True)] if start > 1 else []
-    )
-    return [*quotes[:1], *gap, *quotes[max(start, 1) :], *files[-MOST_FILES:]]
+    gap = Quote(f"{start - 1} messages are left out", "…", is_background=True)
+    return [
+        *quotes[:1],
+        *([gap] if start > 1 else []),
+        *quotes[max(start, 1) :],
+        *files[-MOST_FILES:],
+    ]
 
 
 def _names(said: list[Fields], api: WebApi, deadline: Deadline) -> dict[str, str]:
@@ -73,9 +75,9 @@ def _names(said: list[Fields], api: WebApi, deadline: Deadline) -> dict[str, str
     return {user: f"{name[:40]} {user}" for user, name in found.items() if name}
 
 
-def directed(job: Job, api: WebApi, bot: Bot, storage: Storage) -> Job:
+def directed(job: Job, api: WebApi, bot: Bot) -> Job:
     message, address, (name, _) = job.message, job.payload, split(job.message.text)
-    if name not in Commands(bot, storage).all():
+    if name not in commands(bot):
         message = replace(message, text="/help")
     if not message.in_group:  # It may have been typed in a chat with another person.
         user = message.account.removeprefix("slack:")
@@ -84,5 +86,5 @@ def directed(job: Job, api: WebApi, bot: Bot, storage: Storage) -> Job:
             address = {"channel": own, "thread_ts": ""}
         message = replace(message, session_id=f"slack:{own}")
     elif name in ABOUT_A_THREAD:
-        message = replace(message, session_id=Threads(storage).latest(message.session_id))
+        message = replace(message, session_id=Threads(bot.storage).latest(message.session_id))
     return replace(job, kind="message", message=message, payload=address)

@@ -22,12 +22,8 @@ Fields = dict[str, Any]
 
 MOST_PAGES = 10
 PASSING_ERRORS = (
-    "ratelimited",
-    "rate_limited",
-    "internal_error",
-    "fatal_error",
-    "service_unavailable",
-    "request_timeout",
+    *("ratelimited", "rate_limited", "internal_error", "fatal_error"),
+    *("service_unavailable", "request_timeout"),
 )
 
 ASKING_SECONDS = 5
@@ -82,23 +78,18 @@ class WebApi:
                 query["cursor"] = cursor
 
     def download(self, url: str, deadline: Deadline) -> bytes:
-        self._check_host(url, "files")
         options: Fields = {"headers": self._headers, "max_bytes": MAX_FILE_BYTES}
-        reply = with_retries(
-            lambda: fetch("GET", url, service="Slack", deadline=deadline, **options), deadline
-        )
+        reply = self._at_own_host("files", "GET", url, deadline, **options)
         if reply.status != 200:  # Without `files:read`, it leads to a page for signing in.
             raise BotError(f"Slack did not give the file (HTTP {reply.status}).")
         return reply.body
 
     def upload(self, name: str, data: bytes, deadline: Deadline) -> str:
         """Hand a file over, and return its id. Nobody sees it until it is completed."""
-        place = self.call(
-            "files.getUploadURLExternal", deadline, data={"filename": name, "length": len(data)}
-        )
-        self._check_host(url := str(place.get("upload_url")), "files")
-        reply = with_retries(
-            lambda: fetch("POST", url, service="Slack", deadline=deadline, data=data), deadline
+        about = {"filename": name, "length": len(data)}
+        place = self.call("files.getUploadURLExternal", deadline, data=about)
+        reply = self._at_own_host(
+            "files", "POST", str(place.get("upload_url")), deadline, data=data
         )
         if reply.status != 200:
             raise TryLaterError(f"Slack did not take the file (HTTP {reply.status}).")
@@ -106,21 +97,21 @@ class WebApi:
 
     def respond(self, url: str, message: Fields, deadline: Deadline) -> None:
         """Answer a slash command, so that only its sender sees it."""
-        self._check_host(url, "hooks")
         body = message | {"response_type": "ephemeral", "replace_original": False}
-        reply = with_retries(
-            lambda: fetch("POST", url, service="Slack", deadline=deadline, json=body), deadline
-        )
+        reply = self._at_own_host("hooks", "POST", url, deadline, json=body)
         if reply.status != 200:
             raise UndeliverableError(f"Slack refused the answer (HTTP {reply.status}).")
 
-    def _check_host(self, url: str, name: str) -> None:
+    def _at_own_host(
+        self, name: str, verb: str, url: str, until: Deadline, **how: Any
+    ) -> HttpReply:
         """A file's address can be anybody's, and the token must not follow it there."""
         api = urlsplit(self._url)
         is_slack = api.hostname == "slack.com"
         host = f"https://{name}.slack.com" if is_slack else f"{api.scheme}://{api.netloc}"
         if not url.startswith(f"{host}/"):
             raise UndeliverableError("The address is not on Slack's own host.")
+        return with_retries(lambda: fetch(verb, url, service="Slack", deadline=until, **how), until)
 
 
 def accepted(reply: HttpReply) -> Fields:

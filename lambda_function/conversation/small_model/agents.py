@@ -10,10 +10,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from langchain.agents.middleware import (
-    ModelRequest,
-    ModelResponse,
-)
+from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage
 
 from lambda_function.conversation.agent import Agent, RunTools, TooManyCallsError, in_short
@@ -40,7 +37,6 @@ from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.language import detection
 from lambda_function.language.phrases import say
 from lambda_function.language.templates import find, pattern
-from lambda_function.models import ModelSettings
 from lambda_function.models.clients import chat_model
 from lambda_function.models.guard import Handler, Middleware, model_of
 from lambda_function.models.messages import REQUEST
@@ -72,7 +68,7 @@ class JsonAgent(Agent):
     def _chat_prompt(self, history: SessionHistory) -> Prompt:
         prompts = self._prompts
         notes = _as_exchange(prompts.notes(history.summary))
-        earlier = history.recent(self._settings.window_bytes)
+        earlier = history.recent(self._turn.settings.window_bytes)
         hints = prompts.hints(name_language=_has_changed_language(earlier, self._turn.language))
         return prompts.system(), [*notes, *earlier, prompts.request(hints)]
 
@@ -90,7 +86,7 @@ class GuidedAgent(JsonAgent):
         """Have the model read all that the next prompt starts with, outside any budget or trace."""
         turn, main = self._turn, self._models.main
         system, messages = self._chat_prompt(self.history())
-        fit(turn, turn.message.text, self._models.settings)  # It embeds the guides' requests.
+        fit(turn, turn.message.text)  # It embeds the guides' requests.
         chat_model(main).invoke(
             [SystemMessage(system), *messages],
             extra_body={main.profile.reply_limit_field: 1} | _cache_key(system),
@@ -101,7 +97,7 @@ class GuidedAgent(JsonAgent):
         """Return a prompt with only the words of the last few turns, and none of their steps."""
         prompts = self._prompts
 
-        room = int(SHARE_OF_THE_WINDOW * self._settings.window_bytes)
+        room = int(SHARE_OF_THE_WINDOW * self._turn.settings.window_bytes)
         earlier = history.recent(room, with_steps=False)
         notes = _as_exchange(prompts.notes(history.summary))
         tools = self._turn.tools.allowed("model").values()
@@ -112,7 +108,7 @@ class GuidedAgent(JsonAgent):
     def _chat_tools(self, entries: list[Entry]) -> RunTools:
         used = next((str(e.data.get("name")) for e in last_turn(entries) if e.type == "tool"), "")
         is_asked = bool(entries and entries[-1].metadata.question)
-        return GuideModel(self._turn, self._models.settings, used, is_asked)
+        return GuideModel(self._turn, used, is_asked)
 
     def _wire_format(self) -> list[Middleware]:
         return [CallsAsText(JSON_ACTIONS if self._turn.task_id else SHORT_ACTIONS)]
@@ -134,10 +130,9 @@ class GuideModel(RunTools):
     `last_tool` is the one that the turn before used. `is_asked` says that it had a question.
     """
 
-    def __init__(self, turn: Turn, settings: ModelSettings, last_tool: str, is_asked: bool) -> None:
+    def __init__(self, turn: Turn, last_tool: str, is_asked: bool) -> None:
         super().__init__(turn)
-        self._settings, self._last_tool = settings, last_tool
-        self._is_asked, self._started = is_asked, time.monotonic()
+        self._last_tool, self._is_asked, self._started = last_tool, is_asked, time.monotonic()
         self._fits: list[Fit] = []  # For each part of the message.
         self._part = turn  # As if its message were only the part that is being done.
 
@@ -182,12 +177,11 @@ class GuideModel(RunTools):
         return handler(self._request(request, lines, []))
 
     def _fit(self, text: str) -> Fit:
-        found = fit(self._turn, text, self._settings)
+        found = fit(self._turn, text)
         last = self._turn.tools.allowed("model").get(self._last_tool)
         if last and not last.changes and find("follow_up", text, self._turn.language):
-            return (
-                found if found.is_sure and not found.tools[0].changes else Fit([last], text, True)
-            )
+            only_reads = found.is_sure and not found.tools[0].changes
+            return found if only_reads else Fit([last], text, True)
         is_an_answer = not found.is_clear and not text.endswith(("?", "？"))
         if last and self._is_asked and is_an_answer and last not in found.tools:
             return Fit([*found.tools[: MOST_TOOLS - 1], last], text)
@@ -207,9 +201,7 @@ class GuideModel(RunTools):
         if not steps[-1].user_text or (steps[-1].ok and self._next().tools):
             return ""
         counted = [step for step in steps if step.ok or step.user_text]
-        is_whole = all(step.user_text for step in counted) and all(
-            each.tools for each in self._fits
-        )
+        is_whole = all(s.user_text for s in counted) and all(each.tools for each in self._fits)
         return "\n".join(step.user_text for step in counted) if is_whole or not steps[-1].ok else ""
 
     def _request(
@@ -218,19 +210,14 @@ class GuideModel(RunTools):
         """Put all that changes at the end, so that the server has read the rest before."""
         start = [each.id for each in request.messages].index(REQUEST) + 1
         # A choice of tool has no language, and those messages would only distract from it.
-        shown = [
-            each for each in request.messages[:start] if not functions or each.id not in SWITCH_IDS
-        ]
+        shown = [m for m in request.messages[:start] if not functions or m.id not in SWITCH_IDS]
         # Steps are told in words. After JSON in its own turns, a model answers in JSON too.
         lines = [*map(_outcome, self._turn.steps), *lines]
         # What is left is a reply that was sent back, with the reason.
         shown += [m for m in request.messages[start:] if m.type != "tool" and m.text]
         ending, content = "\n\n" + "\n".join(filter(None, lines)), shown[-1].content
-        ended = (
-            content + ending
-            if isinstance(content, str)
-            else [*content, {"type": "text", "text": ending}]
-        )
+        block = {"type": "text", "text": ending}
+        ended = content + ending if isinstance(content, str) else [*content, block]
         profile = model_of(request).endpoint.profile
         limit = {} if profile.reply_tokens else {profile.reply_limit_field: REPLY_TOKENS}
         return request.override(

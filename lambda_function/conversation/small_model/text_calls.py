@@ -23,9 +23,10 @@ from langchain_core.messages import (
     ToolMessage,
 )
 
+from lambda_function.conversation.small_model.tool_selection import Example, guide_of
 from lambda_function.core.reply import is_a_repeat
 from lambda_function.core.text import well_formed
-from lambda_function.core.turn import Example, Tool, Turn
+from lambda_function.core.turn import Tool, Turn
 from lambda_function.models.chat_model import plain_schema
 from lambda_function.models.guard import Handler, model_of
 from lambda_function.models.messages import step_messages, tool_call
@@ -136,11 +137,7 @@ def _examples(tools: Iterable[Tool], *, in_a_task: bool) -> list[AnyMessage]:
     """Return example turns, which a small model follows far better than instructions."""
     # Tools that change something come late: a small model leans towards what it saw last.
     ordered = sorted(tools, key=lambda tool: not tool.changes)[::-1]
-    examples = [
-        FIRST_EXAMPLE,
-        *(example for tool in ordered for example in tool.hints.examples),
-        *LAST_EXAMPLES,
-    ]
+    examples = [FIRST_EXAMPLE, *(e for t in ordered for e in guide_of(t).examples), *LAST_EXAMPLES]
     messages: list[AnyMessage] = []
     for example in examples:
         if bool(example.reply) != in_a_task:
@@ -153,7 +150,7 @@ def _examples(tools: Iterable[Tool], *, in_a_task: bool) -> list[AnyMessage]:
 def _has_copied(answer: AIMessage, tools: Iterable[Tool], messages: list[AnyMessage]) -> bool:
     """Return whether an answer or a call has a fact that only an example has told."""
     written, real = f"{answer.text} {answer.tool_calls}", " ".join(each.text for each in messages)
-    facts = (fact for tool in tools for example in tool.hints.examples for fact in example.made_up)
+    facts = (fact for tool in tools for each in guide_of(tool).examples for fact in each.made_up)
     return any(fact in written and fact not in real for fact in facts)
 
 
@@ -194,10 +191,8 @@ def _as_text(messages: list[AnyMessage]) -> list[AnyMessage]:
 
 
 def _json_forms(functions: list[Function], turn: Turn) -> list[Form]:
-    return [
-        {"action": {"const": name}, "action_input": schema}
-        for name, schema in _allowed(functions, turn).items()
-    ]
+    allowed = _allowed(functions, turn).items()
+    return [{"action": {"const": name}, "action_input": schema} for name, schema in allowed]
 
 
 def _allowed(functions: list[Function], turn: Turn) -> dict[str, Any]:
@@ -228,9 +223,7 @@ def parse_action(text: str, functions: list[Function]) -> AIMessage:
         if not isinstance(name, str):
             continue
         if not given and "action" in found:  # The input stands beside the action.
-            given = [
-                {key: v for key, v in found.items() if key not in ("action", "thought")} or None
-            ]
+            given = [{k: v for k, v in found.items() if k not in ("action", "thought")} or None]
         if name.strip().lower() in FINAL_NAMES and given:
             return _final(given[0])
         function = known.get(name.strip().lower())

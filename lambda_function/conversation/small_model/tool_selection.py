@@ -3,19 +3,18 @@
 import re
 import tomllib
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from statistics import mean
 
-from lambda_function.core.errors import BotError
+from lambda_function.core.records import decode
+from lambda_function.core.reply import Step
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.language import ranking
 from lambda_function.language.templates import find
 from lambda_function.language.text_files import PACKAGE
-from lambda_function.models import ModelSettings
 from lambda_function.models.embeddings import Embedder
-from lambda_function.models.profiles import embedding_model
-from lambda_function.services.telemetry import log_failure
+from lambda_function.services.telemetry import best_effort
 
 NONE = "none"  # In place of a tool's name: the requests that need none.
 MOST_TOOLS = 3
@@ -31,10 +30,20 @@ SHARE_OF_THE_TIME = 0.3
 
 
 @dataclass(frozen=True)
+class Example:
+    """A worked example. With no `reply`, it is a task's."""
+
+    prompt: str
+    steps: list[Step] = field(default_factory=list)
+    reply: str = ""
+    made_up: list[str] = field(default_factory=list)  # An answer that has one has copied it.
+
+
+@dataclass(frozen=True)
 class Guide:
     """How a tool is put to a small model. With no `arguments`, it is shown them all."""
 
-    requests: str
+    requests: str = ""
     purpose: str = ""
     ability: str = ""  # For the system prompt, or the model says that it cannot.
     arguments: list[str] | None = None
@@ -46,14 +55,13 @@ class Guide:
     # "set an alarm" for nearly the same as "cancel an alarm".
     sign: str = ""  # It counts in the tool's favour.
     unless: str = ""  # It keeps the tool from being offered.
+    examples: list[Example] = field(default_factory=list)  # For JSON mode.
 
 
 @cache
 def guides() -> dict[str, Guide]:
-    files = (
-        tomllib.loads(path.read_text("utf-8")) for path in sorted(PACKAGE.glob("*/*/guide.toml"))
-    )
-    return {name: Guide(**guide) for file in files for name, guide in file.items()}
+    files = (tomllib.loads(p.read_text("utf-8")) for p in sorted(PACKAGE.glob("*/*/guide.toml")))
+    return {name: decode(Guide, guide) for file in files for name, guide in file.items()}
 
 
 @dataclass(frozen=True)
@@ -66,16 +74,16 @@ class Fit:
     is_clear: bool = False  # That it is a message of its own, and answers no question.
 
 
-def fit(turn: Turn, text: str, settings: ModelSettings) -> Fit:
+def fit(turn: Turn, text: str) -> Fit:
     """Return the few tools that the text may ask for, and how sure that is."""
     allowed = turn.tools.allowed("model")
     # Requests for a tool that is switched off still count, or they would pass for another's.
     requests = [(name, line) for name, g in guides().items() for line in g.requests.splitlines()]
     added = [tool for tool in allowed.values() if tool.is_dynamic]
     requests += [
-        (tool.name, f"{tool.name.replace('_', ' ')}: {tool.description}") for tool in added
+        (each.name, f"{each.name.replace('_', ' ')}: {each.description}") for each in added
     ]
-    likeness, by_meaning = _likeness(turn, text, [line for _, line in requests], settings)
+    likeness, by_meaning = _likeness(turn, text, [line for _, line in requests])
     by_name = defaultdict(list)
     for (name, _), score in zip(requests, likeness, strict=True):
         is_dynamic = name in allowed and allowed[name].is_dynamic
@@ -86,9 +94,7 @@ def fit(turn: Turn, text: str, settings: ModelSettings) -> Fit:
             scores[name] += SIGN_BONUS
     first, *_ = ranked = sorted(scores, key=lambda name: -scores[name])
     near = [n for n in ranked if scores[n] >= max(LEAST_SCORE, scores[first] - MARGIN)]
-    tools = [
-        allowed[name] for name in near if name in allowed and _may_offer(turn, allowed[name], text)
-    ]
+    tools = [allowed[n] for n in near if n in allowed and _may_offer(turn, allowed[n], text)]
     if cued := [tool for tool in allowed.values() if _is_cued(tool, text)]:
         others = [tool for tool in tools if tool not in cued]
         is_plain = not others and not any(tool.changes for tool in cued)
@@ -101,7 +107,7 @@ def fit(turn: Turn, text: str, settings: ModelSettings) -> Fit:
 
 
 def guide_of(tool: Tool) -> Guide:
-    return Guide("") if tool.is_dynamic else guides().get(tool.name, Guide(""))
+    return Guide() if tool.is_dynamic else guides().get(tool.name, Guide())
 
 
 def _is_cued(tool: Tool, text: str) -> bool:
@@ -117,15 +123,11 @@ def _may_offer(turn: Turn, tool: Tool, text: str) -> bool:
     return not tool.hints.is_sensible or tool.hints.is_sensible(turn)
 
 
-def _likeness(
-    turn: Turn, text: str, requests: list[str], settings: ModelSettings
-) -> tuple[list[float], bool]:
+def _likeness(turn: Turn, text: str, requests: list[str]) -> tuple[list[float], bool]:
     """Return a score of at most 1 for each request, and whether it is by meaning or by words."""
-    if embedding_model(settings) and text.strip():
-        deadline = turn.deadline.capped(SHARE_OF_THE_TIME * turn.deadline.seconds_left)
-        try:
-            return Embedder(settings, deadline).similarities(text, requests), True
-        except BotError as error:
-            log_failure("tools chosen by words", error)
+    embedder = Embedder(turn.settings, turn.deadline.share(SHARE_OF_THE_TIME))
+    if embedder.model and text.strip():
+        with best_effort("tools chosen by words"):
+            return embedder.similarities(text, requests), True
     scores = ranking.scores(text, requests)
     return [score / (max(scores) or 1) for score in scores], False

@@ -3,13 +3,11 @@
 import re
 import unicodedata
 
-from lambda_function.core.feature import ALL, AROUND_A_WORD, REMOVE, Command, Feature, plain
+from lambda_function.core.feature import ALL, AROUND_A_WORD, REMOVE, Feature, command, plain
 from lambda_function.core.message import Role
 from lambda_function.core.parsers import ID
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
-from lambda_function.language.detection import Language
-from lambda_function.language.phrases import say
 from lambda_function.language.text_files import Words
 from lambda_function.storage.access import Access, Grant, earlier_writers
 
@@ -22,45 +20,41 @@ class Admission(Feature):
     def _access(self) -> Access:
         return Access(self.storage)
 
-    def commands(self) -> list[Command]:
-        return [
-            Command("allow", self._allow, owners_only=True, takes_text=True),
-            Command("people", self._people, owners_only=True, takes_text=True),
-        ]
-
+    @command("allow", owners_only=True, takes_text=True)
     def _allow(self, turn: Turn, argument: str) -> str:
-        chat, language, words = turn.message.chat, turn.language, _words(argument)
+        chat, words = turn.chat, _words(argument)
         if not words and chat.is_group:
             self._access.grant(Grant(chat.room, "member"))
-            return say("allowed_group", language)
+            return turn.say("allowed_group")
         if len(words) == 1 and plain(words[0]) in ALL:
             return self._allow_earlier_writers(turn)
         if len(words) not in (1, 2) or (words[1:] and plain(words[1]) not in ROLES):
-            return say("allow_how", language)
+            return turn.say("allow_how")
         if not (found := self._find(words[0])):
-            return say("allow_unknown", language)
+            return turn.say("allow_unknown")
         role: Role = "owner" if words[1:] and plain(words[1]) in OWNER else "member"
         if role == "owner" and re.match(GROUP, found.id):
-            return say("group_is_no_owner", language)
+            return turn.say("group_is_no_owner")
         if role == "member" and found.id in self.bot.settings.owner_ids:
-            return say("role_is_a_setting", language, who=_name(found), setting="OWNER_IDS")
+            return turn.say("role_is_a_setting", who=_name(found), setting="OWNER_IDS")
         if found.role == "owner" and not words[1:]:  # Letting in takes nothing away.
             role = "owner"
         self._access.grant(Grant(found.id, role, found.name))
-        return say(f"allowed_{role}", language, who=_name(found))
+        return turn.say(f"allowed_{role}", who=_name(found))
 
     def _allow_earlier_writers(self, turn: Turn) -> str:
-        if not (found := earlier_writers(self.bot, self.storage)):
+        if not (found := earlier_writers(self.bot)):
             return turn.say("no_earlier_writers")
         for each in found:
             self._access.grant(Grant(each.account, "member", each.name))
         return turn.say("allowed_all", count=len(found))
 
+    @command("people", owners_only=True, takes_text=True)
     def _people(self, turn: Turn, argument: str) -> str:
-        if turn.message.chat.is_group:
+        if turn.chat.is_group:
             return turn.say("people_in_private")
         if not (words := _words(argument)):
-            return self._listing(turn.language)
+            return self._listing(turn)
         if len(words) != 2 or plain(words[0]) not in REMOVE:
             return turn.say("people_how")
         if not (found := self._find(words[1])):
@@ -71,9 +65,9 @@ class Admission(Feature):
         self._access.grant(Grant(found.id, "stranger", found.name))
         return turn.say("removed", who=_name(found))
 
-    def _listing(self, language: Language) -> str:
+    def _listing(self, turn: Turn) -> str:
         settings, grants = self._settings(), self._access.grants()
-        earlier = earlier_writers(self.bot, self.storage)
+        earlier = earlier_writers(self.bot)
 
         def granted(role: Role) -> list[str]:
             return [_name(each) for each in grants if each.role == role]
@@ -82,11 +76,7 @@ class Admission(Feature):
             return [f"{as_code(id)} ({setting})" for id in settings[setting]]
 
         sections = {
-            "people_owners": [
-                say("the_console", language),
-                *set_in("OWNER_IDS"),
-                *granted("owner"),
-            ],
+            "people_owners": [turn.say("the_console"), *set_in("OWNER_IDS"), *granted("owner")],
             "people_members": set_in("ALLOWED_IDS") + granted("member"),
             "people_waiting": [
                 f"{as_code(f'{each.name} {each.id}')}: `/allow {each.code}`"
@@ -95,8 +85,8 @@ class Admission(Feature):
             "people_earlier": [as_code(f"{each.name} {each.account}") for each in earlier],
             "people_removed": granted("stranger"),
         }
-        lists = ["\n- ".join([say(key, language), *rows]) for key, rows in sections.items() if rows]
-        return "\n\n".join([*lists, say("people_how", language)])
+        lists = ["\n- ".join([turn.say(key), *rows]) for key, rows in sections.items() if rows]
+        return "\n\n".join([*lists, turn.say("people_how")])
 
     def _settings(self) -> dict[str, tuple[str, ...]]:
         settings = self.bot.settings
@@ -121,6 +111,3 @@ def _words(argument: str) -> list[str]:
 
 def _name(grant: Grant) -> str:
     return as_code(f"{grant.name} {grant.id}")
-
-
-FEATURE = Admission

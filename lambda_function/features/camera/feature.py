@@ -9,11 +9,11 @@ from annotated_types import MaxLen
 
 from device.protocol import Kind, Pose
 from lambda_function.core import files
-from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action, Change, Effect, ToolResult
 from lambda_function.core.clock import JOB_SECONDS
+from lambda_function.core.component import settings_of
 from lambda_function.core.errors import BadRequestError, BotError, RefusedError, ToolError
-from lambda_function.core.feature import Feature, Reflex
+from lambda_function.core.feature import Feature, reflex
 from lambda_function.core.message import Erasure, Photo
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Hints, Slots, Tool, Turn
@@ -39,10 +39,7 @@ WAIT_SECONDS = 12  # A robot sends no photo later than 11 s after the command.
 
 
 class Camera(Feature):
-    def __init__(self, bot: Bot) -> None:
-        super().__init__(bot)
-        self._robots = bot.settings.of(RobotSettings)
-        self._access = bot.settings.of(CameraSettings).camera_access
+    _robots, _settings = settings_of(RobotSettings), settings_of(CameraSettings)
 
     def tools(self, turn: Turn) -> list[Tool]:
         cameras, heads = self._cameras(turn), self._heads(turn)
@@ -88,7 +85,7 @@ class Camera(Feature):
             raise ToolError(f"No photo was taken: the limit is {MAX_PHOTOS} for one message.")
         chosen = (cameras := self._cameras(turn)).pick(robot)
         try:
-            jpeg, pose = capture(chosen, turn.message.chat.session_id)
+            jpeg, pose = capture(chosen, turn.chat.session_id)
         except RobotError as error:
             told = cameras.named(chosen, _failure(turn, "photo_failed", error))
             raise RefusedError(f"No photo was taken. {error}", told) from error
@@ -104,10 +101,7 @@ class Camera(Feature):
 
         def make(effect: Effect) -> ToolResult:
             try:
-                if effect.is_new:
-                    chosen.need_online()
-                    chosen.send(effect.id, Kind.FOLLOW, on=on)
-                chosen.outcome(effect.id, FOLLOW_WAIT_SECONDS, effect.seconds_ago)
+                chosen.carry_out(effect, Kind.FOLLOW, FOLLOW_WAIT_SECONDS, on=on)
             except RobotError as error:
                 # A later attempt sends the same id, which the robot carries out only once.
                 raise RefusedError(str(error), _failure(turn, "follow_failed", error)) from error
@@ -117,9 +111,6 @@ class Camera(Feature):
             )
 
         return Change(f"follow-{on}-{chosen.name}", on, make, resumes=True)
-
-    def reflexes(self) -> dict[str, Reflex]:
-        return {"follow": self._follow, "photo_later": self._photo_later}
 
     def instructions(self, turn: Turn) -> list[str]:
         if not self._robots.names:
@@ -147,35 +138,34 @@ class Camera(Feature):
     def erase(self, erasure: Erasure) -> None:
         for name in self._robots.names:
             robot = Robot(self._robots, name, self.bot.time_left(JOB_SECONDS))
-            erase_leftovers(robot, erasure.session_id)
+            robot.delete_reports(_id_start(erasure.session_id))  # Those that came twice, or late.
 
     def _cameras(self, turn: Turn) -> RobotChoice:
         """What the API writes into a room's session is heard there, so it sees only that room."""
-        channel, name, *_ = f"{turn.message.chat.session_id}:".split(":")
-        is_overheard = (
-            channel == ROBOT and name in self._robots.names and self._access != "everyone"
-        )
-        only = name if is_overheard and not turn.message.chat.is_spoken else ""
-        return RobotChoice(self._robots, turn, self._access, "eyes", only)
+        channel, name, *_ = f"{turn.chat.session_id}:".split(":")
+        access = self._settings.camera_access
+        is_overheard = channel == ROBOT and name in self._robots.names and access != "everyone"
+        only = name if is_overheard and not turn.chat.is_spoken else ""
+        return RobotChoice(self._robots, turn, access, "eyes", only)
 
     def _heads(self, turn: Turn) -> RobotChoice:
         return RobotChoice(self._robots, turn, self._robots.head_access, "eyes")
 
     def _would_show_others(self, turn: Turn) -> bool:
-        return turn.message.chat.is_group and self._access != "everyone"
+        return turn.chat.is_group and self._settings.camera_access != "everyone"
 
     def _words(self, turn: Turn, jpeg: bytes, question: str | None) -> ToolResult:
         from lambda_function.models.calls import Models  # A reflex needs no LangChain.
 
         try:
-            models = Models(self.storage, name=turn.message.chat.model)
-            return ToolResult(f"It shows: {models.describe(turn, jpeg, question or '')}")
+            return ToolResult(f"It shows: {Models(turn).describe(jpeg, question or '')}")
         except BotError as error:
             return ToolResult(
                 "But you could not see it, so say nothing of what it shows.",
                 turn.say("photo_unseen", why=turn.explain(error)),
             )
 
+    @reflex("photo_later")
     def _photo_later(self, turn: Turn, _: Slots) -> str | None:
         cameras, name = self._cameras(turn), self._robots.meant_by(turn.message)
         robot = next((each for each in cameras.all() if each.name == name), None)
@@ -185,6 +175,7 @@ class Camera(Feature):
         text = cameras.named(robot, turn.say("photo_routine"))
         return turn.run_and_tell("set_reminder", {"text": text, "when": time, "routine": True})
 
+    @reflex("follow")
     def _follow(self, turn: Turn, slots: Slots) -> str | None:
         if not (on := slots.get("on", True)) and (stopped := self._heads(turn).to_stop()):
             return "\n".join(turn.run_and_tell("follow_face", {"on": on} | a) for a in stopped)
@@ -218,9 +209,6 @@ def _failure(turn: Turn, phrase: str, error: RobotError) -> str:
     return turn.say(phrase, why=why)
 
 
-FEATURE = Camera
-
-
 def capture(robot: Robot, session_id: str) -> tuple[bytes, Pose]:
     """Return a new JPEG, and where the head was pointing."""
     command_id = _id_start(session_id) + uuid.uuid4().hex
@@ -235,11 +223,6 @@ def capture(robot: Robot, session_id: str) -> tuple[bytes, Pose]:
         return files.picture(base64.b64decode(report.photo)).jpeg, report.pose
     except (ValueError, BadRequestError):
         raise RobotError("robot_failed", detail="what it sent is no picture") from None
-
-
-def erase_leftovers(robot: Robot, session_id: str) -> None:
-    """Remove the photos that came twice, or after their turn had died."""
-    robot.delete_reports(_id_start(session_id))
 
 
 def _id_start(session_id: str) -> str:

@@ -4,11 +4,9 @@ from zoneinfo import available_timezones
 
 from lambda_function.core.change import ToolResult
 from lambda_function.core.clock import city_of, now_in, zones_of
-from lambda_function.core.feature import Command, Feature, Reflex
-from lambda_function.core.reply import Step
-from lambda_function.core.turn import Arguments, Example, Hints, Slots, Tool, Turn
+from lambda_function.core.feature import Feature, command, reflex
+from lambda_function.core.turn import Arguments, Hints, Slots, Tool, Turn
 from lambda_function.language import spoken
-from lambda_function.language.phrases import say
 from lambda_function.language.text_files import Words
 from lambda_function.language.when import When
 from lambda_function.storage.people import Profiles
@@ -20,17 +18,11 @@ CITIES = {
     "Asia/Taipei": Words("in_taiwan"),
     "Asia/Hong_Kong": Words("in_hong_kong"),
 }
-EXAMPLE = Example(
-    "What day is it today?",
-    [Step("get_date_time", {}, "It is 09:00 on Saturday, 2000-01-01 in UTC (UTC+0000).", ok=True)],
-    "It is 09:00 on Saturday, 2000-01-01.",
-    made_up=("2000-01-01", "09:00 on Saturday"),
-)
 
 
 class Clock(Feature):
     def tools(self, turn: Turn) -> list[Tool]:
-        return [Tool(self.get_date_time, hints=Hints(examples=(EXAMPLE,), check_args=_ground))]
+        return [Tool(self.get_date_time, hints=Hints(check_args=_ground))]
 
     def get_date_time(self, turn: Turn, timezone: str | None = None) -> ToolResult:
         """Get the current time, date and weekday. Give an IANA timezone only for another place."""
@@ -46,12 +38,6 @@ class Clock(Feature):
         text = f"It is {now:%H:%M} on {now:%A, %Y-%m-%d} in {now.tzinfo} (UTC{now:%z})."
         return ToolResult(text, user_text)
 
-    def reflexes(self) -> dict[str, Reflex]:
-        return {"time": _time, "date": _date}
-
-    def commands(self) -> list[Command]:
-        return [Command("timezone", self._timezone)]
-
     def correct(self, turn: Turn, reply: str) -> str:
         """A model that has read the clock seldom says that its zone is only a guess."""
         has_read = any(s.tool == "get_date_time" and s.ok and not s.user_text for s in turn.steps)
@@ -59,18 +45,41 @@ class Clock(Feature):
             return turn.in_zone(reply)
         return reply
 
+    @command("timezone")
     def _timezone(self, turn: Turn, argument: str) -> str:
-        language, profiles = turn.language, Profiles(self.storage)
+        profiles = Profiles(self.storage)
         if argument in AUTOMATIC:
             profiles.choose_zone(turn.message, "")
-            return say("timezone_automatic", language)
+            return turn.say("timezone_automatic")
         if not (zone := _zone_named(argument) if argument else turn.timezone):
-            return say("timezone_unknown", language)
+            return turn.say("timezone_unknown")
         key = "timezone_guessed" if turn.is_zone_a_guess else "timezone_shown"
         if argument:
             profiles.choose_zone(turn.message, zone)
             key = "timezone_set"
-        return say(key, language, zone=zone, clock=spoken.clock(now_in(zone)))
+        return turn.say(key, zone=zone, clock=spoken.clock(now_in(zone)))
+
+    @reflex("time")
+    def _time(self, turn: Turn, slots: Slots) -> str | None:
+        if place := slots.get("place"):
+            if not (zones := zones_of(place)):
+                return None
+            if turn.timezone not in zones:
+                return turn.run_and_tell("get_date_time", {"timezone": min(zones)})
+        turn.tools.execute("get_date_time", {}, "person")
+        return turn.say("time", clock=turn.in_zone(spoken.clock(now_in(turn.timezone))))
+
+    @reflex("date")
+    def _date(self, turn: Turn, slots: Slots) -> str | None:
+        today = now_in(turn.timezone).date()
+        try:
+            day = When.of(slots).day(today) or today
+        except ValueError:
+            return None
+        turn.tools.execute("get_date_time", {}, "person")
+        named = spoken.calendar_day(day, turn.language)
+        with_year = turn.say("spoken_year", date=named, year=day.year)
+        return turn.say("date_today" if day == today else "date", date=turn.in_zone(with_year))
 
 
 def _zone_named(words: str) -> str:
@@ -82,35 +91,6 @@ def _zone_named(words: str) -> str:
 
 
 def _ground(turn: Turn, args: Arguments) -> Arguments:
-    from lambda_function.language.templates import find
-
-    names_a_place = any(
-        find(p, turn.message.text, turn.language) for p in ("elsewhere", "follow_up")
-    )
+    names_a_place = turn.find("elsewhere") or turn.find("follow_up")
     zones = zones_of(str(args.get("timezone")))  # A small model writes "London".
     return {} if not names_a_place else {"timezone": min(zones)} if zones else args
-
-
-def _time(turn: Turn, slots: Slots) -> str | None:
-    if place := slots.get("place"):
-        if not (zones := zones_of(place)):
-            return None
-        if turn.timezone not in zones:
-            return turn.run_and_tell("get_date_time", {"timezone": min(zones)})
-    turn.tools.execute("get_date_time", {}, "person")
-    return turn.say("time", clock=turn.in_zone(spoken.clock(now_in(turn.timezone))))
-
-
-def _date(turn: Turn, slots: Slots) -> str | None:
-    today = now_in(turn.timezone).date()
-    try:
-        day = When.of(slots).day(today) or today
-    except ValueError:
-        return None
-    turn.tools.execute("get_date_time", {}, "person")
-    named = spoken.calendar_day(day, turn.language)
-    with_year = turn.say("spoken_year", date=named, year=day.year)
-    return turn.say("date_today" if day == today else "date", date=turn.in_zone(with_year))
-
-
-FEATURE = Clock

@@ -13,7 +13,6 @@ from lambda_function.core.change import Change
 from lambda_function.core.errors import BotError, ToolError
 from lambda_function.core.reply import Step
 from lambda_function.core.schemas import schema_of
-from lambda_function.core.settings import Settings
 from lambda_function.core.text import from_json, to_json
 from lambda_function.core.turn import Arguments, Supervision, Tool, Turn
 from lambda_function.features.code import programs, sandbox
@@ -32,12 +31,11 @@ MAX_ARGUMENT_CHARACTERS = 20_000
 class Builder:
     store: BuiltTools
     workshop: Workshop
-    settings: Settings
 
     def build(self, turn: Turn, name: str, description: str, code: str, test: str) -> str:
         if why := self._refusal(turn, name):
             raise ToolError(why)
-        code, test = (self.settings.redact(programs.tidy(source)) for source in (code, test))
+        code, test = (turn.settings.redact(programs.tidy(source)) for source in (code, test))
         tree = programs.parse(code, "code")
         schema, trial = to_json(programs.schema_of(tree, name)), programs.trial(name, code, test)
         installed = self.workshop.packages().modules if self.workshop.is_on else []
@@ -48,15 +46,14 @@ class Builder:
                     raise ToolError("The test ended early.")
         except ToolError as error:
             raise ToolError(f"{name} was not kept. {error}") from None
-        version = Version(self.settings.redact(description), schema, code, test, in_workshop)
+        version = Version(turn.settings.redact(description), schema, code, test, in_workshop)
         tool = self.store.keep(turn.message, name, version)
         turn.tools.reload()
         turn.tools.wanted.insert(0, name)
         if turn.task_id:  # Or a message that was only rehearsed would pass for sent.
             turn.tools.failed_changes |= held_back
-        caution = (
-            f", with {', '.join(sorted(held_back))} held back and not done" if held_back else ""
-        )
+        untried = ", ".join(sorted(held_back))
+        caution = f", with {untried} held back and not done" if untried else ""
         return f"The test passed{caution}. {name} is kept as version {tool.version}; call it now."
 
     def target(self, turn: Turn, args: Arguments) -> str:
@@ -64,9 +61,8 @@ class Builder:
         return "" if self._refusal(turn, name := str(args.get("name"))) else name
 
     def call(self, tool: BuiltTool, turn: Turn, /, **arguments: object) -> str | Change:
-        program = programs.call(
-            tool.name, self.store.version(tool.name, tool.version).code, arguments
-        )
+        code = self.store.version(tool.name, tool.version).code
+        program = programs.call(tool.name, code, arguments)
 
         def run(_: object = None) -> str:
             return self._run(turn, program, in_workshop=tool.in_workshop) or "It returned nothing."
@@ -135,9 +131,8 @@ def _call(turn: Turn, tool: Tool, /, *positional: Any, **named: Any) -> str:
     if why := turn.state(Supervision).interruption():
         raise RuntimeError(why)
     is_a_test = use.held_back is not None
-    step = _replayed(turn, tool, args) or turn.tools.execute(
-        tool.name, args, "code", dry_run=is_a_test
-    )
+    step = _replayed(turn, tool, args)
+    step = step or turn.tools.execute(tool.name, args, "code", dry_run=is_a_test)
     if not step.ok:
         raise RuntimeError(f"{tool.name}: {step.result}")
     if use.held_back is not None and tool.changes:

@@ -12,22 +12,21 @@ from annotated_types import Len, MinLen
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action, Change
 from lambda_function.core.clock import Deadline
-from lambda_function.core.component import Check, SwitchedOffError
+from lambda_function.core.component import SwitchedOffError, diagnostic, settings_of
 from lambda_function.core.errors import ToolError
-from lambda_function.core.feature import Command, Feature, View
+from lambda_function.core.feature import Feature, View, command
 from lambda_function.core.records import pick
-from lambda_function.core.reply import Step
 from lambda_function.core.text import as_code, fenced
-from lambda_function.core.turn import Arguments, Example, Hints, Tool, Turn
+from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.features.code import CodeSettings, building, programs
 from lambda_function.features.code.building import Builder
 from lambda_function.features.code.sandbox import MODULES
 from lambda_function.features.code.store import BuiltTool, BuiltTools, Workshop
-from lambda_function.language.phrases import say
 
 # A name, and so never an address, a path or one of pip's options.
 REQUIREMENT = r"(?a)[A-Za-z0-9][\w.-]{0,99}(\[[\w,-]{1,50}\])?(==\d[\w.+!]{0,40})?"
 ARCHIVE = r"(?i)\.(whl|zip|tar|t?gz|t?bz2?|t?xz|t?lz|lzma)(\[|$)"
+NO_OUTPUT = "It ran, and printed nothing."
 ARITHMETIC = r"[\d\s.+*/()-]+"  # It needs no programmer.
 FOR_A_PLANNER = " In place of Python, say in plain words what it must do: a programmer writes it."
 IN_A_TASK = (
@@ -35,44 +34,32 @@ IN_A_TASK = (
     "for a one-off, use run_python. Code has no keys, files or network, and may import only "
     f"{MODULES}."
 )
-EXAMPLE = Example(
-    "What is 612 times 47?",
-    [Step("run_python", {"code": "612 * 47"}, "28764", True)],
-    "It is 28764.",
-    made_up=("28764",),
-)
 
 
 class Code(Feature):
+    _settings = settings_of(CodeSettings)
+
     def __init__(self, bot: Bot) -> None:
         super().__init__(bot)
-        self._settings = bot.settings.of(CodeSettings)
-        self._hosts = bot.settings.allowed_hosts
-        self._store = BuiltTools(bot.storage)
-        self._workshop = Workshop(self._settings, bot.storage)
-        self._builder = Builder(self._store, self._workshop, bot.settings)
+        self._store, self._workshop = BuiltTools(bot.storage), Workshop(bot.storage)
+        self._builder = Builder(self._store, self._workshop)
 
     def tools(self, turn: Turn) -> list[Tool]:
         for_owners = partial(Tool, owners_only=True, unattended=False, for_code=False, changes=True)
         in_workshop = partial(for_owners, enabled=self._workshop.is_on, needs_approval=True)
         written = [
-            Tool(self.run_python, for_code=False, runs_code=True, hints=Hints(examples=(EXAMPLE,))),
+            Tool(self.run_python, for_code=False, runs_code=True),
             for_owners(self.create_or_update_tool, target=self._builder.target, action=_building),
         ]
         for tool in written if self._settings.code_model else []:
             tool.description += FOR_A_PLANNER
             tool.prepare = partial(self._write, tool.name)
+        reading = partial(Tool, enabled=bool(turn.settings.allowed_hosts), for_model=False)
         return [
             *written,
             in_workshop(self.install_package),
             in_workshop(self.run_shell, is_foreign=True),
-            Tool(
-                self.http_get,
-                enabled=bool(self._hosts),
-                for_model=False,
-                is_foreign=True,
-                proves=("look_up",),
-            ),
+            reading(self.http_get, is_foreign=True, proves=("look_up",)),
         ]
 
     def added_tools(self, turn: Turn, taken: Collection[str]) -> list[Tool]:
@@ -102,18 +89,10 @@ class Code(Feature):
         """Run Python for exact sums and text work. You get what it prints, and its last
         expression."""
         program = programs.script(programs.tidy(code))
-        return (
-            building.run(turn, program, with_tools=turn.person.is_owner)
-            or "It ran, and printed nothing."
-        )
+        return building.run(turn, program, with_tools=turn.person.is_owner) or NO_OUTPUT
 
     def create_or_update_tool(
-        self,
-        turn: Turn,
-        name: str,
-        description: Annotated[str, Len(1, 500)],
-        code: str,
-        test: str,
+        self, turn: Turn, name: str, description: Annotated[str, Len(1, 500)], code: str, test: str
     ) -> str:
         """Build a lasting tool. code: a typed Python function of that name; it may call your other
         tools as functions that return text. test: Python that calls it and asserts."""
@@ -135,7 +114,8 @@ class Code(Feature):
         """Get the text at a URL on one of ALLOWED_HOSTS."""
         from lambda_function.services.http import HttpRequest, Web
 
-        reply = Web(self._hosts, only_allowed=True).send(HttpRequest("GET", url), turn.deadline)
+        web = Web(turn.settings.allowed_hosts, only_allowed=True)
+        reply = web.send(HttpRequest("GET", url), turn.deadline)
         if reply.status >= 300:
             raise ToolError(f"HTTP {reply.status}: {reply.text[:500]}")
         return reply.text
@@ -143,8 +123,24 @@ class Code(Feature):
     def instructions(self, turn: Turn) -> list[str]:
         return [IN_A_TASK] if turn.task_id else []
 
-    def commands(self) -> list[Command]:
-        return [Command("tools", partial(tools, self._store))]
+    @command("tools")
+    def _tools(self, turn: Turn, argument: str) -> str:
+        known = {
+            tool.name: tool for tool in self._store.all() if turn.person.is_owner or tool.shared
+        }
+        if not argument:
+            lines = "\n".join(f"- {_line(tool, turn)}" for tool in known.values())
+            usage = [turn.say("tools_usage")] if turn.person.is_owner and known else []
+            return "\n\n".join([lines or turn.say("no_tools"), *usage])
+        if not turn.person.is_owner:
+            return turn.say("owners_only")
+        action, *rest = argument.split()
+        action, name, *more = [action, *rest] if rest else ["show", action]
+        if name not in known:
+            return f"{turn.say('no_such_tool')} {turn.say('tools_usage')}"
+        with contextlib.suppress(ToolError):
+            return _act(turn, self._store, known[name], action, "".join(more))
+        return turn.say("no_such_tool")
 
     def overview(self, view: View) -> dict[str, Any]:
         tools = [
@@ -154,12 +150,10 @@ class Code(Feature):
         ]
         return {"tools": tools}
 
-    def checks(self) -> dict[str, Check]:
-        return {"workshop": self._check}
-
     def switches(self) -> list[tuple[str, str, bool]]:
         return [("workshop", "WORKSHOP", self._workshop.is_on)]
 
+    @diagnostic("workshop")
     def _check(self, deadline: Deadline) -> str:
         if not self._workshop.is_on:
             raise SwitchedOffError(
@@ -169,7 +163,7 @@ class Code(Feature):
 
     def _order(self, turn: Turn, shown: str, **order: str) -> Change:
         def make(_: object) -> str:
-            return self._workshop.run(turn.deadline, **order) or "It ran, and printed nothing."
+            return self._workshop.run(turn.deadline, **order) or NO_OUTPUT
 
         return Change("workshop", {"kind": "workshop", **order}, make, shown)
 
@@ -179,35 +173,13 @@ class Code(Feature):
         if tool == "run_python" and re.fullmatch(ARITHMETIC, str(plan.get("code"))):
             return plan
         modules = self._workshop.packages().modules if self._workshop.is_on else []
-        return plan | write(turn, self.storage, tool, plan, modules)
+        return plan | write(turn, tool, plan, modules)
 
 
 def _building(turn: Turn, name: str, description: str, code: str, test: str) -> Action:
     """Before a yes the code is shown whole. Afterwards `/tools` has it."""
     words = turn.say("action_build", name=as_code(name), what=as_code(description))
     return Action(words, always_asks=True, details=code)
-
-
-FEATURE = Code
-
-
-def tools(store: BuiltTools, turn: Turn, argument: str) -> str:
-    language = turn.language
-    known = {tool.name: tool for tool in store.all() if turn.person.is_owner or tool.shared}
-    if not argument:
-        lines = "\n".join(f"- {_line(tool, turn)}" for tool in known.values())
-        usage = [say("tools_usage", language)] if turn.person.is_owner and known else []
-        return "\n\n".join([lines or say("no_tools", language), *usage])
-    if not turn.person.is_owner:
-        return say("owners_only", language)
-    action, *rest = argument.split()
-    action, name, *more = [action, *rest] if rest else ["show", action]
-    if name not in known:
-        return f"{say('no_such_tool', language)} {say('tools_usage', language)}"
-    try:
-        return _act(turn, store, known[name], action, "".join(more))
-    except ToolError:
-        return say("no_such_tool", language)
 
 
 def _act(turn: Turn, store: BuiltTools, tool: BuiltTool, action: str, number: str) -> str:

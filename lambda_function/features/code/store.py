@@ -9,6 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import ToolError
 from lambda_function.core.message import Message
+from lambda_function.core.records import pick
 from lambda_function.features.code import CodeSettings
 from lambda_function.services import clients
 from lambda_function.services.dynamodb import ConditionFailedError, Write, transact
@@ -57,11 +58,8 @@ PACKAGES = Collection("packages", Packages, "owners", "workshop", "never", expir
 
 class BuiltTools:
     def __init__(self, storage: Storage) -> None:
-        self._storage, self._tools, self._versions = (
-            storage,
-            TOOLS.of(storage),
-            VERSIONS.of(storage),
-        )
+        self._storage = storage
+        self._tools, self._versions = TOOLS.of(storage), VERSIONS.of(storage)
 
     def all(self) -> list[BuiltTool]:
         return self._tools.all()
@@ -120,7 +118,7 @@ class BuiltTools:
 
 
 def _outline(version: Version) -> dict[str, Any]:
-    return {name: getattr(version, name) for name in ("description", "schema", "in_workshop")}
+    return pick(version, "description", "schema", "in_workshop")
 
 
 def _version_key(name: str, number: int) -> str:
@@ -128,9 +126,9 @@ def _version_key(name: str, number: int) -> str:
 
 
 class Workshop:
-    def __init__(self, settings: CodeSettings, storage: Storage) -> None:
-        self._settings, self._storage = settings, storage
-        self.is_on = bool(settings.workshop_function)
+    def __init__(self, storage: Storage) -> None:
+        self._settings, self._storage = storage.settings.of(CodeSettings), storage
+        self.is_on = bool(self._settings.workshop_function)
 
     def packages(self) -> Packages:
         return PACKAGES.of(self._storage).get() or Packages()

@@ -9,8 +9,9 @@ from lambda_function.core.text import cut, fenced
 from lambda_function.core.turn import Arguments, Turn
 from lambda_function.features.code import CodeSettings
 from lambda_function.features.code.sandbox import MODULES
+from lambda_function.models import ModelSettings
 from lambda_function.models.calls import Models
-from lambda_function.storage.collection import Storage
+from lambda_function.models.profiles import main_endpoint
 
 SCRIPT = "You write Python. Reply with one code block: a short program that prints the answer."
 TOOL = (
@@ -21,9 +22,7 @@ BLOCK = re.compile(r"(?ms)^ *```\w* *\n(.*?)^ *```")
 MAX_FUNCTIONS = 30
 
 
-def write(
-    turn: Turn, storage: Storage, tool: str, plan: Arguments, modules: list[str]
-) -> Arguments:
+def write(turn: Turn, tool: str, plan: Arguments, modules: list[str]) -> Arguments:
     """Return the arguments to replace. With no code in its reply, the main model's draft stands."""
     is_tool = tool == "create_or_update_tool"
     instructions = TOOL.format(name=plan.get("name")) if is_tool else SCRIPT
@@ -38,8 +37,10 @@ def write(
         SystemMessage(f"{instructions} {_means(turn, modules)}"),
         HumanMessage("\n\n".join(brief)),
     ]
-    code_model = storage.settings.of(CodeSettings).code_model
-    blocks = BLOCK.findall(Models(storage).complete(turn, messages, code_model))
+    model = main_endpoint(
+        turn.settings.of(ModelSettings), turn.settings.of(CodeSettings).code_model
+    )
+    blocks = BLOCK.findall(Models(turn, model).complete(messages))
     return dict(zip(("code", "test") if is_tool else ("code",), blocks, strict=False))
 
 

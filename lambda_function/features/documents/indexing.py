@@ -12,24 +12,23 @@ import numpy as np
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.clock import JOB_SECONDS, Deadline
-from lambda_function.core.errors import BotError, ErasedError, StorageError
+from lambda_function.core.errors import ErasedError, StorageError
 from lambda_function.core.files import unread
 from lambda_function.core.jobs import Job
-from lambda_function.core.message import Attempt, File, Message, Quote
+from lambda_function.core.message import File, Message, Quote
 from lambda_function.core.records import pick
 from lambda_function.core.text import as_code, pieces
 from lambda_function.core.turn import Turn
 from lambda_function.features.documents import reading
 from lambda_function.features.documents.reading import DocumentError, read
 from lambda_function.features.documents.store import Document, Documents, id_of, shelf_of
-from lambda_function.language.detection import LANGUAGES
-from lambda_function.language.templates import find
+from lambda_function.language.templates import has_pattern
 from lambda_function.models import ModelSettings
 from lambda_function.models.meaning import embedded, query_for
-from lambda_function.models.profiles import embedding_model
+from lambda_function.models.profiles import further_endpoint
 from lambda_function.services.dynamodb import ConditionFailedError
 from lambda_function.services.queue import Queue
-from lambda_function.services.telemetry import log_failure
+from lambda_function.services.telemetry import best_effort
 from lambda_function.storage import search_index
 from lambda_function.storage.collection import Storage
 from lambda_function.storage.search_index import PASSAGE_BYTES, Passage, Query, Segment, ranked
@@ -117,20 +116,17 @@ def with_new_index(storage: Storage, document: Document, deadline: Deadline) -> 
 
 
 def ask_for_vectors(storage: Storage, cause: Message, document: Document) -> None:
-    try:
-        if embedding_model(storage.settings.of(ModelSettings)):
+    if further_endpoint(storage.settings.of(ModelSettings), "embedding"):
+        with best_effort("embedding put off"):  # The next search asks again.
             job = Job.later("document_vectors", cause, document=document.id)
             Queue(storage.settings).send(job, own_group=True)
-    except BotError as error:  # The next search asks again.
-        log_failure("embedding put off", error)
 
 
-def give_vectors(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None:
-    store, cause = Documents(storage), bot.channels[job.channel].message_of(job, attempt)
-    document, deadline = store.get(job.payload["document"]), bot.deadline(JOB_SECONDS)
+def give_vectors(bot: Bot, document_id: str, cause: Message) -> None:
+    storage, store = bot.storage, Documents(bot.storage)
+    document, working = store.get(document_id), bot.deadline(JOB_SECONDS).share(SHARE_OF_THE_TIME)
     if not document or not (segment := search_index.load(store.bucket, document.index)):
         return
-    working = deadline.capped(SHARE_OF_THE_TIME * deadline.seconds_left)
     if (better := embedded(segment, cause.person, storage, working)) is segment:
         return
     key = search_index.save(store.bucket, document.folder, better).key
@@ -140,10 +136,10 @@ def give_vectors(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None
 
 
 def search(
-    storage: Storage, turn: Turn, documents: list[Document], words: str, characters: int
+    turn: Turn, documents: list[Document], words: str, characters: int
 ) -> tuple[list[tuple[str, str]], list[str]]:
     """Return the best passages first, each with its place, and the names of damaged documents."""
-    store = Documents(storage)
+    storage, store = turn.storage, Documents(turn.storage)
 
     def load(document: Document) -> Segment | None:
         if found := search_index.load(store.bucket, document.index):
@@ -164,7 +160,7 @@ def search(
         characters -= len(_quoted(passage.text)) + len(document.name) + len(passage.label) + 8
         if characters >= 0 or not chosen:
             chosen.append((document, passage))
-    note_quoted(turn, (document.source for document, _ in chosen), storage)
+    note_quoted(turn, (document.source for document, _ in chosen))
     found = [(", ".join(filter(None, [d.name, p.label])), _quoted(p.text)) for d, p in chosen]
     return found, [document.name for document, segment in every if not segment]
 
@@ -200,9 +196,9 @@ def _quoted(text: str) -> str:
     return "\n".join(f"> {line}" for line in text.splitlines())
 
 
-def opened(storage: Storage, turn: Turn, room: int) -> tuple[list[Quote], list[str]]:
+def opened(turn: Turn, room: int) -> tuple[list[Quote], list[str]]:
     """Return the excerpts, and the names of the documents. A refusal leaves none of them stored."""
-    message, store, shelf = turn.message, Documents(storage), shelf_of(turn.message)
+    message, store, shelf = turn.message, Documents(turn.storage), shelf_of(turn.message)
     quotes, notes, new = list[Quote](), [turn.opening], dict[str, tuple[File, Segment]]()
     for file in message.files:
         name, is_new = " ".join(file.name.split())[-200:], not file.message_id
@@ -223,7 +219,7 @@ def opened(storage: Storage, turn: Turn, room: int) -> tuple[list[Quote], list[s
             new |= {name: (File(name, file.data), segment)} if is_new else {}
         quotes.append(replace(quote, **pick(file, "author", "message_id", "is_background")))
     for file, segment in new.values():
-        add(storage, message, shelf, file, segment, in_chat=True)
+        add(turn.storage, message, shelf, file, segment, in_chat=True)
     turn.opening = "\n\n".join(filter(None, notes))
     return quotes, list(new)
 
@@ -233,7 +229,7 @@ def _place_for(store: Documents, turn: Turn, file: File, taken: set[str]) -> tup
 
     It takes the place only of its sender's, and only if it is the same or they ask for that.
     """
-    wants_to_replace = any(find("replacing", turn.message.text, each) for each in LANGUAGES)
+    wants_to_replace = has_pattern("replacing", turn.message.text)
     stem, _, ending = file.name.rpartition(".")
     for number in count(1):
         name = file.name if number == 1 else f"{stem} ({number}).{ending}"

@@ -10,12 +10,21 @@ its worker has died.
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.message import Erasure, Message
+from lambda_function.core.records import pick
 from lambda_function.core.text import digest
 from lambda_function.services.dynamodb import Item, Write, transact
-from lambda_function.storage.collection import Bookkeeping, Collection, Origin, Storage, key_of
+from lambda_function.storage.collection import (
+    DAY_SECONDS,
+    Bookkeeping,
+    Collection,
+    Origin,
+    Storage,
+    key_of,
+)
 from lambda_function.storage.removal import forget_records
 from lambda_function.storage.traces import READERS
 
@@ -142,6 +151,17 @@ class Documents:
 
     def get(self, document_id: str) -> Document | None:
         return self._records.get(document_id) if document_id else None
+
+    def described(self, document: Document) -> dict[str, Any]:
+        """Return it as the API and the console show it."""
+        days = self._storage.settings.retention_days
+        return pick(document, "id", "name", "bytes") | {
+            "belongs_to": document.shelf.partition(" ")[2] or document.shelf,
+            "shared": document.shelf == SHARED,
+            "sha256": document.digest,
+            "time": document.at,
+            "expires_at": int(document.at + days * DAY_SECONDS) if days else None,
+        }
 
     def in_the_place(self, document_id: str) -> Document | None:
         """Return the document that a new one with this id would replace, even if it has expired."""

@@ -2,58 +2,42 @@
 
 import contextlib
 import re
-import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
 from annotated_types import Interval, Len
 
-from device.protocol import MAX_DEGREES, Kind, Pose, Report
-from lambda_function.core.bot import Bot
+from device.protocol import MAX_DEGREES, Kind, Pose
 from lambda_function.core.change import Action, Change, Effect, ToolResult
-from lambda_function.core.clock import REQUEST_SECONDS, Deadline
-from lambda_function.core.component import Check, Route, SwitchedOffError
-from lambda_function.core.errors import BadRequestError, BotError, ToolError
-from lambda_function.core.feature import Feature, Reflex
-from lambda_function.core.gateway import Request, Response, respond
+from lambda_function.core.component import settings_of
+from lambda_function.core.errors import ToolError
+from lambda_function.core.feature import Feature, reflex
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Arguments, Hints, Slots, Tool, Turn
 from lambda_function.features.head import moves
-from lambda_function.features.head.moves import (
-    SIGNS,
-    Direction,
-    MoveError,
-    Movement,
-    Moves,
-    makes_sense,
-    move,
-    towards,
-)
+from lambda_function.features.head.moves import GESTURES, Direction, MoveError, Movement, Moves
 from lambda_function.robot import speech
-from lambda_function.robot.client import Robot, RobotChoice, RobotError
+from lambda_function.robot.client import RobotChoice, RobotError
 from lambda_function.robot.settings import RobotSettings
 
 Angle = Annotated[float, Interval(ge=-MAX_DEGREES, le=MAX_DEGREES)]
 Distance = Annotated[float, Interval(ge=0, le=2 * MAX_DEGREES)]
 Sentences = Annotated[str, Len(1, 500)]
-
-MAX_CLOCK_ERROR_SECONDS = 3
-ASKED_AT_ONCE = 16
+Name = str | None
 
 
 class Head(Feature):
-    def __init__(self, bot: Bot) -> None:
-        super().__init__(bot)
-        self._settings = bot.settings.of(RobotSettings)
-        self._redact = bot.settings.redact
-        self._routes = HeadRoutes(self._settings, bot)
-        self._is_on = bool(self._settings.names)
+    _settings = settings_of(RobotSettings)
+
+    @property
+    def _is_on(self) -> bool:
+        return bool(self._settings.names)
 
     def tools(self, turn: Turn) -> list[Tool]:
         heads, voices = self._robots(turn), self._robots(turn, "voice")
+        named = Hints(preset_args=heads.preset_args)
         head_tool = partial(
             Tool,
             enabled=self._is_on,
@@ -63,17 +47,10 @@ class Head(Feature):
             proves=("move",),
             explains_failure=True,
             choices=heads.choices,
-            hints=Hints(preset_args=heads.preset_args),
+            hints=named,
         )
         return [
-            head_tool(
-                self.look,
-                hints=Hints(
-                    preset_args=heads.preset_args,
-                    examples=moves.EXAMPLES,
-                    check_args=moves.for_looking,
-                ),
-            ),
+            head_tool(self.look, hints=replace(named, check_args=moves.for_looking)),
             # With no number in the message, a small model guesses at angles, and at their signs.
             head_tool(
                 self.turn_pan_tilt,
@@ -84,11 +61,8 @@ class Head(Feature):
             ),
             head_tool(
                 self.gesture,
-                choices=lambda: heads.choices() | {"name": _gestures(heads.all())},
-                hints=Hints(
-                    preset_args=heads.preset_args,
-                    cues=lambda: _gestures(heads.all())[len(moves.BUILT_IN_GESTURES) :],
-                ),
+                choices=lambda: heads.choices() | {"name": [*GESTURES, *_own_gestures(heads)]},
+                hints=replace(named, cues=lambda: _own_gestures(heads)),
             ),
             head_tool(
                 self.hold_still, for_model=False, for_code=False, is_choosable=False, proves=()
@@ -96,7 +70,7 @@ class Head(Feature):
             Tool(
                 self.speak,
                 # In its own room it is heard anyway.
-                enabled=self._is_on and (not turn.message.chat.is_spoken or len(heads.all()) > 1),
+                enabled=self._is_on and (not turn.chat.is_spoken or len(heads.all()) > 1),
                 is_there=voices.is_there,
                 owners_only=not voices.is_open,
                 changes=True,
@@ -109,35 +83,29 @@ class Head(Feature):
         ]
 
     def look(
-        self,
-        turn: Turn,
-        direction: Direction,
-        degrees: Distance | None = None,
-        robot: str | None = None,
+        self, turn: Turn, direction: Direction, degrees: Distance | None = None, robot: Name = None
     ) -> Change:
         """Turn your head fully in a direction, or with degrees only that far (a little is 20)."""
-        return self._move(turn, robot, towards(direction, degrees))
+        return self._move(turn, robot, moves.towards(direction, degrees))
 
-    def turn_pan_tilt(
-        self, turn: Turn, pan: Angle, tilt: Angle, robot: str | None = None
-    ) -> Change:
+    def turn_pan_tilt(self, turn: Turn, pan: Angle, tilt: Angle, robot: Name = None) -> Change:
         """Point your head at exact angles. Pan: -90 is right, 90 left. Tilt: -90 is up, 90 down."""
         return self._move(turn, robot, Movement(Kind.MOVE, Pose(pan, tilt)))
 
-    def gesture(self, turn: Turn, name: str, robot: str | None = None) -> Change:
+    def gesture(self, turn: Turn, name: str, robot: Name = None) -> Change:
         """Make a gesture with your head, such as a nod, and return to where you were."""
         return self._move(turn, robot, Movement(Kind.GESTURE, gesture=name))
 
-    def hold_still(self, turn: Turn, robot: str | None = None) -> Change:
+    def hold_still(self, turn: Turn, robot: Name = None) -> Change:
         """Interrupt the movement that is under way."""
         if (chosen := self._robots(turn).pick(robot)).has("voice"):
             with contextlib.suppress(RobotError):  # The movement's outcome will tell of it.
                 chosen.send(uuid.uuid4().hex, Kind.HUSH)
         return self._move(turn, robot, Movement(Kind.NUDGE))
 
-    def speak(self, turn: Turn, text: Sentences, robot: str | None = None) -> Change:
+    def speak(self, turn: Turn, text: Sentences, robot: Name = None) -> Change:
         """Say something aloud in the room where your body is, to the people there."""
-        text, voices = self._redact(text), self._robots(turn, "voice")
+        text, voices = turn.settings.redact(text), self._robots(turn, "voice")
         chosen, usual = voices.pick(robot), self._settings.meant_by(turn.message)
         said = [step.args for step in turn.steps if step.ok and step.tool == "speak"]
         if (text, chosen.name) in [(args["text"], args.get("robot") or usual) for args in said]:
@@ -147,9 +115,6 @@ class Head(Feature):
             return voices.named(chosen, speech.announce(chosen, effect.id, text, turn.language))
 
         return Change("speak", voices.named(chosen, text), make)
-
-    def reflexes(self) -> dict[str, Reflex]:
-        return {"look": self._look, "gesture": self._gesture}
 
     def stop(self, turn: Turn) -> str:
         failures = [
@@ -170,24 +135,13 @@ class Head(Feature):
         applies = {
             moves.SEVERAL.format(names=names): len(heads.all()) > 1,
             moves.NOT_YOURS: not heads.is_open,
-            moves.HEARD: turn.message.chat.is_spoken,
+            moves.HEARD: turn.chat.is_spoken,
         }
         return [sentence for sentence in applies if applies[sentence]]
 
     def correct(self, turn: Turn, reply: str) -> str:
-        return moves.corrected(
-            turn, {t.name for t in self.tools(turn) if t.explains_failure}, reply
-        )
-
-    def routes(self) -> list[Route]:
-        return [
-            Route("GET", "/robot", self._routes.read),
-            Route("POST", "/robot", self._routes.move),
-            Route("GET", "/robots", self._routes.index),
-        ]
-
-    def checks(self) -> dict[str, Check]:
-        return {"robot": self._routes.check}
+        names = {tool.name for tool in self.tools(turn) if tool.explains_failure}
+        return moves.corrected(turn, names, reply)
 
     def switches(self) -> list[tuple[str, str, bool]]:
         return [("robot", "ROBOT_NAME", self._is_on)]
@@ -195,20 +149,19 @@ class Head(Feature):
     def _robots(self, turn: Turn, part: str = "") -> RobotChoice:
         return RobotChoice(self._settings, turn, self._settings.head_access, part)
 
-    def _may_move(self, turn: Turn) -> bool:
-        return self._robots(turn).may_use(self._settings.meant_by(turn.message))
-
+    @reflex("look")
     def _look(self, turn: Turn, slots: Slots) -> str | None:
         args: Arguments = {name: slots[name] for name in ("direction", "degrees") if name in slots}
-        return self._obey(turn, "look", args) if makes_sense(slots) else None
+        return self._obey(turn, "look", args) if moves.makes_sense(slots) else None
 
+    @reflex("gesture")
     def _gesture(self, turn: Turn, slots: Slots) -> str | None:
         return self._obey(turn, "gesture", {"name": slots.get("gesture")})
 
     def _obey(self, turn: Turn, tool: str, args: Arguments) -> str | None:
         if not self._is_on:
             return None
-        if not self._may_move(turn):
+        if not self._robots(turn).may_use(self._settings.meant_by(turn.message)):
             return turn.say("head_forbidden")
         return turn.tools.execute(tool, args, "person").user_text or moves.failure(turn)
 
@@ -222,7 +175,7 @@ class Head(Feature):
 
         def make(effect: Effect) -> ToolResult:
             try:
-                report = move(robot, effect, movement)
+                report = moves.move(robot, effect, movement)
             except MoveError as error:
                 error.whose = heads.named(robot, "")
                 made[-1] = (movement, error)
@@ -236,91 +189,11 @@ class Head(Feature):
         return Change("move", heads.named(robot, repr(movement)), make, resumes=True)
 
 
-def _gestures(robots: list[Robot]) -> list[str]:
-    own = (name for each in robots if (seen := each.last_presence()) for name in seen.gestures)
-    return list(dict.fromkeys([*moves.BUILT_IN_GESTURES, *own]))
+def _own_gestures(heads: RobotChoice) -> list[str]:
+    own = (name for each in heads.all() if (seen := each.last_presence()) for name in seen.gestures)
+    return [name for name in dict.fromkeys(own) if name not in GESTURES]
 
 
 def _speaking(turn: Turn, text: str, robot: str | None) -> Action:
     words = turn.say("action_speak", text=as_code(text))
     return Action(f"{words} ({robot})" if robot else words)
-
-
-FEATURE = Head
-
-
-class HeadRoutes:
-    """Each asks the robot, so that both its pose and its being online are of this moment."""
-
-    def __init__(self, settings: RobotSettings, bot: Bot) -> None:
-        self._settings, self._bot = settings, bot
-
-    def index(self, _: Request) -> Response:
-        robots = []
-        for robot, now in self._ask_all(self._bot.deadline(REQUEST_SECONDS)):
-            has = (last.has or ("head",)) if (last := now or robot.last_presence()) else ()
-            robots.append({"name": robot.name, "online": bool(now), "has": has})
-        return respond({"robots": robots, "default": self._settings.default})
-
-    def read(self, request: Request) -> Response:
-        robot = self._robot(request.query.get("robot"))
-        return _state(robot, _ask(robot) if robot.name else None)
-
-    def move(self, request: Request) -> Response:
-        fields = request.json_object()
-        direction, degrees = fields.get("direction"), fields.get("degrees")
-        if not (known := [name for name in SIGNS if name == direction]):
-            raise BadRequestError(f"direction must be one of: {', '.join(SIGNS)}.")
-        if degrees is not None and not (
-            type(degrees) in (int, float) and 0 < degrees <= 2 * MAX_DEGREES
-        ):
-            raise BadRequestError(f"degrees must be a number above 0, up to {2 * MAX_DEGREES}.")
-        if not (robot := self._robot(fields.get("robot"))).name:
-            raise BotError("No robot is connected. Set ROBOT_NAME.", code="not_found", status=404)
-        effect = Effect(uuid.uuid4().hex, is_new=True)
-        return _state(robot, move(robot, effect, towards(known[0], degrees)))
-
-    def check(self, deadline: Deadline) -> str:
-        if not self._settings.names:
-            raise SwitchedOffError("Run `kubifuri robot add NAME`.")
-        try:
-            answers = self._ask_all(deadline)
-        except RobotError as error:
-            raise BotError(
-                "IoT Core or RobotTable could not be used. Check IOT_ENDPOINT."
-            ) from error
-        if silent := [robot.name for robot, presence in answers if not presence]:
-            raise BotError(
-                f"{', '.join(silent)} does not answer. On the Pi, run `journalctl -u 'kubifuri@*'`,"
-                " and check that the name in robot.toml is ROBOT_NAME or in ROBOT_NAMES."
-            )
-        online = {robot.name: presence for robot, presence in answers if presence}
-        if any(abs(each.clock - time.time()) > MAX_CLOCK_ERROR_SECONDS for each in online.values()):
-            raise MoveError("robot_clock")
-        return " ".join(f"{name} is online, at {each.pose}." for name, each in online.items())
-
-    def _robot(self, name: object) -> Robot:
-        if name is not None and name not in (names := self._settings.names):
-            message = f"robot must be one of: {', '.join(names) or '(there is none)'}."
-            raise BotError(message, code="not_found", status=404)
-        deadline = self._bot.deadline(REQUEST_SECONDS)
-        return Robot(self._settings, str(name or self._settings.default), deadline)
-
-    def _ask_all(self, deadline: Deadline) -> list[tuple[Robot, Report | None]]:
-        robots = [Robot(self._settings, name, deadline) for name in self._settings.names]
-        with ThreadPoolExecutor(ASKED_AT_ONCE) as pool:
-            return list(zip(robots, pool.map(_ask, robots), strict=True))
-
-
-def _ask(robot: Robot) -> Report | None:
-    try:
-        return robot.ping()
-    except RobotError as error:
-        if error.code != "robot_offline":
-            raise
-        return None
-
-
-def _state(robot: Robot, report: Report | None) -> Response:
-    pan, tilt = (report.pan, report.tilt) if report else (None, None)
-    return respond({"name": robot.name, "online": bool(report), "pan": pan, "tilt": tilt})

@@ -7,23 +7,13 @@ from typing import Literal
 from device.protocol import MAX_DEGREES, Kind, Pose, Report
 from lambda_function.core.change import Effect
 from lambda_function.core.errors import ExplainedError, NotStartedError, ToolError
-from lambda_function.core.reply import Step
-from lambda_function.core.turn import Arguments, Example, Slots, Turn
+from lambda_function.core.turn import Arguments, Slots, Turn
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
-from lambda_function.robot.client import Robot, RobotError
+from lambda_function.robot.client import NotSentError, Robot, RobotError
 
-Direction = Literal[
-    "right",
-    "left",
-    "up",
-    "down",
-    "upper right",
-    "upper left",
-    "lower right",
-    "lower left",
-    "center",
-]
+Straight = Literal["right", "left", "up", "down"]
+Direction = Literal[Straight, "upper right", "upper left", "lower right", "lower left", "center"]
 # A command's expiry, and then the longest movement that a robot can be set to.
 MOVE_WAIT_SECONDS = 9
 GESTURE_WAIT_SECONDS = 11
@@ -40,7 +30,7 @@ SIGNS: dict[Direction, tuple[int, int]] = {
     "center": (0, 0),
 }
 
-BUILT_IN_GESTURES = ("nod", "shake", "look_around")
+GESTURES = ("nod", "shake", "look_around")
 SEVERAL = "You have several bodies: {names}. Leave `robot` out unless the user names one."
 NOT_YOURS = "Only your owners may move your head, and this person is not one."
 NO_HEAD = "No robot is connected now, so you cannot move."
@@ -48,19 +38,6 @@ HEARD = (
     "You are talking aloud. The user's words come from speech recognition, and may be misheard. "
     "Answer in one to three short sentences, with no lists, code or links."
 )
-EXAMPLES = (
-    Example(
-        "Turn to the left.",
-        [Step("look", {"direction": "left"}, "The head is at pan 90, tilt 0, facing left.", True)],
-        "I turned my head to the left.",
-    ),
-    Example(
-        "Face the floor.",
-        [Step("look", {"direction": "down"}, "The head is at pan 0, tilt 90, facing down.", True)],
-        "I turned my head down.",
-    ),
-)
-
 A_LITTLE = 20
 
 
@@ -96,9 +73,8 @@ class Movement:
     @property
     def has_a_fixed_end(self) -> bool:
         """Whether making it twice is the same as making it once."""
-        return self.kind is Kind.MOVE or ALL_THE_WAY in map(
-            abs, (self.angles.pan, self.angles.tilt)
-        )
+        distances = abs(self.angles.pan), abs(self.angles.tilt)
+        return self.kind is Kind.MOVE or ALL_THE_WAY in distances
 
 
 class Moves(list[tuple[Movement, Report | MoveError]]):
@@ -113,22 +89,13 @@ def move(robot: Robot, effect: Effect, movement: Movement) -> Report:
     """Send a movement, unless an earlier attempt has, and return the robot's `done` report."""
     if not effect.is_new and not effect.is_same:
         raise MoveError("robot_other_move")
+    seconds, to = GESTURE_WAIT_SECONDS if movement.gesture else MOVE_WAIT_SECONDS, movement.angles
     try:
-        if effect.is_new:
-            _begin(robot, effect.id, movement)
-        seconds = GESTURE_WAIT_SECONDS if movement.gesture else MOVE_WAIT_SECONDS
-        return robot.outcome(effect.id, seconds, effect.seconds_ago)
+        fields = {"pan": to.pan, "tilt": to.tilt, "name": movement.gesture}
+        return robot.carry_out(effect, movement.kind, seconds, **fields)
     except RobotError as error:
-        raise MoveError(error.code, **error.facts) from error
-
-
-def _begin(robot: Robot, command_id: str, movement: Movement) -> None:
-    try:
-        robot.need_online()
-    except RobotError as error:
-        raise _NotSentError(error.code) from error
-    pan, tilt = movement.angles.pan, movement.angles.tilt
-    robot.send(command_id, movement.kind, pan=pan, tilt=tilt, name=movement.gesture)
+        kind = _NotSentError if isinstance(error, NotSentError) else MoveError
+        raise kind(error.code, **error.facts) from error
 
 
 def direction_of(angles: Pose) -> Direction:
@@ -156,15 +123,14 @@ def model_text(movement: Movement, report: Report) -> str:
     pose = report.pose
     if movement.gesture:
         return f"Done: {movement.gesture}. The head is back at {pose}."
-    is_cut_short = report.detail and not _is_all_the_way(movement)
-    return f"The head is at {pose}, facing {direction_of(pose)}." + (
-        f" It {report.detail}." if is_cut_short else ""
-    )
+    is_all_the_way = movement.kind is Kind.NUDGE and movement.has_a_fixed_end
+    why_short = f" It {report.detail}." if report.detail and not is_all_the_way else ""
+    return f"The head is at {pose}, facing {direction_of(pose)}.{why_short}"
 
 
 def user_text(turn: Turn, movement: Movement, report: Report) -> str:
     """Tell the person how a movement went."""
-    if movement.gesture in BUILT_IN_GESTURES:
+    if movement.gesture in GESTURES:
         return turn.say(movement.gesture)
     if movement.gesture:
         return turn.say("done")
@@ -184,10 +150,6 @@ def failure(turn: Turn) -> str:
 
 def _way(turn: Turn, direction: Direction) -> str:
     return turn.say(f"way_{direction.replace(' ', '_')}")
-
-
-def _is_all_the_way(movement: Movement) -> bool:
-    return movement.kind is Kind.NUDGE and movement.has_a_fixed_end
 
 
 def corrected(turn: Turn, head_tools: set[str], reply: str) -> str:
@@ -216,24 +178,18 @@ def for_looking(turn: Turn, args: Arguments) -> Arguments:
         way["direction"] = named
     if isinstance(degrees, int | float) and degrees and turn.was_said(f"{abs(degrees):g}"):
         return way | {"degrees": abs(degrees)}
-    return way | {"degrees": A_LITTLE} if _find("a_little", turn) else way
+    return way | {"degrees": A_LITTLE} if turn.find("a_little") else way
 
 
 def angles(turn: Turn) -> Arguments:
-    said = {axis: _find(axis, turn).replace("−", "-") for axis in ("pan", "tilt")}
+    said = {axis: turn.find(axis).replace("−", "-") for axis in ("pan", "tilt")}
     return {axis: int(number) for axis, number in said.items() if number}
 
 
 def _way_said(turn: Turn) -> str:
-    match [name for name in ("up", "down", "left", "right") if _find(name, turn)]:
+    match [name for name in ("up", "down", "left", "right") if turn.find(name)]:
         case [only]:
             return only
         case ["up" | "down" as height, "left" | "right" as side]:
             return f"{'upper' if height == 'up' else 'lower'} {side}"
     return ""
-
-
-def _find(pattern: str, turn: Turn) -> str:
-    from lambda_function.language.templates import find
-
-    return find(pattern, turn.message.text, turn.language)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import BotError
-from lambda_function.core.feature import NO, YES, Command, Feature
+from lambda_function.core.feature import NO, YES, Feature, command
 from lambda_function.core.message import CONSOLE, Sender
 from lambda_function.core.reply import Button, button
 from lambda_function.core.text import as_code, digest
@@ -26,21 +26,17 @@ TELLING_SECONDS = 10
 class Linking(Feature):
     def __init__(self, bot: Bot) -> None:
         super().__init__(bot)
-        self._budgets = Budgets(bot.storage)
-        self._links = Links(bot.storage)
-        self._requests = Requests(bot.storage)
-
-    def commands(self) -> list[Command]:
-        return [Command("link", self._link), Command("unlink", self._unlink)]
+        self._links, self._requests = Links(bot.storage), Requests(bot.storage)
 
     def kept_about(self, turn: Turn) -> str:
-        if turn.message.chat.is_group or not turn.person.linked:
+        if turn.chat.is_group or not turn.person.linked:
             return ""
         return turn.say("linked_with", who=self._names(turn.person.linked))
 
+    @command("link")
     def _link(self, turn: Turn, argument: str) -> str:
         account, code = turn.person.account, re.sub(r"[\s-]", "", argument).upper()
-        if turn.message.chat.is_group:
+        if turn.chat.is_group:
             if (shown := self._requests.find(code)) and not shown.used_by:
                 self._requests.removal(shown).apply()  # Others have seen it now.
             return turn.say("link_in_private")
@@ -59,9 +55,7 @@ class Linking(Feature):
         """Return the robot that `robot` or `robot:NAME` names."""
         channel = self.bot.channels.get(name.partition(":")[0])
         rooms = channel.shared_accounts() if channel else []
-        return next(
-            (each for each in rooms if name in (_channel(each), each.account.lower())), None
-        )
+        return next((r for r in rooms if name in (_channel(r), r.account.lower())), None)
 
     def _offer(self, turn: Turn, room: Sender) -> str:
         """A room cannot say yes for itself, so only an owner may link it, after a warning."""
@@ -71,43 +65,41 @@ class Linking(Feature):
             return turn.say("link_robot_taken")
         sender = _sender(turn)
         accounts = [*self._accounts(sender), replace(room, language=turn.language)]
-        self._requests.use(
-            LinkRequest(turn.id, [room, sender], accounts, turn.id, [room.account]), is_new=True
-        )
+        request = LinkRequest(turn.id, [room, sender], accounts, turn.id, [room.account])
+        self._requests.use(request, is_new=True)
         turn.buttons += _answers(turn.language)
         return turn.say("link_robot_question", who=self._names([room]))
 
     def _ask(self, turn: Turn, code: str) -> str:
-        sender, language = _sender(turn), turn.language
+        sender = _sender(turn)
         try:
             self._requests.count_a_try(sender.account)
         except BudgetError:
-            return say("link_too_many_tries", language)
+            return turn.say("link_too_many_tries")
         if not (issued := self._requests.find(code)) or issued.used_by not in ("", turn.id):
-            return say("link_bad_code", language)
+            return turn.say("link_bad_code")
         issuer = issued.sides[0]
         theirs, own = self._accounts(issuer), self._accounts(sender)
         if {*map(_channel, theirs)} & {*map(_channel, own)}:
-            return say("link_same_channel", language)
+            return turn.say("link_same_channel")
         request = LinkRequest(issued.name, [issuer, sender], [*theirs, *own], turn.id)
         if not self._requests.use(request):
-            return say("link_bad_code", language)
+            return turn.say("link_bad_code")
         try:
             self._tell(turn, issuer, "link_question", own, _answers(issuer.language))
         except BotError:  # They must not be able to say yes to someone they were not told of.
             self._requests.removal(request).apply()
-            return say("link_unreachable", language)
-        turn.buttons += _answers(language)
-        return say("link_question", language, who=self._names(theirs))
+            return turn.say("link_unreachable")
+        turn.buttons += _answers(turn.language)
+        return turn.say("link_question", who=self._names(theirs))
 
     def _confirm(self, turn: Turn) -> str:
-        account, language = turn.person.account, turn.language
-        found = self._requests.of(account)
+        found = self._requests.of(account := turn.person.account)
         request = self._requests.confirm(found, account) if found and found.used_by else None
         if not request:
-            return self.kept_about(turn) or say("link_nothing_waits", language)
+            return self.kept_about(turn) or turn.say("link_nothing_waits")
         if (other := request.other(account)).account not in request.confirmed:
-            return say("link_waiting", language)
+            return turn.say("link_waiting")
         before = [self._links.accounts(each.account) for each in request.accounts]
         now = {each.account for side in request.sides for each in self._accounts(side)}
         writes = [
@@ -120,11 +112,12 @@ class Linking(Feature):
                 raise ConditionFailedError("Others have been linked or parted since.")
             transact([*writes, self._requests.removal(request)])
         except ConditionFailedError:
-            return say("link_nothing_waits", language)
+            return turn.say("link_nothing_waits")
         with contextlib.suppress(BotError):
             self._tell(turn, other, "linked", _without(request.accounts, other.account))
-        return say("linked", language, who=self._names(_without(request.accounts, account)))
+        return turn.say("linked", who=self._names(_without(request.accounts, account)))
 
+    @command("unlink")
     def _unlink(self, turn: Turn, argument: str) -> str:
         room = self._room(argument)
         if room and not turn.person.is_owner:
@@ -160,7 +153,7 @@ class Linking(Feature):
         if (channel := self.bot.channel_of(to.account)).is_spoken:
             return
         if channel.rations_pushes:
-            self._budgets.pushes(turn.person).reserve()
+            Budgets(self.storage).pushes(turn.person).reserve()
         text = say(key, to.language, who=self._names(about))
         cause = channel.message(to, "", turn.message.attempt)
         deadline = turn.deadline.capped(TELLING_SECONDS)
@@ -181,6 +174,3 @@ def _without(accounts: list[Sender], account: str) -> list[Sender]:
 
 def _answers(language: Language) -> list[Button]:
     return [button("link", language, "/link yes"), button("cancel", language, "/link no")]
-
-
-FEATURE = Linking

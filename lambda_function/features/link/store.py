@@ -77,10 +77,8 @@ class Requests:
 
     def confirm(self, request: LinkRequest, account: str) -> LinkRequest | None:
         """Return the request as it then is, or None if it has just been cancelled."""
-        stored, change = (
-            self._request(request.name),
-            "SET #confirmed = list_append(#confirmed, :who)",
-        )
+        stored = self._request(request.name)
+        change = "SET #confirmed = list_append(#confirmed, :who)"
         write = stored.update("", change, when="attribute_exists(#pk)", who=[account])
         return stored.get() if write.try_to_apply() else None
 

@@ -1,25 +1,30 @@
 """Searching what was said, and keeping facts about the person."""
 
 import re
-from collections.abc import Callable
-from functools import partial
 from typing import Annotated, Any
 
 from annotated_types import Len
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action
-from lambda_function.core.feature import REMOVE, Command, Feature, View
+from lambda_function.core.clock import JOB_SECONDS
+from lambda_function.core.component import on_job
+from lambda_function.core.feature import REMOVE, Feature, View, command, on_remove
 from lambda_function.core.jobs import Job
-from lambda_function.core.message import Attempt, Erasure, Message
+from lambda_function.core.message import Erasure, Message
 from lambda_function.core.text import as_code, to_json
 from lambda_function.core.turn import Arguments, Hints, Tool, Turn
-from lambda_function.features.memory import jobs, matching
-from lambda_function.features.memory.store import MAX_CHARACTERS, PAST, PRESENT, Fact, Facts
+from lambda_function.features.memory import matching
+from lambda_function.features.memory.store import (
+    MAX_CHARACTERS,
+    PAST,
+    PRESENT,
+    Facts,
+    ask_for_indexing,
+)
 from lambda_function.language.text_files import expand
 from lambda_function.models import ModelSettings
-from lambda_function.models.profiles import embedding_model, result_characters
-from lambda_function.storage.collection import Collection
+from lambda_function.models.profiles import further_endpoint, result_characters
 from lambda_function.storage.traces import note_quoted
 
 Sentence = Annotated[str, Len(1, MAX_CHARACTERS)]
@@ -30,9 +35,7 @@ ABOUT_THE_PAST = "(?i)<about_the_past>"
 class Memory(Feature):
     def __init__(self, bot: Bot) -> None:
         super().__init__(bot)
-        self._facts = Facts(bot)
-        self._models = bot.settings.of(ModelSettings)
-        self._zone = bot.settings.zone
+        self._facts, self._zone = Facts(bot), bot.settings.zone
 
     def tools(self, turn: Turn) -> list[Tool]:
         return [
@@ -64,17 +67,13 @@ class Memory(Feature):
         """Search all that was said before, here and in the user's other chats."""
         from lambda_function.features.memory.recall import recall  # It loads numpy.
 
-        room = result_characters(self.bot.settings)
-        found = recall(self.bot, self.storage, turn, query, room)
+        found = recall(turn, query, result_characters(turn.settings))
         return found or "Nothing like that was said. Try other words."
 
     def remember(self, turn: Turn, fact: Sentence, replaces: str | None = None) -> str:
         """Keep a lasting fact about the user as "topic: value". replaces: a fact that it ends."""
         text = self.storage.settings.redact(" ".join(fact.split()))
-        is_copied = turn.is_copied(text)
-        replaced, has_twin = self._facts.remember(
-            turn.message, text, replaces or "", is_copied=is_copied
-        )
+        replaced, has_twin = self._facts.remember(turn, text, replaces or "")
         notes = [f'It replaces "{old}".' for old in replaced]
         if has_twin:
             notes.append("Another with this label stays; forget that if it is no longer true.")
@@ -92,9 +91,7 @@ class Memory(Feature):
         notes, known = [], self._facts.visible(turn.message)
         facts = list(dict.fromkeys(fact.text for fact in known))
         if len(facts) > matching.MOST_LISTED:
-            from lambda_function.features.memory.matching import that_bear_on
-
-            facts = that_bear_on(" ".join([text, *turn.said_before[:1]]), facts, turn, self._models)
+            facts = matching.that_bear_on(" ".join([text, *turn.said_before[:1]]), facts, turn)
         if facts:
             notes.append(f"Notes on {who}: {to_json(facts)}")
         if facts and re.search(expand(ABOUT_THE_PAST, text), text):
@@ -103,11 +100,8 @@ class Memory(Feature):
             if past:
                 notes.append(f"No longer true: {to_json(matching.likeliest(text, past))}")
         turn.has_foreign_words |= any(fact.is_copied for fact in known)
-        note_quoted(turn, (fact.session for fact in known), self.storage)
+        note_quoted(turn, (fact.session for fact in known))
         return "\n".join(notes)
-
-    def commands(self) -> list[Command]:
-        return [Command("facts", self._list_or_remove)]
 
     def kept_about(self, turn: Turn) -> str:
         facts = "".join(f"\n- {fact}" for fact in self.facts(turn))
@@ -119,16 +113,17 @@ class Memory(Feature):
             for name, kind in (("facts", PRESENT), ("past_facts", PAST))
         }
 
-    def removers(self) -> dict[str, Callable[[View, str], None]]:
-        return {"facts": partial(self._remove, PRESENT), "past_facts": partial(self._remove, PAST)}
-
-    def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
-        return {jobs.KIND: partial(jobs.run, self.bot, self.storage)}
-
     def stored(self, message: Message, *, by_model: bool, has_archived: bool) -> None:
         """A reflex asks for no vectors: it stays quick, and starts no model's download."""
-        if has_archived or (by_model and embedding_model(self._models)):
-            jobs.ask_for(self.storage, message)
+        models = self.bot.settings.of(ModelSettings)
+        if has_archived or (by_model and further_endpoint(models, "embedding")):
+            ask_for_indexing(self.storage, message)
+
+    @on_job("index")
+    def _index(self, _: Job, message: Message) -> None:
+        from lambda_function.features.memory import index  # It loads numpy.
+
+        index.bring_up_to_date(self.storage, message, self.bot.deadline(JOB_SECONDS))
 
     def erase(self, erasure: Erasure) -> None:
         from lambda_function.features.memory import index  # It loads numpy.
@@ -157,10 +152,13 @@ class Memory(Feature):
         words = turn.say("action_forget", fact=as_code(text))
         return Action(words, removes=text, always_asks=not turn.names(text))
 
-    def _remove(self, kind: Collection[Fact], view: View, shown: str) -> None:
-        facts = self._facts.in_view(view, kind)
+    @on_remove("facts")
+    @on_remove("past_facts")
+    def _remove(self, view: View, shown: str) -> None:
+        facts = [*self._facts.in_view(view, PRESENT), *self._facts.in_view(view, PAST)]
         self._facts.remove([each for each in facts if each.dated(self._zone) == shown])
 
+    @command("facts")
     def _list_or_remove(self, turn: Turn, argument: str) -> str:
         facts = [*self._facts.visible(turn.message), *self._facts.past(turn.message)]
         verb, _, code = argument.partition(" ")
@@ -181,6 +179,3 @@ def _as_asked(turn: Turn) -> Arguments:
 def _as_said(turn: Turn) -> Arguments:
     """Keep the person's own words. A small model would keep "Aki" of "My name is Aki"."""
     return {"fact": turn.message.text[:MAX_CHARACTERS]}
-
-
-FEATURE = Memory

@@ -14,9 +14,10 @@ from zoneinfo import ZoneInfo
 from lambda_function.core.clock import Deadline
 from lambda_function.core.entries import QUOTED, Entry
 from lambda_function.core.errors import StorageError
-from lambda_function.core.message import Erasure
+from lambda_function.core.message import Erasure, Message
 from lambda_function.core.text import digest, pieces, well_formed
-from lambda_function.features.memory.store import LISTINGS, Listing
+from lambda_function.features.memory.store import LISTINGS, Listing, ask_for_indexing
+from lambda_function.models.meaning import embedded
 from lambda_function.services.dynamodb import ConditionFailedError, transact
 from lambda_function.storage import search_index
 from lambda_function.storage.collection import ATTEMPTS, Storage
@@ -29,6 +30,7 @@ LINE_CHARACTERS = 5  # Beside the text and its speaker: a colon, a line's end, a
 ELSEWHERE = ", in another chat"
 
 SEGMENT_MESSAGES = 2_000
+SHARE_OF_THE_TIME = 0.6  # The rest is for saving.
 
 
 @dataclass(frozen=True)
@@ -196,6 +198,19 @@ class Index:
         last = self.segments[-1].passages[-1:] if self.segments else []
         segment = segment_of(log, self._storage.settings.zone, *(p.origins[0] for p in last))
         return segment, batches[-1][0] + 1 if len(batches) == most else self._length
+
+
+def bring_up_to_date(storage: Storage, message: Message, deadline: Deadline) -> None:
+    """Index a session's new messages, and give vectors to those that lack them."""
+    index, working = Index(storage, message.chat.session_id), deadline.share(SHARE_OF_THE_TIME)
+    index.extend(working)
+    if storage.settings.retention_days:
+        index.drop_expired()
+    newest_first = [embedded(e, message.person, storage, working) for e in index.segments[::-1]]
+    has_gained = any(not each.key for each in newest_first)
+    index.segments = newest_first[::-1]
+    if not index.save() or (has_gained and not working.seconds_left):
+        ask_for_indexing(storage, message)
 
 
 def erase(storage: Storage, erasure: Erasure) -> None:

@@ -3,13 +3,11 @@
 import re
 import unicodedata
 
-from lambda_function.core.errors import BotError
 from lambda_function.core.turn import Turn
 from lambda_function.language.ranking import scores
 from lambda_function.language.text_files import expand
-from lambda_function.models import ModelSettings
 from lambda_function.models.embeddings import Embedder
-from lambda_function.services.telemetry import log_failure
+from lambda_function.services.telemetry import best_effort
 
 SPEAKER = "(?i)^<speaker>"
 LABEL = r"([^:]{1,40}?)\s*:(?!\d\d|//)"
@@ -97,16 +95,14 @@ def _words(text: str) -> str:
     return "".join(f" {w.removesuffix('s') if len(w) > 3 and w != 'news' else w} " for w in words)
 
 
-def that_bear_on(text: str, facts: list[str], turn: Turn, settings: ModelSettings) -> list[str]:
+def that_bear_on(text: str, facts: list[str], turn: Turn) -> list[str]:
     """Keep the order, which is the oldest first."""
     chosen = {*[each for each in facts if always_matters(each)][-ALWAYS:], *facts[-NEWEST:]}
     chosen |= _top(scores(text, facts), facts, BY_WORDS)
-    embedder = Embedder(settings, turn.deadline.capped(EMBEDDING_SECONDS))
-    try:
-        if embedder.model and text.strip():
+    embedder = Embedder(turn.settings, turn.deadline.capped(EMBEDDING_SECONDS))
+    if embedder.model and text.strip():
+        with best_effort("facts chosen by words"):
             chosen |= _top(embedder.similarities(text, facts), facts, BY_MEANING)
-    except BotError as error:
-        log_failure("facts chosen by words", error)
     return [each for each in facts if each in chosen]
 
 

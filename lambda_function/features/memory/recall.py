@@ -3,17 +3,15 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, islice
 
 import numpy as np
 
-from lambda_function.core.bot import Bot
 from lambda_function.core.entries import WINDOW_MESSAGES
 from lambda_function.core.message import Message
 from lambda_function.core.turn import Turn
-from lambda_function.features.memory import jobs
 from lambda_function.features.memory.index import REACH, Found, Index, laid_out
-from lambda_function.features.memory.store import FORGOTTEN, Forgotten
+from lambda_function.features.memory.store import FORGOTTEN, Forgotten, ask_for_indexing
 from lambda_function.models.meaning import query_for
 from lambda_function.storage.collection import DAY_SECONDS, HOLDERS, Storage
 from lambda_function.storage.people import Visits
@@ -33,20 +31,19 @@ MOST_JOBS = 20  # That one search asks for.
 MOST_CHATS = 200
 
 
-def recall(bot: Bot, storage: Storage, turn: Turn, words: str, characters: int) -> str:
-    message, here = turn.message, Index(storage, turn.message.chat.session_id)
-    others = chats_to_search(bot, storage, message)
+def recall(turn: Turn, words: str, characters: int) -> str:
+    storage, message = turn.storage, turn.message
+    here, others = Index(storage, turn.chat.session_id), chats_to_search(turn)
     names, is_open = [message.chat.session_id, *others], [True, *others.values()]
     with ThreadPoolExecutor(AT_ONCE) as pool:
         indexes = [here, *pool.map(lambda name: Index(storage, name), others)]
         of_chats = list(pool.map(Index.whole, indexes))
     every = [segment for its in of_chats for segment in its]
-    query = replace(
-        query_for(without_common_names(words, every), storage, turn.deadline), text=words
-    )
+    query = query_for(without_common_names(words, every), storage, turn.deadline)
+    query = replace(query, text=words)
     behind = (n for n, each in zip(names, indexes, strict=True) if _is_behind(each, query.model))
-    for _, name in zip(range(MOST_JOBS), behind, strict=False):
-        jobs.ask_for(storage, message, name)
+    for name in islice(behind, MOST_JOBS):
+        ask_for_indexing(storage, message, name)
 
     chats = [chat for chat, its in enumerate(of_chats) for _ in its]
     starts = [0, *accumulate(len(each.passages) for each in every)]
@@ -59,14 +56,13 @@ def recall(bot: Bot, storage: Storage, turn: Turn, words: str, characters: int) 
         for number, row in ranked(query, every, allowed, REACH)
     ]
     for note in _forgotten(storage, message, [name for name in names if others.get(name, True)]):
-        turn_at = (
-            _first_stored(of_chats[names.index(note.session)], note) if note.session in names else 0
-        )
+        its_chat = of_chats[names.index(note.session)] if note.session in names else []
+        turn_at = _first_stored(its_chat, note)
         found = [
             each for each in found if not _tells(each.passage, names[each.chat], note, turn_at)
         ]
     text, used = laid_out(found, characters, storage.settings.zone)
-    note_quoted(turn, (names[chat] for chat in used), storage)
+    note_quoted(turn, (names[chat] for chat in used))
     return text
 
 
@@ -113,15 +109,15 @@ def _is_fresh(segment: Segment, storage: Storage) -> Array:
     return np.asarray((segment.stored_at > since) | (segment.stored_at == 0))
 
 
-def chats_to_search(bot: Bot, storage: Storage, message: Message) -> dict[str, bool]:
+def chats_to_search(turn: Turn) -> dict[str, bool]:
     """Return the newest first, each with whether all of it may be read, or only the own turns.
 
     Where others read or hear the answer, nothing comes in from outside that room.
     """
-    chat, person, visits = message.chat, message.person, Visits(storage)
+    bot, chat, person, visits = turn.bot, turn.chat, turn.person, Visits(turn.storage)
     found = dict.fromkeys([chat.room, *bot.channels[chat.channel].threads(chat.room)[::-1]], True)
     is_in_public = chat.is_group or chat.is_spoken
-    if not is_in_public and (chat.has_accounts or not visits.has_company(message)):
+    if not is_in_public and (chat.has_accounts or not visits.has_company(turn.message)):
         private = [each.session_id for each in person.linked]
         elsewhere = [
             *private,

@@ -8,13 +8,16 @@ from zoneinfo import ZoneInfo
 from lambda_function.core.bot import Bot
 from lambda_function.core.errors import ToolError
 from lambda_function.core.feature import View
+from lambda_function.core.jobs import Job
 from lambda_function.core.message import Message
 from lambda_function.core.records import decode, not_stored
 from lambda_function.core.text import digest
-from lambda_function.core.turn import SHORT_ID
+from lambda_function.core.turn import SHORT_ID, Turn
 from lambda_function.features.memory import matching
 from lambda_function.language.ranking import keywords
 from lambda_function.services.dynamodb import Item, Write, transact
+from lambda_function.services.queue import Queue
+from lambda_function.services.telemetry import best_effort
 from lambda_function.storage.collection import (
     HOLDERS,
     Bookkeeping,
@@ -25,7 +28,7 @@ from lambda_function.storage.collection import (
 )
 from lambda_function.storage.idempotency import turn_id
 from lambda_function.storage.removal import forget_records
-from lambda_function.storage.traces import READERS, Traces
+from lambda_function.storage.traces import READERS, erase_traces
 
 MAX_CHARACTERS = 300
 SHARE_THAT_TELLS = 0.66  # Of a forgotten fact's words.
@@ -87,7 +90,7 @@ class _Facts(Collection[Fact]):
             words = sorted(map(_word_digest, keywords(matching.value_of(fact.text))))
             note = Forgotten(fact.session, author, fact.message_id, fact.at, time.time(), words)
             transact(FORGOTTEN.of(bot.storage, fact.person).put(digest(fact.key), note))
-            Traces(bot.storage, fact.session).erase()
+            erase_traces(bot.storage, fact.session)
             READERS.of(bot.storage, fact.session).clear()
 
 
@@ -125,6 +128,13 @@ FORGOTTEN = _Forgotten("forgotten", Forgotten, "person")
 LISTINGS = _Listings("index", Listing, erased="with_owner", expires=False)
 
 
+def ask_for_indexing(storage: Storage, message: Message, session_id: str = "") -> None:
+    """Queue it, on the budget of the message's author. If that fails, a later turn asks again."""
+    if storage.settings.media_bucket and storage.settings.queue:
+        with best_effort("indexing put off"):
+            Queue(storage.settings).send(Job.later("index", message, session_id), own_group=True)
+
+
 class Facts:
     """A message sees its author's facts, and in a group only those that were said there."""
 
@@ -155,20 +165,13 @@ class Facts:
         """Return the fact that these words would have it forget, once for each chat."""
         return _meant(message, words, self.visible(message), self.past(message))
 
-    def remember(
-        self, message: Message, text: str, replaces: str, *, is_copied: bool = False
-    ) -> tuple[list[str], bool]:
+    def remember(self, turn: Turn, text: str, replaces: str) -> tuple[list[str], bool]:
         """Keep a fact. Return the ones that it replaced, and whether its label recurs."""
-        person, session_id = message.person, message.chat.session_id
+        message, person, session_id = turn.message, turn.person, turn.chat.session_id
         new = Fact(
-            text,
-            _group(message),
-            session_id,
-            time.time(),
-            person.account,
-            message.external_id,
-            is_copied=is_copied,
+            text, _group(message), session_id, time.time(), person.account, message.external_id
         )
+        new = replace(new, is_copied=turn.is_copied(text))
         others: list[Fact] = []
         gone: list[Fact] = []
 

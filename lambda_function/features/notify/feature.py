@@ -10,7 +10,7 @@ from lambda_function.core.errors import NotStartedError, ToolError
 from lambda_function.core.feature import Feature
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Arguments, Tool, Turn
-from lambda_function.storage.access import Access
+from lambda_function.storage.access import owners_in_chats
 from lambda_function.storage.usage import Budgets
 
 
@@ -57,10 +57,8 @@ class Notify(Feature):
 
     def _has_sent(self, turn: Turn, text: str, recipient: str) -> bool:
         sent = [s.args for s in (*turn.earlier_steps, *turn.steps) if s.ok and s.tool == "notify"]
-        same = [args for args in sent if args["text"] == text]
-        return recipient in (
-            self._recipient(turn, a.get("to", "me"), a.get("channel"))[1] for a in same
-        )
+        same = [(a.get("to", "me"), a.get("channel")) for a in sent if a["text"] == text]
+        return any(self._recipient(turn, *where)[1] == recipient for where in same)
 
     def _sending(self, turn: Turn, text: str, to: str, channel: str | None) -> Action | None:
         way, recipient = self._recipient(turn, to, channel)
@@ -81,7 +79,7 @@ class Notify(Feature):
         return f"{way.name}, owner" if is_elsewhere else way.name
 
     def _recipient(self, turn: Turn, to: str, name: str | None) -> tuple[Channel, str]:
-        chat, person = turn.message.chat, turn.person
+        chat, person = turn.chat, turn.person
         if to == "me" and name in (None, chat.channel):
             return self.bot.channels[chat.channel], chat.session_id
         linked = [(self.bot.channel_of(each.account), each.session_id) for each in person.linked]
@@ -93,11 +91,7 @@ class Notify(Feature):
             )
         if person.is_guest:
             raise ToolError("Not sent: a guest cannot send messages to the owner.")
-        owners = [
-            (self.bot.channel_of(each), each)
-            for each in Access(self.storage).owners()
-            if self.bot.channel_of(each).has_accounts
-        ]
+        owners = owners_in_chats(self.bot)
         reachable = [(way, each) for way, each in owners if way.is_on and name in (None, way.name)]
         if not reachable:
             raise ToolError("Not sent: that channel is not set up, or has no owner.")
@@ -108,6 +102,3 @@ class Notify(Feature):
         if to == "me" and len({way.name for way, _ in owners}) < len(owners):
             raise ToolError(f"Not sent: of several owners, it is not known who this is on {name}.")
         return reachable[0]
-
-
-FEATURE = Notify

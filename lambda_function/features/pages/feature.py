@@ -12,8 +12,7 @@ from lambda_function.core.feature import Feature
 from lambda_function.core.message import OWN_WORDS
 from lambda_function.core.turn import Arguments, Hints, Tool, Turn
 from lambda_function.language.grammar import HOST, MAX_CHARACTERS, links_in
-from lambda_function.services.http import HttpReply
-from lambda_function.storage.collection import Storage
+from lambda_function.services.http import HttpReply, HttpRequest, Web
 from lambda_function.storage.sessions import Session
 
 RECENT_MESSAGES = 10
@@ -51,9 +50,7 @@ class Pages(Feature):
 
     def read_page(self, turn: Turn, url: Annotated[str, MaxLen(2_000)]) -> str:
         """Read a web page. Give its address exactly as the user or a search result gave it."""
-        from lambda_function.services.http import HttpRequest, Web
-
-        if not (url := as_given(url, turn, self.storage)):
+        if not (url := as_given(url, turn)):
             raise ToolError(
                 "Not read: only an address that the user or a search result gave can be read, "
                 "exactly as it was given."
@@ -76,12 +73,9 @@ def _known(turn: Turn) -> Arguments:
     return {"url": links[0]} if (links := _links(turn)) else {}
 
 
-FEATURE = Pages
-
-
-def as_given(url: str, turn: Turn, storage: Storage) -> str:
+def as_given(url: str, turn: Turn) -> str:
     """Return the address in the spelling of whoever gave it, or "" if nobody has."""
-    return next(filter(None, (spelled_in(text, url) for text in _given(turn, storage))), "")
+    return next(filter(None, (spelled_in(text, url) for text in _given(turn))), "")
 
 
 def spelled_in(text: str, url: str) -> str:
@@ -100,16 +94,14 @@ def _bare(url: str) -> str:
     return unquote(re.sub("(?i)^https?://", "", url.strip().partition("#")[0]).rstrip("/"))
 
 
-def _given(turn: Turn, storage: Storage) -> Iterator[str]:
+def _given(turn: Turn) -> Iterator[str]:
     """Yield the newest first. A routine's text and the bot's own words are a model's."""
     if not turn.message.scheduled:
-        yield from (
-            turn.message.text,
-            *(q.text for q in turn.message.quotes if q.source != OWN_WORDS),
-        )
+        yield turn.message.text
+        yield from (each.text for each in turn.message.quotes if each.source != OWN_WORDS)
     for step in (*turn.steps, *turn.earlier_steps):
         yield from re.findall(RESULT_LINK, step.result) if step.tool == "search" and step.ok else ()
-    session = Session(storage, turn.message.chat.session_id)
+    session = Session(turn.storage, turn.chat.session_id)
     window = session.window()
     for entries in (window.entries, session.log(window)):
         for entry in entries:

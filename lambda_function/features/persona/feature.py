@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from lambda_function.core import parsers
-from lambda_function.core.bot import Bot
-from lambda_function.core.feature import Command, Feature, plain
+from lambda_function.core.component import settings_of
+from lambda_function.core.feature import Feature, command, plain
 from lambda_function.core.text import as_code, fenced
 from lambda_function.core.turn import Turn
 from lambda_function.models import ModelSettings
@@ -21,15 +21,11 @@ class _RefusedError(Exception):
 
 
 class Personas(Feature):
-    def __init__(self, bot: Bot) -> None:
-        super().__init__(bot)
-        self._usual_model = bot.settings.of(ModelSettings).model
+    _usual = settings_of(ModelSettings)
 
-    def commands(self) -> list[Command]:
-        return [Command("persona", self._persona, owners_only=True, takes_text=True)]
-
+    @command("persona", owners_only=True, takes_text=True)
     def _persona(self, turn: Turn, text: str) -> str:
-        stored = CHOICES.of(self.storage, turn.message.chat.room)
+        stored = CHOICES.of(self.storage, turn.chat.room)
         choices = stored.get() or Choices()
         if text:
             try:
@@ -55,7 +51,7 @@ class Personas(Feature):
     def _model(self, turn: Turn, name: str) -> str:
         if plain(name) in RESET:
             return ""
-        if self._usual_model == EMBEDDED:
+        if self._usual.model == EMBEDDED:
             raise _RefusedError(turn.say("persona_one_model"))
         if not re.fullmatch(r"[\w.:/@+-]{1,200}", name := name.strip("`"), re.ASCII):
             raise _RefusedError(turn.say("persona_how"))
@@ -79,13 +75,10 @@ class Personas(Feature):
         return turn.say(
             "persona_shown",
             persona=f"\n{fenced(choices.persona)}" if choices.persona else usual,
-            model=as_code(choices.model or self._usual_model),
+            model=as_code(choices.model or self._usual.model),
             tools=usual if choices.tools is None else _listed(choices.tools) or none,
         )
 
 
 def _listed(names: list[str]) -> str:
     return ", ".join(map(as_code, names))
-
-
-FEATURE = Personas

@@ -1,26 +1,22 @@
 """Offers each plugin's operations as tools, and reports on what loaded."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
-from lambda_function.core.bot import Bot
 from lambda_function.core.clock import REQUEST_SECONDS, Deadline
-from lambda_function.core.component import Check, Route, SwitchedOffError
+from lambda_function.core.component import SwitchedOffError, diagnostic, on_job, route, settings_of
 from lambda_function.core.errors import BotError
 from lambda_function.core.feature import Feature
 from lambda_function.core.gateway import Request, Response, respond
-from lambda_function.core.jobs import Job
-from lambda_function.core.message import Attempt, Erasure, Sender
+from lambda_function.core.message import Erasure
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Tool, Turn
 from lambda_function.features.plugins import PluginSettings
 
 
 class Plugins(Feature):
-    def __init__(self, bot: Bot) -> None:
-        super().__init__(bot)
-        self._settings = bot.settings.of(PluginSettings)
+    _settings = settings_of(PluginSettings)
 
     def added_tools(self, turn: Turn, taken: Collection[str]) -> list[Tool]:
         sources = (*self._settings.plugins, *self._settings.mcp_servers)
@@ -39,47 +35,35 @@ class Plugins(Feature):
             deadline = self.bot.deadline(REQUEST_SECONDS)
             event_loop.run("mcp", mcp_connections.close_chat(erasure.session_id), deadline)
 
-    def routes(self) -> list[Route]:
-        return [Route("GET", "/plugins", self._read)]
-
-    def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
-        return {"plugins": self._refresh}
-
-    def checks(self) -> dict[str, Check]:
-        return {"plugins": self._check}
-
     def switches(self) -> list[tuple[str, str, bool]]:
         return [
             ("plugins", "PLUGINS", bool(self._settings.plugins)),
             ("mcp", "MCP_SERVERS", bool(self._settings.mcp_servers)),
         ]
 
-    def _refresh(self, job: Job, attempt: Attempt) -> None:
+    @on_job("plugins")
+    def _refresh(self, *_: object) -> None:
         from lambda_function.features.plugins import plugin, registry
 
         remote = [each for each in plugin.entries(self.storage) if not each.source.is_file]
         registry.refresh(remote, self.bot.time_left(registry.START_SECONDS + 1))
 
+    @route("GET /plugins")
     def _read(self, _: Request) -> Response:
         found = self._report(self.bot.deadline(REQUEST_SECONDS))
         return respond({"plugins": json.loads(self.bot.settings.redact(to_json(found)))})
 
+    @diagnostic("plugins")
     def _check(self, deadline: Deadline) -> str:
         if not (found := self._report(deadline)):
             raise SwitchedOffError("Set PLUGINS or MCP_SERVERS.")
-        if problems := [
-            f"{each['source']}: {each['problem']}" for each in found if each["problem"]
-        ]:
+        if problems := [f"{e['source']}: {e['problem']}" for e in found if e["problem"]]:
             raise BotError(" ".join(problems))
         return f"{sum(len(each['tools']) for each in found)} tools. `kubifuri plugins` lists them."
 
     def _report(self, deadline: Deadline) -> list[dict[str, Any]]:
         from lambda_function.features.plugins import registry
 
-        bot, nobody = self.bot, Sender(session_id="")
-        turn = bot.new_turn(bot.channel_of("").message(nobody, "", bot.attempt), deadline)
-        taken = [tool.name for feature in bot.all_features for tool in feature.tools(turn)]
+        turn = self.bot.new_turn(self.bot.api_message(""), deadline)
+        taken = [tool.name for feature in self.bot.all_features for tool in feature.tools(turn)]
         return registry.report(self.storage, taken, deadline)
-
-
-FEATURE = Plugins

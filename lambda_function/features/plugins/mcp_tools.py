@@ -53,7 +53,7 @@ def discover(entry: PluginEntry, deadline: Deadline) -> Plugin:
 def call(entry: PluginEntry, turn: Turn, name: str, args: Arguments) -> str:
     source, asker = entry.source, turn.asker
     server = Server(source, entry.settings, asker.id)
-    deadline = turn.deadline.capped(SHARE_OF_THE_TIME * turn.deadline.seconds_left)
+    deadline = turn.deadline.share(SHARE_OF_THE_TIME)
     meta: Any = {USER_FIELD: asker.id} if source.user else None
     # A server may learn who is asking only as a session begins, so such people share none.
     whose = digest(entry.id, asker.id) if source.user else entry.id

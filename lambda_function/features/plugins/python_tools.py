@@ -154,7 +154,7 @@ def _call(path: Path, tool: BaseTool, turn: Turn, effect: Effect, args: Argument
     given: Any = args | {n: runtime for n, k in kinds.items() if ToolRuntime in (k, get_origin(k))}
     if any(InjectedToolCallId in get_args(each) for each in kinds.values()):
         given = ToolCall(name=tool.name, args=given, id=effect.id, type="tool_call")
-    deadline = turn.deadline.capped(SHARE_OF_THE_TIME * turn.deadline.seconds_left)
+    deadline = turn.deadline.share(SHARE_OF_THE_TIME)
 
     def failure(error: BaseException) -> ToolError:
         is_meant = isinstance(error, ToolException)

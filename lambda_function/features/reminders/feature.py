@@ -1,6 +1,6 @@
 """Setting, listing and cancelling reminders, timers, alarms and routines."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -10,18 +10,19 @@ from annotated_types import MaxLen
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action, Change, ToolResult
 from lambda_function.core.clock import now_in
+from lambda_function.core.component import on_job
 from lambda_function.core.errors import Question, RefusedError, ToolError
-from lambda_function.core.feature import Feature, Reflex, View
+from lambda_function.core.feature import Feature, View, on_remove, reflex
 from lambda_function.core.jobs import Job
-from lambda_function.core.message import Attempt
+from lambda_function.core.message import Message
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Hints, Slots, Tool, Turn
 from lambda_function.features.reminders import firing, requests, times, wording
-from lambda_function.features.reminders.firing import count_down, fire
 from lambda_function.features.reminders.store import Reminder, ReminderStore
 from lambda_function.features.reminders.wording import describe, outline
 from lambda_function.language import spoken
 from lambda_function.language.when import When, is_mentioned, read
+from lambda_function.services.queue import Queue
 from lambda_function.storage.usage import BudgetError, Budgets
 
 Kind = Literal["reminder", "timer", "alarm"]
@@ -33,7 +34,7 @@ LEAST_GAP, LEAST_GAP_FOR_A_GUEST = timedelta(minutes=5), timedelta(hours=12)
 class Reminders(Feature):
     def __init__(self, bot: Bot) -> None:
         super().__init__(bot)
-        self._store = ReminderStore(bot, bot.storage)
+        self._store = ReminderStore(bot)
 
     def tools(self, turn: Turn) -> list[Tool]:
         # A routine that set routines would multiply.
@@ -121,18 +122,34 @@ class Reminders(Feature):
 
         return Change("cancellation", digest(id, kind or ""), cancel)
 
-    def reflexes(self) -> dict[str, Reflex]:
-        def where_allowed(reflex: Reflex, turn: Turn, slots: Slots) -> str | None:
-            return reflex(turn, slots) if self.tools(turn)[0].is_for(turn.message) else None
+    @reflex("set_reminder")
+    def _set(self, turn: Turn, slots: Slots) -> str | None:
+        return requests.set_reminder(turn, slots) if self._is_for(turn) else None
 
-        handlers = (requests.set_reminder, requests.list_reminders, requests.cancel_reminder)
-        return {handler.__name__: partial(where_allowed, handler) for handler in handlers}
+    @reflex("list_reminders")
+    def _list(self, turn: Turn, slots: Slots) -> str | None:
+        return requests.list_reminders(turn, slots) if self._is_for(turn) else None
 
-    def jobs(self) -> dict[str, Callable[[Job, Attempt], None]]:
-        return {
-            "reminder": partial(fire, self.bot, self.storage),
-            "countdown": partial(count_down, self.bot),
-        }
+    @reflex("cancel_reminder")
+    def _cancel(self, turn: Turn, slots: Slots) -> str | None:
+        return requests.cancel_reminder(turn, slots) if self._is_for(turn) else None
+
+    @on_job("reminder")
+    def _fire(self, job: Job, message: Message) -> None:
+        firing.fire(self.bot, job, message.attempt)
+
+    @on_job("countdown")
+    def _count_down(self, job: Job, _: Message) -> None:
+        """Take over the last minutes of a timer or an alarm from the Scheduler."""
+        due = int(job.payload["due"])
+        Queue(self.bot.settings).send_after_a_delay(due, replace(job, kind="reminder"))
+
+    @on_remove("reminders")
+    def _remove(self, view: View, id: str) -> None:
+        self._store.cancel([each for each in self._in_view(view) if each.id == id])
+
+    def _is_for(self, turn: Turn) -> bool:
+        return self.tools(turn)[0].is_for(turn.message)
 
     def upkeep(self) -> None:
         self._store.schedule_all()
@@ -144,12 +161,6 @@ class Reminders(Feature):
 
     def overview(self, view: View) -> dict[str, Any]:
         return {"reminders": [outline(each) for each in self._in_view(view)]}
-
-    def removers(self) -> dict[str, Callable[[View, str], None]]:
-        def cancel(view: View, id: str) -> None:
-            self._store.cancel([each for each in self._in_view(view) if each.id == id])
-
-        return {"reminders": cancel}
 
     def _new(
         self,
@@ -224,10 +235,10 @@ class Reminders(Feature):
         named = [
             each.name for each in self.bot.channels.values() if each.has_accounts and each.is_on
         ]
-        return named if {*named} - {turn.message.chat.channel} else []
+        return named if {*named} - {turn.chat.channel} else []
 
     def _linked_account(self, turn: Turn, channel: str) -> str:
-        if channel == turn.message.chat.channel:
+        if channel == turn.chat.channel:
             return ""
         way = self.bot.channels[channel]
         if not (found := [each.account for each in turn.person.linked if way.owns(each.account)]):
@@ -257,6 +268,3 @@ def _due(turn: Turn, when: str, now: datetime, known: Slots) -> tuple[datetime, 
     except times.TooOftenError as error:
         told = turn.say("too_often", length=spoken.length(gap, turn.language))
         raise RefusedError(str(error), told) from None
-
-
-FEATURE = Reminders

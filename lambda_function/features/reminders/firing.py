@@ -20,9 +20,7 @@ from lambda_function.core.turn import Turn
 from lambda_function.features.reminders.store import Reminder, ReminderStore
 from lambda_function.features.reminders.times import all_occurrences
 from lambda_function.language.phrases import say
-from lambda_function.services.queue import Queue
 from lambda_function.storage.access import Access
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.idempotency import TurnRecord
 from lambda_function.storage.people import Links
 from lambda_function.storage.waiting import Inbox
@@ -30,10 +28,9 @@ from lambda_function.storage.waiting import Inbox
 MONTH = relativedelta(months=1)
 
 
-def fire(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None:
-    store = ReminderStore(bot, storage)
-    due = int(job.payload["due"])
-    channel = bot.channels[job.channel]
+def fire(bot: Bot, job: Job, attempt: Attempt) -> None:
+    storage, store = bot.storage, ReminderStore(bot)
+    due, channel = int(job.payload["due"]), bot.channels[job.channel]
     if not (reminder := store.fire(job.payload["reminder"], due)):
         return
     message = channel.message(
@@ -66,20 +63,15 @@ def fire(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None:
     channel.quota()  # Which warns the owners, if this push has left few.
 
 
-def count_down(bot: Bot, job: Job, attempt: Attempt) -> None:
-    """Take over the last minutes of a timer or an alarm from the Scheduler."""
-    Queue(bot.settings).send_after_a_delay(int(job.payload["due"]), replace(job, kind="reminder"))
-
-
 def _send(bot: Bot, job: Job, reminder: Reminder, message: Message) -> None:
     language, text = message.person.language, f"⏰ {reminder.text}"
     if reminder.routine and message.person.role != "stranger":
-        bot.reply(job, message)
+        bot.delivery(job, message).reply()
         return
     if reminder.routine:  # A stranger reaches no model.
         text = say("routine_not_allowed", language, text=as_code(reminder.text))
     came_due = replace(message, parts=(say("reminder_due", language),))
-    bot.announce(job, came_due, Reply(text, has_foreign_words=reminder.is_copied))
+    bot.delivery(job, came_due).announce(Reply(text, has_foreign_words=reminder.is_copied))
 
 
 def check(turn: Turn, new: Reminder, channel: Channel, store: ReminderStore) -> None:

@@ -1,18 +1,18 @@
 """Reads from a person's own words which reminder they mean, or what they want set."""
 
 import re
-import unicodedata
 from dataclasses import replace
 from datetime import timedelta
 
 from lambda_function.core.clock import now_in
+from lambda_function.core.text import folded
 from lambda_function.core.turn import Arguments, Slots, Turn
 from lambda_function.features.reminders.store import Reminder
 from lambda_function.features.reminders.times import FIRST_MORNING_HOUR, fixed_form
 from lambda_function.language import spoken, when
 from lambda_function.language.detection import LANGUAGES
 from lambda_function.language.ranking import keywords, shared_keywords
-from lambda_function.language.templates import find
+from lambda_function.language.templates import find, has_pattern
 from lambda_function.language.text_files import Words, expand
 from lambda_function.language.when import When, words_in
 
@@ -31,11 +31,11 @@ def meant(words: str, reminders: list[Reminder]) -> list[Reminder]:
         return reminders
     if named := [each for each in reminders if words.strip().lower() == each.id]:
         return named
-    if same := [each for each in reminders if _plain(words) == _plain(each.text)]:
+    if same := [each for each in reminders if folded(words) == folded(each.text)]:
         return same
     if said := when.read(words):
         return at_the_time(When.of(said), reminders)
-    terms = [term for term in re.findall(r"\w+", _plain(words)) if term not in FILLERS]
+    terms = [term for term in re.findall(r"\w+", folded(words)) if term not in FILLERS]
     return [each for each in reminders if terms and all(_has(each.text, term) for term in terms)]
 
 
@@ -55,7 +55,7 @@ def named_by(turn: Turn, reminders: list[Reminder]) -> list[Reminder]:
             for r, n in zip(reminders, shared, strict=True)
             if r.id in text or n == max(shared) > 0
         ]
-        of_its_kind = [r for r in reminders if any(find(r.kind, text, each) for each in LANGUAGES)]
+        of_its_kind = [r for r in reminders if has_pattern(r.kind, text)]
         if named or len(of_its_kind) == 1:
             return named or of_its_kind
     return []
@@ -84,16 +84,12 @@ def _fits(said: When, reminder: Reminder) -> bool:
 
 def _has(text: str, term: str) -> bool:
     """Return whether the text has the term, and not as a part of "team" or of "15"."""
-    return bool(re.search(rf"(?<![a-z0-9]){re.escape(term)}s?(?![a-z0-9])", _plain(text)))
-
-
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().strip()
+    return bool(re.search(rf"(?<![a-z0-9]){re.escape(term)}s?(?![a-z0-9])", folded(text)))
 
 
 def set_reminder(turn: Turn, slots: Slots) -> str | None:
     said, kind = When.of(slots), slots.get("kind", "reminder")
-    if find("channel", turn.message.text, turn.language):
+    if turn.find("channel"):
         return None
     if kind == "timer" and said != When() and not said.delay:
         return None
@@ -121,11 +117,7 @@ def cancel_reminder(turn: Turn, slots: Slots) -> str | None:
     words = ALL if slots.get("all") else slots.get("text", "")
     if not words and When.of(slots) != When() and not (words := words_in(turn.message.text)):
         return None
-    if (
-        not words
-        and slots.get("kind") == "alarm"
-        and find("hush", turn.message.text, turn.language)
-    ):
+    if not words and slots.get("kind") == "alarm" and turn.find("hush"):
         words = ASK  # It may be said of one that has just gone off.
     args = {"id": words, "kind": slots.get("kind")}
     if args["kind"] == "reminder" and words and not slots.get("is_a_choice"):
@@ -151,7 +143,7 @@ def known_for_setting(turn: Turn) -> Arguments:
 
 def for_setting(turn: Turn, args: Arguments) -> Arguments:
     """Put the message itself in place of a text that is not in the person's words."""
-    if channel := find("channel", turn.message.text, turn.language).lower():
+    if channel := turn.find("channel").lower():
         args = args | {"channel": "slack" if channel in Words("slack") else "line"}
     words = re.findall(r"[A-Za-z\d']+|\w\w", str(args.get("text") or ""))
     if sum(map(turn.was_said, words)) >= LEAST_SHARE_SAID * len(words):
@@ -175,5 +167,5 @@ def for_cancelling(turn: Turn, args: Arguments) -> Arguments:
 
 
 def _kind(turn: Turn) -> str | None:
-    kinds = (kind for kind in ("timer", "alarm") if find(kind, turn.message.text, turn.language))
+    kinds = (kind for kind in ("timer", "alarm") if turn.find(kind))
     return next(kinds, None)

@@ -16,7 +16,7 @@ from lambda_function.core.text import digest
 from lambda_function.features.reminders.times import occurrences
 from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
 from lambda_function.services.queue import LONGEST_DELAY_SECONDS, Queue
-from lambda_function.storage.collection import Collection, Origin, Storage
+from lambda_function.storage.collection import Collection, Origin
 from lambda_function.storage.removal import note_erased
 
 COUNTDOWN_SECONDS = 600
@@ -67,8 +67,8 @@ REMINDERS = _Reminders("", Reminder, "everybody", "reminders", expires=False, ti
 
 
 class ReminderStore:
-    def __init__(self, bot: Bot, storage: Storage) -> None:
-        self._bot, self._storage, self._records = bot, storage, REMINDERS.of(storage)
+    def __init__(self, bot: Bot) -> None:
+        self._bot, self._storage, self._records = bot, bot.storage, REMINDERS.of(bot.storage)
 
     def all(self) -> list[Reminder]:
         return self._records.all()

@@ -1,6 +1,7 @@
 """Share prices from Yahoo Finance, their change, and the best of several."""
 
 import re
+import threading
 import time
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
@@ -11,9 +12,10 @@ from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 from annotated_types import Interval, Len
+from cachetools import TTLCache, cached
 
-from lambda_function.core.bot import Bot
 from lambda_function.core.clock import Deadline
+from lambda_function.core.component import settings_of
 from lambda_function.core.errors import MALFORMED, ToolError
 from lambda_function.core.feature import Feature
 from lambda_function.core.turn import Tool, Turn
@@ -40,20 +42,9 @@ class Chart:
     closes: list[tuple[date, float]]  # Oldest first; days without a price are left out.
 
 
-# Yahoo rations calls. Each has the time at which it was fetched.
-_kept: dict[tuple[str, str, int], tuple[float, Chart]] = {}
-
-
-def chart(symbol: str, days: int, settings: StockSettings, deadline: Deadline) -> Chart:
-    key, now = (settings.stocks_base_url, symbol, days), time.monotonic()
-    for old in [each for each, (at, _) in list(_kept.items()) if now > at + KEPT_SECONDS]:
-        _kept.pop(old, None)
-    if not (found := _kept.get(key)):
-        found = _kept[key] = now, _fetch(symbol, days, settings, deadline)
-    return found[1]
-
-
-def _fetch(symbol: str, days: int, settings: StockSettings, deadline: Deadline) -> Chart:
+# Yahoo rations calls.
+@cached(TTLCache(100, KEPT_SECONDS), key=lambda *args: args[:3], lock=threading.Lock())
+def fetch_chart(symbol: str, days: int, settings: StockSettings, deadline: Deadline) -> Chart:
     if not re.fullmatch(r"[A-Z0-9^][A-Z0-9.=^&-]{0,19}", symbol):
         raise ToolError(f"That is not a symbol. {HINT}")
     now = int(time.time())
@@ -98,9 +89,7 @@ def _read(result: dict[str, Any]) -> Chart:
 
 
 class Stocks(Feature):
-    def __init__(self, bot: Bot) -> None:
-        super().__init__(bot)
-        self._settings = bot.settings.of(StockSettings)
+    _settings = settings_of(StockSettings)
 
     def tools(self, turn: Turn) -> list[Tool]:
         runs = (self.get_stock_price, self.get_stock_change, self.get_best_performing)
@@ -143,10 +132,9 @@ class Stocks(Feature):
         ]
         return "\n".join(lines)
 
-    def _chart(self, turn: Turn, symbol: str, days: int) -> "Chart":
-
+    def _chart(self, turn: Turn, symbol: str, days: int) -> Chart:
         symbol = unicodedata.normalize("NFKC", symbol).strip().lstrip("$").upper()
-        return chart(symbol, days, self._settings, turn.deadline)
+        return fetch_chart(symbol, days, self._settings, turn.deadline)
 
     def _change(self, turn: Turn, symbol: str, days: int) -> tuple[float, str, str]:
         """Return the change since the last close that is at least `days` before the latest."""
@@ -164,13 +152,10 @@ class Stocks(Feature):
         return percent, chart.symbol, line if earlier else f"{line} Its prices go back no further."
 
 
-def _title(chart: "Chart") -> str:
+def _title(chart: Chart) -> str:
     return f"{chart.symbol} ({chart.name})" if chart.name else chart.symbol
 
 
-def _money(chart: "Chart", amount: float) -> str:
+def _money(chart: Chart, amount: float) -> str:
     currency = "GBp (pence)" if chart.currency == "GBp" else chart.currency
     return f"{amount:.{chart.decimals}f} {currency}".strip()
-
-
-FEATURE = Stocks

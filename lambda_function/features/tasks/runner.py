@@ -21,7 +21,6 @@ from lambda_function.core.turn import Arguments, Caller, Supervision, Turn
 from lambda_function.features.tasks.store import Paused, Status, Task, TaskStore, wake
 from lambda_function.language.phrases import say
 from lambda_function.services.telemetry import log_failure, report_turn
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.waiting import Approvals
 
 MAX_INVOCATIONS = 10
@@ -42,11 +41,11 @@ NUDGE = "Words alone end the task as not done. Call a tool, or task_completed if
 
 
 class Runner:
-    def __init__(self, bot: Bot, storage: Storage, task: Task, message: Message) -> None:
+    def __init__(self, bot: Bot, task: Task, message: Message) -> None:
         """`message` is the one that the task's final message answers."""
         self._bot, self._task, self._message = bot, task, message
-        self._store = TaskStore(storage, message.chat.session_id)
-        self._approvals = Approvals(storage, message.chat.session_id)
+        self._store = TaskStore(bot.storage, message.chat.session_id)
+        self._approvals = Approvals(bot.storage, message.chat.session_id)
         self._channel, self._language = bot.channels[message.chat.channel], task.sender.language
         self._deadline = bot.deadline(JOB_SECONDS)
         self._resume_at = 0.0  # Set if the provider has asked for a wait.
@@ -101,7 +100,7 @@ class Runner:
         turn = self._bot.new_turn(message, self._deadline)
         said_before, said, fault, why = task.said, "", "", ""
         try:
-            said = TaskTurn(self._bot, self._store, task, turn).take()
+            said = TaskTurn(self._store, task, turn).take()
         except BotError as error:
             if isinstance(error, StorageError):
                 raise
@@ -175,15 +174,10 @@ class Runner:
 
     def _hand_over(self, steps: list[Step]) -> None:
         if self._store.save(task := self._task):
-            wake(
-                self._bot,
-                self._message.chat,
-                task.id,
-                f"invocation {task.invocations}",
-                self._resume_at,
-            )
+            name = f"invocation {task.invocations}"
+            wake(self._bot, self._message.chat, task.id, name, self._resume_at)
             if self._channel.rations_pushes:
-                self._report(steps, f"invocation {task.invocations}")
+                self._report(steps, name)
 
     def _report(self, steps: list[Step], name: str) -> None:
         with contextlib.suppress(BotError):  # The final message has all of it.
@@ -212,7 +206,6 @@ class Completion:
 
 @dataclass
 class TaskTurn:
-    bot: Bot
     store: TaskStore
     task: Task
     turn: Turn
@@ -235,13 +228,13 @@ class TaskTurn:
         carried = None
         if not task.plan:
             brief = Brief(RULES, task.goal, (task.said, NUDGE) if task.said else None)
-            if not (proposal := self.bot.propose(turn, brief)).calls:
+            if not (proposal := turn.bot.agent(turn).propose(brief)).calls:
                 return turn.tools.only_given_links(proposal.words)
             # The calls are saved before they run, so that a second attempt makes the same ones.
             plan = [
                 {"name": n, "args": a, "id": f"call{i}"} for i, (n, a) in enumerate(proposal.calls)
             ]
-            task.plan = json.loads(self.bot.settings.redact(to_json(plan)))
+            task.plan = json.loads(turn.settings.redact(to_json(plan)))
             task.has_foreign_words = turn.has_foreign_words
             self.store.save(task)
             carried = proposal.carried
@@ -280,25 +273,25 @@ class TaskTurn:
         return tool.changes or (not tool.runs_code and step.result == step.output)
 
 
-def carry_on(bot: Bot, storage: Storage, job: Job, attempt: Attempt) -> None:
+def carry_on(bot: Bot, job: Job, attempt: Attempt) -> None:
     channel, task_id = bot.channels[job.channel], job.payload["task"]
-    store, message_id = TaskStore(storage, job.message.session_id), f"task:{task_id}"
+    store, message_id = TaskStore(bot.storage, job.message.session_id), f"task:{task_id}"
     if not (task := store.get()) or task.id != task_id:
         # With no reply, a delivery is finished: another task may have begun during an outage.
         message, reply = channel.message(job.message, "", attempt, id=message_id), None
         if store.lost_task() == task_id:
             language = bot.new_turn(message, bot.deadline(JOB_SECONDS)).language
             reply = Reply(f"{say('task_not_done', language)}\n{say('internal', language)}", "model")
-        bot.announce(job, message, reply)
+        bot.delivery(job, message).announce(reply)
         return
     message = channel.message(task.sender, f"/task {task.goal}", attempt, id=message_id)
     if task.is_active and attempt.is_last_attempt:
-        Runner(bot, storage, task, message).end("failed", say("internal", task.sender.language))
+        Runner(bot, task, message).end("failed", say("internal", task.sender.language))
     elif task.is_active:
         with channel.messenger(message, job.payload).working():
-            Runner(bot, storage, task, message).run()
+            Runner(bot, task, message).run()
     if not task.is_active and store.get():  # Else it was erased meanwhile.
         reply = Reply(
             task.reply, "model", task.steps, task.usage, has_foreign_words=task.has_foreign_words
         )
-        bot.announce(job, message, reply)
+        bot.delivery(job, message).announce(reply)

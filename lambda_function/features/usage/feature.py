@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from lambda_function.core.bot import Bot
-from lambda_function.core.component import Route
+from lambda_function.core.component import route
 from lambda_function.core.errors import BadRequestError
 from lambda_function.core.feature import Feature
 from lambda_function.core.gateway import Request, Response, respond
@@ -25,13 +24,7 @@ Priced = list[tuple[Row, float | None]]
 
 
 class Usage(Feature):
-    def __init__(self, bot: Bot) -> None:
-        super().__init__(bot)
-        self._links = Links(bot.storage)
-
-    def routes(self) -> list[Route]:
-        return [Route("GET", "/usage", self._report)]
-
+    @route("GET /usage")
     def _report(self, request: Request) -> Response:
         month = request.query.get("month") or this_month(self.storage)
         if not re.fullmatch(r"2[0-9]{3}-(0[1-9]|1[0-2])", month):
@@ -41,7 +34,7 @@ class Usage(Feature):
 
         @cache
         def person(id: str) -> str:
-            linked = [] if id.startswith("session:") else self._links.accounts(id)
+            linked = [] if id.startswith("session:") else Links(self.storage).accounts(id)
             return " + ".join(sorted(each.account for each in linked)) or id
 
         people, chats = _by(rows, lambda row: person(row.person)), _by(rows, lambda row: row.chat)
@@ -69,6 +62,3 @@ def _sum(rows: Priced) -> dict[str, Any]:
     costs = [cost for _, cost in rows]
     counts = {name: sum(getattr(row, name) for row, _ in rows) for name in COUNTS}
     return counts | {"cost": None if None in costs else sum(filter(None, costs))}
-
-
-FEATURE = Usage

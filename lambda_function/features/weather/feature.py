@@ -5,16 +5,16 @@ from typing import Annotated, Any
 
 from annotated_types import MaxLen
 
-from lambda_function.core.bot import Bot
 from lambda_function.core.change import ToolResult
-from lambda_function.core.clock import Deadline
+from lambda_function.core.component import settings_of
 from lambda_function.core.errors import Question, RefusedError, ToolError
-from lambda_function.core.feature import Feature, Reflex
+from lambda_function.core.feature import Feature, reflex
 from lambda_function.core.turn import Arguments, Hints, Slots, Tool, Turn
 from lambda_function.features.weather import WeatherSettings, places, wording
 from lambda_function.features.weather.wording import Forecast, Values
 from lambda_function.language import when
-from lambda_function.language.detection import LANGUAGES, Language
+from lambda_function.language.detection import LANGUAGES
+from lambda_function.language.templates import find, is_doubtful
 from lambda_function.language.when import When
 from lambda_function.services.http import fetch
 
@@ -40,32 +40,23 @@ class Asked(Slots):
 
 
 class Weather(Feature):
-    def __init__(self, bot: Bot) -> None:
-        super().__init__(bot)
-        self._settings = bot.settings.of(WeatherSettings)
+    _settings = settings_of(WeatherSettings)
 
     def tools(self, turn: Turn) -> list[Tool]:
-        return [
-            Tool(
-                self.get_weather,
-                may_retry=True,
-                proves=("look_up",),
-                hints=Hints(check_args=_ground),
-            )
-        ]
+        hints = Hints(check_args=_ground)
+        return [Tool(self.get_weather, may_retry=True, proves=("look_up",), hints=hints)]
 
     def get_weather(self, turn: Turn, place: Annotated[str, MaxLen(100)] = "") -> ToolResult:
         """Get the weather, now and for the coming week. Give place only if the user names one."""
 
         found = self._named(turn, place) if place.strip() else self._home(turn)
-        forecast = Forecast.of(_fetch_forecast(found, self._settings, turn.deadline))
+        query = {"latitude": found["latitude"], "longitude": found["longitude"], **FORECAST}
+        forecast = Forecast.of(_get(f"{self._settings.weather_base_url}/v1/forecast", query, turn))
         name = places.label(found, turn.language) or place
         user_text = wording.user_text(turn, name, forecast, _days_asked_for(turn))
         return ToolResult(wording.for_the_model(found, forecast), user_text)
 
-    def reflexes(self) -> dict[str, Reflex]:
-        return {"weather": self._reflex}
-
+    @reflex("weather")
     def _reflex(self, turn: Turn, slots: Slots) -> str | None:
         place = slots.get("place", "")
         turn.state(Asked).update(slots)
@@ -90,8 +81,6 @@ class Weather(Feature):
         return found
 
     def _home(self, turn: Turn) -> Values:
-        from lambda_function.language.templates import find
-
         if shared := next(filter(None, map(_shared, _lately(turn))), None):
             return shared
         facts = [fact for feature in self.bot.features for fact in feature.facts(turn)]
@@ -108,7 +97,10 @@ class Weather(Feature):
     def _locate(self, turn: Turn, place: str) -> Values | None:
 
         if place not in (known := turn.state(Places)):
-            known[place] = locate(place, turn.language, self._settings, turn.deadline)
+            url = f"{self._settings.geocoding_base_url}/v1/search"
+            known[place] = places.locate(
+                place, turn.language, lambda query: _get(url, query, turn).get("results") or []
+            )
         return known[place]
 
 
@@ -130,8 +122,6 @@ def _coordinates(text: str) -> Values | None:
 
 
 def _ground(turn: Turn, args: Arguments) -> Arguments:
-    from lambda_function.language.templates import is_doubtful
-
     place = str(args.get("place") or "")
     said = next((each for each in (place, place.partition(",")[0]) if turn.was_said(each)), "")
     return {"place": said} if said and not is_doubtful("place", said, turn.language) else {}
@@ -142,28 +132,8 @@ def _days_asked_for(turn: Turn) -> When:
     return said if said.exists() else When()
 
 
-FEATURE = Weather
-
-
-def locate(
-    place: str, language: Language, settings: WeatherSettings, deadline: Deadline
-) -> dict[str, Any] | None:
-    def search(query: dict[str, Any]) -> list[dict[str, Any]]:
-        url = f"{settings.geocoding_base_url}/v1/search"
-        return list(_get(url, query, deadline).get("results") or [])
-
-    return places.locate(place, language, search)
-
-
-def _fetch_forecast(
-    place: dict[str, Any], settings: WeatherSettings, deadline: Deadline
-) -> dict[str, Any]:
-    query = {"latitude": place["latitude"], "longitude": place["longitude"], **FORECAST}
-    return _get(f"{settings.weather_base_url}/v1/forecast", query, deadline)
-
-
-def _get(url: str, query: dict[str, Any], deadline: Deadline) -> dict[str, Any]:
-    reply = fetch("GET", url, params=query, service="Open-Meteo", deadline=deadline)
+def _get(url: str, query: dict[str, Any], turn: Turn) -> dict[str, Any]:
+    reply = fetch("GET", url, params=query, service="Open-Meteo", deadline=turn.deadline)
     if reply.status != 200 or not (document := reply.json_object()):
         raise ToolError(f"Open-Meteo gave no usable answer (HTTP {reply.status}).")
     return document

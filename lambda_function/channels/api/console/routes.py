@@ -4,21 +4,19 @@ import base64
 import contextlib
 import re
 import time
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lambda_function.channels.api.ids import session_id_of, time_after
 from lambda_function.channels.api.sessions import view_of
 from lambda_function.core import version
-from lambda_function.core.bot import Bot
-from lambda_function.core.component import Route
+from lambda_function.core.component import Component, route
 from lambda_function.core.entries import PICTURE
-from lambda_function.core.errors import BadRequestError, BotError, SettingsError, TooLargeError
+from lambda_function.core.errors import BadRequestError, NotFoundError, SettingsError, TooLargeError
+from lambda_function.core.feature import on_remove
 from lambda_function.core.gateway import Request, Response, identifier, respond
 from lambda_function.core.text import digest, well_formed
 from lambda_function.core.turn import SHORT_ID
-from lambda_function.storage.collection import Storage
 from lambda_function.storage.idempotency import running_turns, turn_id
 from lambda_function.storage.media import Pictures
 from lambda_function.storage.sessions import ACTIVITY, Session, Window, scan_sessions
@@ -51,57 +49,11 @@ MOST_CHANGES = 50
 OVERLAP_SECONDS = 10  # A write bears the time at which it began, and may land later.
 
 
-def console_routes(bot: Bot, storage: Storage) -> list[Route]:
-    conversations = Conversations(storage)
-    return [
-        Route("GET", "/", serve, needs_token=False),
-        Route("GET", FILE, serve, needs_token=False),
-        Route("GET", "/console/conversations", conversations.index),
-        Route("GET", "/console/changes", conversations.changes),
-        Route("GET", "/console/state", conversations.state),
-        Route("GET", "/console/picture", partial(_picture, storage)),
-        Route("POST", "/console/markdown", _markdown),
-        Route("POST", "/console/remove", partial(_remove, bot, storage)),
-    ]
-
-
-def _picture(storage: Storage, request: Request) -> Response:
-    name = identifier(request.query.get("name"), "name")
-    jpeg = Pictures(storage, session_id_of(request)).get(name)
-    return respond({"base64": jpeg and base64.b64encode(jpeg).decode()})
-
-
-def _markdown(request: Request) -> Response:
-    from lambda_function.channels.api.console.markdown import tree  # No turn needs the parser.
-
-    texts = request.json_object().get("texts")
-    if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
-        raise BadRequestError("texts must be a list of strings.")
-    if sum(map(len, texts)) > MAX_MARKDOWN_CHARACTERS:
-        raise TooLargeError(f"Send at most {MAX_MARKDOWN_CHARACTERS:,} characters at once.")
-    return respond({"trees": [tree(well_formed(text)) for text in texts]})
-
-
-def _remove(bot: Bot, storage: Storage, request: Request) -> Response:
-    """Remove an item of the overview. One that has gone already is no error."""
-    fields = request.json_object()
-    session_id, item = identifier(fields.get("session_id"), "session_id"), fields.get("item")
-    removers = {name: each for feature in bot.features for name, each in feature.removers().items()}
-    if not (remove := removers.get(str(fields.get("from")))) or not isinstance(item, str):
-        raise BadRequestError(f"Name an item, and what it is from: {' or '.join(removers)}.")
-    remove(view_of(bot, storage, session_id, in_console=True), item)
-    return respond({})
-
-
-def serve(request: Request) -> Response:
-    return response_for(request.path)
-
-
 def response_for(path: str) -> Response:
     """A file's address names the build, so a browser asks the function for it only once."""
     build, name = match.groups() if (match := re.fullmatch(FILE, path)) else ("", "index.html")
     if not (file := FOLDER / name).is_file():
-        raise BotError("There is no such file.", code="not_found", status=404)
+        raise NotFoundError("There is no such file.")
     text = file.read_text(encoding="utf-8")
     if not match:
         modules = " ".join(sorted(each.name for each in FOLDER.glob("*.js")))
@@ -113,51 +65,81 @@ def response_for(path: str) -> Response:
     return {"statusCode": 200, "headers": HEADERS | headers, "body": text, "isBase64Encoded": False}
 
 
-class Conversations:
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+class Console(Component):
+    @route("GET /", needs_token=False)
+    @route(f"GET {FILE}", needs_token=False)
+    def _file(self, request: Request) -> Response:
+        return response_for(request.path)
 
+    @route("GET /console/picture")
+    def _picture(self, request: Request) -> Response:
+        name = identifier(request.query.get("name"), "name")
+        jpeg = Pictures(self.storage, session_id_of(request)).get(name)
+        return respond({"base64": jpeg and base64.b64encode(jpeg).decode()})
+
+    @route("POST /console/markdown")
+    def _markdown(self, request: Request) -> Response:
+        from lambda_function.channels.api.console.markdown import tree  # It loads a parser.
+
+        texts = request.json_object().get("texts")
+        if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+            raise BadRequestError("texts must be a list of strings.")
+        if sum(map(len, texts)) > MAX_MARKDOWN_CHARACTERS:
+            raise TooLargeError(f"Send at most {MAX_MARKDOWN_CHARACTERS:,} characters at once.")
+        return respond({"trees": [tree(well_formed(text)) for text in texts]})
+
+    @route("POST /console/remove")
+    def _remove(self, request: Request) -> Response:
+        """Remove an item of the overview. One that has gone already is no error."""
+        fields, removers = request.json_object(), on_remove.among(self.bot.features)
+        session_id, item = identifier(fields.get("session_id"), "session_id"), fields.get("item")
+        if not (remover := removers.get(str(fields.get("from")))) or not isinstance(item, str):
+            raise BadRequestError(f"Name an item, and what it is from: {' or '.join(removers)}.")
+        remover.run(view_of(self.bot, session_id, in_console=True), item)
+        return respond({})
+
+    @route("GET /console/conversations")
     def index(self, request: Request) -> Response:
         """Give a page of them all. It reads the whole table, so ask for `changes` afterwards."""
         now, rows = time.time(), []
-        items, cursor = scan_sessions(self._storage, request.query.get("cursor", ""))
+        items, cursor = scan_sessions(self.storage, request.query.get("cursor", ""))
         for session_id, item in items.items():
             window = Window()
             with contextlib.suppress(SettingsError):  # Opening it will say what is wrong.
-                window = Window.from_item(item, self._storage)
-            rows.append(_row(Session(self._storage, session_id), window))
+                window = Window.from_item(item, self.storage)
+            rows.append(_row(Session(self.storage, session_id), window))
         return respond({"conversations": rows, "cursor": cursor, "now": now})
 
+    @route("GET /console/changes")
     def changes(self, request: Request) -> Response:
         """Give those that have changed `after` a time, and the time to ask with next."""
         now, rows, gone = time.time(), [], []
-        after, every = time_after(request), ACTIVITY.of(self._storage).items()
-        changed = sorted(
-            ((each["at"], id) for id, each in every if each["at"] > after), reverse=True
-        )
-        for at, session_id in changed[:MOST_CHANGES]:
-            session = Session(self._storage, session_id)
+        after, every = time_after(request), ACTIVITY.of(self.storage).items()
+        changed = [(each["at"], id) for id, each in every if each["at"] > after]
+        for at, session_id in sorted(changed, reverse=True)[:MOST_CHANGES]:
+            session = Session(self.storage, session_id)
             window = session.window()
-            if window.entries or window.archived or INBOX.of(self._storage, session_id).all():
+            if window.entries or window.archived or INBOX.of(self.storage, session_id).all():
                 rows.append(_row(session, window) | {"time": at})
             else:
                 gone.append(session_id)
         return respond({"conversations": rows, "gone": gone, "after": now - OVERLAP_SECONDS})
 
+    @route("GET /console/state")
     def state(self, request: Request) -> Response:
         """Give what runs, a version that changes with the history, and each key's turn."""
         session_id = session_id_of(request)
         # In this order, a turn that ends meanwhile is either still running or already stored.
-        running = running_turns(self._storage, session_id)
-        changed_at = (ACTIVITY.of(self._storage).get(session_id) or {}).get("at", 0)
-        window = Session(self._storage, session_id).window()
+        running = running_turns(self.storage, session_id)
+        changed_at = (ACTIVITY.of(self.storage).get(session_id) or {}).get("at", 0)
+        window = Session(self.storage, session_id).window()
         keys = filter(None, request.query.get("keys", "").split(","))
         return respond(
             {
                 "running": running,
                 "time": max(changed_at, _time_of(window)),
                 "version": digest(f"{changed_at} {window.revision} {len(window.entries)}"),
-                "erased_at": self._storage.fence.erased_at(session_id),
+                "erased_at": self.storage.fence.erased_at(session_id),
                 "turns": {key: turn_id(session_id, key)[:SHORT_ID] for key in keys},
             }
         )
