@@ -110,9 +110,8 @@ def _request(
         return build(operation, args)
     args = _signed(source, {}, args, account)
     if operation.media_type and args.get("body") is not None:
-        args["body"] = _signed(
-            source, operation.schema["properties"]["body"], args["body"], account
-        )
+        body = operation.schema["properties"]["body"]
+        args["body"] = _signed(source, body, args["body"], account)
     if not (places := _places(source, operation)):
         places = [Parameter("", source.user, "header", "simple", False)]
         operation = replace(operation, parameters=[*operation.parameters, *places])
@@ -138,18 +137,15 @@ def _as_text(request: HttpRequest) -> str:
 
 def build(operation: Operation, args: dict[str, Any]) -> HttpRequest:
     """Build an operation's request. No argument can change its host or the shape of its path."""
-    given = [
-        (p, args[p.argument]) for p in operation.parameters if args.get(p.argument) is not None
-    ]
+    given = [each for each in operation.parameters if args.get(each.argument) is not None]
 
     def at(place: str) -> list[tuple[Parameter, Any]]:
-        return [(parameter, value) for parameter, value in given if parameter.place == place]
+        return [(each, args[each.argument]) for each in given if each.place == place]
 
     path, _, fixed = operation.path.partition("?")
     path = _path(path, {parameter.name: _in_path(parameter, v) for parameter, v in at("path")})
-    query = "&".join(
-        filter(None, [fixed, *(pair for p, v in at("query") for pair in _pairs(p, v))])
-    )
+    pairs = [pair for parameter, value in at("query") for pair in _pairs(parameter, value)]
+    query = "&".join(filter(None, [fixed, *pairs]))
     headers = {parameter.name: _in_header(parameter, value) for parameter, value in at("header")}
     if cookies := [pair for parameter, value in at("cookie") for pair in _pairs(parameter, value)]:
         headers["Cookie"] = "; ".join(cookies)

@@ -12,7 +12,8 @@ from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.message import Erasure
 from lambda_function.core.text import to_json
 from lambda_function.core.turn import Tool, Turn
-from lambda_function.features.plugins import PluginSettings
+from lambda_function.features.plugins import PluginSettings, registry
+from lambda_function.features.plugins.plugin import entries
 
 
 class Plugins(Feature):
@@ -22,8 +23,6 @@ class Plugins(Feature):
         sources = (*self._settings.plugins, *self._settings.mcp_servers)
         if not any(turn.person.is_owner or source.share for source in sources):
             return []
-        from lambda_function.features.plugins import registry  # Most bots have no plugin.
-
         return registry.tools(self.storage, taken, turn.deadline)
 
     def erase(self, erasure: Erasure) -> None:
@@ -43,9 +42,7 @@ class Plugins(Feature):
 
     @on_job("plugins")
     def _refresh(self, *_: object) -> None:
-        from lambda_function.features.plugins import plugin, registry
-
-        remote = [each for each in plugin.entries(self.storage) if not each.source.is_file]
+        remote = [each for each in entries(self.storage) if not each.source.is_file]
         registry.refresh(remote, self.bot.time_left(registry.START_SECONDS + 1))
 
     @route("GET /plugins")
@@ -62,8 +59,6 @@ class Plugins(Feature):
         return f"{sum(len(each['tools']) for each in found)} tools. `kubifuri plugins` lists them."
 
     def _report(self, deadline: Deadline) -> list[dict[str, Any]]:
-        from lambda_function.features.plugins import registry
-
         turn = self.bot.new_turn(self.bot.api_message(""), deadline)
         taken = [tool.name for feature in self.bot.all_features for tool in feature.tools(turn)]
         return registry.report(self.storage, taken, deadline)

@@ -10,8 +10,8 @@ import re
 import tempfile
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +54,9 @@ class Server:
     source: Source
     settings: Settings
     account: str = ""  # Who is asking, if the server is to be told.
-    session_id: str = ""
-    earlier: HttpSession | None = None
+    begun: HttpSession | None = None  # A new session, for the caller to store.
+    _session_id: str = ""
+    _earlier: HttpSession | None = None  # The session that is being resumed.
     _status: int = 0  # Of the last refusal.
 
     @asynccontextmanager
@@ -69,14 +70,26 @@ class Server:
             yield client
 
     @asynccontextmanager
-    async def resume(self, session: HttpSession) -> AsyncIterator[Client]:
-        self.earlier = session
-        try:
-            async with self._client("legacy", keep_session=True) as client:
-                await client.list_tools()  # It fails if the session has ended, before any call.
-                yield client
-        finally:
-            self.earlier = None
+    async def in_session(self, earlier: HttpSession | None) -> AsyncIterator[Client]:
+        """Go on with an earlier session over HTTP. If it has ended, begin another."""
+        async with AsyncExitStack() as opened:
+            client: Client | None = None
+            if earlier:
+                with suppress(Exception):
+                    client = await opened.enter_async_context(self._resume(earlier))
+            if not client:
+                self._earlier, self._session_id = None, ""
+                client = await opened.enter_async_context(self.connect(keep_session=True))
+                if self._session_id:
+                    self.begun = HttpSession(self._session_id, client.protocol_version)
+            yield client
+
+    @asynccontextmanager
+    async def _resume(self, session: HttpSession) -> AsyncIterator[Client]:
+        self._earlier = session
+        async with self._client("legacy", keep_session=True) as client:
+            await client.list_tools()  # It fails if the session has ended, before any call.
+            yield client
 
     def explain(self, error: BaseException) -> BotError:
         while isinstance(error, BaseExceptionGroup):
@@ -147,14 +160,14 @@ class Server:
             request = web.key_place.add(web.key, request)
         headers = httpx2.Headers(request.headers | {"Accept-Encoding": "identity"})
         headers.update({name: self._filled(value) for name, value in source.values})
-        headers.update({source.user: self.account} if source.user and self.account else {})
-        hooks = {"response": [self._note]}
-        client = _Resuming(headers=headers, event_hooks=hooks, timeout=None)
-        client.session = self.earlier
+        if source.user and self.account:
+            headers[source.user] = self.account
+        client = _Resuming(headers=headers, event_hooks={"response": [self._note]}, timeout=None)
+        client.session = self._earlier
         return client
 
     async def _note(self, response: httpx2.Response) -> None:
-        self.session_id = response.headers.get(SESSION_HEADER, self.session_id)
+        self._session_id = response.headers.get(SESSION_HEADER, self._session_id)
         if response.request.method == "POST" or self.source.is_sse:
             self._status = response.status_code if response.status_code >= 400 else 0
         if response.request.method == "POST":
@@ -213,12 +226,23 @@ class _Capped(httpx2.AsyncByteStream):
         await self.stream.aclose()
 
 
-@dataclass
 class _Connection:
-    ready: "asyncio.Future[Client]" = field(default_factory=asyncio.Future)
-    task: "asyncio.Task[None] | None" = None
-    used_at: float = 0
-    callers: int = 0
+    def __init__(self, server: Server) -> None:
+        self.ready: asyncio.Future[Client] = asyncio.Future()
+        self.task = asyncio.create_task(self._hold(server))
+        self.used_at = 0.0
+        self.callers = 0
+
+    async def _hold(self, server: Server) -> None:
+        """Stay open until idle. The task that entered the SDK must leave it."""
+        try:
+            async with server.connect() as client:
+                self.ready.set_result(client)
+                while (left := self.used_at + IDLE_SECONDS - time.monotonic()) > 0:
+                    await asyncio.sleep(left)
+        except Exception as error:
+            if not self.ready.done():
+                self.ready.set_exception(error)
 
 
 _pool: dict[tuple[str, str], _Connection] = {}
@@ -227,9 +251,8 @@ _pool: dict[tuple[str, str], _Connection] = {}
 @asynccontextmanager
 async def client_for(key: tuple[str, str], server: Server) -> AsyncIterator[Client]:
     """Lend the pool's connection, or a new one. The key begins with the chat's session."""
-    if not (connection := _pool.pop(key, None)) or (connection.task and connection.task.done()):
-        connection = _Connection()
-        connection.task = asyncio.create_task(_hold(connection, server))
+    if not (connection := _pool.pop(key, None)) or connection.task.done():
+        connection = _Connection(server)
     connection.used_at, _pool[key] = time.monotonic(), connection
     connection.callers += 1
     try:
@@ -246,19 +269,7 @@ async def close_chat(session_id: str) -> None:
 
 
 def close(key: tuple[str, str]) -> None:
-    if (connection := _pool.pop(key, None)) and connection.task:
+    if connection := _pool.pop(key, None):
         connection.task.cancel()
         if connection.callers and not connection.ready.done():
             connection.ready.set_exception(PluginError("The MCP server was closed as it started."))
-
-
-async def _hold(connection: _Connection, server: Server) -> None:
-    """Keep a connection open until it is idle. The task that entered the SDK must leave it."""
-    try:
-        async with server.connect() as client:
-            connection.ready.set_result(client)
-            while (left := connection.used_at + IDLE_SECONDS - time.monotonic()) > 0:
-                await asyncio.sleep(left)
-    except Exception as error:
-        if not connection.ready.done():
-            connection.ready.set_exception(error)

@@ -3,7 +3,6 @@
 import contextlib
 import json
 from collections.abc import Coroutine
-from contextlib import AsyncExitStack
 from typing import Any, TypeVar
 
 from mcp import Client, MCPError, types
@@ -57,61 +56,39 @@ def call(entry: PluginEntry, turn: Turn, name: str, args: Arguments) -> str:
     meta: Any = {USER_FIELD: asker.id} if source.user else None
     # A server may learn who is asking only as a session begins, so such people share none.
     whose = digest(entry.id, asker.id) if source.user else entry.id
+
+    async def ask(client: Client) -> types.CallToolResult:
+        try:
+            return await client.call_tool(name, args, meta=meta)
+        except MCPError as error:
+            if error.code == types.CONNECTION_CLOSED:
+                raise ToolError("The MCP server hung up.", code="tool_timeout") from None
+            raise PluginError(f"The MCP server refused: {error}") from None
+
+    async def in_the_pool(key: tuple[str, str]) -> types.CallToolResult:
+        async with mcp_connections.client_for(key, server) as client:
+            with contextlib.suppress(MCPError):
+                await client.list_tools(cache_mode="bypass")  # It may have ended since last time.
+                return await ask(client)
+        mcp_connections.close(key)
+        async with mcp_connections.client_for(key, server) as client:
+            return await ask(client)
+
+    async def over_http(earlier: HttpSession | None) -> types.CallToolResult:
+        async with server.in_session(earlier) as client:
+            return await ask(client)
+
     if source.command or source.is_sse:
-        key = asker.session_id, f"{whose} {entry.storage.fence.erased_at(asker.session_id)}"
-        return _as_text(_run(server, _call_pooled(key, server, name, args, meta), deadline))
-    sessions, begun = MCP_SESSIONS.of(entry.storage, asker.session_id), list[HttpSession]()
+        key = asker.session_id, f"{whose} {turn.storage.fence.erased_at(asker.session_id)}"
+        return _as_text(_run(server, in_the_pool(key), deadline))
+    sessions = MCP_SESSIONS.of(turn.storage, asker.session_id)
     earlier = decode(HttpSession, stored) if (stored := sessions.get(whose)) else None
     try:
-        return _as_text(
-            _run(server, _call_http(server, earlier, begun, name, args, meta), deadline)
-        )
+        return _as_text(_run(server, over_http(earlier), deadline))
     finally:
-        for session in begun:
+        if server.begun:
             with contextlib.suppress(BotError):  # Then the next call begins another.
-                sessions.save(turn.message, whose, encode(session))
-
-
-async def _call_pooled(
-    key: tuple[str, str], server: Server, name: str, args: Arguments, meta: Any
-) -> types.CallToolResult:
-    async with mcp_connections.client_for(key, server) as client:
-        with contextlib.suppress(MCPError):
-            await client.list_tools(cache_mode="bypass")  # It may have ended since the last call.
-            return await _call(client, name, args, meta)
-    mcp_connections.close(key)
-    async with mcp_connections.client_for(key, server) as client:
-        return await _call(client, name, args, meta)
-
-
-async def _call_http(
-    server: Server,
-    earlier: HttpSession | None,
-    begun: list[HttpSession],
-    name: str,
-    args: Arguments,
-    meta: Any,
-) -> types.CallToolResult:
-    async with AsyncExitStack() as opened:
-        client: Client | None = None
-        if earlier:
-            with contextlib.suppress(Exception):  # It has ended, so another begins.
-                client = await opened.enter_async_context(server.resume(earlier))
-        if not client:
-            server.session_id = ""
-            client = await opened.enter_async_context(server.connect(keep_session=True))
-            if server.session_id:
-                begun.append(HttpSession(server.session_id, client.protocol_version))
-        return await _call(client, name, args, meta)
-
-
-async def _call(client: Client, name: str, args: Arguments, meta: Any) -> types.CallToolResult:
-    try:
-        return await client.call_tool(name, args, meta=meta)
-    except MCPError as error:
-        if error.code == types.CONNECTION_CLOSED:
-            raise ToolError("The MCP server hung up.", code="tool_timeout") from None
-        raise PluginError(f"The MCP server refused: {error}") from None
+                sessions.save(turn.message, whose, encode(server.begun))
 
 
 def _run(server: Server, work: Coroutine[Any, Any, T], deadline: Deadline) -> T:

@@ -205,10 +205,8 @@ class _Reader:
         for name in re.findall(r"{([^{}]+)}", path):
             declared.setdefault(("path", name), {"name": name, "in": "path"})
         media_type, body, needs_body = self._body(node, list(declared.values()))
-        properties, required = (
-            ({"body": body} if media_type else {}),
-            (["body"] if needs_body else []),
-        )
+        properties = {"body": body} if media_type else {}
+        required = ["body"] if needs_body else []
         parameters = []
         for (place, name), raw in declared.items():
             if not _is_for_the_model(place, name, key_place):

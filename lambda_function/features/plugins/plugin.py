@@ -29,7 +29,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Operation:
-    """One thing that a plugin can do. An MCP or Python tool needs only the first four fields."""
+    """One thing that a plugin can do. An MCP tool needs only the first four fields."""
 
     id: str
     description: str

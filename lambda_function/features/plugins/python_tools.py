@@ -8,6 +8,8 @@ import re
 import sys
 import threading
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -25,12 +27,12 @@ from device.text import decode
 from lambda_function.core.change import Change, Effect
 from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import ToolError
-from lambda_function.core.turn import NO_RESULT, Arguments, Turn
+from lambda_function.core.turn import NO_RESULT, Arguments, Tool, Turn
 from lambda_function.features.plugins import PluginSettings
-from lambda_function.features.plugins.plugin import Operation, Plugin, PluginEntry
+from lambda_function.features.plugins.plugin import Plugin, PluginEntry
 from lambda_function.features.plugins.schemas import of_arguments
 from lambda_function.features.plugins.store import Store
-from lambda_function.plugin import current_asker, current_keys, current_stores
+from lambda_function.plugin import APPROVAL, READ_ONLY, current_asker, current_keys, current_stores
 from lambda_function.services import event_loop
 
 SHARE_OF_THE_TIME = 0.85  # The model needs the rest, to say that the tool was too slow.
@@ -40,7 +42,7 @@ SHARE_OF_THE_TIME = 0.85  # The model needs the rest, to say that the tool was t
 class PythonFile:
     path: Path
     plugin: Plugin = field(default_factory=lambda: Plugin(problem="It is still being imported."))
-    tools: dict[str, BaseTool] = field(default_factory=dict)
+    tools: dict[str, Tool] = field(default_factory=dict)  # In place of the plugin's operations.
     saved_at: dict[Path, int] = field(default_factory=dict)  # With the modules beside it.
     importing: threading.Event = field(default_factory=threading.Event)
 
@@ -56,7 +58,8 @@ _lock = threading.Lock()
 def load(entry: PluginEntry, patience: Deadline) -> PythonFile:
     with _lock:
         if not (file := _files.get(entry.id)) or file.has_changed:
-            _forget_neighbours(file)
+            for name in _neighbours(file.path) if file else ():
+                del sys.modules[name]
             path = Path(entry.source.location).expanduser().resolve()
             file = _files[entry.id] = PythonFile(path, saved_at={path: _saved_at(path)})
             threading.Thread(target=_import, args=[entry, file], daemon=True).start()
@@ -67,7 +70,7 @@ def load(entry: PluginEntry, patience: Deadline) -> PythonFile:
     return file
 
 
-def where_and_why(error: BaseException, path: Path) -> str:
+def _where_and_why(error: BaseException, path: Path) -> str:
     """Name the owner's own line. A query is left out, since it may hold a key."""
     frames = [(Path(f.filename), f.lineno) for f in traceback.extract_tb(error.__traceback__)]
     words = str(error)
@@ -88,12 +91,12 @@ def _import(entry: PluginEntry, file: PythonFile) -> None:
     try:
         exec(compile(decode(path.read_bytes()), path, "exec", dont_inherit=True), vars(module))
         values = [each for v in vars(module).values() for each in (v if type(v) is list else [v])]
-        file.tools = {each.name: each for each in values if isinstance(each, BaseTool)}
+        tools = {each.name: each for each in values if isinstance(each, BaseTool)}
         none = "It has no tool. Put @tool, from langchain.tools, above a function."
-        operations = [_operation(each) for each in file.tools.values()]
-        file.plugin = Plugin(path.stem, operations, problem="" if operations else none)
+        file.tools = {name: _offered(path, each) for name, each in tools.items()}
+        file.plugin = Plugin(path.stem, problem="" if tools else none)
     except BaseException as error:  # A script may call `exit`.
-        why = where_and_why(error, path)
+        why = _where_and_why(error, path)
         if isinstance(error, ModuleNotFoundError):
             why += ". Add its package to plugins/requirements.txt, and restart."
         file.plugin = Plugin(problem=entry.settings.redact(why)[:600])
@@ -102,9 +105,16 @@ def _import(entry: PluginEntry, file: PythonFile) -> None:
     file.importing.set()
 
 
-def _operation(tool: BaseTool) -> Operation:
-    schema = of_arguments(convert_to_openai_function(tool)["parameters"])
-    return Operation(tool.name, tool.description[:1_000], schema, read_only=False)
+def _offered(path: Path, tool: BaseTool) -> Tool:
+    needs_approval = _has_mark(tool, APPROVAL)
+    return Tool(
+        partial(_run, path, tool),
+        tool.name,
+        tool.description[:1_000],
+        of_arguments(convert_to_openai_function(tool)["parameters"]),
+        changes=needs_approval or not _has_mark(tool, READ_ONLY),
+        needs_approval=needs_approval,
+    )
 
 
 def _neighbours(path: Path) -> dict[str, Path]:
@@ -115,11 +125,6 @@ def _neighbours(path: Path) -> dict[str, Path]:
     }
 
 
-def _forget_neighbours(file: PythonFile | None) -> None:
-    for name in _neighbours(file.path) if file else ():
-        del sys.modules[name]
-
-
 def _saved_at(path: Path) -> int:
     try:
         return path.stat().st_mtime_ns
@@ -127,25 +132,24 @@ def _saved_at(path: Path) -> int:
         return 0
 
 
-def has_mark(tool: BaseTool, mark: str) -> bool:
+def _has_mark(tool: BaseTool, mark: str) -> bool:
     return bool((tool.metadata or {}).get(mark) or getattr(_function(tool), mark, False))
 
 
-def run(entry: PluginEntry, path: Path, tool: BaseTool, turn: Turn, /, **args: Any) -> Change:
+def _run(path: Path, tool: BaseTool, turn: Turn, /, **args: Any) -> Change:
     """Even one that only reads is called once for a message, as it may be slow or cost money."""
 
     def make(effect: Effect) -> str:
-        context = contextvars.copy_context()
-        context.run(current_asker.set, turn.asker)
-        context.run(current_stores.set, partial(Store, copy.copy(turn)))
-        context.run(current_keys.set, entry.settings.of(PluginSettings).plugin_keys or {})
-        return context.run(_call, path, tool, turn, effect, args)
+        return contextvars.copy_context().run(_call, path, tool, turn, effect, args)
 
     shown = f"{tool.name}\n{json.dumps(args, ensure_ascii=False, indent=1)}"
     return Change(f"own-{tool.name}", [tool.name, args], make, shown)
 
 
 def _call(path: Path, tool: BaseTool, turn: Turn, effect: Effect, args: Arguments) -> str:
+    current_asker.set(turn.asker)
+    current_stores.set(partial(Store, copy.copy(turn)))
+    current_keys.set(turn.settings.of(PluginSettings).plugin_keys or {})
     config = RunnableConfig(
         configurable={"user_id": turn.asker.id, "thread_id": turn.asker.session_id}
     )
@@ -156,21 +160,13 @@ def _call(path: Path, tool: BaseTool, turn: Turn, effect: Effect, args: Argument
         given = ToolCall(name=tool.name, args=given, id=effect.id, type="tool_call")
     deadline = turn.deadline.share(SHARE_OF_THE_TIME)
 
-    def failure(error: BaseException) -> ToolError:
-        is_meant = isinstance(error, ToolException)
-        return ToolError(str(error) if is_meant else where_and_why(error, path))
-
     def invoke() -> Any:
-        try:
+        with _explaining(path):
             return tool.invoke(given, config)
-        except (Exception, SystemExit) as error:
-            raise failure(error) from None
 
     async def ainvoke() -> Any:
-        try:
+        with _explaining(path):
             return await tool.ainvoke(given, config)
-        except (Exception, SystemExit) as error:
-            raise failure(error) from None
 
     try:
         if _is_async(tool):  # One loop serves all calls, so a client in the file stays usable.
@@ -188,6 +184,16 @@ def _call(path: Path, tool: BaseTool, turn: Turn, effect: Effect, args: Argument
         return json.dumps(to_jsonable_python(result, fallback=str), ensure_ascii=False)
     except (TypeError, ValueError):
         return str(result)
+
+
+@contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ToolException as error:
+        raise ToolError(str(error)) from None
+    except (Exception, SystemExit) as error:
+        raise ToolError(_where_and_why(error, path)) from None
 
 
 def _function(tool: BaseTool) -> Any:

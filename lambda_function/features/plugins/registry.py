@@ -7,7 +7,7 @@ import contextlib
 import re
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -20,20 +20,22 @@ from lambda_function.core.schemas import free_name
 from lambda_function.core.turn import Tool
 from lambda_function.features.plugins import calls
 from lambda_function.features.plugins.plugin import (
+    Operation,
     Plugin,
     PluginEntry,
     advice_on_key,
     entries,
     web_for,
 )
+from lambda_function.features.plugins.sources import Source
 from lambda_function.features.plugins.store import DESCRIPTIONS
-from lambda_function.plugin import APPROVAL, READ_ONLY
 from lambda_function.services.dynamodb import transact
 from lambda_function.services.queue import Queue
 from lambda_function.storage.collection import Storage
 
 FRESH_SECONDS = 600
 RETRY_SECONDS = 60
+FIRST_WAIT_SECONDS = 3
 FETCH_SECONDS = 20
 START_SECONDS = 120  # `npx` and `uvx` download the server first.
 FROZEN_SECONDS = 2  # A fetch that ends this long after its deadline was frozen on its way.
@@ -42,8 +44,6 @@ _known: dict[str, Plugin] = {}
 _fetches: dict[str, threading.Thread] = {}
 _asked_at: dict[str, float] = {}
 _lock = threading.Lock()
-
-FIRST_WAIT_SECONDS = 3
 
 
 def load(wanted: list[PluginEntry], patience: Deadline, *, afresh: bool = False) -> list[Plugin]:
@@ -129,13 +129,13 @@ def _stored(entry: PluginEntry) -> Plugin | None:
 class Loaded:
     entry: PluginEntry
     plugin: Plugin
-    tools: list[Tool]  # One for each operation.
+    tools: list[tuple[str, Tool]]  # Each with its operation's id.
 
 
 def tools(storage: Storage, taken: Collection[str], deadline: Deadline) -> list[Tool]:
-    patience = deadline.capped(min(FIRST_WAIT_SECONDS, deadline.seconds_left / 4))
-    found = _load(storage, taken, patience, deadline.capped(deadline.seconds_left / 2))
-    return [tool for loaded in found for tool in loaded.tools]
+    patience = deadline.share(1 / 4).capped(FIRST_WAIT_SECONDS)
+    found = _load(storage, taken, patience, deadline.share(1 / 2))
+    return [tool for loaded in found for _, tool in loaded.tools]
 
 
 def report(storage: Storage, taken: Collection[str], deadline: Deadline) -> list[dict[str, Any]]:
@@ -150,63 +150,47 @@ def _load(
     importing: Deadline,
     *,
     afresh: bool = False,
-) -> list[Loaded]:
-    every, used, found = entries(storage), {name.lower() for name in taken}, []
+) -> Iterator[Loaded]:
+    every, used = entries(storage), {name.lower() for name in taken}
     remote = [entry for entry in every if not entry.source.is_python]
     fetched = iter(load(remote, fetching, afresh=afresh))
     for entry in every:
-        source = entry.source
-        loaded = _own(entry, importing) if source.is_python else _remote(entry, next(fetched))
-        for index, operation in enumerate(loaded.plugin.operations):
-            name = free_name((tool := loaded.tools[index]).name, used)
-            loaded.tools[index] = replace(
-                tool,
-                name=name,
-                owners_only=not source.share,
-                needs_approval=tool.needs_approval
-                and {"*", operation.id, name}.isdisjoint(source.trust),
-                asker_approves=source.confirm,
-                is_foreign=True,
-                is_dynamic=True,
-            )
-        found.append(loaded)
-    return found
+        if entry.source.is_python:
+            from lambda_function.features.plugins import python_tools  # It loads LangChain.
+
+            file = python_tools.load(entry, importing)
+            plugin, offered = file.plugin, list(file.tools.items())
+        else:
+            plugin = next(fetched)
+            offered = [(each.id, _remote(entry, plugin, each)) for each in plugin.operations]
+        ruled = [(id, _under_rules(entry.source, id, tool, used)) for id, tool in offered]
+        yield Loaded(entry, plugin, ruled)
 
 
-def _own(entry: PluginEntry, patience: Deadline) -> Loaded:
-    from lambda_function.features.plugins import python_tools
-
-    plugin = (file := python_tools.load(entry, patience)).plugin
-    found = []
-    for each in plugin.operations:
-        own = file.tools[each.id]
-        needs_approval = python_tools.has_mark(own, APPROVAL)
-        tool = Tool(
-            partial(python_tools.run, entry, file.path, own),
-            each.id,
-            each.description,
-            each.schema,
-            changes=needs_approval or not python_tools.has_mark(own, READ_ONLY),
-            needs_approval=needs_approval,
-        )
-        found.append(tool)
-    return Loaded(entry, plugin, found)
-
-
-def _remote(entry: PluginEntry, plugin: Plugin) -> Loaded:
+def _remote(entry: PluginEntry, plugin: Plugin, operation: Operation) -> Tool:
     prefix = _word(plugin.name).lower()[:20].strip("_") or "plugin"
-    found = [
-        Tool(
-            partial(calls.run, entry, each),
-            f"{prefix}_{_word(each.id)}",
-            each.description,
-            calls.for_the_model(entry.source, each),
-            changes=not each.read_only,
-            needs_approval=True,
-        )
-        for each in plugin.operations
-    ]
-    return Loaded(entry, plugin, found)
+    return Tool(
+        partial(calls.run, entry, operation),
+        f"{prefix}_{_word(operation.id)}",
+        operation.description,
+        calls.for_the_model(entry.source, operation),
+        changes=not operation.read_only,
+        needs_approval=True,
+    )
+
+
+def _under_rules(source: Source, operation_id: str, tool: Tool, used: set[str]) -> Tool:
+    """Give a tool a free name, and the options of its entry."""
+    name = free_name(tool.name, used)
+    return replace(
+        tool,
+        name=name,
+        owners_only=not source.share,
+        needs_approval=tool.needs_approval and {"*", operation_id, name}.isdisjoint(source.trust),
+        asker_approves=source.confirm,
+        is_foreign=True,
+        is_dynamic=True,
+    )
 
 
 def _word(text: str) -> str:
@@ -224,7 +208,7 @@ def _describe(loaded: Loaded) -> dict[str, Any]:
         for operation in plugin.operations
         if operation.key_place and not web_for(source, operation.server, loaded.entry.settings).key
     }
-    known = {"*", *(tool.name for tool in loaded.tools), *(each.id for each in plugin.operations)}
+    known = {"*", *(name for id, tool in loaded.tools for name in (id, tool.name))}
     is_misplaced = source.is_python and (source.server or source.user)
     notes = [
         *sorted(keyless),
@@ -234,7 +218,7 @@ def _describe(loaded: Loaded) -> dict[str, Any]:
         *(["server and user are not read here."] if is_misplaced else []),
         *(f"Left out: {why}" for why in plugin.left_out),
     ]
-    nothing = "" if plugin.operations else "It has no operation that can be called."
+    nothing = "" if loaded.tools else "It has no operation that can be called."
     return {
         "source": source.title,
         "name": plugin.name,
@@ -242,7 +226,7 @@ def _describe(loaded: Loaded) -> dict[str, Any]:
         "problem": plugin.problem or nothing,
         "tools": [
             {"name": tool.name, "description": tool.description, "runs": when(tool)}
-            for tool in loaded.tools
+            for _, tool in loaded.tools
         ],
         "notes": notes,
     }

@@ -65,16 +65,15 @@ class Schemas:
         if not depth or (reference and reference in within):
             return schema
 
-        def inner(child: Any) -> Schema:
-            return self._expand(child, depth - 1, (*within, reference))
+        def inner(child: Any, is_base: bool = False) -> Schema:
+            return self._expand(child, depth - 1, (*within, reference), is_base)
 
-        if isinstance(properties := node.get("properties"), dict):
-            fixed = [name for name in properties if self.resolve(properties[name]).get("readOnly")]
+        properties = node.get("properties")
+        fixed = [n for n, each in _table(properties).items() if self.resolve(each).get("readOnly")]
+        if isinstance(properties, dict):
             schema["properties"] = {n: inner(p) for n, p in properties.items() if n not in fixed}
-            required = [name for name in _listed(node.get("required")) if name not in fixed]
-        else:
-            required = _listed(node.get("required"))
-        if required := [name for name in required if isinstance(name, str)]:
+        required = [n for n in _listed(node.get("required")) if isinstance(n, str)]
+        if required := [name for name in required if name not in fixed]:
             schema["required"] = list(dict.fromkeys(required))
         if "items" in node:
             schema["items"] = inner(node["items"])
@@ -92,10 +91,7 @@ class Schemas:
         if choices and not (is_base and "discriminator" in node):
             schema["anyOf"] = [inner(choice) for choice in choices]
         for part in _listed(node.get("allOf")):
-            base = self._expand(
-                part, depth - 1, (*within, reference), len(node["allOf"]) > 1 or is_base
-            )
-            schema = _merged(base, schema)
+            schema = _merged(inner(part, is_base or len(node["allOf"]) > 1), schema)
         return schema
 
     def _kinds(

@@ -40,7 +40,7 @@ class Store(MutableMapping[str, Any]):
         return json.loads(value.json)
 
     def __setitem__(self, key: str, value: Any) -> None:
-        text = self._turn.storage.settings.redact(to_json(value))
+        text = self._turn.settings.redact(to_json(value))
         if len(text.encode()) > MAX_VALUE_BYTES:
             raise ValueError(f"a stored value may have up to {MAX_VALUE_BYTES:,} bytes as JSON")
         self._values.put(self._turn, self._key(key), Value(text))
