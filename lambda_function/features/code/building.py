@@ -16,7 +16,6 @@ from lambda_function.core.schemas import schema_of
 from lambda_function.core.text import from_json, to_json
 from lambda_function.core.turn import Arguments, Supervision, Tool, Turn
 from lambda_function.features.code import programs, sandbox
-from lambda_function.features.code.programs import as_written
 from lambda_function.features.code.sandbox import Program
 from lambda_function.features.code.store import BuiltTool, BuiltTools, Version, Workshop
 
@@ -27,62 +26,52 @@ MAX_NESTING = 3
 MAX_ARGUMENT_CHARACTERS = 20_000
 
 
-@dataclass
-class Builder:
-    store: BuiltTools
-    workshop: Workshop
+def build(turn: Turn, name: str, description: str, code: str, test: str) -> str:
+    if why := _refusal(turn, name):
+        raise ToolError(why)
+    code, test = (turn.settings.redact(programs.tidy(source)) for source in (code, test))
+    tree = programs.parse(code, "code")
+    schema, trial = to_json(programs.schema_of(tree, name)), programs.trial(name, code, test)
+    in_workshop = not programs.imports(tree).isdisjoint(Workshop(turn.storage).modules())
+    try:
+        with _testing(turn) as held_back:
+            if not run(turn, trial, in_workshop=in_workshop).endswith(programs.PASSED):
+                raise ToolError("The test ended early.")
+    except ToolError as error:
+        raise ToolError(f"{name} was not kept. {error}") from None
+    version = Version(turn.settings.redact(description), schema, code, test, in_workshop)
+    tool = BuiltTools(turn.storage).keep(turn.message, name, version)
+    turn.tools.reload()
+    turn.tools.wanted.insert(0, name)
+    if turn.task_id:  # Or a message that was only rehearsed would pass for sent.
+        turn.tools.failed_changes |= held_back
+    untried = ", ".join(sorted(held_back))
+    caution = f", with {untried} held back and not done" if untried else ""
+    return f"The test passed{caution}. {name} is kept as version {tool.version}; call it now."
 
-    def build(self, turn: Turn, name: str, description: str, code: str, test: str) -> str:
-        if why := self._refusal(turn, name):
-            raise ToolError(why)
-        code, test = (turn.settings.redact(programs.tidy(source)) for source in (code, test))
-        tree = programs.parse(code, "code")
-        schema, trial = to_json(programs.schema_of(tree, name)), programs.trial(name, code, test)
-        installed = self.workshop.packages().modules if self.workshop.is_on else []
-        in_workshop = not programs.imports(tree).isdisjoint(installed)
-        try:
-            with testing(turn) as held_back:
-                if not self._run(turn, trial, in_workshop=in_workshop).endswith(programs.PASSED):
-                    raise ToolError("The test ended early.")
-        except ToolError as error:
-            raise ToolError(f"{name} was not kept. {error}") from None
-        version = Version(turn.settings.redact(description), schema, code, test, in_workshop)
-        tool = self.store.keep(turn.message, name, version)
-        turn.tools.reload()
-        turn.tools.wanted.insert(0, name)
-        if turn.task_id:  # Or a message that was only rehearsed would pass for sent.
-            turn.tools.failed_changes |= held_back
-        untried = ", ".join(sorted(held_back))
-        caution = f", with {untried} held back and not done" if untried else ""
-        return f"The test passed{caution}. {name} is kept as version {tool.version}; call it now."
 
-    def target(self, turn: Turn, args: Arguments) -> str:
-        """Return the tool that a call tried to build, unless no tool could have that name."""
-        return "" if self._refusal(turn, name := str(args.get("name"))) else name
+def target(turn: Turn, args: Arguments) -> str:
+    """Return the tool that a call tried to build, unless no tool could have that name."""
+    return "" if _refusal(turn, name := str(args.get("name"))) else name
 
-    def call(self, tool: BuiltTool, turn: Turn, /, **arguments: object) -> str | Change:
-        code = self.store.version(tool.name, tool.version).code
-        program = programs.call(tool.name, code, arguments)
 
-        def run(_: object = None) -> str:
-            return self._run(turn, program, in_workshop=tool.in_workshop) or "It returned nothing."
+def call(tool: BuiltTool, turn: Turn, /, **arguments: object) -> str | Change:
+    code = BuiltTools(turn.storage).version(tool.name, tool.version).code
+    program = programs.call(tool.name, code, arguments)
 
-        return Change("workshop", [tool.name, arguments], run) if tool.in_workshop else run()
+    def make(_: object = None) -> str:
+        return run(turn, program, in_workshop=tool.in_workshop) or "It returned nothing."
 
-    def _run(self, turn: Turn, program: Program, *, in_workshop: bool) -> str:
-        if not in_workshop:
-            return run(turn, program)
-        try:
-            return self.workshop.run(turn.deadline, **asdict(program))
-        except ToolError as error:
-            raise ToolError(programs.as_written(str(error))) from None
+    return Change("workshop", [tool.name, arguments], make) if tool.in_workshop else make()
 
-    def _refusal(self, turn: Turn, name: str) -> str:
-        if not re.fullmatch(NAME, name):
-            return "A name is up to 48 small letters, digits and _, and starts with a letter."
-        if hasattr(builtins, name) or (name in turn.tools.all() and not self.store.get(name)):
-            return f"The name {name} is taken by a built-in or a plugin. Choose another."
-        return ""
+
+def _refusal(turn: Turn, name: str) -> str:
+    if not re.fullmatch(NAME, name):
+        return "A name is up to 48 small letters, digits and _, and starts with a letter."
+    is_taken = name in turn.tools.all() and not BuiltTools(turn.storage).get(name)
+    if hasattr(builtins, name) or is_taken:
+        return f"The name {name} is taken by a built-in or a plugin. Choose another."
+    return ""
 
 
 @dataclass
@@ -94,22 +83,28 @@ class _Use:
     held_back: set[str] | None = None  # While a new tool's test runs: the changes that it tried.
 
 
-def run(turn: Turn, program: sandbox.Program, *, with_tools: bool = True) -> str:
+def run(turn: Turn, program: Program, *, in_workshop: bool = False, with_tools: bool = True) -> str:
+    try:
+        if in_workshop:
+            return Workshop(turn.storage).run(turn.deadline, **asdict(program))
+        return _in_the_sandbox(turn, program, turn.tools.allowed("code") if with_tools else {})
+    except ToolError as error:
+        raise ToolError(programs.as_written(str(error))) from None
+
+
+def _in_the_sandbox(turn: Turn, program: Program, tools: dict[str, Tool]) -> str:
     if (use := turn.state(_Use)).nesting == MAX_NESTING:
         raise ToolError(f"Tools may call each other only {MAX_NESTING} deep.")
-    tools = turn.tools.allowed("code") if with_tools else {}
+    functions = {name: partial(_call, turn, tool) for name, tool in tools.items()}
     use.nesting += 1
     try:
-        functions = {name: partial(_call, turn, tool) for name, tool in tools.items()}
         return sandbox.run(program, functions, turn.deadline)
-    except ToolError as error:
-        raise ToolError(as_written(str(error))) from None
     finally:
         use.nesting -= 1
 
 
 @contextmanager
-def testing(turn: Turn) -> Iterator[set[str]]:
+def _testing(turn: Turn) -> Iterator[set[str]]:
     """Hold back the changes that code tries, and gather their names."""
     use = turn.state(_Use)
     use.held_back = set()

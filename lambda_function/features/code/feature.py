@@ -19,9 +19,9 @@ from lambda_function.core.records import pick
 from lambda_function.core.text import as_code, fenced
 from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.features.code import CodeSettings, building, programs
-from lambda_function.features.code.building import Builder
 from lambda_function.features.code.sandbox import MODULES
 from lambda_function.features.code.store import BuiltTool, BuiltTools, Workshop
+from lambda_function.services.http import HttpRequest, Web
 
 # A name, and so never an address, a path or one of pip's options.
 REQUIREMENT = r"(?a)[A-Za-z0-9][\w.-]{0,99}(\[[\w,-]{1,50}\])?(==\d[\w.+!]{0,40})?"
@@ -42,14 +42,13 @@ class Code(Feature):
     def __init__(self, bot: Bot) -> None:
         super().__init__(bot)
         self._store, self._workshop = BuiltTools(bot.storage), Workshop(bot.storage)
-        self._builder = Builder(self._store, self._workshop)
 
     def tools(self, turn: Turn) -> list[Tool]:
         for_owners = partial(Tool, owners_only=True, unattended=False, for_code=False, changes=True)
         in_workshop = partial(for_owners, enabled=self._workshop.is_on, needs_approval=True)
         written = [
             Tool(self.run_python, for_code=False, runs_code=True),
-            for_owners(self.create_or_update_tool, target=self._builder.target, action=_building),
+            for_owners(self.create_or_update_tool, target=building.target, action=_building),
         ]
         for tool in written if self._settings.code_model else []:
             tool.description += FOR_A_PLANNER
@@ -65,7 +64,7 @@ class Code(Feature):
     def added_tools(self, turn: Turn, taken: Collection[str]) -> list[Tool]:
         return [
             Tool(
-                partial(self._builder.call, built),
+                partial(building.call, built),
                 built.name,
                 built.description,
                 json.loads(built.schema),
@@ -96,7 +95,7 @@ class Code(Feature):
     ) -> str:
         """Build a lasting tool. code: a typed Python function of that name; it may call your other
         tools as functions that return text. test: Python that calls it and asserts."""
-        return self._builder.build(turn, name, description, code, test)
+        return building.build(turn, name, description, code, test)
 
     def install_package(self, turn: Turn, name: str) -> Change:
         """Install a wheel, as name or name==version, for tools that you build to import."""
@@ -112,8 +111,6 @@ class Code(Feature):
 
     def http_get(self, turn: Turn, url: str) -> str:
         """Get the text at a URL on one of ALLOWED_HOSTS."""
-        from lambda_function.services.http import HttpRequest, Web
-
         web = Web(turn.settings.allowed_hosts, only_allowed=True)
         reply = web.send(HttpRequest("GET", url), turn.deadline)
         if reply.status >= 300:
@@ -172,8 +169,7 @@ class Code(Feature):
 
         if tool == "run_python" and re.fullmatch(ARITHMETIC, str(plan.get("code"))):
             return plan
-        modules = self._workshop.packages().modules if self._workshop.is_on else []
-        return plan | write(turn, tool, plan, modules)
+        return plan | write(turn, tool, plan, self._workshop.modules())
 
 
 def _building(turn: Turn, name: str, description: str, code: str, test: str) -> Action:
@@ -198,7 +194,7 @@ def _act(turn: Turn, store: BuiltTools, tool: BuiltTool, action: str, number: st
         case "share" if tool.in_workshop:
             return turn.say("workshop_not_shared")
         case "share" | "unshare":
-            return _line(store.share(tool, shared=action == "share"), turn)
+            return _line(store.change(tool, shared=action == "share"), turn)
         case "delete":
             store.delete(tool.name)
             return turn.say("forgotten")

@@ -66,6 +66,7 @@ def run(program: Program, functions: Mapping[str, Callable[..., str]], deadline:
     )
     # As text already in there: a list that shares its items can unfold into gigabytes.
     show = f"'' if _value is None else str(_value)[:{MAX_OUTPUT_CHARACTERS}]"
+    problem = ""
     try:
         with (
             monty.Monty(max_processes=1, request_timeout=seconds + 2) as pool,
@@ -78,8 +79,6 @@ def run(program: Program, functions: Mapping[str, Callable[..., str]], deadline:
                 )
     except monty.MontyError as error:
         problem = _explain(error, program)
-    else:
-        problem = ""
     if output.is_full:
         problem = f"The code was stopped: it printed over {MAX_OUTPUT_CHARACTERS:,} characters."
     if problem:

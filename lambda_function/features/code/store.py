@@ -94,12 +94,14 @@ class BuiltTools:
         return tool
 
     def use(self, tool: BuiltTool, number: int) -> BuiltTool:
-        changed = replace(tool, version=number, **_outline(self.version(tool.name, number)))
-        self._write(changed, tool)
-        return changed
+        return self.change(tool, version=number, **_outline(self.version(tool.name, number)))
 
-    def share(self, tool: BuiltTool, *, shared: bool) -> BuiltTool:
-        self._write(changed := replace(tool, shared=shared), tool)
+    def change(self, tool: BuiltTool, **changes: Any) -> BuiltTool:
+        changed = replace(tool, **changes)
+        try:
+            transact(self._put(changed, tool))
+        except ConditionFailedError:
+            raise ToolError(f"{tool.name} has just been changed elsewhere. Try again.") from None
         return changed
 
     def delete(self, name: str) -> None:
@@ -109,12 +111,6 @@ class BuiltTools:
     def _put(self, tool: BuiltTool, old: BuiltTool | None) -> list[Write]:
         when = "#latest = :latest" if old else "attribute_not_exists(#pk)"
         return self._tools.put(tool.name, tool, when=when, latest=old and old.latest)
-
-    def _write(self, tool: BuiltTool, old: BuiltTool) -> None:
-        try:
-            transact(self._put(tool, old))
-        except ConditionFailedError:
-            raise ToolError(f"{tool.name} has just been changed elsewhere. Try again.") from None
 
 
 def _outline(version: Version) -> dict[str, Any]:
@@ -127,18 +123,19 @@ def _version_key(name: str, number: int) -> str:
 
 class Workshop:
     def __init__(self, storage: Storage) -> None:
-        self._settings, self._storage = storage.settings.of(CodeSettings), storage
+        self._settings, self._packages = storage.settings.of(CodeSettings), PACKAGES.of(storage)
         self.is_on = bool(self._settings.workshop_function)
 
-    def packages(self) -> Packages:
-        return PACKAGES.of(self._storage).get() or Packages()
+    def modules(self) -> list[str]:
+        """Return what a tool may import there."""
+        return self._installed().modules if self.is_on else []
 
     def run(self, deadline: Deadline, **order: Any) -> str:
         """Carry out an order beside the installed packages, and return its output."""
-        known = self.packages()
+        known = self._installed()
         report = self.call(deadline, pins=known.pins, **order)
         if "install" in order:
-            self._keep(replace(known, pins=report["pins"], modules=report["modules"]), known)
+            self._keep(Packages(report["pins"], report["modules"]), known)
         return str(report["output"])
 
     def call(self, deadline: Deadline, **order: Any) -> dict[str, Any]:
@@ -161,10 +158,12 @@ class Workshop:
             raise ToolError(report["output"])
         return report
 
+    def _installed(self) -> Packages:
+        return self._packages.get() or Packages()
+
     def _keep(self, new: Packages, old: Packages) -> None:
         when = "attribute_not_exists(#pk) OR #pins = :old OR #pins = :new"
-        packages = PACKAGES.of(self._storage)
         try:
-            transact(packages.put("", new, when=when, old=old.pins, new=new.pins))
+            transact(self._packages.put("", new, when=when, old=old.pins, new=new.pins))
         except ConditionFailedError:
             raise ToolError("Another package was installed meanwhile. Try again.") from None
