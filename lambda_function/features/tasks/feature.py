@@ -42,8 +42,8 @@ class Tasks(Feature):
         return "Accepted."
 
     def stop(self, turn: Turn) -> str:
-        current = turn.person.is_owner and TaskStore(self.storage, turn.chat.session_id).get()
-        return self._stop(turn, "") if current and current.is_active else ""
+        store = TaskStore(self.storage, turn.chat.session_id)
+        return self._stop(turn, "") if turn.person.is_owner and store.active() else ""
 
     @on_job("task")
     def _carry_on(self, job: Job, message: Message) -> None:
@@ -61,15 +61,14 @@ class Tasks(Feature):
     def _start(self, turn: Turn, goal: str) -> str:
         chat, store = turn.chat, TaskStore(self.storage, turn.chat.session_id)
         language = detect(goal, turn.language, timezone=turn.timezone)
-        new, current = Task(turn.id, goal, turn.message.sender(language)), store.get()
-        is_a_repeat = current and current.id == new.id
-        if goal and (is_a_repeat or store.start(turn.message, new)):
-            wake(self.bot, chat, new.id, "start")
-            turn.buttons.append(new.stop_button())
-            return say("task_started", language)
-        if goal:  # Another has got there first, perhaps only just.
-            current = store.get()
-        if not current or not current.is_active:
+        if goal:
+            new, current = Task(turn.id, goal, turn.message.sender(language)), store.get()
+            is_a_repeat = current and current.id == new.id
+            if is_a_repeat or store.start(turn.message, new):
+                wake(self.bot, chat, new.id, "start")
+                turn.buttons.append(new.stop_button())
+                return say("task_started", language)
+        if not (current := store.active()):  # Another may have got there first, only just.
             return say("no_task", language)
         wake(self.bot, chat, current.id, turn.id)  # In case its job was lost.
         waiting = Approvals(self.storage, chat.session_id).waiting()
@@ -84,7 +83,7 @@ class Tasks(Feature):
     def _stop(self, turn: Turn, which: str) -> str:
         """A button says `which`, so that an old one cannot stop a later task."""
         store = TaskStore(self.storage, turn.chat.session_id)
-        if not (current := store.get()) or not current.is_active:
+        if not (current := store.active()):
             return turn.say("no_task")
         if which.startswith("#") and not current.id.startswith(which[1:]):
             return turn.say("task_has_ended")

@@ -69,16 +69,18 @@ PROGRESS = Bookkeeping("progress", Task, erased="with_owner", days=1, is_large=T
 class TaskStore:
     def __init__(self, storage: Storage, session_id: str) -> None:
         self._storage = storage
-        self._current, self._progress = (
-            CURRENT.of(storage, session_id),
-            PROGRESS.of(storage, session_id),
-        )
+        self._current = CURRENT.of(storage, session_id)
+        self._progress = PROGRESS.of(storage, session_id)
 
     def get(self) -> Task | None:
         if task := self._progress.get():
             steps = enumerate(task.steps)
             task.steps = [replace(step, carried=task.carried.get(str(at))) for at, step in steps]
         return task
+
+    def active(self) -> Task | None:
+        task = self.get()
+        return task if task and task.is_active else None
 
     def lost_task(self) -> str:
         """Return the id of a task that was under way and has no progress to go on from."""
@@ -136,9 +138,8 @@ def _carried(task: Task) -> dict[str, Any]:
 
 def wake(bot: Bot, chat: Chat, task_id: str, reason: str, at: float = 0) -> None:
     """Have a worker look at the task, now or later. One look too many does no harm."""
-    job = bot.channels[chat.channel].job(
-        "task", chat.session_id, f"{task_id}:{reason}", task=task_id
-    )
+    channel = bot.channels[chat.channel]
+    job = channel.job("task", chat.session_id, f"{task_id}:{reason}", task=task_id)
     if at:
         Queue(bot.settings).send_at(at, job, own_group=True)
     else:
