@@ -42,11 +42,13 @@ def without_collecting() -> Iterator[None]:
 def importing_the_agent() -> Iterator[None]:
     with without_collecting():
         lazy_exports.install()
+        from pydantic import BaseModel
+
         defer_models()
         try:
             yield
-        finally:
-            _stop_deferring()
+        finally:  # An owner's classes must not be deferred, or nested ones would not dump.
+            BaseModel.model_config.pop("defer_build", None)
 
 
 @cache
@@ -63,10 +65,3 @@ def defer_models() -> None:
 
     BaseModel.model_rebuild = classmethod(build_alone)  # type: ignore[method-assign, assignment]
     BaseModel.model_config["defer_build"] = True
-
-
-def _stop_deferring() -> None:
-    """An owner's classes must not be deferred, or nested ones would not dump."""
-    from pydantic import BaseModel
-
-    BaseModel.model_config.pop("defer_build", None)

@@ -59,8 +59,7 @@ class Workshop:
     def _install(self, wanted: str, pins: list[str], deadline: Deadline) -> dict[str, Any]:
         others = [pin for pin in pins if _project(pin) != _project(wanted)]
         draft = self._pip([wanted, *others], deadline)
-        found = list(distributions(path=[str(draft)]))
-        now = sorted(f"{each.name}=={each.version}" for each in found)
+        now = sorted(f"{each.name}=={each.version}" for each in distributions(path=[str(draft)]))
         names = {path.name.partition(".")[0] for path in draft.iterdir()} - {"bin", "__pycache__"}
         draft.rename(self._folder(now))
         added = ", ".join(pin for pin in now if pin not in others)

@@ -106,10 +106,7 @@ class Stocks(Feature):
         return f"{self._change(turn, symbol, days)[2]}\n{SOURCE}"
 
     def get_best_performing(
-        self,
-        turn: Turn,
-        symbols: Annotated[list[str], Len(1, 10)],
-        days: Days,
+        self, turn: Turn, symbols: Annotated[list[str], Len(1, 10)], days: Days
     ) -> str:
         """Find which of several shares did best over the last so many calendar days."""
         with ThreadPoolExecutor(len(symbols)) as pool:
@@ -124,13 +121,8 @@ class Stocks(Feature):
             raise ToolError("\n".join(missing))
         changes.sort(reverse=True)
         percent, best, _ = changes[0]
-        lines = [
-            f"Best: {best}, {percent:+.2f}%.",
-            *(line for *_, line in changes),
-            *missing,
-            SOURCE,
-        ]
-        return "\n".join(lines)
+        lines = [line for *_, line in changes]
+        return "\n".join([f"Best: {best}, {percent:+.2f}%.", *lines, *missing, SOURCE])
 
     def _chart(self, turn: Turn, symbol: str, days: int) -> Chart:
         symbol = unicodedata.normalize("NFKC", symbol).strip().lstrip("$").upper()
