@@ -43,10 +43,6 @@ class Room(Channel):
             message = replace(message, language=as_language(event.language))
             address = {"to": str(robot), "answer": event.answer}
             Queue(self.bot.settings).send(Job(event.kind, ROBOT, message, address))
-            address = {"to": str(robot), "answer": event.answer}
-            Queue(self.bot.settings).send(
-                Job(channel=ROBOT, kind=event.kind, message=message, payload=address)
-            )
 
     def role(self, sender: Sender) -> Role:
         """An owner has enrolled it, so it need not be let in."""
