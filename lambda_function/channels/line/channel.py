@@ -4,10 +4,13 @@ import base64
 import contextlib
 import hmac
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from datetime import datetime
+from urllib.parse import quote
+from zoneinfo import ZoneInfo
 
 from lambda_function.channels.line import LineSettings
 from lambda_function.channels.line.events import parse
+from lambda_function.channels.line.store import DUE, PhotoSets, Quotable
 from lambda_function.channels.setup import need_all, signed_in
 from lambda_function.core.channel import Channel, Messenger, Quota
 from lambda_function.core.clock import Deadline
@@ -16,11 +19,12 @@ from lambda_function.core.errors import MALFORMED, BadRequestError, BotError, Er
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Message
+from lambda_function.language.phrases import say
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure
 
-if TYPE_CHECKING:
-    from lambda_function.channels.line.store import PhotoSets, Quotable
+ZONE = "Asia/Tokyo"  # LINE's months begin at midnight there.
+SHARE_THAT_WARNS = 0.8
 
 
 class Line(Channel):
@@ -39,55 +43,61 @@ class Line(Channel):
     def messenger(self, message: Message, address: dict[str, str]) -> Messenger:
         from lambda_function.channels.line.messenger import LineMessenger  # Slow for a webhook.
 
-        quotable = self._quotable(f"line:{address['to']}")
-        return LineMessenger(self._settings, quotable, message, address)
+        return LineMessenger(self._settings, self.storage, message, address)
 
     def quota(self) -> Quota | None:
-        from lambda_function.channels.line import messenger
-
-        if found := messenger.read(self._settings) if self.is_on else None:
-            messenger.warn_if_low(self.bot, found)
-        return found
+        """Tell the owners once a month that little is left, and once that nothing is."""
+        limit = self._number("message/quota", "value") if self.is_on else None
+        used = None if limit is None else self._number("message/quota/consumption", "totalUsage")
+        if limit is None or used is None:  # The plan has no limit, or LINE does not say.
+            return None
+        if used >= SHARE_THAT_WARNS * limit:
+            key = "line_quota_low" if used < limit else "line_quota_spent"
+            self.bot.tell_owners(
+                f"{key}_{datetime.now(ZoneInfo(ZONE)):%Y%m}",
+                lambda language: say(key, language, used=used, limit=limit),
+            )
+        return Quota(limit, used, ZONE)
 
     def recipients(self, session_id: str) -> int:
-        from lambda_function.channels.line import messenger
-
-        return messenger.recipients(self._settings, self.address(session_id)["to"])
+        """A push to a group counts once for each person in it."""
+        chat_id = self.address(session_id)["to"]
+        if not (kind := {"C": "group", "R": "room"}.get(chat_id[:1])):
+            return 1
+        return self._number(f"{kind}/{quote(chat_id, safe='')}/members/count", "count") or 1
 
     def admit(self, job: Job, message: Message) -> bool:
         self._keep(job, message)
+        photo_sets = PhotoSets(self.bot, message.chat.session_id)
         if "set" in job.payload and message.person.role != "stranger":
-            self._photo_sets(job).add(job, message)
+            photo_sets.add(job, message)
             return False
         if not message.chat.is_group:
-            self._photo_sets(job).answer(message.attempt)
+            photo_sets.answer(message.attempt)
         return True
 
     def complete(self, job: Job, message: Message, deadline: Deadline) -> Message:
         if not (quoted := job.payload.get("quoted")):
             return message
-        found = self._quotable(message.chat.session_id).find(quoted, message.person.account)
+        quotable = Quotable(self.storage, message.chat.session_id)
+        found = quotable.find(quoted, message.person.account)
         return replace(message, parts=(*message.parts, *found))
 
     @on_job("overheard")
     def _keep(self, job: Job, message: Message) -> None:
         if message.external_id and job.kind != "notice" and message.person.role != "stranger":
             with contextlib.suppress(ErasedError):  # Its turn, if it has one, will say so.
-                self._quotable(message.chat.session_id).keep(job, message)
+                Quotable(self.storage, message.chat.session_id).keep(job, message)
 
-    @on_job("photos_due")
+    @on_job(DUE)
     def _photos_due(self, job: Job, message: Message) -> None:
-        self._photo_sets(job).answer_if_due(job, message.attempt)
+        PhotoSets(self.bot, message.chat.session_id).answer_if_due(job, message.attempt)
 
-    def _quotable(self, session_id: str) -> "Quotable":
-        from lambda_function.channels.line.store import Quotable
+    def _number(self, path: str, field: str) -> int | None:
+        from lambda_function.channels.line.messenger import try_to_call
 
-        return Quotable(self.storage, session_id)
-
-    def _photo_sets(self, job: Job) -> "PhotoSets":
-        from lambda_function.channels.line.store import PhotoSets
-
-        return PhotoSets(self.bot, job.message.session_id)
+        value = try_to_call(self._settings, path).get(field)
+        return value if isinstance(value, int) else None
 
     @route("GET /line/photo", needs_token=False)
     def _photo(self, request: Request) -> Response:

@@ -1,4 +1,4 @@
-"""Answers in LINE: texts, buttons and photos, within the month's quota of pushes."""
+"""Answers in LINE: texts, buttons and photos."""
 
 import base64
 import hmac
@@ -7,19 +7,16 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
-from zoneinfo import ZoneInfo
 
 from lambda_function.channels.line import LineSettings
 from lambda_function.channels.line.events import OWN_POSTBACK
 from lambda_function.channels.line.store import Quotable
 from lambda_function.channels.markup import PlainText, split
 from lambda_function.channels.retries import BEST_EFFORT_SECONDS, with_retries
-from lambda_function.core.bot import Bot
-from lambda_function.core.channel import Messenger, Post, Profile, Quota
+from lambda_function.core.channel import Messenger, Post, Profile
 from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import BotError, NotFoundError, QuotaSpentError, UndeliverableError
 from lambda_function.core.gateway import Request, Response, respond
@@ -40,9 +37,6 @@ PREPARING_SECONDS, PREPARING_PAUSE_SECONDS = 30, 0.5  # LINE answers 202 until a
 VALID_DAYS = 30
 FIELDS = ("session", "name", "until")
 
-ZONE = "Asia/Tokyo"  # LINE's months begin at midnight there.
-SHARE_THAT_WARNS = 0.8
-
 
 def call(
     settings: LineSettings, path: str, deadline: Deadline, body: Any = None, key: str = ""
@@ -58,17 +52,28 @@ def call(
     return fetch(method, url, service="LINE", deadline=deadline, **options)
 
 
+def try_to_call(settings: LineSettings, path: str, body: Any = None) -> dict[str, Any]:
+    """Make a call that a turn can do without. If it fails, the result is empty."""
+    with suppress(BotError):
+        reply = call(settings, path, Deadline.after(BEST_EFFORT_SECONDS), body)
+        if reply.status == 200:
+            return reply.json_object()
+    return {}
+
+
 class LineMessenger(Messenger):
     def __init__(
-        self, settings: LineSettings, quotable: Quotable, message: Message, address: dict[str, str]
+        self, settings: LineSettings, storage: Storage, message: Message, address: dict[str, str]
     ) -> None:
         self._settings, self._message, self._address = settings, message, address
-        self._quotable, self._to = quotable, address["to"]
+        self._to = address["to"]
+        self._quotable = Quotable(storage, f"line:{self._to}")
 
     @contextmanager
     def working(self) -> Iterator[None]:
         if not self._message.chat.is_group:  # LINE has the animation only in one-to-one chats.
-            self._best_effort("chat/loading/start", {"chatId": self._to, "loadingSeconds": 60})
+            body = {"chatId": self._to, "loadingSeconds": 60}
+            try_to_call(self._settings, "chat/loading/start", body)
         yield
 
     def profile(self) -> Profile:
@@ -79,7 +84,7 @@ class LineMessenger(Messenger):
         if self._message.chat.is_group:
             kind = "room" if self._to.startswith("R") else "group"
             path = f"{kind}/{quote(self._to, safe='')}/member/{user}"
-        found = self._best_effort(path)
+        found = try_to_call(self._settings, path)
         return Profile.of(found.get("displayName"), found.get("language"))
 
     def download(self, reference: str, deadline: Deadline) -> bytes:
@@ -133,12 +138,6 @@ class LineMessenger(Messenger):
         ids = [each["id"] for each in reply.json_object().get("sentMessages") or []]
         self._quotable.keep_own(self._message, dict(zip(ids, post.texts, strict=False)))
 
-    def _best_effort(self, path: str, body: Any = None) -> dict[str, Any]:
-        with suppress(BotError):
-            deadline = Deadline.after(BEST_EFFORT_SECONDS)
-            return call(self._settings, path, deadline, body).json_object()
-        return {}
-
 
 def _quick_reply(post: Post) -> dict[str, Any]:
     actions = [
@@ -171,35 +170,3 @@ def serve(settings: LineSettings, storage: Storage, request: Request) -> Respons
 def _key(settings: LineSettings, query: dict[str, str]) -> str:
     signed = to_json(["photo", *(query[name] for name in FIELDS)])
     return hmac.digest(settings.line_channel_secret.encode(), signed.encode(), "sha256").hex()
-
-
-def read(settings: LineSettings) -> Quota | None:
-    """Return None if the plan has no limit, or LINE does not say."""
-    limit = _number(settings, "message/quota", "value")
-    used = None if limit is None else _number(settings, "message/quota/consumption", "totalUsage")
-    return None if limit is None or used is None else Quota(limit, used, ZONE)
-
-
-def recipients(settings: LineSettings, chat_id: str) -> int:
-    """A push to a group counts once for each person in it."""
-    if not (kind := {"C": "group", "R": "room"}.get(chat_id[:1])):
-        return 1
-    return _number(settings, f"{kind}/{quote(chat_id, safe='')}/members/count", "count") or 1
-
-
-def warn_if_low(bot: Bot, quota: Quota) -> None:
-    """Tell the owners once a month that little is left, and once that nothing is."""
-    if quota.used >= SHARE_THAT_WARNS * quota.limit:
-        key = "line_quota_low" if quota.used < quota.limit else "line_quota_spent"
-        bot.tell_owners(
-            f"{key}_{datetime.now(ZoneInfo(ZONE)):%Y%m}",
-            lambda language: say(key, language, used=quota.used, limit=quota.limit),
-        )
-
-
-def _number(settings: LineSettings, path: str, field: str) -> int | None:
-    with suppress(BotError):
-        reply = call(settings, path, Deadline.after(BEST_EFFORT_SECONDS))
-        if reply.status == 200 and isinstance(value := reply.json_object().get(field), int):
-            return value
-    return None
