@@ -14,6 +14,7 @@ from lambda_function.core.jobs import Job
 from lambda_function.core.message import Message, Sender
 from lambda_function.services.dynamodb import transact
 from lambda_function.services.queue import Queue
+from lambda_function.storage.sessions import Session
 
 if TYPE_CHECKING:
     from lambda_function.channels.slack.web_api import WebApi
@@ -70,8 +71,6 @@ class Slack(Channel):
         return True
 
     def greets(self, message: Message) -> bool:
-        from lambda_function.storage.sessions import Session
-
         if message.chat.is_group or not message.external_id:
             return False
         session = Session(self.storage, message.chat.session_id)

@@ -1,7 +1,6 @@
 """Reads what a Slack message holds: its words, forwards, tables and files."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from lambda_function.core.message import Attachment, Quote, fitted
@@ -47,13 +46,10 @@ def files(message: Fields) -> list[Attachment]:
     return [*own, *(_file(file, is_own=False) for file in forwarded)][:MOST_FILES]
 
 
-def as_background(message: Fields, speaker: str) -> list[Quote | Attachment]:
-    """Return an earlier message of a thread, with all that it holds."""
-    texts = [plain(message.get("text") or "") or _words([message])]
-    said = Quote(speaker, "\n".join([*texts, *(each.as_shown() for each in quotes(message))]))
-    author = f"slack:{message['user']}" if message.get("user") else ""
-    parts: list[Quote | Attachment] = [said, *files(message)]
-    return [replace(p, author=author, message_id=message["ts"], is_background=True) for p in parts]
+def whole_text(message: Fields) -> str:
+    """Return a message's words, with those of its forwards and tables."""
+    own = plain(message.get("text") or "") or _words([message])
+    return "\n".join([own, *(each.as_shown() for each in quotes(message))])
 
 
 def _file(file: Fields, *, is_own: bool) -> Attachment:

@@ -9,7 +9,6 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from lambda_function.channels.slack import SlackSettings, contents
-from lambda_function.channels.slack.contents import plain
 from lambda_function.core.channel import Post
 from lambda_function.core.errors import BotError
 from lambda_function.core.gateway import Request
@@ -98,8 +97,7 @@ def _retraction(event: dict[str, Any]) -> Job:
     previous = event.get("previous_message") or {}
     ts = event.get("deleted_ts") or previous["ts"]
     session_id = _session_id(event, previous.get("thread_ts") or ts)
-    message = Envelope(id=ts, message_id=ts, session_id=session_id)
-    return Job(channel="slack", kind="retraction", message=message, payload={})
+    return Job("retraction", "slack", Envelope(id=ts, message_id=ts, session_id=session_id))
 
 
 def buttons_block(post: Post, session_id: str) -> dict[str, Any]:
@@ -144,10 +142,10 @@ def _press(payload: dict[str, Any]) -> Job | None:
 
 
 def _command(fields: dict[str, str]) -> Job:
-    channel, text = fields["channel_id"], plain(fields.get("text", "")).lstrip("/／") or "help"
+    channel, user = fields["channel_id"], fields["user_id"]
+    text = contents.plain(fields.get("text", "")).lstrip("/／") or "help"
     address = {"channel": channel, "thread_ts": "", "response_url": fields.get("response_url", "")}
-    name, user = fields["trigger_id"], fields["user_id"]
-    return _job("slash", name, f"slack:{channel}", user, f"/{text}", address)
+    return _job("slash", fields["trigger_id"], f"slack:{channel}", user, f"/{text}", address)
 
 
 def _job(kind: str, id: str, session_id: str, user: str, text: str, address: dict[str, str]) -> Job:

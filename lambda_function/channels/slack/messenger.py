@@ -4,7 +4,6 @@ Slack cannot mark a stream until it stops. So its beginning is recorded, and a l
 message deletes what a dead one has left.
 """
 
-import contextlib
 import re
 import threading
 import time
@@ -14,9 +13,10 @@ from typing import Any
 
 from lambda_function.channels.markup import PlainText, split
 from lambda_function.channels.retries import BEST_EFFORT_SECONDS, with_retries
+from lambda_function.channels.slack.contents import Fields
 from lambda_function.channels.slack.events import buttons_block
 from lambda_function.channels.slack.store import STREAMS
-from lambda_function.channels.slack.web_api import Fields, WebApi, accepted
+from lambda_function.channels.slack.web_api import WebApi, accepted
 from lambda_function.core.channel import Messenger, Post, Profile
 from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import BotError, StorageError, TryLaterError, UndeliverableError
@@ -110,12 +110,13 @@ class SlackMessenger(Messenger):
     def sent_keys(self, deadline: Deadline) -> set[str]:
         if self._address.get("response_url"):
             return set()
-        attempt, api = self._message.attempt, self._api
+        attempt = self._message.attempt
         since = self._address.get("ts") or f"{attempt.received_at - CLOCK_ERROR_SECONDS:.0f}"
         query = {"oldest": since, "include_all_metadata": "true"}
+        half = deadline.share(0.5)
         # In the end, a reply that may be doubled is better than none.
-        read = api.messages if attempt.is_last_attempt else api.all_messages
-        found = list(read(self._channel, self._thread, deadline.share(0.5), **query))
+        strict = not attempt.is_last_attempt
+        found = list(self._api.messages(self._channel, self._thread, half, query, strict=strict))
         names = [str(file.get("name")) for each in found for file in each.get("files") or []]
         marks = [each.get("metadata") or {} for each in found]
         ours = [each.get("event_payload") for each in marks if each.get("event_type") == MARK]
@@ -196,6 +197,7 @@ def _mark(key: str) -> Fields:
 class Stream:
     def __init__(self, api: WebApi, storage: Storage, message: Message, address: Fields) -> None:
         self._api, self._address = api, address
+        self._channel, self._thread = address["channel"], address["thread_ts"]
         self._streams = STREAMS.of(storage, message.chat.session_id)
         self._user = message.person.account.removeprefix("slack:")
         self._key = digest(message.id)
@@ -212,7 +214,7 @@ class Stream:
             is_due = time.monotonic() - self._shown_at > PAUSE_SECONDS
             if self._is_open and is_due and text.startswith(self._shown) and text != self._shown:
                 more = text[len(self._shown) :]
-                new = {"channel": self._address["channel"], "markdown_text": more}
+                new = {"channel": self._channel, "markdown_text": more}
                 if self._ts:
                     new["ts"] = self._ts
                     self._is_open = bool(self._api.best_effort("chat.appendStream", json=new))
@@ -226,9 +228,9 @@ class Stream:
             was_open, self._is_open = self._is_open, False
         text = _defused(markdown)
         if self._ts and was_open and text.startswith(self._shown) and len(text) <= MAX_CHARACTERS:
-            body = {"channel": self._address["channel"], "ts": self._ts, **ending}
+            body = {"channel": self._channel, "ts": self._ts, **ending}
             body |= {"markdown_text": rest} if (rest := text[len(self._shown) :]) else {}
-            with contextlib.suppress(UndeliverableError):
+            with suppress(UndeliverableError):
                 self._api.call("chat.stopStream", deadline, json=body)
                 return True
         self.delete(deadline)
@@ -239,19 +241,19 @@ class Stream:
         with self._lock:
             self._is_open = False
         if ts := self._ts or self._left_behind(deadline):
-            where = {"channel": self._address["channel"], "ts": ts}
+            where = {"channel": self._channel, "ts": ts}
             self._api.best_effort("chat.stopStream", json=where)
-            with contextlib.suppress(UndeliverableError):  # It has gone already.
+            with suppress(UndeliverableError):  # It has gone already.
                 self._api.call("chat.delete", deadline, json=where)
             self._ts = ""
 
     def _start(self, body: Fields) -> bool:
         if self._record():  # The answer takes its place, once it is whole.
             return False
-        body |= {"thread_ts": self._address["thread_ts"], "recipient_user_id": self._user}
+        body |= {"thread_ts": self._thread, "recipient_user_id": self._user}
         body |= {"recipient_team_id": team} if (team := self._address.get("team")) else {}
         begun = {"begun_at": time.time()}
-        with contextlib.suppress(StorageError):
+        with suppress(StorageError):
             transact(self._streams.put(self._key, begun))
             self._ts = self._api.best_effort("chat.startStream", json=body).get("ts", "")
             if self._ts:
@@ -259,7 +261,7 @@ class Stream:
         return bool(self._ts)
 
     def _record(self) -> Fields:
-        with contextlib.suppress(StorageError):  # The apology for that must still be sent.
+        with suppress(StorageError):  # The apology for that must still be sent.
             return self._streams.get(self._key) or {}
         return {}
 
@@ -267,10 +269,11 @@ class Stream:
         """With no `ts` in the record, Slack may have begun it all the same."""
         if not (record := self._record()) or "ts" in record:
             return str(record.get("ts", ""))
-        address, since = self._address, record["begun_at"] - STREAM_CLOCK_ERROR_SECONDS
-        read = self._api.messages if self._is_last_attempt else self._api.all_messages
-        later = read(address["channel"], address["thread_ts"], deadline, oldest=address["ts"])
-        ours = [each for each in later if each.get("user") == address.get("bot")]
+        since = record["begun_at"] - STREAM_CLOCK_ERROR_SECONDS
+        query = {"oldest": self._address["ts"]}
+        strict = not self._is_last_attempt
+        later = self._api.messages(self._channel, self._thread, deadline, query, strict=strict)
+        ours = [each for each in later if each.get("user") == self._address.get("bot")]
         unmarked = [each["ts"] for each in ours if not each.get("metadata")]
         return next((ts for ts in reversed(unmarked) if float(ts) >= since), "")
 

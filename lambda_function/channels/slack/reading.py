@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import replace
 
 from lambda_function.channels.slack import contents
+from lambda_function.channels.slack.contents import Fields
 from lambda_function.channels.slack.store import Threads
-from lambda_function.channels.slack.web_api import Fields, WebApi
+from lambda_function.channels.slack.web_api import WebApi
 from lambda_function.conversation.commands import commands
 from lambda_function.core.bot import Bot
 from lambda_function.core.clock import Deadline
@@ -30,7 +31,7 @@ def complete(job: Job, message: Message, api: WebApi, threads: Threads, until: D
         return message
     channel, thread, ts = address["channel"], address["thread_ts"], address["ts"]
     if address.get("event") == "app_mention" and not job.parts:
-        found = api.messages(channel, thread or ts, deadline, oldest=ts, inclusive="true")
+        found = api.messages(channel, thread or ts, deadline, {"oldest": ts, "inclusive": "true"})
         whole = next((each for each in found if each.get("ts") == ts), {})
         parts: list[Quote | Attachment] = [*contents.quotes(whole), *contents.files(whole)]
         if parts:
@@ -39,7 +40,7 @@ def complete(job: Job, message: Message, api: WebApi, threads: Threads, until: D
     is_a_command = split(message.text)[0]  # It is not stored, so a later message brings the thread.
     if thread in ("", ts) or is_a_command or not threads.take_earlier(message):
         return message
-    said = {each["ts"]: each for each in api.messages(channel, thread, deadline, latest=ts)}
+    said = {each["ts"]: each for each in api.messages(channel, thread, deadline, {"latest": ts})}
     earlier = _earlier([m for at, m in said.items() if float(at) < float(ts)], api, deadline)
     threads.note_quoted(message, {each.author for each in earlier if each.author})
     return replace(message, parts=(*message.parts, *earlier))
@@ -51,21 +52,18 @@ def _earlier(said: list[Fields], api: WebApi, deadline: Deadline) -> list[Quote 
     quotes, files = [], []
     for each in said:
         speaker = names.get(each.get("user", "")) or each.get("username") or each.get("user")
-        quote, *attached = contents.as_background(each, f"Earlier here, {speaker or 'an app'}")
-        assert isinstance(quote, Quote)
-        quotes.append(replace(quote, text=cut_middle(quote.text, MESSAGE_BYTES)))
-        files += attached
+        author = f"slack:{each['user']}" if each.get("user") else ""
+        origin = {"author": author, "message_id": each["ts"], "is_background": True}
+        text = cut_middle(contents.whole_text(each), MESSAGE_BYTES)
+        quotes.append(Quote(f"Earlier here, {speaker or 'an app'}", text, **origin))
+        files += [replace(file, **origin) for file in contents.files(each)]
     sizes = [len(each.text.encode()) + BYTES_AROUND_A_MESSAGE for each in quotes]
     room, start = THREAD_BYTES - sum(sizes[:1]), len(quotes)
     while start > 1 and (room := room - sizes[start - 1]) >= 0:
         start -= 1
-    gap = Quote(f"{start - 1} messages are left out", "…", is_background=True)
-    return [
-        *quotes[:1],
-        *([gap] if start > 1 else []),
-        *quotes[max(start, 1) :],
-        *files[-MOST_FILES:],
-    ]
+    if start > 1:
+        quotes[1:start] = [Quote(f"{start - 1} messages are left out", "…", is_background=True)]
+    return [*quotes, *files[-MOST_FILES:]]
 
 
 def _names(said: list[Fields], api: WebApi, deadline: Deadline) -> dict[str, str]:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from lambda_function.channels.retries import BEST_EFFORT_SECONDS, with_retries
 from lambda_function.channels.slack import SlackSettings
+from lambda_function.channels.slack.contents import Fields
 from lambda_function.channels.slack.store import MEMBERSHIPS
 from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import BotError, TryLaterError, UndeliverableError
@@ -17,8 +18,6 @@ from lambda_function.services.dynamodb import transact
 from lambda_function.services.http import HttpReply, fetch
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.collection import Storage
-
-Fields = dict[str, Any]
 
 MOST_PAGES = 10
 PASSING_ERRORS = (
@@ -57,19 +56,15 @@ class WebApi:
         return {"name": name, "locale": user.get("locale"), "zone": user.get("tz")}
 
     def messages(
-        self, channel: str, thread: str, deadline: Deadline, **query: str
+        self, channel: str, thread: str, deadline: Deadline, query: Fields, *, strict: bool = False
     ) -> Iterator[Fields]:
-        """Yield a thread's messages, or with no thread a channel's, as far as Slack gives them."""
-        with suppress(BotError):
-            yield from self.all_messages(channel, thread, deadline, **query)
+        """Yield a thread's messages, or with no thread a channel's, as far as Slack gives them.
 
-    def all_messages(
-        self, channel: str, thread: str, deadline: Deadline, **query: str
-    ) -> Iterator[Fields]:
-        """Yield the same, but raise `TryLaterError` if Slack would give more at another time."""
+        If `strict`, raise `TryLaterError` where Slack would give more at another time.
+        """
         method = "conversations.replies" if thread else "conversations.history"
-        query |= {"channel": channel, "limit": "200"} | ({"ts": thread} if thread else {})
-        with suppress(UndeliverableError):
+        query = query | {"channel": channel, "limit": "200"} | ({"ts": thread} if thread else {})
+        with suppress(UndeliverableError if strict else BotError):
             for _ in range(MOST_PAGES):
                 page = self.call(method, deadline, data=query)
                 yield from page.get("messages") or []
@@ -88,9 +83,8 @@ class WebApi:
         """Hand a file over, and return its id. Nobody sees it until it is completed."""
         about = {"filename": name, "length": len(data)}
         place = self.call("files.getUploadURLExternal", deadline, data=about)
-        reply = self._at_own_host(
-            "files", "POST", str(place.get("upload_url")), deadline, data=data
-        )
+        url = str(place.get("upload_url"))
+        reply = self._at_own_host("files", "POST", url, deadline, data=data)
         if reply.status != 200:
             raise TryLaterError(f"Slack did not take the file (HTTP {reply.status}).")
         return str(place.get("file_id"))
