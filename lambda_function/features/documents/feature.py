@@ -1,7 +1,7 @@
 """`search_documents`, `/docs`, the routes under `/documents`, and the files of a message."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 from annotated_types import MinLen
@@ -31,12 +31,12 @@ ABOUT = (
 )
 
 
-class Visible(dict[str, list[Document]]):
+@dataclass
+class LookedUp:
     """What a turn has looked up."""
 
-
-class Places(list[str]):
-    """Where the passages that a turn has found are, the best first."""
+    documents: list[Document] | None = None
+    places: list[str] = field(default_factory=list)  # Of the passages found, the best first.
 
 
 class Library(Feature):
@@ -64,7 +64,7 @@ class Library(Feature):
         from lambda_function.features.documents.indexing import search  # It loads numpy.
 
         found, damaged = search(turn, self._visible(turn), query, result_characters(turn.settings))
-        turn.state(Places).extend(place for place, _ in found)
+        turn.state(LookedUp).places.extend(place for place, _ in found)
         text = "\n\n".join(f"[{place}]\n{text}" for place, text in found) or "Nothing fits that."
         return f"{DAMAGED.format(names=to_json(damaged))}\n\n{text}" if damaged else text
 
@@ -80,23 +80,22 @@ class Library(Feature):
     def correct(self, turn: Turn, reply: str) -> str:
         """A small model does not say where it has read something."""
         is_guided = turn.settings.of(ModelSettings).tool_calling == "guided"
-        if not is_guided or not (places := turn.state(Places)):
+        if not is_guided or not (places := turn.state(LookedUp).places):
             return reply
         return f"{reply}\n\n{turn.say('nearest_passage', place=as_code(places[0]))}"
 
     def open_files(self, turn: Turn) -> str:
-        message, settings = turn.message, self.bot.settings
-        room = min(MAX_QUOTED_CHARACTERS, settings.window_bytes // 2) // len(message.files)
         from lambda_function.features.documents.indexing import opened  # It loads numpy.
 
+        message, settings = turn.message, self.bot.settings
+        room = min(MAX_QUOTED_CHARACTERS, settings.window_bytes // 2) // len(message.files)
         found, kept = opened(turn, room)
         quotes = cleaned(found, settings.redact)
         rest = (part for part in message.parts if not isinstance(part, File))
         turn.message = replace(message, parts=(*rest, *quotes))
         if message.text.strip() or message.pictures or message.quotes or not kept:
             return ""
-        names = ", ".join(map(as_code, kept))
-        return turn.say("documents_added", names=names)
+        return turn.say("documents_added", names=", ".join(map(as_code, kept)))
 
     def upkeep(self) -> None:
         self._store.discard_abandoned()
@@ -115,9 +114,10 @@ class Library(Feature):
             self._store.remove(self.bot, found)
 
     def _visible(self, turn: Turn) -> list[Document]:
-        if "all" not in (known := turn.state(Visible)):
-            known["all"] = self._open_to(turn) if self._store.are_in_use() else []
-        return known["all"]
+        known = turn.state(LookedUp)
+        if known.documents is None:
+            known.documents = self._open_to(turn) if self._store.are_in_use() else []
+        return known.documents
 
     def _open_to(self, turn: Turn) -> list[Document]:
         """In an API session that others write in, a person's own are those sent there."""

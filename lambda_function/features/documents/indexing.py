@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
-from typing import Any, cast
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from lambda_function.core.message import File, Message, Quote
 from lambda_function.core.records import pick
 from lambda_function.core.text import as_code, pieces
 from lambda_function.core.turn import Turn
-from lambda_function.features.documents import reading
 from lambda_function.features.documents.reading import DocumentError, read
 from lambda_function.features.documents.store import Document, Documents, id_of, shelf_of
 from lambda_function.language.templates import has_pattern
@@ -78,8 +76,7 @@ def add(
     if in_chat and replaced and replaced.session and replaced.digest == file.digest:
         # It stays the first message's, so that unsending this one keeps it.
         also_in = sorted({*replaced.also_in, session_id} - {replaced.session})
-        first = {"session": replaced.session, "origin": replaced.origin, "also_in": also_in}
-        document = replace(document, **cast(dict[str, Any], first))
+        document = replace(document, also_in=also_in, **pick(replaced, "session", "origin"))
     try:
         storage.write(cause, store.mark_pending(document), personal=True)
     except ErasedError:  # An earlier attempt may have filled a folder behind the erase.
@@ -99,20 +96,22 @@ def add(
     return document
 
 
-def with_new_index(storage: Storage, document: Document, deadline: Deadline) -> Segment | None:
+def _with_new_index(store: Documents, document: Document, deadline: Deadline) -> Segment | None:
     """Make an index again from the file. Return None if that is lost or damaged too."""
-    store = Documents(storage)
+    file = File(document.name, store.bucket.get(f"{document.folder}/file") or b"")
+    if file.digest != document.digest:
+        return None
     try:
-        file = File(document.name, store.bucket.get(f"{document.folder}/file") or b"")
-        if file.digest != document.digest:
-            return None
-        segment = segment_of(document.name, read(file, deadline))
+        return _swap_index(store, document, segment_of(document.name, read(file, deadline)))
     except DocumentError:
         return None
-    segment = search_index.save(store.bucket, document.folder, segment)
-    is_set = store.set_index(document, segment.key)
-    search_index.delete(store.bucket, [document.index if is_set else segment.key])
-    return segment
+
+
+def _swap_index(store: Documents, document: Document, segment: Segment) -> Segment:
+    saved = search_index.save(store.bucket, document.folder, segment)
+    is_set = store.set_index(document, saved.key)
+    search_index.delete(store.bucket, [document.index if is_set else saved.key])
+    return saved
 
 
 def ask_for_vectors(storage: Storage, cause: Message, document: Document) -> None:
@@ -129,8 +128,7 @@ def give_vectors(bot: Bot, document_id: str, cause: Message) -> None:
         return
     if (better := embedded(segment, cause.person, storage, working)) is segment:
         return
-    key = search_index.save(store.bucket, document.folder, better).key
-    search_index.delete(store.bucket, [document.index if store.set_index(document, key) else key])
+    _swap_index(store, document, better)
     if not working.seconds_left:
         ask_for_vectors(storage, cause, document)
 
@@ -146,7 +144,7 @@ def search(
             return found
         if (newer := store.get(document.id)) and newer.index != document.index:
             return load(newer)  # It has just been given its vectors.
-        return with_new_index(storage, newer, turn.deadline) if newer else None
+        return _with_new_index(store, newer, turn.deadline) if newer else None
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         asked = pool.submit(query_for, words, storage, turn.deadline)
@@ -207,8 +205,8 @@ def opened(turn: Turn, room: int) -> tuple[list[Quote], list[str]]:
             notes.append(note)
             check_room(store, shelf, name)
         try:
-            pages = reading.read(File(name, file.data), turn.deadline)
-        except reading.DocumentError:
+            pages = read(File(name, file.data), turn.deadline)
+        except DocumentError:
             if not file.is_background:
                 raise
             quote = unread(name)
