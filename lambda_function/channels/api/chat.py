@@ -79,20 +79,19 @@ class ChatRoutes(Component):
         return {"statusCode": 200, "body": self._reply(event, event.get("idempotency_key")).text}
 
     def _reply(self, fields: dict[str, Any], key: object) -> Reply:
-        files = _checked(fields.get("attachments"))
-        message = self._message(fields, key, files)
-        if not files:
+        attached = _checked(fields.get("attachments"))
+        message = self._message(fields, key, attached)
+        if not attached:
             return self._answer(message)
         may_come_again = message.redeliverable
         try:
             # A repeat is answered before its files are read, since they have been used up.
             reply = TurnRecord(self.storage, message).earlier_reply() if may_come_again else None
             if not reply:
-                parts = [self._part(each, message.person) for each in files]
-                quotes = cleaned(
-                    [e for e in parts if isinstance(e, Quote)], self.bot.settings.redact
-                )
-                parts = [*quotes, *(each for each in parts if not isinstance(each, Quote))]
+                parts = [self._part(each, message.person) for each in attached]
+                quotes = [each for each in parts if isinstance(each, Quote)]
+                rest = [each for each in parts if not isinstance(each, Quote)]
+                parts = [*cleaned(quotes, self.bot.settings.redact), *rest]
                 reply = self._answer(replace(message, parts=(*message.parts, *parts)))
             may_come_again = False
         except BotError as error:
@@ -101,7 +100,7 @@ class ChatRoutes(Component):
         finally:
             if not may_come_again:
                 with contextlib.suppress(StorageError):  # Then they expire.
-                    media.discard(self.storage, files)
+                    media.discard(self.storage, attached)
         return reply
 
     def _answer(self, message: Message) -> Reply:

@@ -113,8 +113,6 @@ class Camera(Feature):
         return Change(f"follow-{on}-{chosen.name}", on, make, resumes=True)
 
     def instructions(self, turn: Turn) -> list[str]:
-        if not self._robots.names:
-            return []
         robots = [Robot(self._robots, name, turn.deadline) for name in self._robots.names]
         if not any(each.has("eyes") for each in robots):
             return [NO_CAMERA if all(each.last_presence() for each in robots) else UNHEARD_OF]
@@ -205,8 +203,7 @@ def _own_question(turn: Turn) -> str | None:
 
 
 def _failure(turn: Turn, phrase: str, error: RobotError) -> str:
-    why = turn.say(f"because_{error.code}", **error.facts)
-    return turn.say(phrase, why=why)
+    return turn.say(phrase, why=turn.say(f"because_{error.code}", **error.facts))
 
 
 def capture(robot: Robot, session_id: str) -> tuple[bytes, Pose]:

@@ -52,11 +52,8 @@ class MoveError(ToolError, ExplainedError):
         """Word it only when it is read. Every movement has one ready, and few need it."""
         return say(self.code, "en", **self._facts)
 
-    def sentence(self, language: Language) -> str:
-        return self.whose + say(self.code, language, **self._facts)
-
     def explain(self, language: Language, to_owner: bool, in_private: bool) -> str:
-        return self.sentence(language)
+        return self.whose + say(self.code, language, **self._facts)
 
 
 class _NotSentError(MoveError, NotStartedError):
@@ -130,10 +127,8 @@ def model_text(movement: Movement, report: Report) -> str:
 
 def user_text(turn: Turn, movement: Movement, report: Report) -> str:
     """Tell the person how a movement went."""
-    if movement.gesture in GESTURES:
-        return turn.say(movement.gesture)
     if movement.gesture:
-        return turn.say("done")
+        return turn.say(movement.gesture if movement.gesture in GESTURES else "done")
     if movement.has_a_fixed_end:
         return turn.say("looking", way=_way(turn, direction_of(report.pose)))
     way = _way(turn, direction_of(angles := movement.angles))
@@ -144,7 +139,7 @@ def user_text(turn: Turn, movement: Movement, report: Report) -> str:
 def failure(turn: Turn) -> str:
     """Say why the last call moved nothing, or may not have."""
     if (moves := turn.state(Moves)) and not isinstance(outcome := moves[-1][1], Report):
-        return outcome.sentence(turn.language)
+        return turn.explain(outcome)
     return turn.say("head_not_moved")
 
 
@@ -158,7 +153,7 @@ def corrected(turn: Turn, head_tools: set[str], reply: str) -> str:
     calls = [step for step in turn.steps if step.tool in head_tools]
     reports = [outcome for outcome in outcomes if isinstance(outcome, Report)]
     if failures := [outcome for outcome in outcomes if not isinstance(outcome, Report)]:
-        sentence = failures[-1].sentence(turn.language)
+        sentence = turn.explain(failures[-1])
         if not reports and calls == turn.steps:
             return sentence
     elif not calls or calls[-1].ok:

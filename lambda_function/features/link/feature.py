@@ -100,16 +100,14 @@ class Linking(Feature):
             return self.kept_about(turn) or turn.say("link_nothing_waits")
         if (other := request.other(account)).account not in request.confirmed:
             return turn.say("link_waiting")
-        before = [self._links.accounts(each.account) for each in request.accounts]
+        writes = []
+        for each in request.accounts:
+            before = self._links.accounts(each.account)
+            writes += self._links.replace(each.account, before, request.accounts)
         now = {each.account for side in request.sides for each in self._accounts(side)}
-        writes = [
-            write
-            for each, theirs in zip(request.accounts, before, strict=True)
-            for write in self._links.replace(each.account, theirs, request.accounts)
-        ]
+        if now != {each.account for each in request.accounts}:  # Linked or parted since.
+            return turn.say("link_nothing_waits")
         try:
-            if now != {each.account for each in request.accounts}:
-                raise ConditionFailedError("Others have been linked or parted since.")
             transact([*writes, self._requests.removal(request)])
         except ConditionFailedError:
             return turn.say("link_nothing_waits")

@@ -23,10 +23,8 @@ class People(Feature):
     @command("usage")
     def _usage(self, turn: Turn, _: str) -> str:
         budgets = Budgets(self.storage)
-        tokens, searches = (
-            _usage(budgets.tokens(turn.person)),
-            _usage(budgets.searches(turn.person)),
-        )
+        tokens = _usage(budgets.tokens(turn.person))
+        searches = _usage(budgets.searches(turn.person))
         return turn.say("usage", tokens=tokens, searches=searches, zone=turn.settings.zone)
 
     @command("whoami", for_strangers=True)

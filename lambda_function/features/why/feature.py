@@ -16,14 +16,12 @@ class Why(Feature):
             return turn.say("why_nothing")
         how = "why_failed" if last.error else "why_answered"
         parts = [turn.say(how, prompt=as_code(last.prompt), seconds=last.ms / 1000), last.error]
-        parts.append(
-            "\n".join([turn.say("why_steps" if last.steps else "why_no_steps"), *last.steps])
-        )
+        heading = turn.say("why_steps" if last.steps else "why_no_steps")
+        parts.append("\n".join([heading, *last.steps]))
         if not last.calls:
             return "\n\n".join(filter(None, [*parts, turn.say("why_no_model")]))
-        parts.append(
-            "\n".join([turn.say("why_calls"), *(_line(turn, each) for each in last.calls)])
-        )
+        lines = [_line(turn, each) for each in last.calls]
+        parts.append("\n".join([turn.say("why_calls"), *lines]))
         tokens = sum(call.input_tokens + call.output_tokens for call in last.calls)
         if (cost := dollars(last.calls, turn.settings.of(ModelSettings), last.time)) is None:
             parts.append(turn.say("why_cost_unknown", tokens=tokens))
