@@ -51,9 +51,9 @@ class Write:
         return decode_item(_call(f"{self.kind.lower()}_item", self.request).get("Attributes", {}))
 
     def only_if(self, when: str, **values: Any) -> "Write":
-        """Return a plain put or delete with a condition."""
+        """Return a write that has no expression yet, with this condition if it is not empty."""
         condition = _expressions({"ConditionExpression": when}, values)
-        return Write(self.kind, self.request | condition)
+        return Write(self.kind, self.request | condition, self.refusal)
 
     def try_to_apply(self) -> bool:
         """Apply it, or return False if its condition does not hold."""
@@ -73,8 +73,7 @@ class Table:
     def get(self, key: Item) -> Item | None:
         if (place := _place(self, key)) in (ahead := _read_ahead.get({})):
             return ahead.pop(place)
-        request = {"TableName": self.name, "Key": encode_item(key), "ConsistentRead": True}
-        item = _call("get_item", request).get("Item")
+        item = _call("get_item", self._at(key) | {"ConsistentRead": True}).get("Item")
         return decode_item(item) if item else None
 
     def query(self, pk: str, first: str = "", last: str = "") -> Iterator[Item]:
@@ -96,10 +95,8 @@ class Table:
 
     def scan(self, after: Item | None) -> tuple[list[Item], Item | None]:
         """Return one page of the whole table, and the key to go on after."""
-        request: Item = {}
-        if after:
-            request["ExclusiveStartKey"] = encode_item(after)
-        page = _call("scan", {"TableName": self.name, **request})
+        start = {"ExclusiveStartKey": encode_item(after)} if after else {}
+        page = _call("scan", {"TableName": self.name, **start})
         last = page.get("LastEvaluatedKey")
         return [decode_item(item) for item in page["Items"]], decode_item(last) if last else None
 
@@ -111,23 +108,19 @@ class Table:
             yield from items
 
     def put(self, item: Item, *, when: str = "", **values: Any) -> Write:
-        request = _expressions({"ConditionExpression": when}, values)
-        return Write("Put", {"TableName": self.name, "Item": encode_item(item), **request})
+        request = {"TableName": self.name, "Item": encode_item(item)}
+        return Write("Put", request).only_if(when, **values)
 
     def update(self, key: Item, change: str, *, when: str = "", **values: Any) -> Write:
         request = _expressions({"UpdateExpression": change, "ConditionExpression": when}, values)
-        return Write("Update", {"TableName": self.name, "Key": encode_item(key), **request})
+        return Write("Update", self._at(key) | request)
 
     def delete(self, key: Item, *, when: str = "", **values: Any) -> Write:
-        request = _expressions({"ConditionExpression": when}, values)
-        return Write("Delete", {"TableName": self.name, "Key": encode_item(key), **request})
+        return Write("Delete", self._at(key)).only_if(when, **values)
 
     def check(self, key: Item, when: str, refusal: Exception | None, **values: Any) -> Write:
         """Return a condition for a transaction, on an item that it does not write."""
-        request = {"TableName": self.name, "Key": encode_item(key)}
-        return Write(
-            "ConditionCheck", request | _expressions({"ConditionExpression": when}, values), refusal
-        )
+        return Write("ConditionCheck", self._at(key), refusal).only_if(when, **values)
 
     def delete_all(self, keys: list[Item]) -> None:
         for start in range(0, len(keys), 100):
@@ -136,6 +129,9 @@ class Table:
     def describe(self) -> dict[str, Any]:
         description: dict[str, Any] = _call("describe_table", {"TableName": self.name})["Table"]
         return description
+
+    def _at(self, key: Item) -> dict[str, Any]:
+        return {"TableName": self.name, "Key": encode_item(key)}
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import logging
 import re
 import socket
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from http.cookiejar import DefaultCookiePolicy
@@ -69,45 +70,31 @@ def fetch(
     """Make one request. Errors name the `service` and never the URL, which may hold a key."""
     deadline = deadline.capped(CALL_SECONDS)
     session = clients.refreshed(shared_session(public_only))
+
+    def read() -> HttpReply:
+        timeout = deadline.seconds_left + 1
+        with session.request(
+            method, url, stream=True, allow_redirects=False, timeout=timeout, **options
+        ) as response:
+            body = bytearray()
+            for chunk in response.iter_content(65_536):
+                body += chunk
+                if len(body) > max_bytes:
+                    limit = f"{max_bytes // 1_000_000} MB"
+                    raise ToolError(f"{service} sent more than {limit}, so its reply was dropped.")
+                if not deadline.seconds_left:
+                    raise TimeoutError
+            headers = {name.lower(): value for name, value in response.headers.items()}
+            return HttpReply(response.status_code, headers, bytes(body))
+
     try:
-        return deadline.run(
-            lambda: _read(session, method, url, service, deadline, max_bytes, options)
-        )
+        return deadline.run(read)
     except (TimeoutError, requests.Timeout):
         raise ToolError(f"{service} did not answer in time.", code="tool_timeout") from None
     except requests.ConnectionError:
         raise UnreachableError(f"{service} could not be reached.") from None
     except (requests.RequestException, ValueError):
         raise ToolError(f"{service} sent a broken reply, or has no valid address.") from None
-
-
-def _read(
-    session: requests.Session,
-    method: str,
-    url: str,
-    service: str,
-    deadline: Deadline,
-    max_bytes: int,
-    options: dict[str, Any],
-) -> HttpReply:
-    with session.request(
-        method,
-        url,
-        stream=True,
-        allow_redirects=False,
-        timeout=deadline.seconds_left + 1,
-        **options,
-    ) as response:
-        body = bytearray()
-        for chunk in response.iter_content(65_536):
-            body += chunk
-            if len(body) > max_bytes:
-                limit = max_bytes // 1_000_000
-                raise ToolError(f"{service} sent more than {limit} MB, so its reply was dropped.")
-            if not deadline.seconds_left:
-                raise TimeoutError
-        headers = {name.lower(): value for name, value in response.headers.items()}
-        return HttpReply(response.status_code, headers, bytes(body))
 
 
 @cache
@@ -239,10 +226,8 @@ class _Connection(HTTPConnection):
                 code="private_address",
             )
         for address in others:
-            try:
+            with suppress(OSError):
                 return self._connect(address)
-            except OSError:
-                continue
         return self._connect(last)
 
     def _connect(self, address: str) -> socket.socket:

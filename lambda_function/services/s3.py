@@ -1,5 +1,7 @@
 """A bucket, with S3's failures in our own words."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,36 +19,32 @@ class Bucket:
     name: str
 
     def put(self, key: str, body: bytes, content_type: str) -> None:
-        self._call("put_object", Key=key, Body=body, ContentType=content_type)
+        with _s3() as s3:
+            s3.put_object(Bucket=self.name, Key=key, Body=body, ContentType=content_type)
 
     def get(self, key: str) -> bytes | None:
-        try:
-            body: bytes = clients.aws("s3").get_object(Bucket=self.name, Key=key)["Body"].read()
-        except (BotoCoreError, ClientError) as error:
-            if clients.error_code(error) == "NoSuchKey":
-                return None
-            raise StorageError(FAILURE) from error
-        return body
+        with _s3() as s3, suppress(s3.exceptions.NoSuchKey):
+            return bytes(s3.get_object(Bucket=self.name, Key=key)["Body"].read())
+        return None
 
     def times(self, prefix: str) -> dict[str, float]:
         """Return when each object under a prefix was written, by its key."""
-        found: dict[str, float] = {}
-        position: dict[str, str] = {}
-        while True:
-            page = self._call("list_objects_v2", Prefix=prefix, **position)
-            found |= {e["Key"]: e["LastModified"].timestamp() for e in page.get("Contents", [])}
-            if not page.get("IsTruncated"):
-                return found
-            position = {"ContinuationToken": page["NextContinuationToken"]}
+        with _s3() as s3:
+            pages = s3.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=prefix)
+            objects = (each for page in pages for each in page.get("Contents", []))
+            return {each["Key"]: each["LastModified"].timestamp() for each in objects}
 
     def delete(self, keys: list[str]) -> None:
         for start in range(0, len(keys), DELETED_AT_ONCE):
             objects = [{"Key": key} for key in keys[start : start + DELETED_AT_ONCE]]
-            if self._call("delete_objects", Delete={"Objects": objects}).get("Errors"):
-                raise StorageError(FAILURE)
+            with _s3() as s3:
+                if s3.delete_objects(Bucket=self.name, Delete={"Objects": objects}).get("Errors"):
+                    raise StorageError(FAILURE)
 
-    def _call(self, operation: str, **request: object) -> Any:
-        try:
-            return getattr(clients.aws("s3"), operation)(Bucket=self.name, **request)
-        except (BotoCoreError, ClientError) as error:
-            raise StorageError(FAILURE) from error
+
+@contextmanager
+def _s3() -> Iterator[Any]:
+    try:
+        yield clients.aws("s3")
+    except (BotoCoreError, ClientError) as error:
+        raise StorageError(FAILURE) from error
