@@ -58,7 +58,6 @@ def erase(bot: Bot, plan: Plan, attempt: Attempt) -> None:
 def counts(bot: Bot, plan: Plan) -> dict[str, int]:
     """Return how many there are of each thing that would go."""
     storage, found = bot.storage, Counter[str]()
-    bot.load_collections()
     erasures = [each for each in plan.erasures if not each.keeps_messages]
     for erasure in erasures:
         messages = removal.count_messages(storage, erasure)

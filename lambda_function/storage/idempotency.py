@@ -189,11 +189,8 @@ class TurnRecord:
     def begin_effect(self, kind: str, request: str) -> Effect:
         """Record the message's next effect of a kind, before it runs."""
         self._begun[kind] += 1
-        key, fingerprint, now = (
-            f"{self.id}#{kind}#{self._begun[kind]}",
-            digest(request),
-            time.time(),
-        )
+        key = f"{self.id}#{kind}#{self._begun[kind]}"
+        fingerprint, now = digest(request), time.time()
         name, mine = f"effect#{key}", uuid.uuid4().hex
         begun = {"attempt": mine, "fingerprint": fingerprint, "begun_at": now}
         try:

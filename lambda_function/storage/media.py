@@ -48,17 +48,17 @@ class Pictures:
         if erasure.file or erasure.keeps_messages:
             return []
         wanted = {_mark(e) for e in (erasure.account, erasure.message_id) if e is not None}
-        return [name for name in self._times() if wanted <= {*name.split(".")}]
+        return [name for name in self._names() if wanted <= {*name.split(".")}]
 
     def erase(self, erasure: Erasure) -> None:
         self._delete(self.covered_by(erasure))
 
     def discard(self, turn_id: str) -> None:
-        self._delete([name for name in self._times() if name.startswith(turn_id)])
+        self._delete([name for name in self._names() if name.startswith(turn_id)])
 
-    def _times(self) -> dict[str, float]:
-        found = self._bucket.times(self._prefix) if self._bucket.name else {}
-        return {key.removeprefix(self._prefix): at for key, at in found.items()}
+    def _names(self) -> list[str]:
+        keys = self._bucket.times(self._prefix) if self._bucket.name else {}
+        return [key.removeprefix(self._prefix) for key in keys]
 
     def _delete(self, names: list[str]) -> None:
         self._bucket.delete([self._prefix + name for name in names])

@@ -170,12 +170,11 @@ def _is_covered(collection: Collection[Any], item: Item, erasure: Erasure) -> bo
 
 
 def _erase_session(session: Session, erasure: Erasure) -> None:
-    unchanged = "attribute_not_exists(#KubifuriRevision) OR #KubifuriRevision = :revision"
     for _ in range(ATTEMPTS):
-        revision = (session.table.get(session.key) or {}).get("KubifuriRevision", 0)
+        item = session.table.get(session.key) or {}
         found = records_from(session.storage, erasure)
         # If a turn came in meanwhile, it may have pages that are not on our list.
-        if session.table.delete(session.key, when=unchanged, revision=revision).try_to_apply():
+        if session.delete_if_unchanged(item):
             remove(session.storage, found)
             return
     raise StorageError("The session is too busy to be erased. Try again.")

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from lambda_function.core import entries
 from lambda_function.core.entries import EXCERPT, Entry, as_items
-from lambda_function.core.errors import BotError, SettingsError, StorageError
+from lambda_function.core.errors import SettingsError, StorageError
 from lambda_function.core.records import FORMAT, check_format, decode, encode
 from lambda_function.core.text import json_bytes
 from lambda_function.services.dynamodb import (
@@ -22,7 +22,7 @@ from lambda_function.services.dynamodb import (
     Write,
     transact,
 )
-from lambda_function.services.telemetry import log_failure
+from lambda_function.services.telemetry import best_effort
 from lambda_function.storage.collection import (
     ATTEMPTS,
     Bookkeeping,
@@ -45,10 +45,8 @@ class _Batches(Bookkeeping[Batch]):
         """Take the expired messages out of a batch, and have it expire with its newest."""
         if not item["sk"].endswith("#000"):
             return
-        records, key = (
-            self.of(storage, self.origin(item).session),
-            item["sk"].partition("#")[2][:-4],
-        )
+        records = self.of(storage, self.origin(item).session)
+        key = item["sk"].partition("#")[2].removesuffix("#000")
         parts = records.stored(key)
         for _, stored in whole_records(self, parts):
             batch = self.record(stored)
@@ -145,11 +143,15 @@ class Session:
         item = self.table.get(self.key)
         if item and has_lapsed(item, self.storage):
             # Now, or the next append would give its messages a new lease of life.
-            same = item.get("KubifuriRevision", 0)
-            when = "attribute_not_exists(#KubifuriRevision) OR #KubifuriRevision = :same"
-            self.table.delete(self.key, when=when, same=same).try_to_apply()
+            self.delete_if_unchanged(item)
             item = self.table.get(self.key)
         return Window.from_item(item, self.storage) if item else Window()
+
+    def delete_if_unchanged(self, item: Item) -> bool:
+        """Delete the session's item, or return False if it has changed since it was read."""
+        when = "attribute_not_exists(#KubifuriRevision) OR #KubifuriRevision = :same"
+        same = item.get("KubifuriRevision", 0)
+        return self.table.delete(self.key, when=when, same=same).try_to_apply()
 
     def live(self, batch: Sequence[Entry | None]) -> list[Entry]:
         return [entry for entry in batch if entry and not self.storage.is_expired(entry.at)]
@@ -180,10 +182,8 @@ class Session:
         self._write_making_room([update, *writes])
         is_full = self._surplus(window.entries + batch) > 0
         if is_full:
-            try:
+            with best_effort("archiving failed"):  # The turn is safe, and the next one tries again.
                 self.archive()
-            except BotError as error:  # The turn is safe, and the next one tries again.
-                log_failure("archiving failed", error)
         return Appended(is_full, is_full or window.summary.end < window.archived)
 
     def archive(self, *, force: bool = False) -> None:
@@ -251,14 +251,15 @@ class Session:
         self, start: int = 0, window: Window | None = None
     ) -> Iterator[tuple[int, list[Entry]]]:
         """Yield each position from `start` on, with the whole messages that it stands for."""
-        for position, stored in self._stored(window or self.window(), start):
-            for entry in self.live([stored]):
-                mark = entry.extras.get(EXCERPT)
-                if not mark:
-                    yield position, [entry]
-                elif mark["first"]:
-                    whole = self._large.get(mark["of"].removeprefix("large#"))
-                    yield position, self.live(whole or [entry])
+        for position, entry in self._stored(window or self.window(), start):
+            if position < start or not entry or self.storage.is_expired(entry.at):
+                continue
+            mark = entry.extras.get(EXCERPT)
+            if not mark:
+                yield position, [entry]
+            elif mark["first"]:
+                whole = self._large.get(mark["of"].removeprefix("large#"))
+                yield position, self.live(whole or [entry])
 
     def log(self, window: Window | None = None) -> Iterator[Entry]:
         """Yield every whole message, the oldest first."""
@@ -296,11 +297,12 @@ class Session:
         return end, 0
 
     def _stored(self, window: Window, start: int) -> Iterator[tuple[int, Entry | None]]:
+        """Yield the entries with their positions, from the page that has `start` on."""
         if start < window.archived:
             first, last = (_page_key(window.epoch, end) for end in (start + 1, window.archived + 1))
             for key, page in self._pages.items(first, last):
-                yield from _numbered(page, int(key.rpartition("#")[2]) - len(page), start)
-        yield from _numbered(window.entries, window.archived, start)
+                yield from enumerate(page, int(key.rpartition("#")[2]) - len(page))
+        yield from enumerate(window.entries, window.archived)
 
     def _surplus(self, window: list[Entry], *, force: bool = False) -> int:
         """Count the oldest entries that are due for the archive. Expired ones die there."""
@@ -425,9 +427,3 @@ def _new_epoch() -> str:
 
 def _page_key(epoch: str, end: int) -> str:
     return f"{epoch}#{end:012d}"
-
-
-def _numbered(
-    page: Sequence[Entry | None], first: int, start: int
-) -> Iterator[tuple[int, Entry | None]]:
-    return ((position, entry) for position, entry in enumerate(page, first) if position >= start)

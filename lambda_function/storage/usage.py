@@ -3,8 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from lambda_function.core.clock import now_in
 from lambda_function.core.errors import BotError, StorageError, UnreachableError
@@ -35,11 +33,8 @@ class Use:
     count: int = 0
     microdollars: int = 0
 
-    def __add__(self, other: "Use") -> "Use":
-        return Use(self.count + other.count, self.microdollars + other.microdollars)
-
     def __sub__(self, other: "Use") -> "Use":
-        return self + -other
+        return Use(self.count - other.count, self.microdollars - other.microdollars)
 
     def __neg__(self) -> "Use":
         return Use(-self.count, -self.microdollars)
@@ -177,7 +172,7 @@ class Budgets:
 
     def _counter(self, who: str, what: str, limit: int | Dollars) -> Counter:
         records = BUDGETS.of(self._storage, who)
-        today = datetime.now(ZoneInfo(self._limits.zone)).date()
+        today = now_in(self._limits.zone).date()
         if isinstance(limit, Dollars):
             return Counter(records, f"{what}_cost#{today}", limit.millionths, is_in_dollars=True)
         return Counter(records, f"{what}#{today}", limit)

@@ -73,10 +73,8 @@ POSTPONED = Bookkeeping("postponed", Postponed, erased="as_a_copy", days=30)
 class Inbox:
     def __init__(self, storage: Storage, session_id: str) -> None:
         self._storage, self._session_id = storage, session_id
-        self._inbox, self._postponed = (
-            INBOX.of(storage, session_id),
-            POSTPONED.of(storage, session_id),
-        )
+        self._inbox = INBOX.of(storage, session_id)
+        self._postponed = POSTPONED.of(storage, session_id)
 
     def add(self, cause: Message, key: str, text: str) -> None:
         """Keep a message for an API session's client to collect."""
