@@ -70,14 +70,11 @@ class ChatModel(ChatOpenAI):
         default_chunk_class: type,
         base_generation_info: dict[str, Any] | None,
     ) -> ChatGenerationChunk | None:
+        choices = chunk["choices"] or []
         made = super()._convert_chunk_to_generation_chunk(
-            chunk | {"choices": chunk["choices"] or []}, default_chunk_class, base_generation_info
+            chunk | {"choices": choices}, default_chunk_class, base_generation_info
         )
-        if (
-            made
-            and chunk["choices"]
-            and (piece := reasoning.piece_of(chunk["choices"][0]["delta"]))
-        ):
+        if made and choices and (piece := reasoning.piece_of(choices[0]["delta"])):
             made.message.additional_kwargs[reasoning.PIECES] = [piece]
         return made
 

@@ -26,8 +26,7 @@ SHARE_OF_THE_TIME = 0.3  # The call, and perhaps a fallback, need the rest.
 
 @lru_cache(maxsize=8)
 def chat_model(endpoint: Endpoint) -> ChatModel:
-    is_signed = endpoint.profile.signs_with_role and not endpoint.key
-    return _chat_model(endpoint, model_connections()[0], _signing(endpoint) if is_signed else {})
+    return _chat_model(endpoint, model_connections()[0])
 
 
 @cache
@@ -53,10 +52,11 @@ def sdk_client(endpoint: Endpoint, deadline: Deadline) -> openai.OpenAI:
 def model_that_answers(completion: dict[str, Any]) -> ChatModel:
     """Return a model with no network behind it, for priming."""
     transport = httpx2.MockTransport(lambda _: httpx2.Response(200, json=completion))
-    return _chat_model(Endpoint("none", "http://localhost"), httpx2.Client(transport=transport), {})
+    return _chat_model(Endpoint("none", "http://localhost"), httpx2.Client(transport=transport))
 
 
-def _chat_model(endpoint: Endpoint, http: httpx2.Client, clients: dict[str, Any]) -> ChatModel:
+def _chat_model(endpoint: Endpoint, http: httpx2.Client) -> ChatModel:
+    is_signed = endpoint.profile.signs_with_role and not endpoint.key
     return ChatModel(
         endpoint=endpoint,
         model=endpoint.model,
@@ -66,7 +66,7 @@ def _chat_model(endpoint: Endpoint, http: httpx2.Client, clients: dict[str, Any]
         http_async_client=model_connections()[1],
         http_socket_options=(),
         max_retries=0,  # The agent retries, inside the turn's deadline.
-        **clients,
+        **_signing(endpoint) if is_signed else {},
     )
 
 

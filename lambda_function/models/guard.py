@@ -14,7 +14,6 @@ from langchain.agents.middleware import (
 )
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage
 
-from lambda_function.core.clock import Deadline
 from lambda_function.core.text import cut_middle, json_bytes
 from lambda_function.core.turn import Turn
 from lambda_function.models.calls import (
@@ -74,7 +73,10 @@ class GuardModel(AgentMiddleware[Any, Turn, Any]):
         endpoint = model_of(request).endpoint
         self._wait_as_asked(endpoint)
         try:
-            return self._ask(self._fitted(self._for_vision_model(request)), handler)
+            # With a VISION_MODEL, send no picture. Some servers drop one without a word.
+            if self._models.settings.vision_model:
+                request = request.override(messages=in_words(self._models, request.messages))
+            return self._ask(self._fitted(request), handler)
         except ModelError as error:
             if error.retry_after_seconds:
                 self._paused[endpoint] = time.monotonic() + error.retry_after_seconds, error
@@ -103,12 +105,6 @@ class GuardModel(AgentMiddleware[Any, Turn, Any]):
             if seconds and not self._can_wait(endpoint, seconds):
                 raise error
             time.sleep(seconds)
-
-    def _for_vision_model(self, request: ModelRequest[Turn]) -> ModelRequest[Turn]:
-        """With a VISION_MODEL, send no picture. Some servers drop one without a word."""
-        if not self._models.settings.vision_model:
-            return request
-        return request.override(messages=in_words(self._models, request.messages))
 
     def _ask(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
         endpoint, call = model_of(request).endpoint, partial(self._call, handler)
@@ -157,20 +153,17 @@ class GuardModel(AgentMiddleware[Any, Turn, Any]):
             deadline = deadline.share(SHARE_BEFORE_FALLBACK)
         options = {**request.model_settings, "timeout": deadline.seconds_left + 1}
         request = request.override(model_settings=options)
-        prompt = [*filter(None, [request.system_message]), *request.messages]
-        send = partial(self._send, request, handler, deadline)
-        return self._models.call(endpoint, deadline, prompt, send)
+        if self._viewer:
+            request = request.override(model=streaming(model_of(request), self._viewer, deadline))
 
-    def _send(
-        self, request: ModelRequest[Turn], handler: Handler, deadline: Deadline
-    ) -> BaseMessage:
-        if not self._viewer:
-            return handler(request).result[0]
-        model = streaming(model_of(request), self._viewer, deadline)
-        message = handler(request.override(model=model)).result[0]
-        if not message.response_metadata.get("finish_reason"):
-            raise ConnectionError("The stream was cut.")
-        return message
+        def send() -> BaseMessage:
+            message = handler(request).result[0]
+            if self._viewer and not message.response_metadata.get("finish_reason"):
+                raise ConnectionError("The stream was cut.")
+            return message
+
+        prompt = [*filter(None, [request.system_message]), *request.messages]
+        return self._models.call(endpoint, deadline, prompt, send)
 
     def _has_fallback(self, endpoint: Endpoint | None) -> bool:
         return bool(self._models.fallback and endpoint and not endpoint.is_fallback)
