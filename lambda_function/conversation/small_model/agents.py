@@ -17,9 +17,8 @@ from lambda_function.conversation.agent import Agent, RunTools, TooManyCallsErro
 from lambda_function.conversation.history import SessionHistory
 from lambda_function.conversation.prompt import Prompt, time_note
 from lambda_function.conversation.small_model.text_calls import (
-    JSON_ACTIONS,
-    SHORT_ACTIONS,
-    CallsAsText,
+    JsonActions,
+    ShortActions,
     answer_so_far,
 )
 from lambda_function.conversation.small_model.tool_selection import (
@@ -73,7 +72,7 @@ class JsonAgent(Agent):
         return prompts.system(), [*notes, *earlier, prompts.request(hints)]
 
     def _wire_format(self) -> list[Middleware]:
-        return [CallsAsText(JSON_ACTIONS)]
+        return [JsonActions()]
 
     def _unwrap(self, draft: str) -> str | None:
         return answer_so_far(draft)
@@ -96,7 +95,6 @@ class GuidedAgent(JsonAgent):
     def _chat_prompt(self, history: SessionHistory) -> Prompt:
         """Return a prompt with only the words of the last few turns, and none of their steps."""
         prompts = self._prompts
-
         room = int(SHARE_OF_THE_WINDOW * self._turn.settings.window_bytes)
         earlier = history.recent(room, with_steps=False)
         notes = _as_exchange(prompts.notes(history.summary))
@@ -111,7 +109,7 @@ class GuidedAgent(JsonAgent):
         return GuideModel(self._turn, used, is_asked)
 
     def _wire_format(self) -> list[Middleware]:
-        return [CallsAsText(JSON_ACTIONS if self._turn.task_id else SHORT_ACTIONS)]
+        return [JsonActions() if self._turn.task_id else ShortActions()]
 
     def _language_switch(self, earlier: list[AnyMessage]) -> list[AnyMessage]:
         """Make the last answer one in the new language. An instruction alone is outweighed."""

@@ -9,8 +9,7 @@ Only what goes over the wire changes. The agent and the history see ordinary too
 
 import json
 import re
-from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass
+from collections.abc import Container, Iterable
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
@@ -58,38 +57,44 @@ ANSWER_SO_FAR = re.compile(
 WRAPPED = r'\{\s*"\w+"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+")\s*\}'
 
 
-@dataclass(frozen=True)
-class Format:
-    """One way to write a tool call as text."""
-
-    forms: Callable[[list[Function], Turn], list[Form]]  # What the next reply may be.
-    read: Callable[[str, list[Function], Turn], AIMessage]
-    # Whether the prompt must teach it, with instructions, examples and the history in this format.
-    is_taught: bool
-
-
-class CallsAsText(AgentMiddleware[Any, Turn, Any]):
-    """Takes the tools out of a request, holds the reply to a format, and reads the call from it."""
-
-    def __init__(self, format: Format) -> None:
-        self._format = format
+class JsonActions(AgentMiddleware[Any, Turn, Any]):
+    """Teaches the format, with instructions, examples and the history in it, and reads the call."""
 
     def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
-        turn = request.runtime.context
-        functions = [tool["function"] for tool in request.tools if isinstance(tool, dict)]
-        forms = self._format.forms(functions, turn)
+        turn, functions = request.runtime.context, _functions(request)
+        allowed = _allowed(functions, turn).items()
+        forms = [{"action": {"const": name}, "action_input": schema} for name, schema in allowed]
+        system = SystemMessage(
+            f"{request.system_prompt or ''}\n{INSTRUCTIONS}{_describe(functions)}"
+        )
 
-        def ask(plain: ModelRequest[Turn]) -> AIMessage:
-            text = _held_to(forms, plain.override(tools=[]), handler)
-            return self._format.read(text, functions, turn)
+        def ask(examples: list[AnyMessage]) -> AIMessage:
+            messages = _as_text([*examples, *request.messages])
+            taught = request.override(system_message=system, messages=messages, tools=[])
+            return parse_action(_held_to(forms, taught, handler), functions)
 
-        if not self._format.is_taught:
-            return ask(request)
         tools = turn.tools.allowed("model").values()
-        answer = ask(_teaching(request, functions, _examples(tools, in_a_task=bool(turn.task_id))))
-        if _has_copied(answer, tools, request.messages):
-            return ask(_teaching(request, functions, []))
-        return answer
+        answer = ask(_examples(tools, in_a_task=bool(turn.task_id)))
+        return ask([]) if _has_copied(answer, tools, request.messages) else answer
+
+
+class ShortActions(AgentMiddleware[Any, Turn, Any]):
+    """Reads a call from the reply if tools were offered, and otherwise the answer."""
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
+        functions = _functions(request)
+        forms = [{function["name"]: _closed(function)} for function in functions]
+        text = _held_to(forms, request.override(tools=[]), handler)
+        if functions:
+            return parse_short_action(text, [function["name"] for function in functions])
+        wrapped = re.fullmatch(WRAPPED, text)
+        if wrapped and not request.runtime.context.was_said("json"):
+            return AIMessage(well_formed(json.loads(wrapped[1], strict=False)))
+        return AIMessage(text)
+
+
+def _functions(request: ModelRequest[Turn]) -> list[Function]:
+    return [tool["function"] for tool in request.tools if isinstance(tool, dict)]
 
 
 def _held_to(forms: list[Form], request: ModelRequest[Turn], handler: Handler) -> str:
@@ -121,16 +126,6 @@ def _one_of(forms: list[Form]) -> dict[str, Any]:
 def _closed(function: Function) -> dict[str, Any]:
     """Return the schema of a tool's arguments, which allows no others."""
     return {**plain_schema(function["parameters"]), "additionalProperties": False}
-
-
-def _teaching(
-    request: ModelRequest[Turn], functions: list[Function], examples: list[AnyMessage]
-) -> ModelRequest[Turn]:
-    """Return the request with the tools in its system prompt, and its messages as JSON actions."""
-    system = "\n".join([request.system_prompt or "", INSTRUCTIONS + _describe(functions)])
-    return request.override(
-        system_message=SystemMessage(system), messages=_as_text([*examples, *request.messages])
-    )
 
 
 def _examples(tools: Iterable[Tool], *, in_a_task: bool) -> list[AnyMessage]:
@@ -188,11 +183,6 @@ def _as_text(messages: list[AnyMessage]) -> list[AnyMessage]:
         elif not message.tool_calls:
             shown.append(action(FINAL, message.text))
     return shown
-
-
-def _json_forms(functions: list[Function], turn: Turn) -> list[Form]:
-    allowed = _allowed(functions, turn).items()
-    return [{"action": {"const": name}, "action_input": schema} for name, schema in allowed]
 
 
 def _allowed(functions: list[Function], turn: Turn) -> dict[str, Any]:
@@ -276,20 +266,6 @@ def answer_so_far(draft: str) -> str | None:
     return str(json.loads(f'"{match[1]}"', strict=False)) if match else ""
 
 
-def _short_forms(functions: list[Function], turn: Turn) -> list[Form]:
-    return [{function["name"]: _closed(function)} for function in functions]
-
-
-def _read_short(text: str, functions: list[Function], turn: Turn) -> AIMessage:
-    """Return the call if tools were offered, and otherwise the answer."""
-    if functions:
-        return parse_short_action(text, [function["name"] for function in functions])
-    wrapped = re.fullmatch(WRAPPED, text)
-    if wrapped and not turn.was_said("json"):
-        return AIMessage(well_formed(json.loads(wrapped[1], strict=False)))
-    return AIMessage(text)
-
-
 def parse_short_action(text: str, names: Container[str]) -> AIMessage:
     """Return the call. A server that ignores the schema may let words through, as the answer."""
     if not (start := re.search(r'\{\s*"([\w-]+)"\s*:', text)):
@@ -301,7 +277,3 @@ def parse_short_action(text: str, names: Container[str]) -> AIMessage:
     if start[1] not in names:
         raise ModelError("model_no_answer")
     return AIMessage("", tool_calls=[tool_call(start[1], found[start[1]])])
-
-
-JSON_ACTIONS = Format(_json_forms, lambda text, tools, _: parse_action(text, tools), is_taught=True)
-SHORT_ACTIONS = Format(_short_forms, _read_short, is_taught=False)
