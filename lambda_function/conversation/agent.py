@@ -1,7 +1,8 @@
 """The LangChain agent for one turn, and its middleware for tools, limits, claims and photos."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 from langchain.agents import create_agent
@@ -22,11 +23,12 @@ from lambda_function.conversation.reply_check import (
     failure_report,
     truthful,
 )
-from lambda_function.conversation.toolbox import Hint, added_bytes, shown_tools
+from lambda_function.conversation.toolbox import find_tools, most_relevant
 from lambda_function.core.entries import Entry
 from lambda_function.core.feature import Brief, Proposal
 from lambda_function.core.message import MAX_PICTURES, Photo
 from lambda_function.core.schemas import schema_of
+from lambda_function.core.text import json_bytes
 from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.models.calls import Models
 from lambda_function.models.chat_model import Viewer
@@ -40,6 +42,7 @@ from lambda_function.storage.sessions import Session, Window
 from lambda_function.storage.usage import BudgetError
 
 SHARE_FOR_ADDED_TOOLS = 0.15  # Of a context whose size is known.
+MAX_HINTS = 20
 
 MAX_MODEL_CALLS = 8
 MAX_TOOL_CALLS = 12
@@ -218,8 +221,7 @@ class OfferTools(RunTools):
         self._max_bytes = max_bytes
 
     def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> ModelResponse[Any]:
-        hints = [hint for message in reversed(request.messages) for hint in _hints(message)]
-        shown = shown_tools(self._turn, self._max_bytes, hints)
+        shown = self._shown(request.messages)
         while True:
             try:
                 return handler(request.override(tools=[specification(tool) for tool in shown]))
@@ -227,11 +229,50 @@ class OfferTools(RunTools):
                 if error.code != "model_overflow":
                     raise
                 # Even the request alone was too long, so the added tools must make room.
-                self._max_bytes = added_bytes(shown) // 3
-                fewer = shown_tools(self._turn, self._max_bytes, hints)
-                if added_bytes(fewer) >= added_bytes(shown):
+                self._max_bytes = _added_bytes(shown) // 3
+                fewer = self._shown(request.messages)
+                if _added_bytes(fewer) >= _added_bytes(shown):
                     raise
                 shown = fewer
+
+    def _shown(self, messages: list[AnyMessage]) -> list[Tool]:
+        """Return the built-in tools, and then the added ones that fit. The newest hint comes first.
+
+        Tools begin a prompt, so any change in them spoils a provider's cache. They keep their
+        order, and a message that points to no tool leaves the choice as it was.
+        """
+        toolbox, max_tools = self._turn.tools, self._turn.settings.max_tools
+        tools, room = toolbox.allowed("model"), self._max_bytes
+        built_in = [tool for tool in tools.values() if not tool.is_dynamic]
+        added = {name: tool for name, tool in tools.items() if tool.is_dynamic}
+        if len(added) <= max_tools and _added_bytes(added.values()) <= room:
+            return [tool for tool in [*built_in, *added.values()] if tool.run is not find_tools]
+        hinted = chain.from_iterable(islice(_hints(messages, [*added.values()]), MAX_HINTS))
+        chosen: set[str] = set()
+        for name in chain(toolbox.wanted, hinted, added):
+            if name in added and name not in chosen:
+                size = _added_bytes([added[name]])
+                # However large the tool that the model has looked for is, it must be callable.
+                if size <= room or (not chosen and name in toolbox.wanted):
+                    chosen.add(name)
+                    room -= size
+            if len(chosen) == max_tools:
+                break
+        return [*built_in, *(tool for name, tool in added.items() if name in chosen)]
+
+
+def _added_bytes(tools: Iterable[Tool]) -> int:
+    return sum(json_bytes([t.name, t.description, schema_of(t)]) for t in tools if t.is_dynamic)
+
+
+def _hints(messages: list[AnyMessage], added: list[Tool]) -> Iterator[list[str]]:
+    """Yield the tools that each call and each person's message points to, the newest first."""
+    for message in reversed(messages):
+        if isinstance(message, AIMessage):
+            yield from ([call["name"]] for call in message.tool_calls)
+        elif isinstance(message, HumanMessage):
+            said = message.additional_kwargs.get(ASKED, message.text)[:500]
+            yield [tool.name for tool in most_relevant(said, added)]
 
 
 class SendBackFalseClaims(AgentMiddleware[Any, Turn, Any]):
@@ -252,15 +293,6 @@ class SendBackFalseClaims(AgentMiddleware[Any, Turn, Any]):
             with contextlib.suppress(ModelError, BudgetError):  # Then code corrects the reply.
                 return handler(request.override(messages=messages))
         return response
-
-
-def _hints(message: AnyMessage) -> list[Hint]:
-    """Return what a message tells of which added tools are wanted."""
-    if isinstance(message, AIMessage):
-        return [Hint(used=call["name"]) for call in message.tool_calls]
-    if isinstance(message, HumanMessage):
-        return [Hint(said=message.additional_kwargs.get(ASKED, message.text)[:500])]
-    return []
 
 
 def specification(tool: Tool) -> dict[str, Any]:

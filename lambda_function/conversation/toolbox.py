@@ -4,8 +4,7 @@ import json
 import re
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -24,8 +23,8 @@ from lambda_function.core.errors import (
 )
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Step
-from lambda_function.core.schemas import checked, schema_of
-from lambda_function.core.text import as_code, cut, digest, json_bytes, to_json, well_formed
+from lambda_function.core.schemas import checked
+from lambda_function.core.text import as_code, cut, digest, to_json, well_formed
 from lambda_function.core.turn import MAX_RESULT_CHARACTERS, Arguments, Caller, Tool, Turn
 from lambda_function.language.ranking import scores
 from lambda_function.services.telemetry import log_failure
@@ -36,8 +35,6 @@ INTERNAL_ERROR = "The tool failed with an internal error."
 HELD_BACK = "Held back during the test."
 
 FOUND_AT_ONCE = 8
-FIND_TOOLS = "find_tools"
-MAX_HINTS = 20
 
 
 class Toolbox:
@@ -270,59 +267,15 @@ def _as_called(tool: Tool, args: Arguments) -> Action:
     return Action(as_code(f"{tool.name} {to_json(args)}" if args else tool.name))
 
 
-@dataclass(frozen=True)
-class Hint:
-    """What a person has said, or else the name of a tool that was used."""
-
-    said: str = ""
-    used: str = ""
-
-
 def find_tools(turn: Turn, query: str) -> str:
     """You have more tools than are shown. Find them by English keywords, and then call them."""
     added = [tool for tool in turn.tools.allowed("model").values() if tool.is_dynamic]
-    found = _most_relevant(query, added)[: min(FOUND_AT_ONCE, turn.settings.max_tools)]
+    found = most_relevant(query, added)[: min(FOUND_AT_ONCE, turn.settings.max_tools)]
     turn.tools.wanted[:0] = [tool.name for tool in found]
     return "\n".join(f"{t.name}: {t.description[:200]}" for t in found) or "None fits."
 
 
-def shown_tools(turn: Turn, max_bytes: int, hints: list[Hint]) -> list[Tool]:
-    """Return the built-in tools, and then the added ones that fit. The newest hint comes first.
-
-    Tools begin a prompt, so any change in them spoils a provider's cache. They keep their order,
-    and a message that points to no tool leaves the choice as it was.
-    """
-    tools, max_tools = turn.tools.allowed("model"), turn.settings.max_tools
-    built_in = [tool for tool in tools.values() if not tool.is_dynamic]
-    added = {name: tool for name, tool in tools.items() if tool.is_dynamic}
-    if len(added) <= max_tools and added_bytes(added.values()) <= max_bytes:
-        return [tool for tool in [*built_in, *added.values()] if tool.name != FIND_TOOLS]
-    chosen: set[str] = set()
-    for name in _ranked(turn, added, hints):
-        if name in added and name not in chosen:
-            size = added_bytes([added[name]])
-            # However large the tool that the model has looked for is, it must be able to call it.
-            if size <= max_bytes or (not chosen and name in turn.tools.wanted):
-                chosen.add(name)
-                max_bytes -= size
-        if len(chosen) == max_tools:
-            break
-    return [*built_in, *(tool for name, tool in added.items() if name in chosen)]
-
-
-def added_bytes(tools: Iterable[Tool]) -> int:
-    return sum(json_bytes([t.name, t.description, schema_of(t)]) for t in tools if t.is_dynamic)
-
-
-def _ranked(turn: Turn, added: dict[str, Tool], hints: list[Hint]) -> Iterator[str]:
-    yield from turn.tools.wanted
-    for hint in hints[:MAX_HINTS]:
-        matching = _most_relevant(hint.said, [*added.values()]) if hint.said else []
-        yield from [hint.used, *(tool.name for tool in matching)]
-    yield from added
-
-
-def _most_relevant(query: str, tools: list[Tool]) -> list[Tool]:
+def most_relevant(query: str, tools: list[Tool]) -> list[Tool]:
     texts = [f"{re.sub('(?<=[a-z])(?=[A-Z])', ' ', t.name)} {t.description}" for t in tools]
     ranked = sorted(zip(scores(query, texts), tools, strict=True), key=lambda pair: -pair[0])
     return [tool for score, tool in ranked if score > 0]
