@@ -1,5 +1,6 @@
 """A turn and its tools: all that a feature is handed while it answers a message."""
 
+import inspect
 import time
 from collections import deque
 from collections.abc import Callable
@@ -257,7 +258,8 @@ class Tool:
 
     def __post_init__(self) -> None:
         self.name = self.name or self.run.__name__
-        self.description = self.description or " ".join((self.run.__doc__ or "").split())
+        written = self.run.__doc__ if inspect.isroutine(self.run) else ""  # Not `partial`'s own.
+        self.description = self.description or " ".join((written or self.name).split())
 
     @property
     def needs_consent(self) -> bool:
