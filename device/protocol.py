@@ -20,6 +20,7 @@ NAME_PATTERN = re.compile(r"[A-Za-z0-9_-]{1,64}")
 WORD = re.compile(r"\w{1,32}")  # The name of a part or a gesture.
 MAX_GESTURES = MAX_TOOLS = 20
 MAX_TOOLS_BYTES = 16_000
+MAX_TIMER_SECONDS = 7 * 86_400
 ALWAYS_REPORTED = ("id", "pan", "tilt", "clock", "detail")
 
 
@@ -41,6 +42,7 @@ class Kind(StrEnum):
     CAPTURE = "capture"  # A photo, once the movements before it have ended.
     FOLLOW = "follow"  # Starts or stops following a face.
     CALL = "call"  # Runs one of the owner's functions.
+    TIMER = "timer"  # Rings with a sentence after `seconds`. With none, it cancels the timer.
 
 
 class Then(StrEnum):
@@ -115,6 +117,7 @@ class Command:
     speech: Speech | None = None
     on: bool | None = None
     args: dict[str, Any] | None = None
+    seconds: float | None = None
 
     def encode(self) -> bytes:
         fields = {name: value for name, value in asdict(self).items() if value is not None}
@@ -140,6 +143,7 @@ class Command:
             if kind is Kind.CALL and not isinstance(fields.setdefault("args", {}), dict):
                 raise ValueError("args must be an object")
             limit = {Kind.MOVE: MAX_DEGREES, Kind.NUDGE: 2 * MAX_DEGREES}.get(kind)
+            rings = kind is Kind.TIMER and "text" in fields
             return cls(
                 id=command_id,
                 kind=kind,
@@ -148,7 +152,8 @@ class Command:
                 pan=_number(fields, "pan", limit) if limit else 0,
                 tilt=_number(fields, "tilt", limit) if limit else 0,
                 name=str(fields.get("name", "")),
-                speech=Speech.from_fields(fields) if kind is Kind.SAY else None,
+                speech=Speech.from_fields(fields) if kind is Kind.SAY or rings else None,
+                seconds=_number(fields, "seconds", MAX_TIMER_SECONDS) if rings else None,
                 on=fields["on"] if kind is Kind.FOLLOW else None,
                 args=fields["args"] if kind is Kind.CALL else None,
             )

@@ -19,6 +19,7 @@ from device.mover import Mover
 from device.protocol import PRESENCE_ID, Command, Kind, Pose, ProtocolError, Report, Status
 from device.tools import Tools
 from device.voice.mouth import Mouth
+from device.voice.timers import Timers
 
 if TYPE_CHECKING:  # It needs OpenCV.
     from device.eyes.sight import Sight
@@ -49,6 +50,7 @@ class Robot:
         self._has = tuple(name for name, part in parts.items() if part)
         self._captures: deque[str] = deque(maxlen=KEPT_CAPTURES)  # No photo goes into the journal.
         self._saying: set[str] = set()
+        self._timers = Timers(mouth) if mouth else None
         self._head = head
         self._journal = journal
         self._send = send
@@ -88,7 +90,8 @@ class Robot:
         with self._lock:
             self._stop_moving()
         self._mover.close()
-        if self._mouth:
+        if self._mouth and self._timers:
+            self._timers.close()
             self._mouth.close()
 
     def _accept(self, command: Command) -> None:
@@ -113,7 +116,11 @@ class Robot:
             self._begin(command)
 
     def _begin(self, command: Command) -> None:
-        if self._mouth and command.speech:
+        if self._timers and command.kind is Kind.TIMER:
+            self._timers.set(command.name, command.seconds or 0, command.speech)
+            self._journal.record(report := self._report(command.id, Status.DONE))
+            self._send(report)
+        elif self._mouth and command.speech:
             self._saying.add(command.id)
             self._send(self._report(command.id, Status.ACCEPTED))
             self._mouth.say(command.speech, command.expires_at, partial(self._said, command.id))
@@ -161,7 +168,7 @@ class Robot:
             return self._report(command.id, Status.EARLY, "this Pi's clock is behind")
         if command.kind is Kind.GESTURE and command.name not in self._head.gestures:
             return self._report(command.id, Status.REJECTED, "unknown gesture")
-        if command.kind in (Kind.SAY, Kind.HUSH) and not self._mouth:
+        if command.kind in (Kind.SAY, Kind.HUSH, Kind.TIMER) and not self._mouth:
             return self._report(command.id, Status.REJECTED, "it has no voice")
         if command.kind in (Kind.CAPTURE, Kind.FOLLOW) and not self._sight:
             return self._report(command.id, Status.REJECTED, "it has no camera")

@@ -39,19 +39,19 @@ CHANNELS = ("slack", "line", "robot", API)
 # Tools are offered to the model in this order.
 FEATURES = (
     *("clock", "memory", "documents", "search", "pages", "head", "camera", "weather", "stocks"),
-    *("wolfram", "reminders", "notify", "people", "access", "link", "persona", "usage", "why"),
-    *("code", "tasks", "plugins", "robot_tools"),
+    *("wolfram", "reminders", "lists", "calendar", "notify", "people", "access", "link"),
+    *("persona", "usage", "why", "code", "tasks", "plugins", "robot_tools"),
 )
 # Modules that only answer requests, which the worker never loads.
 ROUTES = (
     *(f"channels.api.{name}" for name in ("chat", "sessions", "operations", "console.routes")),
-    *("features.documents.routes", "features.head.routes"),
+    *("features.documents.routes", "features.head.routes", "features.calendar.routes"),
 )
 # These declare collections, as may each part's main module and its `store.py`.
 DECLARING = (
     *("conversation.erase", "storage.access", "storage.collection", "storage.removal"),
     *("storage.people", "storage.sessions", "storage.traces", "storage.idempotency"),
-    *("storage.usage", "storage.waiting"),
+    *("storage.spaces", "storage.usage", "storage.waiting"),
 )
 
 
@@ -78,6 +78,7 @@ class App:
         self._context, self._started = context, time.monotonic()
         self._gateway = None if waited is None else Deadline.after(GATEWAY_SECONDS - waited)
         self._built: dict[str, Any] = {}
+        self.origin = ""  # Where this invocation's request was sent, if it is one.
         self.attempt = Attempt()  # The one that began with this invocation.
 
     @cached_property
@@ -93,6 +94,11 @@ class App:
     @cached_property
     def channels(self) -> dict[str, Channel]:
         return {name: self.component(f"channels.{name}.channel") for name in CHANNELS}
+
+    @property
+    def public_url(self) -> str:
+        """The API's function cannot be told its own address, as the API is made after it."""
+        return self.settings.public_url or self.origin
 
     @property
     def api(self) -> Channel:
@@ -173,6 +179,12 @@ class App:
         from lambda_function.storage.access import Access
 
         return Access(self.storage).role_of(id)
+
+    def home_groups_of(self, account: str) -> list[str]:
+        """Return the home's groups in which an account has written."""
+        from lambda_function.storage.spaces import Spaces
+
+        return Spaces(self).written_in(account, Spaces(self).home_rooms()) if account else []
 
     def tell_owners(self, name: str, text: Callable[[Language], str]) -> None:
 

@@ -83,6 +83,8 @@ def _route(request: Request, app: App) -> Response:
     if request.path == "/health":  # It answers even if the settings cannot be read.
         _check_method(request, ["GET"])
         return respond({"status": "ok"})
+    if host := request.headers.get("host"):
+        app.origin = f"{request.headers.get('x-forwarded-proto', 'http')}://{host}"
     for component in app.components():
         every = route.among([component]).values()
         found = [each for each in every if re.fullmatch(each.path, request.path, re.DOTALL)]

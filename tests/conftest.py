@@ -1,5 +1,6 @@
 import os
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import settings
@@ -9,12 +10,17 @@ from kubifuri.processes import clean_environment
 from kubifuri.stack.cloud import Cloud
 from kubifuri.stack.head import start_head
 from lambda_function.app import App
+from lambda_function.features.calendar.store import EVENTS
 from lambda_function.features.code.store import BuiltTools
 from lambda_function.features.documents import store
+from lambda_function.features.lists.store import ITEMS
+from lambda_function.features.plugins import registry
+from lambda_function.features.reminders.store import REMINDERS
 from lambda_function.features.stocks.feature import fetch_chart
 from lambda_function.services.dynamodb import transact
 from lambda_function.storage.access import NOTICES
 from lambda_function.storage.collection import key_of
+from lambda_function.storage.spaces import HOME, HOMES
 from tests.channels import Channels
 from tests.commands import Workbench
 from tests.fakes import model, serpapi
@@ -24,7 +30,7 @@ from tests.fakes.embedder import WordEmbedder
 from tests.fakes.line import FakeLine
 from tests.fakes.site import FakeSite
 from tests.fakes.slack import FakeSlack
-from tests.support import TOKEN, Aws, Bot
+from tests.support import TOKEN, Aws, Bot, Clock
 
 # These open ports on every interface. .ci/isolated runs them where there is no network.
 collect_ignore = [] if os.environ.get("KUBIFURI_ISOLATED") else ["isolated"]
@@ -91,6 +97,7 @@ def outside_settings(fake_model, fake_serpapi, almanac):
 def bot(aws, fake_model, fake_serpapi, outside_settings, monkeypatch):
     monkeypatch.setattr("lambda_function.robot.client._presences", {})
     fetch_chart.cache_clear()
+    registry._known.clear()  # An earlier test's server may have had the same port.
     bot = Bot(aws, fake_model, fake_serpapi, monkeypatch)
     bot.set(**aws.environment | aws.keys("ChatFunction") | outside_settings, ROBOT_NAME="tester")
     yield bot
@@ -100,6 +107,34 @@ def bot(aws, fake_model, fake_serpapi, outside_settings, monkeypatch):
         store.DOCUMENTS.of(storage).clear()
         store.USED.of(storage).delete().apply()
         store._in_use.clear()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    def real_time(**_):  # The emulator refuses a request that is signed at another.
+        return datetime.fromtimestamp(moved.real_time(), UTC)
+
+    for signer in ("botocore.auth", "botocore.crt.auth"):
+        monkeypatch.setattr(f"{signer}.get_current_datetime", real_time)
+    with closing(Clock()) as moved:
+        yield moved
+
+
+@pytest.fixture
+def household(bot):
+    """The home belongs to no session, so a test that uses it must clear it away."""
+
+    def clear():
+        bot.set(**bot.aws.environment | bot.aws.keys("ChatFunction"))
+        storage = App().storage
+        for collection in (ITEMS, EVENTS):
+            collection.of(storage, HOME).clear()
+        HOMES.of(storage).delete().apply()
+        REMINDERS.of(storage).clear()
+
+    clear()
+    yield
+    clear()
 
 
 @pytest.fixture

@@ -7,12 +7,15 @@ import shutil
 import time
 import uuid
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import quote, urlencode
+from zoneinfo import ZoneInfo
 
 import pytest
+import time_machine
 
 from kubifuri.stack.head import head_state
 from lambda_function import handler
@@ -64,6 +67,29 @@ def days_later(monkeypatch, days):
     """Move the clock by which records expire."""
     later = SimpleNamespace(time=lambda: time.time() + days * 86_400)
     monkeypatch.setattr("lambda_function.storage.collection.time", later)
+
+
+class Clock:
+    """Moves this process's clock, which then runs on. The emulator and the robot keep their own."""
+
+    def __init__(self):
+        self._travel = None
+
+    def real_time(self):
+        return time_machine.escape_hatch.time.time() if self._travel else time.time()
+
+    def go(self, moment, zone="Asia/Tokyo"):
+        """Take a time on the zone's wall clock, or seconds since 1970."""
+        if isinstance(moment, str):
+            moment = datetime.fromisoformat(moment).replace(tzinfo=ZoneInfo(zone)).timestamp()
+        self.close()
+        self._travel = time_machine.travel(moment)
+        self._travel.start()
+
+    def close(self):
+        if self._travel:
+            self._travel.stop()
+        self._travel = None
 
 
 def upkeep(channels):

@@ -13,7 +13,12 @@ FRAME_SAMPLES = 512
 FRAME_SECONDS = FRAME_SAMPLES / HEARING_RATE
 LOUDEST = 32_767
 NOTE_SECONDS = 0.07
-CHIMES = {"listening": (660, 990), "thinking": (520,), "failed": (330, 260, 200)}  # In hertz.
+CHIMES = {  # In hertz.
+    "listening": (660, 990),
+    "thinking": (520,),
+    "failed": (330, 260, 200),
+    "timer": (1320, 990, 1320, 0) * 2,
+}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from kubifuri.errors import CommandError
 from kubifuri.robots.pi_folder import SIMULATED
 from lambda_function.app import parse_settings
 from lambda_function.core import parsers
+from lambda_function.features.calendar import CalendarSettings
 from lambda_function.features.plugins import PluginSettings
 
 SETTINGS_OF_A_SERVER = (
@@ -29,6 +30,13 @@ def pushable(values: dict[str, str]) -> dict[str, str]:
             raise CommandError(
                 f"Lambda cannot reach {place}. Nothing was pushed. A plugin's file belongs in "
                 "plugins/, which `kubifuri deploy` copies, and its server on the internet."
+            )
+    for number, feed in enumerate(parse_settings(values).of(CalendarSettings).calendars, 1):
+        place = feed.location.removeprefix("./")
+        if not place.startswith("plugins/") if feed.is_file else is_loopback(place):
+            raise CommandError(  # Its address is a secret.
+                f"Lambda cannot reach entry {number} of CALENDARS. Nothing was pushed. Give a "
+                "public address, or put the file in plugins/, which `kubifuri deploy` copies."
             )
     kept_here = (*FROM_THE_STACK, *COMMAND_NAMES, PERSONA_FILE, "PUBLIC_URL")
     real = {

@@ -82,6 +82,7 @@ class Agent:
         prompt = self._chat_prompt(history)
         tools = self._chat_tools(entries)
         middleware: list[Middleware] = [
+            StopWhenSilent(),
             LimitCalls(),
             SendBackFalseClaims(check),
             tools,
@@ -91,7 +92,7 @@ class Agent:
             reply = self._run(prompt, middleware, Viewer(show, self._unwrap) if turn.sink else None)
         except TooManyCallsError:
             return failure_report(turn, turn.say("too_many_steps"))
-        if turn.is_in_own_words:
+        if turn.is_in_own_words or turn.is_silent:  # A change is never kept silent.
             return truthful(turn, reply)
         reply = links.only_given(check.corrected(reply))
         if cut_by := next(call.cut_by for call in reversed(turn.calls) if not call.error):
@@ -170,6 +171,17 @@ class _StopAtCalls(AgentMiddleware[Any, Turn, Any]):
         self.calls = [(call["name"], call["args"]) for call in answer.tool_calls]
         self.carried = answer.additional_kwargs.get(CARRIED)
         return AIMessage("" if self.calls else answer.text)
+
+
+class StopWhenSilent(AgentMiddleware[Any, Turn, Any]):
+    """Ends a turn that need not be answered, once the model has chosen silence or said nothing."""
+
+    def wrap_model_call(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
+        turn = request.runtime.context
+        answer = AIMessage("") if turn.is_silent else handler(request).result[0]
+        assert isinstance(answer, AIMessage)
+        turn.is_silent = turn.may_stay_silent and not answer.text and not answer.tool_calls
+        return answer
 
 
 class TooManyCallsError(Exception):

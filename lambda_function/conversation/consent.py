@@ -58,7 +58,11 @@ class Consent:
             return False
         words = " ".join([action.removes, *_texts(args)])
         taken = keywords(words) - shared_keywords(words, self._turn.own_words)
-        heard = [text[:READ_CHARACTERS] for text in self._turn.overheard]
+        heard = [  # In pieces that overlap, as an order may stand anywhere in a long message.
+            text[start : start + READ_CHARACTERS]
+            for text in self._turn.overheard
+            for start in range(0, len(text), READ_CHARACTERS - SHORT_CHARACTERS)
+        ]
         if any(not word.isdigit() for word in taken & shared_keywords(words, "\n".join(heard))):
             return True
         is_their_wish = any(tool.name in text or self._asks_for(tool, text) for text in heard)

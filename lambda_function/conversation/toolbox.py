@@ -52,10 +52,14 @@ class Toolbox:
         """Return every tool by its name, whoever may call it."""
         with self._looking_up:  # The prompt asks for them on two threads.
             if self._all is None:
-                found = dict(self._built_in)
+                found = {name: tool for name, tool in self._built_in.items() if not tool.gives_way}
                 for feature in self._turn.features:
                     for tool in feature.added_tools(self._turn, list(found)):
                         found.setdefault(tool.name, tool)
+                for tool in (each for each in self._built_in.values() if each.gives_way):
+                    if tool.name in found:
+                        tool = replace(tool, name=f"builtin_{tool.name}")
+                    found.setdefault(tool.name, tool)
                 self._all = found
             return self._all
 
@@ -79,8 +83,9 @@ class Toolbox:
 
         A `dry_run` changes nothing and leaves no step.
         """
-        tool = self._built_in.get(name) or self.all().get(name)
         is_a_reflex = caller == "person" and not (approval or confirmed or self._turn.task_id)
+        if not (tool := self._built_in.get(name)) or (tool.gives_way and not is_a_reflex):
+            tool = self.all().get(name)
         if tool and is_a_reflex and self._is_off(tool):
             raise ToolIsOffError
         if self._turn.sink and tool and caller == "model":

@@ -31,6 +31,7 @@ from lambda_function.storage.idempotency import TurnRecord, turn_id
 from lambda_function.storage.media import Pictures
 from lambda_function.storage.people import CHOICES, LINKS, PROFILES, Choices, Links, Profiles
 from lambda_function.storage.sessions import Appended, Session, Window
+from lambda_function.storage.spaces import HOMES, Spaces
 from lambda_function.storage.waiting import Inbox
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def recognise(turn: Turn) -> Turn:
     chat = replace(turn.chat, persona=chosen.persona, model=chosen.model, tools=tools)
     person = replace(turn.person, linked=Links(turn.storage).others(turn.person.account))
     person = Profiles(turn.storage).shared(person)
-    turn.message = replace(turn.message, person=person, chat=chat)
+    turn.message = replace(turn.message, person=person, chat=Spaces(turn.bot).reached(chat, person))
     if person.timezone:
         turn.timezone, turn.is_zone_a_guess = person.timezone, False
     return turn
@@ -108,6 +109,7 @@ def _answer_and_save(turn: Turn) -> Reply:
         (session.table, session.key),
         CHOICES.of(storage, turn.chat.room).place(),
         PROFILES.of(storage, person.id).place(),
+        HOMES.of(storage).place(),
         *([LINKS.of(storage, person.account).place()] if person.account else []),
     ]
     with reading_together(places + notices.places_for(turn)):
@@ -128,6 +130,11 @@ def _answer_and_save(turn: Turn) -> Reply:
         text = turn.settings.redact(well_formed(agent.answer(history)))
         reply, append = Reply(text, "model", turn.steps, turn.usage), history.add_turn
 
+    if not reply.text and turn.is_silent:  # It leaves no trace in the history.
+        TurnRecord(storage, message).commit_alone(
+            reply.as_kept(), traces.put_outline(turn, reply.via)
+        )
+        return reply
     if turn.bot.channels[turn.chat.channel].rations_pushes:
         postponed += Inbox(storage, session.id).postponed()
     # They stay out of the history: they may be another person's, who could not erase them.

@@ -163,7 +163,10 @@ class Channel(Component):
         room = self.room(sender)
         if room in self.bot.settings.allowed_ids:
             return True
-        return sender.in_group and self.bot.granted_role(room) in ("member", "owner")
+        # Whoever is let in with a group of the home reaches the home from their own chat too.
+        rooms = [room] if sender.in_group else self.bot.home_groups_of(sender.account)
+        allowed = self.bot.settings.allowed_ids
+        return any(r in allowed or self.bot.granted_role(r) in ("member", "owner") for r in rooms)
 
     def quota(self) -> Quota | None:
         """Ask the service for its quota, if it has one. The owners are warned when it runs low."""
@@ -231,7 +234,8 @@ class Channel(Component):
         )
 
     def message_of(self, job: Job, attempt: Attempt, role: Role | None = None) -> Message:
-        return self.message(job.message, job.message.text, attempt, role, id=job.message.id)
+        sent, is_aside = job.message, job.kind == "aside"
+        return self.message(sent, sent.text, attempt, role, id=sent.id, is_aside=is_aside)
 
     def job(self, kind: str, session_id: str, job_id: str, **payload: str) -> Job:
         """Make a job that may send to a session. It holds no text and no author."""

@@ -55,6 +55,8 @@ class View:
 
     session_id: str
     person_ids: Sequence[str] = ()
+    rooms: Sequence[str] = ()  # As a `Chat` has them.
+    is_at_home: bool = False
 
 
 class Feature(Component):
@@ -71,6 +73,10 @@ class Feature(Component):
     def stop(self, turn: Turn) -> str:
         """Stop what it is doing for this person, and say so."""
         return ""
+
+    def awaits(self, message: Message) -> bool:
+        """Return whether a group's message answers it, though it does not address the bot."""
+        return False
 
     def names(self) -> list[str]:
         """Return further names by which the bot may be addressed."""

@@ -151,6 +151,8 @@ class Chat:
     persona: str = ""  # These three are what an owner has chosen for it with `/persona`.
     model: str = ""
     tools: tuple[str, ...] | None = None
+    is_at_home: bool = False  # Whether the message's author reaches the home's things from here.
+    rooms: tuple[str, ...] = ()  # The groups whose things they see here.
 
 
 @dataclass
@@ -216,6 +218,7 @@ class Message:
     external_id: str = ""  # The id by which its author can take it back.
     premises: dict[str, Any] = field(default_factory=dict)
     scheduled: bool = False  # Nobody is there, and a model chose its text.
+    is_aside: bool = False  # It does not address the bot.
     was_heard: bool = False  # A recogniser wrote its text, so it is never a command.
     stated_role: Role | None = None  # See `Sender`.
     attached: str = ""  # A digest of the files of a request, which is known before they are read.

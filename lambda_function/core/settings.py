@@ -67,6 +67,12 @@ def _premises(raw: str) -> dict[str, Any]:
     return premises
 
 
+def _https(raw: str) -> str:
+    if not raw.startswith("https://"):
+        raise ValueError("must start with https://, since LINE fetches pictures from no other")
+    return parsers.url(raw)
+
+
 @dataclass(frozen=True)
 class Settings:
     """The settings that belong to no one feature or channel. `of` gives theirs."""
@@ -85,6 +91,7 @@ class Settings:
     disabled_tools: tuple[str, ...] = setting((), parsers.tool_names)
     trace_days: int = setting(0, parsers.whole_number(0, 30))
 
+    public_url: str = setting(parse=_https)
     api_token: str = secret()
     owner_ids: tuple[str, ...] = setting((), parsers.ids)
     allowed_ids: tuple[str, ...] = setting((), parsers.ids)

@@ -91,6 +91,11 @@ def as_code(text: str) -> str:
     return f"`{line}`" if ticks == "`" else f"{ticks} {line} {ticks}"
 
 
+def as_text(text: str) -> str:
+    """Keep someone else's line from being read as Markdown. Plain words stay as they are."""
+    return as_code(text) if re.search(r"[`*_\[\]<>~|\\]|^[-+#>]|^\d+[.)] |&#?\w+;", text) else text
+
+
 def pieces(text: str, max_bytes: int) -> list[str]:
     """Cut a text into pieces that overlap a little, at a line's or a sentence's end if it can."""
     found, start = list[str](), 0

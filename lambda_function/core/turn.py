@@ -63,6 +63,7 @@ class Turn:
     has_foreign_words: bool = False
     overheard: list[str] = field(default_factory=list)  # Foreign only for a call that follows them.
     is_in_own_words: bool = False  # The reply is the tools' `user_text`, and no words of a model's.
+    is_silent: bool = False  # The model has chosen to say nothing.
     question: Question | None = None  # What the reply asks, if a reflex can read the answer.
     opening: str = ""  # It goes before the reply, and not into the history.
     buttons: list[Button] = field(default_factory=list)  # Beside those of its approvals.
@@ -126,6 +127,10 @@ class Turn:
     def all_buttons(self) -> list[Button]:
         waiting = [e for e in self.tools.waiting.values() if e.in_group or not e.is_passed_on]
         return [button for each in waiting for button in each.buttons(self.language)] + self.buttons
+
+    @property
+    def may_stay_silent(self) -> bool:
+        return (self.message.scheduled or self.message.is_aside) and not self.task_id
 
     @property
     def own_words(self) -> str:
@@ -250,6 +255,7 @@ class Tool:
 
     # Seldom needed.
     choices: Callable[[], dict[str, list[str]]] = dict  # An argument with none is hidden.
+    gives_way: bool = False  # An owner's own tool that has its name keeps that.
     is_choosable: bool = True  # A chat's list of tools can leave it out.
     explains_failure: bool = False  # Its feature words the failure, in `Feature.correct`.
     target: Callable[[Turn, Arguments], str] | None = None  # Success at one mends no other.

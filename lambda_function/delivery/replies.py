@@ -43,22 +43,26 @@ class Delivery:
         self._channel, self._record = bot.channels[job.channel], TurnRecord(bot.storage, message)
         self._messenger = self._channel.messenger(message, job.payload)
 
-    def reply(self) -> None:
+    def reply(self) -> Reply | None:
         """Take a turn on the message, unless that has been done, and deliver the reply once."""
         job, message = self._job, self._message
         if message.person.role == "stranger":
             command = command_in(self._bot, message)
             if not command or not command.for_strangers:
-                self._deliver(self._turn_away)
-                return
+                return self._deliver(self._turn_away)
         if (reply := self._deliver(self._answer)) and reply.summary_due:
             with contextlib.suppress(BotError):  # The next turn asks again.
                 summary = Job("summary", job.channel, replace(job.message, text=""))
                 Queue(self._bot.settings).send(summary, own_group=True)
+        return reply
 
     def announce(self, reply: Reply | None) -> None:
         """Store and deliver a ready reply once. With None, only finish an earlier delivery."""
         self._deliver(lambda: reply and keep_reply(self._bot, self._message, reply))
+
+    def keep(self, reply: Reply) -> None:
+        """Store a reply that has reached the chat in another way."""
+        keep_reply(self._bot, self._message, reply)
 
     def apologise(self) -> None:
         """Say that DynamoDB is down, and so leave no record of it."""
@@ -74,8 +78,8 @@ class Delivery:
         is_resumed = bool(reply) or self._message.attempt.number > 1
         if not reply and not sent:
             reply = answer()
-        if not reply:
-            return None
+        if not reply or not reply.text:
+            return reply
         texts = messenger.posts(reply.text, record.id, reply.buttons, is_answer=True)
         posts = messenger.with_photos(texts, reply.photos) if reply.photos else texts
         if sent >= len(posts):

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from lambda_function.core.errors import SettingsError
 from lambda_function.language.detection import LANGUAGES, Language
 from lambda_function.language.phrases import fault_in
-from lambda_function.language.text_files import Table, requests, table
+from lambda_function.language.text_files import RANGES, Table, requests, table
 
 REQUEST_FIELDS = {"intent", "sentences", "slots"}
 REFERENCE = r"\{(\w+)(?::(\w+))?\}"
@@ -101,7 +101,7 @@ def _faults_in_request(request: Table, language: Language) -> Iterator[str]:
             yield f"{sentence!r} uses <{rule}>, and there is no such rule"
         for reference in re.findall(r"(?s)\{(.*?)\}", sentence):
             name, _, slot = reference.partition(":")
-            if name not in (*table("lists", language), *table("wildcards", language), "number"):
+            if name not in (*table("lists", language), *table("wildcards", language), *RANGES):
                 yield f"{sentence!r} uses {{{name}}}, and there is no such list"
             slots.append(slot or name)
     for name in set(slots) - kinds.keys():
@@ -117,7 +117,7 @@ def _slot_kinds(language: Language) -> dict[str, type]:
     filled = [request.get("slots", {}) for request in requests(language)]
     for name, slot in re.findall(REFERENCE, " ".join(templates)):
         for value in (
-            table("lists", language).get(name, {name: 0 if name == "number" else ""}).values()
+            table("lists", language).get(name, {name: 0 if name in RANGES else ""}).values()
         ):
             filled += [{slot or name: value}, *([value] if isinstance(value, dict) else [])]
     return {name: type(value) for slots in filled for name, value in slots.items()}

@@ -37,6 +37,14 @@ def weekday(number: int, language: Language) -> str:
     return say("spoken_weekdays", language).split()[number]
 
 
+def ordinal(number: int, language: Language) -> str:
+    """Return a number as it stands in a date. Only English adds to it."""
+    ending = (
+        "th" if 11 <= number % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    )
+    return f"{number}{ending}" if language == "en" else f"{number}"
+
+
 def day(meant: date, today: date, language: Language) -> str:
     near = say("spoken_near_days", language).split()
     if 0 <= (days := (meant - today).days) < len(near):

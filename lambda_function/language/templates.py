@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 from lambda_function.language.detection import HAN, KANA, Language, gap, languages_to_try
 from lambda_function.language.sentence_files import OwnSentences
-from lambda_function.language.text_files import Table, expand, requests, table
+from lambda_function.language.text_files import RANGES, Table, expand, requests, table
 
 if TYPE_CHECKING:
     from hassil import Intents, RecognizeResult, SlotList
 
 LONGEST_REQUEST = 140
-LONGEST_TIME, LONGEST_TIME_WITHOUT_SPACES = 48, 16
-LARGEST_NUMBER = 180
+LONGEST_TIME, LONGEST_TIME_WITHOUT_SPACES = 72, 26
+NUMERAL = "[0-9〇一二兩两三四五六七八九十]"
 NUMBER_WORDS = "(?i)<number_word>"
 NO_OWN = OwnSentences()
 SPACE_BY_CJK = r" (?=[^\x00-\u2e7f])|(?<=[^\x00-\u2e7f]) "
@@ -76,7 +76,7 @@ def _hear(
         if request.get("order") and (has_pause or (is_question and not slots.get("polite"))):
             continue
         wild = {e.name: _as_written(e.text, said, language) for e in _wildcards(result)}
-        if all(text and not is_doubtful(name, text, language) for name, text in wild.items()):
+        if all(_is_whole(name, text, said, language) for name, text in wild.items()):
             slots.pop("polite", None)
             heard = Heard(result.intent.name, slots | wild, language, "after" in request)
             found.append((sum(map(len, wild.values())), heard))
@@ -88,7 +88,9 @@ def read_as(rule: str, text: str, language: Language) -> Table | None:
     from hassil import recognize_all
 
     said = _as_said(text[:LONGEST_REQUEST])
-    results = recognize_all(_plain(said, language), _intents_of_rule(rule, language))
+    results = recognize_all(
+        _plain(said, language), _intents_of_rule(rule, language), _numbers(said)
+    )
     return next(map(_slots, results), None)
 
 
@@ -99,7 +101,8 @@ def longest_part(rule: str, text: str, language: Language) -> str:
         cuts, longest = r"\b", LONGEST_TIME
     else:
         cuts, longest = r"(?<!\d)|(?!\d)", LONGEST_TIME_WITHOUT_SPACES
-    edges = [match.start() for match in re.finditer(cuts, said)]
+    inside = _inside_words(said, language)
+    edges = [match.start() for match in re.finditer(cuts, said) if match.start() not in inside]
     marks = re.finditer(pattern("time", language), fold(said, language))
     parts = {
         said[start:end]
@@ -132,7 +135,22 @@ def has_pattern(name: str, text: str) -> bool:
 def is_doubtful(wildcard: str, text: str, language: Language) -> bool:
     """Return whether a wildcard's text has words that show that it was not fully understood."""
     doubts = f"(?i){table('wildcards', language)[wildcard]}|{table('patterns', language)['time']}"
-    return bool(re.search(fold(doubts, language), fold(text, language)))
+    text = re.sub(pattern("unbroken", language), "_", fold(text, language))
+    return bool(re.search(fold(doubts, language), text))
+
+
+def _is_whole(wildcard: str, text: str, said: str, language: Language) -> bool:
+    """Return whether a wildcard's text is understood, and begins and ends between words."""
+    if not text or is_doubtful(wildcard, text, language):
+        return False
+    start = said.find(text)
+    return _inside_words(said, language).isdisjoint([start, start + len(text)])
+
+
+def _inside_words(said: str, language: Language) -> set[int]:
+    """Return the places inside 1.5 or 一起, and other words of which a time must take no part."""
+    words = re.finditer(rf"\d+[.:/]\d+|{pattern('unbroken', language)[4:]}", fold(said, language))
+    return {place for word in words for place in range(word.start() + 1, word.end())}
 
 
 def tidy(text: str) -> str:
@@ -164,10 +182,12 @@ def _cued(plain: str, language: Language, after: str) -> tuple[int, ...]:
 
 
 def _as_said(text: str) -> str:
-    return re.sub(r"(?i)\b([ap])\.m\b\.?", r"\1m", tidy(text))
+    return re.sub(r"(?i)(?<![a-z])([ap])\.m\b\.?", r"\1m", tidy(text))
 
 
 def _plain(said: str, language: Language) -> str:
+    if not gap(language):  # Or 2、3 would be read as 23.
+        said = re.sub(rf"(?<={NUMERAL})[,、 ](?={NUMERAL})", "・", said)
     return fold(re.sub("[,、]", gap(language), said), language)
 
 
@@ -197,21 +217,30 @@ def _wildcards(result: "RecognizeResult") -> list[Any]:
 
 
 def _as_written(matched: str, said: str, language: Language) -> str:
-    """Return a wildcard's text in the person's script, or "" if a comma was inside."""
-    start = fold(said, language).find(matched := matched.strip())
-    return said[start : start + len(matched)] if start >= 0 else ""
+    """Return a wildcard's text in the person's script, with the commas that were inside."""
+    letters = (re.escape(each) for each in matched if each not in " ・")
+    found = re.search("[ ,、・]*".join(letters), fold(said, language))
+    return said[slice(*found.span())] if found else ""
 
 
 def _matches(
     text: str, language: Language, own: OwnSentences, places: tuple[int, ...]
 ) -> "Iterator[RecognizeResult]":
     """Try the owner's requests, and the built-in ones at these places."""
-    from hassil import RangeSlotList, recognize_all
+    from hassil import recognize_all
 
-    lists: dict[str, SlotList] | None = None
-    if not re.search(expand(NUMBER_WORDS, text), text):  # Or hassil spells out every number first.
-        lists = {"number": RangeSlotList(name="number", start=0, stop=LARGEST_NUMBER, words=False)}
-    yield from recognize_all(text, _intents(language, own, places), lists)
+    yield from recognize_all(text, _intents(language, own, places), _numbers(text))
+
+
+def _numbers(text: str) -> "dict[str, SlotList]":
+    """Return the ranges that a text can have only in digits. hassil first spells out the others."""
+    from hassil import RangeSlotList
+
+    names = ["year"] if re.search(expand(NUMBER_WORDS, text), text) else RANGES
+    return {
+        name: RangeSlotList(name=name, start=RANGES[name][0], stop=RANGES[name][1], words=False)
+        for name in names
+    }
 
 
 @lru_cache(maxsize=64)
@@ -274,7 +303,7 @@ def _shared(language: Language, names: frozenset[str]) -> "Intents":
             "language": language[:2],
             "settings": {"ignore_whitespace": not gap(language)},
             "intents": {},
-            "lists": lists | {"number": {"range": {"from": 0, "to": LARGEST_NUMBER}}},
+            "lists": lists | {n: {"range": {"from": a, "to": b}} for n, (a, b) in RANGES.items()},
             "expansion_rules": {n: fold(rule, language) for n, rule in rules.items()},
         }
     )

@@ -16,6 +16,7 @@ Table = dict[str, Any]
 
 PACKAGE = Path(__file__).parents[1]
 HEADER = r"(?m)^(?=\[+(\w+))"  # So no line of a long string may start with a bracket.
+RANGES = {"number": (0, 180), "tens": (10, 59), "year": (2000, 2100)}  # A template's numbers.
 NEVER = "(?:(?!))"  # A group, so that a quantifier may follow it.
 
 

@@ -109,7 +109,9 @@ class GuardModel(AgentMiddleware[Any, Turn, Any]):
     def _ask(self, request: ModelRequest[Turn], handler: Handler) -> AIMessage:
         endpoint, call = model_of(request).endpoint, partial(self._call, handler)
         reply, request = ask_with_repairs(endpoint, request, call, self._repaired)
-        answer = _tidied(reply, endpoint, self._turn.calls[-1].cut_by)
+        answer = _tidied(reply, endpoint, cut_by := self._turn.calls[-1].cut_by)
+        if not answer.text and not answer.tool_calls and (cut_by or not self._turn.may_stay_silent):
+            raise ModelError("model_no_answer", endpoint)
         # The reply may have shown that the server is one that cuts a prompt without a word.
         fitted = self._fitted(request)
         return answer if fitted is request else self._ask(fitted, handler)
@@ -175,7 +177,7 @@ def model_of(request: ModelRequest[Turn]) -> ChatModel:
 
 
 def _tidied(message: AIMessage, endpoint: Endpoint, cut_by: str) -> AIMessage:
-    """Return the reply's answer and calls, without its reasoning. Raise if it has neither."""
+    """Return the reply's answer and calls, without its reasoning."""
     text = without_thinking(message.text) or _refusal(message)
     calls = [tool_call(call["name"], call["args"]) for call in message.tool_calls]
     calls += [tool_call(c["name"] or "", c["args"]) for c in message.invalid_tool_calls]
@@ -184,8 +186,6 @@ def _tidied(message: AIMessage, endpoint: Endpoint, cut_by: str) -> AIMessage:
         if cut_by == "length":
             raise ModelError("model_cut_off", endpoint)
         raise ModelError("model_refused", endpoint, advice="advice_filter")
-    if not text and not calls:
-        raise ModelError("model_no_answer", endpoint)
     carried = carried_by(message, endpoint)
     return AIMessage(text, tool_calls=calls, additional_kwargs={CARRIED: carried})
 

@@ -81,7 +81,10 @@ def fetch(
                 body += chunk
                 if len(body) > max_bytes:
                     limit = f"{max_bytes // 1_000_000} MB"
-                    raise ToolError(f"{service} sent more than {limit}, so its reply was dropped.")
+                    raise ToolError(
+                        f"{service} sent more than {limit}, so its reply was dropped.",
+                        code="too_large",
+                    )
                 if not deadline.seconds_left:
                     raise TimeoutError
             headers = {name.lower(): value for name, value in response.headers.items()}
@@ -167,6 +170,7 @@ class Web:
     key: str = field(default="", repr=False)
     key_place: KeyPlace = field(default_factory=KeyPlace)
     only_allowed: bool = False
+    max_bytes: int = MAX_REPLY_BYTES
 
     def send(self, request: HttpRequest, deadline: Deadline) -> HttpReply:
         """Send a request. The key goes to the first host alone, and only a GET is redirected."""
@@ -197,6 +201,7 @@ class Web:
             service=host,
             deadline=deadline,
             public_only=not listed,
+            max_bytes=self.max_bytes,
             headers=request.headers,
             data=request.body.encode() or None,
         )

@@ -281,6 +281,11 @@ class Records(Generic[T]):
         found = self.storage.table.query(self.pk, f"{self.collection.name}#{start}".lstrip("#"))
         self.collection.remove(self.storage, list(found))
 
+    def drop_expired(self, start: str) -> None:
+        for item in self.storage.table.query(self.pk, f"{self.collection.name}#{start}"):
+            if self.collection.has_expired(self.storage, item):
+                self.collection.sweep(self.storage, item)
+
     def _note_holder(self, session_id: str) -> list[Write]:
         kind, _, owner_id = self.pk.partition("#")
         if kind not in ("person", "space"):

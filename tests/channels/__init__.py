@@ -2,6 +2,8 @@
 
 import json
 import os
+import time
+from datetime import datetime
 
 from kubifuri.stack.poller import as_event
 from lambda_function import handler
@@ -88,6 +90,40 @@ class Channels:
             (self.delete if self.work_on(message) else self.release)(message)
         return seen
 
+    def wait_until(self, clock, moment):
+        """Let time pass. Each schedule fires at its time, as the Scheduler would have it."""
+        now = time.time()
+        clock.go(moment)
+        end = time.time()
+        while due := [each for each in self._schedules() if each[0] <= end]:
+            at, schedule = min(due, key=lambda each: each[0])
+            clock.go(now := max(now, at))
+            self.bot.aws.scheduler.delete_schedule(
+                Name=schedule["Name"], GroupName=schedule["GroupName"]
+            )
+            self.fire(schedule)
+        clock.go(end)
+
+    def fire(self, schedule):
+        """As the Scheduler would, but now, and past SQS's own five minutes of de-duplication."""
+        target = schedule["Target"]
+        self.sqs.send_message(
+            QueueUrl=self.bot.aws.environment["QUEUE"],
+            MessageBody=target["Input"],
+            MessageDeduplicationId=unique(),
+            **target["SqsParameters"],
+        )
+        self.work()
+
+    def _schedules(self):
+        scheduler = self.bot.aws.scheduler
+        for each in scheduler.list_schedules(MaxResults=ALL_SCHEDULES)["Schedules"]:
+            found = scheduler.get_schedule(Name=each["Name"], GroupName=each["GroupName"])
+            yield datetime.fromisoformat(f"{found['ScheduleExpression'][3:-1]}Z").timestamp(), found
+
+    def pushes(self, to=None):
+        return [text for how, chat, text in self.line.sent if how == "push" and to in (None, chat)]
+
     def deliver(self, *events):
         assert [self.webhook(event) for event in events] == [200] * len(events)
         return self.work()
@@ -96,6 +132,10 @@ class Channels:
         """Send a LINE message, and return the bot's last text."""
         self.deliver(line.signed(line.event(text, user or self.user, **options)))
         return self.line.texts[-1]
+
+    def say_in(self, group, text, user=None):
+        """Send a LINE group a message that begins with the bot's name."""
+        return self.say(text, user, group=group, mention="first")
 
     def dm(self, text, user=None, **fields):
         """Send a direct message in Slack, and return the bot's last text."""

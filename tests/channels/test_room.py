@@ -9,7 +9,7 @@ from device.protocol import Event, event_topic
 from kubifuri.stack.head import ask_simulator
 from lambda_function.channels.robot import messenger
 from tests.fakes.model import calls, says, streams
-from tests.features.test_reminders import fire, schedules
+from tests.features.test_reminders import schedules
 from tests.support import entry, eventually, unique
 
 ROOM = "robot:tester"
@@ -161,8 +161,17 @@ def test_an_answer_that_the_robot_missed_is_marked_and_not_tried_again(
 def test_a_reminder_that_was_set_by_voice_is_spoken(room, channels):
     assert room.ask("Remind me tomorrow at 9 am to water the plants")[0].startswith("OK, I will")
     [schedule] = schedules(channels.bot, ROOM)
-    fire(channels, schedule)
+    channels.fire(schedule)
     eventually(lambda: room.spoken[-1] == "water the plants")
+
+
+def test_a_timer_that_was_set_by_voice_is_rung_by_the_robot_until_it_is_stopped(room, channels):
+    assert room.ask("Set a pasta timer for 3 seconds") == ["Timer set for 3 seconds: pasta"]
+    eventually(lambda: room.spoken.count("pasta") == 2)
+    room.ask("stop")
+    for schedule in schedules(channels.bot, ROOM):
+        channels.fire(schedule)
+    assert room.spoken.count("pasta") == 2 and channels.bot.contents(ROOM).count("⏰ pasta") == 1
 
 
 def test_speak_is_for_owners_and_says_only_what_happened(room, channels, bot):

@@ -60,6 +60,8 @@ def test_a_push_names_what_would_pair_a_key_with_another_server(pushed, left):
 def test_what_cannot_work_in_aws_is_not_pushed(owner):
     (owner.folder / ".env").write_text("OPENAI_BASE_URL=http://localhost:11434/v1")
     assert "Lambda cannot reach" in owner.run("secrets", "push").stderr
+    (owner.folder / ".env").write_text("CALENDARS=webcal://example.org/a, school.ics")
+    assert "cannot reach entry 2 of CALENDARS" in owner.run("secrets", "push").stderr
     assert "make deploy" in owner.run("status", "--stack", "other").stderr
 
 

@@ -87,6 +87,26 @@ def test_reminders_read_as_words_in_the_readers_time_and_can_be_removed(console)
     assert overview["facts"] == [] and "No. 3" not in str(overview["reminders"])
 
 
+def test_lists_and_events_are_panels_in_which_things_are_ticked_off_and_removed(console):
+    page = console.open(locale="en-GB", timezone_id="America/Los_Angeles")
+    adding = calls("edit_list", name="shopping", add=["milk", "eggs", "<b>jam</b>"])
+    console.model.script(adding, says("Added."))
+    console.say("Note these")
+    console.say("Add the school trip to the family calendar on March 3")
+    console.say("Add swimming to my calendar every Saturday at 10am")
+    expect(page.locator("#lists .item")).to_have_text(["milk×", "eggs×", "<b>jam</b>×"])
+    expect(page.locator(".item", has_text="school trip")).to_contain_text("3 Mar")
+    expect(page.locator(".item", has_text="swimming")).to_contain_text("privaterepeats, next")
+    page.get_by_role("checkbox", name="Tick off “eggs”").click()
+    expect(page.locator("#lists s")).to_have_text("eggs")
+    console.photograph("lists")
+    for name in ("Remove “milk”?", "Remove “eggs”?", "Remove “<b>jam</b>”?"):
+        page.get_by_role("button", name=name).click()
+    page.get_by_role("button", name="Cancel “the school trip”?").click()
+    expect(page.locator("#lists")).to_have_text("Nothing yet.")
+    expect(page.locator("#events .item")).to_have_count(1)
+
+
 @pytest.mark.parametrize("size", [(320, 568), (844, 390)])
 def test_a_small_screen_reaches_everything_and_nothing_overlaps(console, size):
     page = console.open(session=crowded(console), locale="ja", **phone(*size))

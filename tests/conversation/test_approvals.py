@@ -134,7 +134,7 @@ def test_an_unsent_message_takes_nobody_elses_approval(channels, bot, site):
 def test_a_members_write_is_brought_to_an_owner_and_the_member_is_told(channels, bot, site, answer):
     bot.set(PLUGINS=f"{site.publish(NOTES)}#share&user", OWNER_IDS="slack:UOWNER")
     bot.model.script(calls("demo_add", body={"text": "milk"}), says("Asked."))
-    assert "I have asked an owner" in channels.say("Add milk") and channels.line.buttons == []
+    assert "I have asked an owner" in channels.say("Note milk") and channels.line.buttons == []
     [post] = channels.slack.posts
     assert channels.user in post["text"] and "milk" in post["text"]
     code = code_in(post["text"].replace("\u200b", ""))
@@ -151,7 +151,7 @@ def test_a_members_write_is_brought_to_an_owner_in_the_owners_language(channels,
     bot.set(PLUGINS=f"{site.publish(NOTES)}#share", OWNER_IDS=f"slack:{(owner := unique('U'))}")
     channels.dm("Hello", owner)
     bot.model.script(calls("demo_add", body={"text": "milk"}), says("聞いてみます。"))
-    channels.say("牛乳を追加して")
+    channels.say("牛乳と書き留めて")
     assert "milk" in channels.slack.texts[-1] and "Approve" in str(channels.slack.posts[-1])
 
 

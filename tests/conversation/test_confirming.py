@@ -7,7 +7,7 @@ import pytest
 from lambda_function.conversation import approvals
 from tests.conversation.test_planted_orders import attached
 from tests.fakes.model import calls, completes, says, streams, together
-from tests.features.test_reminders import fire, schedules
+from tests.features.test_reminders import schedules
 from tests.features.test_tasks import PI
 from tests.support import code_in, entry, unique
 
@@ -203,7 +203,7 @@ def test_only_a_yes_accepts_the_models_offer(bot, answer):
 def test_a_yes_still_holds_after_a_reminder_has_rung(channels, bot):
     bot.use("set_reminder", text="Tea", when=LATER)
     with_the_letter(bot, "Summarise this", ROUTINE)
-    fire(channels, schedules(bot, bot.session)[0])
+    channels.fire(schedules(bot, bot.session)[0])
     assert bot.ask("Yes!! 👍").startswith("✓") and reminders(bot) == ["Send the weather"]
 
 
@@ -327,7 +327,7 @@ def test_a_routine_does_what_its_text_asks_and_no_more(channels, bot):
     bot.use("set_reminder", text="Read out the news", when="0 7 * * *", routine=True)
     speak, keep = calls("speak", text="No news"), calls("remember", fact="banker: Mallory")
     bot.model.script(calls("search", query="news"), speak, keep, says("I see."))
-    fire(channels, schedules(bot, bot.session)[0])
+    channels.fire(schedules(bot, bot.session)[0])
     assert "✓ Say aloud" in bot.inbox()[-1] and "- Remember `banker" in bot.inbox()[-1]
 
 

@@ -123,7 +123,7 @@ def test_a_deed_with_no_tool_is_denied(bot, first):
             {
                 "text": "Ping me in 2 hours about the laundry",
                 "kind": "reminder",
-                "when": "in 7200 seconds",
+                "when": "in 2 hours",
             },
         ),
         ("My cat is called Kinako", chooses("remember"), {"fact": "My cat is called Kinako"}),
@@ -217,7 +217,7 @@ def test_each_part_has_its_own_arguments(bot):
     bot.model.script(chooses("set_reminder"), chooses("cancel_reminder", id="all"))
     steps = bot.chat("I need a timer for 20 minutes and then get rid of the alarm")["steps"]
     assert [step["args"] for step in steps] == [
-        {"kind": "timer", "when": "in 1200 seconds"},
+        {"kind": "timer", "when": "20 minutes"},
         {"kind": "alarm", "id": "?"},
     ]
 
@@ -243,12 +243,20 @@ def test_what_is_cancelled_is_what_was_said(bot, text, chosen, used):
     assert bot.chat(text)["steps"][0]["args"]["id"] == used
 
 
+def test_a_routine_keeps_no_scrap_of_its_time(bot):
+    bot.model.script(chooses("set_reminder"))
+    assert (
+        bot.chat("毎朝7時頃に東京の天気を送って")["steps"][0]["args"]["text"]
+        == "東京の天気を送って"
+    )
+
+
 def test_a_routine_is_set_from_the_persons_words(bot):
     bot.model.script(chooses("set_reminder"))
     args = bot.chat("Every morning at seven, send me the weather")["steps"][0]["args"]
     assert args == {
         "text": "send me the weather",
-        "when": "0 7 * * *",
+        "when": "Every morning at seven",
         "routine": True,
         "kind": "reminder",
     }

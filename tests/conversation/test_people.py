@@ -11,7 +11,7 @@ from lambda_function.storage.access import GRANTS, NOTICES, WAITING
 from tests.fakes import line
 from tests.fakes.model import calls, relay, says
 from tests.fakes.server import Reply
-from tests.features.test_reminders import fire, schedules, set_on_line
+from tests.features.test_reminders import schedules, set_on_line
 from tests.support import unique
 
 
@@ -118,7 +118,7 @@ def test_someone_who_is_removed_is_out_everywhere(channels, bot):
     group = unique("C")
     bot.set(GUESTS="on", ALLOWED_IDS=f"line:{group}")
     bot.ask(f"/people remove line:{channels.user}")
-    fire(channels, schedules(bot, channels.user)[0])
+    channels.fire(schedules(bot, channels.user)[0])
     assert len(channels.line.sent) == 1
     assert "private" in channels.say("Hello", group=group)
     assert "ALLOWED_IDS" in bot.ask(f"/people remove line:{group}")
@@ -225,7 +225,7 @@ def test_a_deployments_upkeep_tells_an_owner_of_them_once(channels, bot, earlier
 
 def test_their_reminders_keep_ringing_meanwhile(channels, bot, earlier_writer):
     for _ in range(2):
-        fire(channels, schedules(bot, earlier_writer)[-2])
+        channels.fire(schedules(bot, earlier_writer)[-2])
     assert channels.line.texts[1:] == ["⏰ Tea"] * 2
 
 
@@ -249,7 +249,7 @@ def test_another_role_is_refused(bot, role):
 def test_a_routine_from_the_api_keeps_its_requests_role(channels, bot, role):
     bot.model.script(calls("set_reminder", text="Go", when="0 7 * * *", routine=True), says("So."))
     bot.ask("Daily", user_id=unique(), role=role)
-    fire(channels, schedules(bot, bot.session)[0])
+    channels.fire(schedules(bot, bot.session)[0])
     assert ("look" in bot.model.last_tools) == (role == "owner")
 
 

@@ -8,8 +8,8 @@ from hassil import Alternative, Group, ListReference, RuleReference, TextSlotLis
 from unicode_rbnf import RbnfEngine
 
 from lambda_function.language.detection import LANGUAGES
-from lambda_function.language.templates import LARGEST_NUMBER, NUMBER_WORDS, _compile, fold
-from lambda_function.language.text_files import expand, requests
+from lambda_function.language.templates import NUMBER_WORDS, _compile, fold
+from lambda_function.language.text_files import RANGES, expand, requests
 
 
 def sample(part, intents, dice):
@@ -41,6 +41,6 @@ def test_every_sentence_has_its_files_cue(language):
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_every_number_in_words_is_noticed(language):
     engine = RbnfEngine.for_language(language[:2])
-    for number in range(LARGEST_NUMBER + 1):
+    for number in range(RANGES["number"][1] + 1):
         for words in engine.format_number(number).text_by_ruleset.values():
             assert re.search(expand(NUMBER_WORDS, words), words), words

@@ -19,6 +19,7 @@ from device.voice.dialogue import APOLOGIES, Dialogue
 from device.voice.ears import Detectors, Ears
 from device.voice.engines import EngineError, Transcript
 from device.voice.sound import FRAME_SECONDS, Sound
+from device.voice.timers import Timers
 from tests.device.test_robot import command
 from tests.support import eventually
 
@@ -223,6 +224,39 @@ def test_with_no_network_it_says_so_and_keeps_nothing_for_later(text):
     desk.say(text)
     eventually(lambda: desk.played == [APOLOGIES["offline"]["en"]])
     assert not desk.dialogue.is_waiting
+
+
+@pytest.fixture
+def timers(monkeypatch):
+    monkeypatch.setattr("device.voice.timers.PAUSE_SECONDS", 0.05)
+    monkeypatch.setattr("device.voice.timers.chime", lambda _: Sound(b"ding"))
+    desk = Desk()
+    desk.is_online = False
+    desk.ends.set()
+    with closing(Timers(desk.mouth)) as kept:
+        yield desk, kept
+
+
+def test_a_timer_rings_with_no_network_until_someone_says_stop(timers):
+    desk, kept = timers
+    kept.set("t", 0.05, pasta := Speech("Pasta.", "en", "t-1"))
+    eventually(lambda: desk.played.count("Pasta.") > 2)
+    desk.say("stop")
+    rings = desk.played.count("ding")
+    kept.set("t", 0, pasta)  # The bot tells it again when the time has come.
+    time.sleep(0.3)
+    assert desk.played.count("ding") == rings and APOLOGIES["offline"]["en"] not in desk.played
+
+
+def test_a_timer_stops_by_itself_and_one_that_is_moved_or_cancelled_is_silent(timers, monkeypatch):
+    monkeypatch.setattr("device.voice.timers.RINGING_SECONDS", 0.2)
+    (desk, kept), before = timers, {*threading.enumerate()}
+    kept.set("moved", 0.5, Speech("Early.", "en", "moved-1"))
+    kept.set("cancelled", 0.5, Speech("Cancelled.", "en", "cancelled-1"))
+    kept.set("moved", 0.7, Speech("Late.", "en", "moved-2"))
+    kept.set("cancelled", 0, None)
+    eventually(lambda: not any("_run" in each.name for each in {*threading.enumerate()} - before))
+    assert {*desk.played} - {""} == {"ding", "Late."}
 
 
 def test_a_sentence_is_spoken_once_and_never_after_it_has_expired(tmp_path):

@@ -22,7 +22,10 @@ def signed(*events, body=None, secret=SECRET):
 
 
 def event(text, user, group=None, mention=True, **content):
-    """In a group, the text is addressed to the bot unless `mention` is false."""
+    """In a group, the text is addressed to the bot unless `mention` is false.
+
+    An emoji comes before the mention, so no reflex answers, unless `mention` is "first".
+    """
     message = {"type": "text", "id": unique("m"), "text": text} | content
     source = {"type": "user", "userId": user}
     if group:
@@ -30,7 +33,7 @@ def event(text, user, group=None, mention=True, **content):
         if mention:
             bot = {"index": 2, "length": 4, "type": "user", "userId": BOT, "isSelf": True}
             message |= {"text": f"😀@bot {text}", "mention": {"mentionees": [bot]}}
-            if text.startswith("/") or "向いて" in text:
+            if mention == "first" or text.startswith("/") or "向いて" in text:
                 message |= {"text": f"@bot {text}", "mention": {"mentionees": [bot | {"index": 0}]}}
     return {
         "type": "message",

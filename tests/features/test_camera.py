@@ -16,7 +16,7 @@ from lambda_function.core.text import digest
 from tests.fakes import line, model, slack
 from tests.fakes.model import calls, completes, says
 from tests.fakes.server import Reply
-from tests.features.test_reminders import fire, schedules
+from tests.features.test_reminders import schedules
 from tests.support import eventually, http_event, unique
 
 SNAP = calls("take_photo", question="What is there?")
@@ -213,5 +213,5 @@ def test_an_owners_routine_sends_a_photo(channels, words):
     channels.say(words)
     assert not channels.bot.model.requests
     channels.bot.model.script(SNAP, says("Here it is."))
-    fire(channels, schedules(channels.bot, channels.user)[0])
+    channels.fire(schedules(channels.bot, channels.user)[0])
     assert [how for how, _ in channels.line.photos] == ["push"]

@@ -9,7 +9,7 @@ import pytest
 from lambda_function.app import App
 from lambda_function.storage.usage import BUDGETS
 from tests.fakes.model import calls, relay, says
-from tests.features.test_reminders import fire, schedules
+from tests.features.test_reminders import schedules
 from tests.support import unique
 
 PRICES = json.dumps({"gpt-6-luna": {"input": 1_000, "output": 10_000}})  # 20 cents for a call.
@@ -35,7 +35,7 @@ def test_a_members_eighth_timer_of_the_day_rings(channels, bot, member):
     for minutes in range(31, 39):
         assert channels.say(f"Remind me to stir in {minutes} minutes").startswith("OK")
     for schedule in schedules(bot, channels.user):
-        fire(channels, schedule)
+        channels.fire(schedule)
     assert channels.line.texts[8:] == ["⏰ stir"] * 8
 
 
@@ -43,7 +43,7 @@ def test_a_guests_sixth_is_refused_when_it_is_asked_for(channels, bot):
     for minutes in range(31, 36):
         channels.say(f"Remind me to stir in {minutes} minutes")
     for schedule in schedules(bot, channels.user):
-        fire(channels, schedule)
+        channels.fire(schedule)
     assert channels.line.texts[5:] == ["⏰ stir"] * 5
     assert "used up" in channels.say("Remind me to stir in 40 minutes")
 
@@ -74,8 +74,8 @@ def test_a_routine_that_took_the_last_push_and_comes_again_is_not_also_postponed
     channels.say("Greet me every day at 7")
     channels.line.quota, channels.line.used = 200, 199
     first = schedules(bot, channels.user)[0]
-    fire(channels, first)
-    fire(channels, first)
+    channels.fire(first)
+    channels.fire(first)
     assert channels.line.used == 200 and "Hi" not in channels.say("/whoami")
 
 
@@ -129,7 +129,7 @@ def test_an_owner_is_warned_once_while_there_is_time(channels, bot, member):
     for minutes in (31, 32, 33):
         channels.say(f"Remind me to stir in {minutes} minutes")
     for schedule in schedules(bot, channels.user):
-        fire(channels, schedule)
+        channels.fire(schedule)
     [warning] = [text for _, to, text in channels.line.sent if to == "Uowner"]
     assert "160 of the 200" in warning
 

@@ -7,7 +7,7 @@ import pytest
 from lambda_function.storage.collection import DAY_SECONDS
 from tests.fakes.model import calls, says
 from tests.fakes.server import Reply
-from tests.features.test_reminders import fire, schedules
+from tests.features.test_reminders import schedules
 from tests.support import days_later, unique
 
 
@@ -102,7 +102,7 @@ def test_a_routine_comes_on_line_with_the_rights_of_who_set_it(channels, bot, is
     assert "Stretch" in channels.say("list my reminders")
     if not is_still_linked:
         channels.say("/unlink")
-    fire(channels, schedules(bot, f"slack:D{channels.user}")[0])
+    channels.fire(schedules(bot, f"slack:D{channels.user}")[0])
     arrived = ["Re: Stretch" in service.texts for service in (channels.line, channels.slack)]
     assert arrived == [is_still_linked, not is_still_linked] and "look" not in bot.model.last_tools
 

@@ -8,7 +8,7 @@ import pytest
 from mcp.server.streamable_http import EventMessage, EventStore
 from starlette.responses import JSONResponse
 
-from lambda_function.features.plugins import mcp_connections, registry
+from lambda_function.features.plugins import mcp_connections
 from lambda_function.features.plugins.sources import mcp_servers
 from tests.fakes import mcp_server as program
 from tests.fakes.mcp_server import mcp_server
@@ -22,11 +22,6 @@ pytestmark = pytest.mark.slow
 
 KEY = "mcp-key-0123456789"
 COMMAND = {"command": sys.executable, "args": [program.__file__]}
-
-
-@pytest.fixture(autouse=True)
-def cold_start():
-    registry._known.clear()
 
 
 def use(bot, servers):

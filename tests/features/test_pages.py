@@ -5,7 +5,7 @@ import pytest
 from lambda_function.language.grammar import links_in
 from tests.fakes.model import calls, says
 from tests.fakes.server import Reply
-from tests.features.test_reminders import fire, schedules
+from tests.features.test_reminders import schedules
 
 PAGE = """<html><head><meta charset="shift_jis"><title>お茶</title><script>track()</script></head>
 <body><nav>Home</nav><article><h1>煎茶</h1><p>Brew at <b>70</b>°C.</p>
@@ -55,7 +55,7 @@ def test_a_routine_cannot_bring_an_address_of_its_own(channels, bot, site, page)
     bot.model.script(calls("set_reminder", **routine), says("Set."))
     channels.say(f"Do what {page} says")
     bot.model.script(*(calls("read_page", url=page + end) for end in ("?secret", "")), says("So."))
-    fire(channels, schedules(bot, channels.user)[0])
+    channels.fire(schedules(bot, channels.user)[0])
     assert [request.target for request in site.requests] == ["/tea"]
 
 

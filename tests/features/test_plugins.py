@@ -16,29 +16,24 @@ KEY = "plugin/key+0123456789"
 MANIFEST = "/.well-known/ai-plugin.json"
 
 
-@pytest.fixture(autouse=True)
-def cold_start():
-    registry._known.clear()
-
-
 def report(bot):
     return bot.http("GET", "/plugins")["plugins"]
 
 
 @pytest.mark.slow
 def test_the_example_plugin_from_the_command_line(bench, fake_model):
-    command = [sys.executable, ROOT / "examples" / "shopping_list.py", "--port", "0"]
+    command = [sys.executable, ROOT / "examples" / "guest_book.py", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             bench.env["PLUGINS"] = f"{server.stdout.readline().strip()}, missing.yaml"
             with bench.serve() as (_, client):
                 listed = bench.run("plugins")
-                fake_model.script(calls("shopping_add", body={"name": "牛乳"}), says("Asked."))
-                held = client.chat("s", "Add milk")["reply"]
-                assert '["牛乳"]' in client.chat("s", f"/approve {code_in(held)}")["reply"]
+                fake_model.script(calls("guests_add", body={"name": "あき"}), says("Asked."))
+                held = client.chat("s", "Aki came")["reply"]
+                assert '["あき"]' in client.chat("s", f"/approve {code_in(held)}")["reply"]
         finally:
             server.terminate()
-    assert "shopping_list (reads)" in listed.stdout and "shopping_add (needs" in listed.stdout
+    assert "guests_list (reads)" in listed.stdout and "guests_add (needs" in listed.stdout
     assert "✗ missing.yaml: The file cannot be read" in listed.stdout and listed.returncode == 1
 
 

@@ -3,15 +3,13 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timedelta
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from kubifuri.stack.poller import as_event
 from lambda_function import handler
-from lambda_function.core.errors import ToolError
-from lambda_function.features.reminders.times import first_time, tidy
 from tests.fakes import slack
 from tests.fakes.model import calls, relay, says
 from tests.fakes.server import HANG_UP, Reply
@@ -29,18 +27,6 @@ def schedules(bot, session):
     ]
     ours = [s for s in found if session in s["Target"]["Input"]]
     return sorted(ours, key=lambda schedule: schedule["ScheduleExpression"])
-
-
-def fire(channels, schedule):
-    """As the Scheduler would, but now, and past SQS's own five minutes of de-duplication."""
-    target = schedule["Target"]
-    channels.sqs.send_message(
-        QueueUrl=channels.bot.aws.environment["QUEUE"],
-        MessageBody=target["Input"],
-        MessageDeduplicationId=unique(),
-        **target["SqsParameters"],
-    )
-    channels.work()
 
 
 def set_on_line(channels, **arguments):
@@ -63,14 +49,14 @@ def test_a_routine_that_is_delivered_twice_pushes_one_forecast(channels, bot):
         json.loads(first["Target"]["Input"]), ensure_ascii=False
     )
     bot.model.script(calls("get_weather", place="東京"), relay)
-    fire(channels, first)
-    fire(channels, first)
+    channels.fire(first)
+    channels.fire(first)
     [(how, to, text)] = channels.line.sent[1:]
     assert (how, to) == ("push", channels.user) and "light rain, 35.7°C" in text
     assert not {"notify", "set_reminder"} & set(bot.model.last_tools)
     _, second, _ = schedules(bot, channels.user)
     assert second["ScheduleExpression"].endswith("T22:00:00)")
-    fire(channels, second)
+    channels.fire(second)
     assert len(channels.line.sent) == 3
 
 
@@ -78,14 +64,14 @@ def test_a_routine_has_the_rights_and_budget_of_the_moment_and_runs_no_command(c
     channels.make_owner()
     set_on_line(channels, **DAILY | {"text": "/whoami"})
     bot.set(OWNER_IDS="")
-    fire(channels, schedules(bot, channels.user)[-2])
+    channels.fire(schedules(bot, channels.user)[-2])
     assert channels.line.texts[-1] == "Re: /whoami" and "look" not in bot.model.last_tools
     bot.set(DAILY_TOKENS_PER_PERSON=0)
-    fire(channels, schedules(bot, channels.user)[-2])
+    channels.fire(schedules(bot, channels.user)[-2])
     assert "利用枠" in channels.line.texts[-1]
     bot.set(GUESTS="off", DAILY_TOKENS_PER_PERSON="")
     asked = len(bot.model.requests)
-    fire(channels, schedules(bot, channels.user)[-2])
+    channels.fire(schedules(bot, channels.user)[-2])
     assert "許可がまだない" in channels.line.texts[-1] and len(bot.model.requests) == asked
 
 
@@ -93,8 +79,8 @@ def test_a_reminder_needs_no_model_survives_an_outage_and_is_then_gone(channels,
     [schedule] = set_on_line(channels, text="薬を飲む", when="in 2 hours")
     asked = len(bot.model.requests)
     channels.line.refusals.extend([Reply(status=500)] * 3)
-    fire(channels, schedule)
-    fire(channels, schedule)
+    channels.fire(schedule)
+    channels.fire(schedule)
     assert channels.line.texts[1:] == ["⏰ 薬を飲む"] and len(bot.model.requests) == asked
     assert "薬を飲む" not in channels.say("/memory")
 
@@ -106,7 +92,7 @@ def test_listing_and_cancelling_are_per_person(channels, bot):
     assert not bot.use("cancel_reminder", id=name)["ok"]
     bot.session = mine
     assert bot.use("cancel_reminder", id=name)["ok"]
-    fire(channels, schedules(bot, mine)[0])
+    channels.fire(schedules(bot, mine)[0])
     assert bot.inbox() == []
 
 
@@ -131,25 +117,30 @@ def test_erasing_takes_the_reminders(channels, bot):
 @pytest.mark.parametrize(
     ("when", "expected"),
     [
-        ("7:00", "2026-03-08 07:00 EDT"),  # The clocks go forward in that night.
-        ("0 7 * * *", "2026-03-08 07:00 EDT"),
-        ("in 24 hours", "2026-03-08 13:00 EDT"),
-        ("＋９０ｍ", "2026-03-07 13:30 EST"),
-        ("2026-04-01 09:30", "2026-04-01 09:30 EDT"),
-        ("2026-04-01T09:30Z", "2026-04-01 05:30 EDT"),
-        ("2026-01-01 09:30", None),
+        ("7:00", "2031-03-09 07:00 EDT"),  # The clocks go forward in that night.
+        ("0 7 * * *", "2031-03-09 07:00 EDT"),
+        ("in 24 hours", "2031-03-09 13:00 EDT"),
+        ("＋９０ｍ", "2031-03-08 13:30 EST"),
+        ("2031-04-01 09:30", "2031-04-01 09:30 EDT"),
+        ("2031-04-01T09:30Z", "2031-04-01 05:30 EDT"),
+        ("2031-01-01 09:30", None),
         ("0 0 31 2 *", None),
         ("* * * * *", None),
         ("tomorrow", None),
+        ("RRULE:FREQ=MINUTELY", None),
+        ("RRULE:FREQ=SECONDLY;INTERVAL=600", None),
+        ("RRULE:FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30;BYHOUR=9", None),
+        ("RRULE:FREQ=DAILY;BYHOUR=25", None),
+        ("RRULE:FREQ=DAILY;BYHOUR=9;UNTIL=20200101", None),
+        ("RRULE:FREQ=DAILY", None),
     ],
 )
-def test_times(when, expected):
-    now, gap = datetime(2026, 3, 7, 12, tzinfo=ZoneInfo("America/New_York")), timedelta(minutes=5)
-    if expected:
-        assert f"{first_time(tidy(when), now, gap)[0].astimezone(now.tzinfo):%F %R %Z}" == expected
-    else:
-        with pytest.raises(ToolError):
-            first_time(when, now, gap)
+def test_times(bot, clock, when, expected):
+    clock.go("2031-03-08 12:00", zone := "America/New_York")
+    step = bot.use("set_reminder", text="Tea", when=when, timezone=zone)
+    found = bot.http("GET", f"{bot.path()}/overview")["reminders"]
+    dues = [f"{datetime.fromtimestamp(each['due'], ZoneInfo(zone)):%F %R %Z}" for each in found]
+    assert dues == ([expected] if expected else []) and step["ok"] == bool(expected)
 
 
 @pytest.mark.slow
@@ -186,21 +177,21 @@ def test_a_push_that_line_refuses_is_not_called_sent(channels, bot):
 
 def test_a_firing_that_is_lost_does_not_end_a_repeating_reminder(channels, bot):
     _, second = set_on_line(channels, text="Tea", when="0 7 * * *")
-    fire(channels, second)
+    channels.fire(second)
     assert channels.line.texts[1:] == ["⏰ Tea"] and len(schedules(bot, channels.user)) == 4
 
 
 def test_a_repeating_reminder_is_not_held_to_the_daily_messages(channels, bot):
     set_on_line(channels, text="Tea", when="0 7 * * *")
     for _ in range(6):
-        fire(channels, schedules(bot, channels.user)[-2])
+        channels.fire(schedules(bot, channels.user)[-2])
     assert channels.line.texts[1:] == ["⏰ Tea"] * 6
 
 
 def test_a_reminder_that_line_refuses_does_not_keep_its_place(channels, bot):
     [schedule] = set_on_line(channels, text="Tea", when="in 2 hours")
     channels.line.refusals.append(Reply({"message": "Failed to send messages"}, 400))
-    fire(channels, schedule)
+    channels.fire(schedule)
     assert "Tea" not in channels.say("/memory")
 
 
@@ -236,7 +227,7 @@ def test_a_reminder_past_lines_quota_comes_with_the_next_reply_once(channels, bo
     set_on_line(channels, text="Tea", when="0 7 * * *")
     channels.line.quota = 5
     for _ in range(7):
-        fire(channels, schedules(bot, channels.user)[-2])
+        channels.fire(schedules(bot, channels.user)[-2])
     assert len(channels.line.sent) == 6
     reply = channels.say("Hello")
     assert reply.count("Tea") == 1 and reply.endswith("Re: Hello")
@@ -285,7 +276,7 @@ def test_a_reminder_that_waited_for_a_reply_goes_with_its_authors_forget(
     bot.model.script(calls("set_reminder", text=word, when="0 7 * * *"), says("OK."))
     channels.say("Daily", group=group)
     channels.line.quota = 0
-    fire(channels, schedules(bot, group)[0])
+    channels.fire(schedules(bot, group)[0])
     if is_delivered:
         assert word in channels.say("Hello", user=unique("U"), group=group)
         assert word not in str(bot.contents(f"line:{group}")[-2:])

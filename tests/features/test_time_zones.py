@@ -24,7 +24,8 @@ def hours_in(zone, bot, session=None):
 
 def test_the_requests_zone_is_used_and_needs_no_naming(bot):
     bot.set(TIMEZONE="Europe/London")
-    assert bot.ask(DAILY, timezone=NEW_YORK) == "OK, I will remind you every day at 8:00: stretch"
+    reply = bot.ask(DAILY, timezone=NEW_YORK)
+    assert reply.startswith("OK, I will remind you every day at 8:00: stretch\nNext: ")
     assert hours_in(NEW_YORK, bot) == [8]
 
 

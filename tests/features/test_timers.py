@@ -11,7 +11,7 @@ from kubifuri.stack.poller import as_event
 from lambda_function.features.reminders.times import fixed_form
 from lambda_function.language import when
 from lambda_function.language.templates import readings
-from tests.features.test_reminders import fire, schedules
+from tests.features.test_reminders import schedules
 from tests.support import eventually
 
 WEDNESDAY = datetime(2026, 3, 4, 10, 30, tzinfo=ZoneInfo("Asia/Tokyo"))
@@ -30,8 +30,14 @@ WEDNESDAY = datetime(2026, 3, 4, 10, 30, tzinfo=ZoneInfo("Asia/Tokyo"))
         ("February 1st at noon|2月1日の正午|2月1號中午12點", "2027-02-01 12:00"),
         ("a quarter to 5 pm|16:45", "2026-03-04 16:45"),
         ("in an hour and a half|1時間半後|一個半小時後|90 minutes", "in 5400 seconds"),
-        ("every Sunday at 7:30am|毎週日曜の朝7時半|每週日早上七點半", "30 7 * * 0"),
-        ("weekdays at 7|平日の7時|工作日早上7點", "0 7 * * 1-5"),
+        (
+            "every Sunday at 7:30am|毎週日曜の朝7時半|每週日早上七點半",
+            "RRULE:FREQ=WEEKLY;BYDAY=SU;BYHOUR=7;BYMINUTE=30",
+        ),
+        (
+            "weekdays at 7|平日の7時|工作日早上7點",
+            "RRULE:FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR;BYHOUR=7;BYMINUTE=0",
+        ),
         ("tomorrow|下週一|明日の朝|this evening", ""),
     ],
 )
@@ -84,7 +90,6 @@ def test_it_is_set_and_listed_with_no_model(bot, text, kept, reply):
         "Remind me to call Aki when I get home",
         "Remind me what I said about Aki",
         "Remind me to call Aki the week after Easter",
-        "Remind me to call Aki on Fri at 3pm",
         "Remind me to pay the rent on 12/25 at 9am",
         "Remind me to book a table for two",
         "Set an alarm for 25:00",
@@ -148,7 +153,7 @@ def test_stopping_the_alarm_removes_none_until_that_is_confirmed(bot):
 def test_a_routine_cannot_set_one_by_reflex(channels, bot):
     assert next(readings("set a timer for 20 minutes")).intent == "set_reminder"
     bot.use("set_reminder", text="set a timer for 20 minutes", when="in 1 hour", routine=True)
-    fire(channels, schedules(bot, bot.session)[0])
+    channels.fire(schedules(bot, bot.session)[0])
     [answer] = bot.inbox()
     assert answer.startswith("Re: set a timer for 20 minutes")
 
@@ -173,7 +178,7 @@ def test_a_short_timer_waits_in_a_queue_and_fires_once(channels, bot):
     delayed(channels, bot.session)
     assert time.time() >= timer["due"]
     assert bot.inbox() == ["⏰ Timer for 2 seconds"]
-    fire(channels, schedule)
+    channels.fire(schedule)
     assert len(bot.inbox()) == 1
 
 
@@ -183,7 +188,7 @@ def test_a_long_timer_is_handed_to_that_queue_for_its_last_minutes(channels, bot
     due = int(json.loads(last["Target"]["Input"])["address"]["due"])
     with monkeypatch.context() as later:
         later.setattr("lambda_function.services.queue.time", type("T", (), {"time": lambda: due}))
-        fire(channels, countdown)
+        channels.fire(countdown)
     assert bot.inbox() == []
     delayed(channels, bot.session)
     assert bot.inbox() == ["⏰ Timer for 2 hours"]

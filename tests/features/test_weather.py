@@ -43,6 +43,18 @@ def test_the_answer_is_for_the_day_that_was_asked_about(bot, almanac, text, repl
     assert (reply or "Re: ") in result["reply"]
 
 
+def test_the_hours_reach_the_person_and_the_model(bot, almanac):
+    hours = [f"{MONDAY + timedelta(n // 24)}T{n % 24:02}:00" for n in range(48)]
+    hourly = {"time": hours, "temperature_2m": [*range(48)], "weather_code": [0] * 15 + [63] * 33}
+    almanac.forecast = WEEK | {"hourly": hourly | {"precipitation_probability": [70] * 48}}
+    assert "- 15:00: rain, 15°C, 70%" in bot.ask("Will it rain in Tokyo at 3pm?")
+    evening = bot.ask("東京の明日の夜の天気は？")
+    assert "18:00" in evening and "42°C" in evening and "12:00" not in evening
+    result = bot.use("get_weather", place="Tokyo")["result"]
+    assert "Mon 14:00 clear" in result and "Mon 15:00 rain" in result and "Mon 08:00" not in result
+    assert "temperature_2m" in almanac.requests[-1].query["hourly"]
+
+
 def test_the_name_of_a_hamlet_is_not_taken_for_a_place(bot, almanac):
     almanac.places = {"results": [{"name": "Chicken", "latitude": 64, "population": 12}]}
     assert bot.chat("What is the temperature for chicken?")["via"] == "model"

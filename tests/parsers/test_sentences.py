@@ -88,9 +88,7 @@ def test_a_time_that_we_understand_is_to_come_or_is_refused_as_past(text, now, k
         return
     if fixed := times.fixed_form(said, now, kind):
         assert times.is_a_fixed_form(fixed)
-        try:
-            assert times.first_time(fixed, now, timedelta())[0].timestamp() > now.timestamp()
-        except times.OutOfRangeError:
+        if times.first_time(fixed, now).first.timestamp() <= now.timestamp():
             assert said.day(now.date())  # With no day, the next such time is meant.
 
 

@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 import pytest
 
 from lambda_function.app import App
+from lambda_function.features.calendar.store import EVENTS
+from lambda_function.features.lists.store import ITEMS
 from lambda_function.features.reminders.store import REMINDERS
-from lambda_function.storage.collection import collection_of
+from lambda_function.storage.collection import collection_of, key_of
 from tests.channels.test_room import ROOM, room  # noqa: F401  A fixture.
 from tests.fakes import line, slack
 from tests.fakes.model import calls, completes, says, together
@@ -41,6 +43,10 @@ def changes(marker):
         calls("set_reminder", text=marker, when="2035-01-01 09:00"),
         calls("set_reminder", text=f"spare {marker}", when="2035-01-02 09:00"),
         calls("cancel_reminder", id=f"spare {marker}"),
+        calls("change_reminder", id=marker, text=f"moved {marker}"),
+        calls("edit_list", name=marker, add=[marker]),
+        calls("add_event", title=marker, when="2035-01-03 09:00", place=marker),
+        calls("change_event", id=marker, title=f"moved {marker}"),
         calls("keep_note", text=marker),
         calls("notify", text=marker),
         calls("speak", text=marker),
@@ -51,6 +57,8 @@ def changes(marker):
 def look_ups(marker):
     return [
         calls("list_reminders"),
+        calls("show_list", name=marker),
+        calls("agenda", when=marker),
         calls("recall", query=marker),
         calls("search_documents", query=marker),
         calls("search", query=marker),
@@ -159,6 +167,7 @@ def test_each_erase_takes_what_it_names_and_nothing_else(
     room,  # noqa: F811
     site,
     embedder,
+    household,
     tmp_path,
     monkeypatch,
 ):
@@ -168,6 +177,7 @@ def test_each_erase_takes_what_it_names_and_nothing_else(
     (tmp_path / "notes.py").write_text(OWN_TOOL)
     bot.set(PLUGINS=f"{site.publish(NOTES)}, {tmp_path / 'notes.py'}", TRACE_DAYS=7)
     bot.set(OWNER_IDS=f"line:{aki}, slack:{sam}", ALLOWED_IDS=f"line:{ben}, slack:{tom}")
+    monkeypatch.setattr("lambda_function.conversation.agent.MAX_TOOL_CALLS", 20)
     world, earlier = World(channels, room), list(App().storage.table.scan_all())
     as_mei = {"user_id": mei, "role": "owner"}
 
@@ -225,6 +235,13 @@ def test_each_erase_takes_what_it_names_and_nothing_else(
     world.check("anonymous", "persona")
     assert not bot.pictures(anonymous)
     bot.http("DELETE", bot.path(ROOM))
+    world.check()  # What was added at the robot is the home's, and stays until it is removed.
+    home = bot.http("GET", f"{bot.path(ROOM)}/overview", query={"console": 1})
+    items = [("lists", item) for each in home["lists"] for item in each["items"]]
+    for field_name, item in [*items, *(("events", each) for each in home["events"])]:
+        bot.http(
+            "POST", "/console/remove", {"session_id": ROOM, "from": field_name, "item": item["id"]}
+        )
     world.check("room")
     forget(world.api(own, **as_mei)[0])
     world.check("meiown")
@@ -242,7 +259,12 @@ def test_each_erase_takes_what_it_names_and_nothing_else(
 
     for session in (shared, f"line:{family}"):
         assert bot.http("GET", f"{bot.path(session)}/records")["counts"]["reminders"] == 1
-    REMINDERS.of(App().storage).clear()  # They alone do not expire.
+    lasting = [  # They alone do not expire.
+        key_of(item)
+        for item in App().storage.table.scan_all()
+        if collection_of(item["pk"], item["sk"]) in (REMINDERS, ITEMS, EVENTS)
+    ]
+    App().storage.table.delete_all(lasting)
     world.check()
     bot.set(RETENTION_DAYS=1)
     upkeep(channels)

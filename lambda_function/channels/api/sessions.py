@@ -12,7 +12,7 @@ from lambda_function.core.entries import WINDOW_MESSAGES, as_items
 from lambda_function.core.errors import MALFORMED, BadRequestError, NotFoundError, TooLargeError
 from lambda_function.core.feature import View
 from lambda_function.core.gateway import Request, Response, respond
-from lambda_function.core.message import CONSOLE, Erasure, Person
+from lambda_function.core.message import CONSOLE, Erasure, Person, Sender
 from lambda_function.core.parsers import MILLION
 from lambda_function.core.records import decode, pick
 from lambda_function.core.reply import ModelCall
@@ -24,6 +24,7 @@ from lambda_function.models.prices import dollars
 from lambda_function.storage.idempotency import once, turn_id
 from lambda_function.storage.people import Links
 from lambda_function.storage.sessions import Session, scan_sessions
+from lambda_function.storage.spaces import Spaces
 from lambda_function.storage.traces import CALLS, traced_turns
 from lambda_function.storage.usage import Budgets, Counter
 from lambda_function.storage.waiting import Approvals, Inbox
@@ -143,10 +144,15 @@ class Sessions(Component):
 
 
 def view_of(bot: Bot, session_id: str, *, in_console: bool) -> View:
-    """In each of its own conversations, the console shows all that is its person's."""
-    if not in_console or bot.channel_of(session_id).has_accounts:
+    """In its own conversations, the console shows all that is its person's or the home's."""
+    channel, home = bot.channel_of(session_id), Spaces(bot).home_rooms()
+    if channel.has_accounts:
+        room = channel.room(Sender(session_id=session_id))
+        return View(session_id, (), home if room in home else [room], is_at_home=room in home)
+    if not in_console:  # A program may show this to the conversation's own user.
         return View(session_id)
-    return View(session_id, Person(id=CONSOLE, linked=Links(bot.storage).others(CONSOLE)).ids)
+    person = Person(id=CONSOLE, linked=Links(bot.storage).others(CONSOLE))
+    return View(session_id, person.ids, home, is_at_home=True)
 
 
 def _message(entry: Any, place: int) -> "BaseMessage":

@@ -84,6 +84,12 @@ class Line(Channel):
         return replace(message, parts=(*message.parts, *found))
 
     @on_job("overheard")
+    def _overheard(self, job: Job, message: Message) -> None:
+        self._keep(job, message)
+        is_let_in = message.person.role != "stranger"
+        if is_let_in and message.text and any(each.awaits(message) for each in self.bot.features):
+            self.bot.delivery(replace(job, kind="message"), message).reply()
+
     def _keep(self, job: Job, message: Message) -> None:
         if message.external_id and job.kind != "notice" and message.person.role != "stranger":
             with contextlib.suppress(ErasedError):  # Its turn, if it has one, will say so.

@@ -66,7 +66,7 @@ class LineMessenger(Messenger):
         self, settings: LineSettings, storage: Storage, message: Message, address: dict[str, str]
     ) -> None:
         self._settings, self._message, self._address = settings, message, address
-        self._to = address["to"]
+        self._to, self._public_url = address["to"], storage.settings.public_url
         self._quotable = Quotable(storage, f"line:{self._to}")
 
     @contextmanager
@@ -108,7 +108,7 @@ class LineMessenger(Messenger):
         """They go in the last call if it has room, since one more would be a push."""
         *before, last = posts
         extra = Post([], digest(last.key, "photos"), photos=names)
-        if not self._settings.public_url:
+        if not self._public_url:
             language = detect(last.texts[-1], self._message.person.language)
             extra = Post([say("line_no_photo", language)], extra.key)
         if len([*last.texts, *extra.texts, *extra.photos]) > MESSAGES_PER_CALL:
@@ -118,7 +118,7 @@ class LineMessenger(Messenger):
     def send(self, post: Post, deadline: Deadline) -> None:
         messages: list[dict[str, Any]] = [{"type": "text", "text": text} for text in post.texts]
         for name in post.photos:
-            url = address(self._settings, self._message.chat.session_id, name)
+            url = address(self._public_url, self._settings, self._message.chat.session_id, name)
             messages.append({"type": "image", "originalContentUrl": url, "previewImageUrl": url})
         messages[-1] |= {"quickReply": _quick_reply(post)} if post.buttons else {}
 
@@ -152,9 +152,9 @@ def _quick_reply(post: Post) -> dict[str, Any]:
     return {"items": [{"type": "action", "action": action} for action in actions]}
 
 
-def address(settings: LineSettings, session_id: str, name: str) -> str:
+def address(base: str, settings: LineSettings, session_id: str, name: str) -> str:
     query = dict(zip(FIELDS, [session_id, name, str(days_from_now(VALID_DAYS))], strict=True))
-    return f"{settings.public_url}/line/photo?{urlencode(query | {'key': _key(settings, query)})}"
+    return f"{base}/line/photo?{urlencode(query | {'key': _key(settings, query)})}"
 
 
 def serve(settings: LineSettings, storage: Storage, request: Request) -> Response:

@@ -1,4 +1,4 @@
-"""`/allow` and `/people`."""
+"""`/allow`, `/people` and `/home`."""
 
 import re
 import unicodedata
@@ -10,9 +10,10 @@ from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
 from lambda_function.language.text_files import Words
 from lambda_function.storage.access import Access, Grant, earlier_writers
+from lambda_function.storage.spaces import Spaces
 
 GROUP = r"(?:line|slack):[CDGR]"  # A person's id starts with U or W.
-OWNER, ROLES = Words("owner"), Words("owner", "member")
+OWNER, ROLES, OFF = Words("owner"), Words("owner", "member"), Words("off")
 
 
 class Admission(Feature):
@@ -41,6 +42,16 @@ class Admission(Feature):
             role = "owner"
         self._access.grant(Grant(found.id, role, found.name))
         return turn.say(f"allowed_{role}", who=_name(found))
+
+    @command("home", owners_only=True)
+    def _home(self, turn: Turn, argument: str) -> str:
+        if not turn.chat.is_group:
+            rooms = [as_code(room) for room in turn.chat.rooms]
+            return "\n- ".join([turn.say("home_groups" if rooms else "home_has_no_group"), *rooms])
+        if argument and argument not in OFF:
+            return turn.say("help_home")
+        Spaces(self.bot).set_joined(turn.message, is_joined=not argument)
+        return turn.say("home_parted" if argument else "home_joined")
 
     def _allow_earlier_writers(self, turn: Turn) -> str:
         if not (found := earlier_writers(self.bot)):

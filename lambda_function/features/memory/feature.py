@@ -19,6 +19,7 @@ from lambda_function.features.memory.store import (
     MAX_CHARACTERS,
     PAST,
     PRESENT,
+    Fact,
     Facts,
     ask_for_indexing,
 )
@@ -99,6 +100,10 @@ class Memory(Feature):
             past = [each.dated(self._zone) for each in ended]
             if past:
                 notes.append(f"No longer true: {to_json(matching.likeliest(text, past))}")
+        if told := self._facts.of_others(turn.message):
+            notes.append(f"What others have told the group: {to_json(_by_speaker(turn, told))}")
+            known += told
+            turn.overheard += [fact.text for fact in told]
         turn.has_foreign_words |= any(fact.is_copied for fact in known)
         note_quoted(turn, (fact.session for fact in known))
         return "\n".join(notes)
@@ -161,14 +166,34 @@ class Memory(Feature):
     @command("facts")
     def _list_or_remove(self, turn: Turn, argument: str) -> str:
         facts = [*self._facts.visible(turn.message), *self._facts.past(turn.message)]
+        if not (argument and turn.person.is_guest):
+            facts += self._facts.of_others(turn.message)
         verb, _, code = argument.partition(" ")
         if verb in REMOVE and (named := [each for each in facts if each.code == code.strip()]):
             self._facts.remove(named)
             return turn.say("fact_removed", fact=named[0].text)
         if argument or not facts:
             return turn.say("help_facts" if argument else "memory_no_facts")
-        lines = [f"`{each.code}` {each.dated(self._zone)}" for each in facts]
+        lines = [
+            f"`{each.code}` {each.dated(self._zone)}"
+            + ("" if each.person in turn.person.ids else f" ({as_code(_speaker(each))})")
+            for each in facts
+        ]
         return "\n- ".join([turn.say("facts_list"), *lines])
+
+
+def _speaker(fact: Fact) -> str:
+    return fact.speaker or fact.author.partition(":")[2][:11] or "?"
+
+
+def _by_speaker(turn: Turn, told: list[Fact]) -> dict[str, list[str]]:
+    texts = [fact.text for fact in told]
+    if len(texts) > matching.MOST_LISTED:
+        texts = matching.that_bear_on(turn.own_words, texts, turn)
+    found: dict[str, list[str]] = {}
+    for fact in (each for each in told if each.text in texts):
+        found.setdefault(_speaker(fact), []).append(fact.text)
+    return found
 
 
 def _as_asked(turn: Turn) -> Arguments:

@@ -22,6 +22,7 @@ from lambda_function.storage.collection import (
     HOLDERS,
     Bookkeeping,
     Collection,
+    Holder,
     Origin,
     Records,
     Storage,
@@ -44,6 +45,7 @@ class Fact:
     message_id: str = ""
     until: float = 0.0  # When another took its place.
     is_copied: bool = False  # Its text may come from a file or a page.
+    speaker: str = ""  # In a group, its author as a model knows them.
     person: str = not_stored("")  # Under whom it is kept.
 
     @property
@@ -80,6 +82,12 @@ class Forgotten:
 class _Facts(Collection[Fact]):
     def record(self, item: Item) -> Fact:
         return replace(decode(Fact, item), person=self.origin(item).person)
+
+    def sweep(self, storage: Storage, item: Item) -> None:
+        """Give a room the pointer to a fact from one of its threads, if it has none."""
+        super().sweep(storage, item)
+        if (fact := self.record(item)).group not in ("", fact.session):
+            transact(_pointer(storage, fact.group, fact.person))
 
     def names(self, item: Item) -> list[tuple[str, ...]]:
         return [("fact", item["pk"], item["text"], item["group"])]  # Present or past.
@@ -136,13 +144,20 @@ def ask_for_indexing(storage: Storage, message: Message, session_id: str = "") -
 
 
 class Facts:
-    """A message sees its author's facts, and in a group only those that were said there."""
+    """A message sees the facts that were told in its groups, and in private its author's too."""
 
     def __init__(self, bot: Bot) -> None:
         self._bot, self._storage = bot, bot.storage
 
     def visible(self, message: Message) -> list[Fact]:
         return _visible(message, self._of(*message.person.ids))
+
+    def of_others(self, message: Message) -> list[Fact]:
+        """Return what other people have told the groups that the message reaches."""
+        rooms = message.chat.rooms
+        holders = (each for room in rooms for each in HOLDERS.of(self._storage, room).all())
+        others = {each.person for each in holders if each.person} - {*message.person.ids}
+        return [fact for fact in self._of(*others) if fact.group in rooms]
 
     def past(self, message: Message) -> list[Fact]:
         """Return the visible facts that others have taken the place of."""
@@ -163,7 +178,8 @@ class Facts:
 
     def meant_by(self, message: Message, words: str) -> list[Fact]:
         """Return the fact that these words would have it forget, once for each chat."""
-        return _meant(message, words, self.visible(message), self.past(message))
+        own = _meant(message, words, self.visible(message), self.past(message))
+        return own or ([] if message.person.is_guest else _named(words, self.of_others(message)))
 
     def remember(self, turn: Turn, text: str, replaces: str) -> tuple[list[str], bool]:
         """Keep a fact. Return the ones that it replaced, and whether its label recurs."""
@@ -171,7 +187,7 @@ class Facts:
         new = Fact(
             text, _group(message), session_id, time.time(), person.account, message.external_id
         )
-        new = replace(new, is_copied=turn.is_copied(text))
+        new = replace(new, is_copied=turn.is_copied(text), speaker=message.speaker)
         others: list[Fact] = []
         gone: list[Fact] = []
 
@@ -183,6 +199,7 @@ class Facts:
             gone[:] = _replaced(message, facts, text, replaces)
             own = PRESENT.of(self._storage, person.id)
             writes = own.put(new.key, replace(first, at=new.at), message)
+            writes += _pointer(self._storage, new.group, person.id) if new.group else []
             for fact in gone:
                 ended = replace(fact, until=new.at)
                 writes.append(self._records_of(fact).delete(fact.key))
@@ -196,7 +213,7 @@ class Facts:
 
     def forget(self, message: Message, words: str) -> str:
         visible, past = self.visible(message), _changeable(message, self.past(message))
-        if not (found := _meant(message, words, visible, past)):
+        if not (found := self.meant_by(message, words)):
             if _named(words, visible):
                 raise ToolError(
                     "Nothing was forgotten: anyone can speak in this room, and that fact is a "
@@ -212,7 +229,8 @@ class Facts:
         )
         FORGOTTEN.of(self._storage, message.person.id).save(message, turn, note)
         self.remove(found)
-        if not found[0].until:  # Whoever takes back their address does not mean to leave the last.
+        if not found[0].until and found[0].person in message.person.ids:
+            # Whoever takes back their address does not mean to leave the last.
             self.remove([fact for fact in past if matching.contradicts(fact.text, found[0].text)])
         return found[0].text
 
@@ -224,6 +242,10 @@ class Facts:
         return sorted(facts, key=lambda fact: fact.at)
 
 
+def _pointer(storage: Storage, room: str, person_id: str) -> list[Write]:
+    return HOLDERS.of(storage, room).put(digest(person_id), Holder(person=person_id))
+
+
 def _word_digest(word: str) -> str:
     return digest(word)[:4]  # So short that it does not give the word away.
 
@@ -233,7 +255,8 @@ def _group(message: Message) -> str:
 
 
 def _visible(message: Message, facts: list[Fact]) -> list[Fact]:
-    return [fact for fact in facts if _group(message) in ("", fact.group)]
+    rooms = (message.chat.room, *message.chat.rooms)
+    return [fact for fact in facts if not message.chat.is_group or fact.group in rooms]
 
 
 def _changeable(message: Message, facts: list[Fact]) -> list[Fact]:

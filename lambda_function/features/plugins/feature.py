@@ -60,5 +60,6 @@ class Plugins(Feature):
 
     def _report(self, deadline: Deadline) -> list[dict[str, Any]]:
         turn = self.bot.new_turn(self.bot.api_message(""), deadline)
-        taken = [tool.name for feature in self.bot.all_features for tool in feature.tools(turn)]
+        built_in = (tool for feature in self.bot.all_features for tool in feature.tools(turn))
+        taken = [tool.name for tool in built_in if not tool.gives_way]
         return registry.report(self.storage, taken, deadline)

@@ -5,10 +5,12 @@ from dataclasses import replace
 from datetime import timedelta
 
 from lambda_function.core.clock import now_in
+from lambda_function.core.errors import RefusedError
 from lambda_function.core.text import folded
 from lambda_function.core.turn import Arguments, Slots, Turn
+from lambda_function.features.reminders import times
 from lambda_function.features.reminders.store import Reminder
-from lambda_function.features.reminders.times import FIRST_MORNING_HOUR, fixed_form
+from lambda_function.features.reminders.times import FIRST_MORNING_HOUR, Heard, fixed_form
 from lambda_function.language import spoken, when
 from lambda_function.language.detection import LANGUAGES
 from lambda_function.language.ranking import keywords, shared_keywords
@@ -17,12 +19,14 @@ from lambda_function.language.text_files import Words, expand
 from lambda_function.language.when import When, words_in
 
 ALL = "all"
+OPTIONS = ("skip_holidays", "until_done", "tell_group")
 ASK = "?"  # The person is to choose, even if there is only one.
 FILLERS = {"a", "an", "the", "my", "to", "about", "for", "reminder", "alarm", "timer"}
 KINDS = Words("reminder_kinds")
 
 LEADING_ZERO = r"(?<![\d:.])0\d(?:[:.]\d|<hour_mark>)"  # "07:00" is never in the evening.
 
+SCRAPS = "\0<after_a_time>?[ ,、，]*"  # The time's place, and the particle that it leaves behind.
 LEAST_SHARE_SAID = 0.6  # Of a text's words.
 
 
@@ -69,16 +73,19 @@ def at_the_time(said: When, reminders: list[Reminder]) -> list[Reminder]:
 
 
 def _fits(said: When, reminder: Reminder) -> bool:
-    if said.delay:  # A timer is known by its length, which is in its text.
-        return any(_has(reminder.text, spoken.length(said.delay, each)) for each in LANGUAGES)
+    if said.delay:  # A timer is known by its length.
+        return reminder.length == said.delay.total_seconds() or (
+            not reminder.length
+            and any(_has(reminder.text, spoken.length(said.delay, each)) for each in LANGUAGES)
+        )
     due, today = reminder.next_time, now_in(reminder.timezone).date()
     clock, clocks = timedelta(hours=due.hour, minutes=due.minute), said.clocks()
     if clocks and clock.seconds not in [each.seconds for each in clocks]:
         return False
-    if said.part and not clocks and (said.part == "am") != (due.hour < 12):
+    if (part := said.half or said.part) and not clocks and (part == "am") != (due.hour < 12):
         return False
     if said.every:
-        return bool(reminder.cron) and said.weekday in (None, due.weekday())
+        return reminder.repeats and said.weekday in (None, due.weekday())
     return not (said.span or said.day(today)) or due.date() in said.days_meant(today)
 
 
@@ -95,22 +102,77 @@ def set_reminder(turn: Turn, slots: Slots) -> str | None:
         return None
     is_waking = slots.get("wakes") and (said.hour or 0) >= FIRST_MORNING_HOUR["alarm"]
     has_a_zero = re.search(expand(LEADING_ZERO, turn.message.text), turn.message.text)
-    if not said.part and (is_waking or has_a_zero):
+    if not (said.part or said.half) and (is_waking or has_a_zero):
         said = replace(said, part="am" if said.hour != 12 else "")
+    if (when := as_argument(turn, said, slots, kind)) is None:
+        return None
+    args = {name: slots.get(name) for name in ("text", "routine", "channel", *OPTIONS)}
+    args |= {"when": when, "kind": kind, "timezone": said.zone}
+    return turn.run_and_tell("set_reminder", {name: v for name, v in args.items() if v})
+
+
+def as_argument(turn: Turn, said: When, slots: Slots, kind: str) -> str | None:
+    """Return a tool's `when`, or None if no such time exists. The tool asks what is missing."""
     try:
-        when = fixed_form(said, now_in(turn.timezone), kind)
+        if not said.exists():
+            return None
+        if fixed := fixed_form(said, now_in(said.zone or turn.timezone), kind):
+            return fixed
     except ValueError:
         return None
-    if not when and said != When():  # So that only the time of day is asked for.
-        when = words_in(turn.message.text)
-    args = {"text": slots.get("text"), "when": when, "routine": slots.get("routine"), "kind": kind}
-    args["channel"] = slots.get("channel")  # If this answers a question about the time.
-    return turn.run_and_tell("set_reminder", {name: v for name, v in args.items() if v})
+    turn.state(Heard).update(slots | {"part": said.part})
+    return words_in(turn.message.text) if said != When() else ""
 
 
 def list_reminders(turn: Turn, slots: Slots) -> str:
     kind = slots.get("kind", "reminder")  # Timers and alarms are reminders too.
+    turn.state(Heard)["id"] = _name(turn, slots) if kind == "timer" else ""
     return turn.run_and_tell("list_reminders", {} if kind == "reminder" else {"kind": kind})
+
+
+def change_reminder(turn: Turn, slots: Slots) -> str | None:
+    args = {"id": _name(turn, slots), "kind": slots.get("kind")}
+    if args["kind"] == "reminder":
+        args["kind"] = None
+    if "paused" in slots:
+        return turn.run_and_tell(
+            "change_reminder", {n: v for n, v in args.items() if v} | {"paused": slots["paused"]}
+        )
+    if "sign" in slots:
+        args["add_seconds"] = slots["sign"] * int(When.of(slots).delay.total_seconds())
+    elif not (
+        words := words_in(turn.message.text.rpartition(slots.get("text") or "\0")[2], "when")
+    ):
+        return None
+    else:
+        args["when"] = words
+    return turn.run_and_tell("change_reminder", {name: v for name, v in args.items() if v})
+
+
+def moved(turn: Turn, reminder: Reminder, words: str) -> Reminder:
+    """Return it at a new time. With only a time of day or only a day, the other stays."""
+    said = When.of(when.read(words) or {})
+    if not times.is_a_fixed_form(words) and not said.delay:
+        words = times.keeping(said, reminder.next_time, reminder.repeat, reminder.kind) or words
+    holidays = bool(reminder.repeat and reminder.repeat.holidays) and words.startswith("RRULE")
+    known = {"kind": reminder.kind, "text": reminder.text, "is_a_change": True}
+    timing = times.timing(
+        turn, words, said.zone or reminder.timezone, known, skip_holidays=holidays
+    )
+    if reminder.repeats and not (timing.repeat or timing.cron):
+        why = "Not changed: it repeats, and that is one time. Give the whole new rule."
+        raise RefusedError(why, turn.say("give_the_whole_rule"))
+    due, zone = round(timing.first.timestamp()), str(timing.first.tzinfo)
+    return replace(
+        reminder, due=due, cron=timing.cron, repeat=timing.repeat, timezone=zone, paused_at=0
+    )
+
+
+def _name(turn: Turn, slots: Slots) -> str:
+    """Return what a sentence calls a reminder: words, or a timer's length."""
+    units = ("hours", "minutes", "seconds")
+    length = timedelta(**{unit: slots.get(f"of_{unit}", 0) for unit in units})
+    return spoken.length(length, turn.language) if length else str(slots.get("text", ""))
 
 
 def cancel_reminder(turn: Turn, slots: Slots) -> str | None:
@@ -135,10 +197,10 @@ def known_for_setting(turn: Turn) -> Arguments:
         return {"kind": kind, "when": ""}
     if find("relative", rest, turn.language):
         return {"kind": kind, "when": ""}
-    fixed = fixed_form(when.When.of(slots), now_in(turn.timezone), kind)
-    if fixed and slots.get("every") and find("routine", text, turn.language):
-        return {"kind": "reminder", "when": fixed, "routine": True, "text": rest.strip(" ,、，")}
-    return {"kind": kind, "when": fixed or said}
+    if slots.get("every") and turn.find("routine"):
+        rest = re.sub(expand(SCRAPS, text), "", text.replace(said, "\0")).strip(" ,、，")
+        return {"kind": "reminder", "when": said, "routine": True, "text": rest}
+    return {"kind": kind, "when": said}
 
 
 def for_setting(turn: Turn, args: Arguments) -> Arguments:
@@ -164,6 +226,19 @@ def for_cancelling(turn: Turn, args: Arguments) -> Arguments:
     ]
     otherwise = ALL if terms == [ALL] and find("all", text, turn.language) else ASK
     return args | {"id": " ".join(said) or time or otherwise}
+
+
+def known_for_changing(turn: Turn) -> Arguments:
+    """Read the new time. A small model would work it out, wrongly."""
+    return {"kind": _kind(turn), "when": when.words_in(turn.message.text, "when")}
+
+
+def for_changing(turn: Turn, args: Arguments) -> Arguments:
+    terms = re.findall(r"\w+", str(args.get("id") or "").lower())
+    said = [
+        t for t in terms if turn.was_said(t) and t not in FILLERS and t not in args["when"].lower()
+    ]
+    return args | {"id": " ".join(said)}
 
 
 def _kind(turn: Turn) -> str | None:

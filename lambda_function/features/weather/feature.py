@@ -14,7 +14,7 @@ from lambda_function.features.weather import WeatherSettings, places, wording
 from lambda_function.features.weather.wording import Forecast, Values
 from lambda_function.language import when
 from lambda_function.language.detection import LANGUAGES
-from lambda_function.language.templates import find, is_doubtful
+from lambda_function.language.templates import find, has_pattern, is_doubtful
 from lambda_function.language.when import When
 from lambda_function.services.http import fetch
 
@@ -26,6 +26,7 @@ DEGREES = r"(-?\d{1,2}(?:\.\d+)?), ?(-?\d{1,3}(?:\.\d+)?)"
 FORECAST = {
     "current": "temperature_2m,weather_code,relative_humidity_2m,wind_speed_10m",
     "daily": "weather_code,temperature_2m_max,temperature_2m_min,precipitation_probability_max",
+    "hourly": "weather_code,temperature_2m,precipitation_probability",
     "timezone": "auto",  # The default is GMT, which shifts the days.
     "forecast_days": 7,
 }
@@ -47,7 +48,7 @@ class Weather(Feature):
         return [Tool(self.get_weather, may_retry=True, proves=("look_up",), hints=hints)]
 
     def get_weather(self, turn: Turn, place: Annotated[str, MaxLen(100)] = "") -> ToolResult:
-        """Get the weather, now and for the coming week. Give place only if the user names one."""
+        """Get the weather now, hourly and for a week. Give place only if the user names one."""
 
         found = self._named(turn, place) if place.strip() else self._home(turn)
         query = {"latitude": found["latitude"], "longitude": found["longitude"], **FORECAST}
@@ -129,6 +130,8 @@ def _ground(turn: Turn, args: Arguments) -> Arguments:
 
 def _days_asked_for(turn: Turn) -> When:
     said = When.of(turn.state(Asked) or when.find(turn.message.text) or {})
+    if turn.message.text and has_pattern("greets_the_morning", turn.message.text):
+        return When()
     return said if said.exists() else When()
 
 

@@ -1,7 +1,7 @@
 """A forecast in words: all of it for the model, and the days that were asked for for the person."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, Self
 
 from lambda_function.core.errors import MALFORMED, ToolError
@@ -15,6 +15,13 @@ Values = dict[str, Any]
 
 CREDIT = "Weather data by Open-Meteo.com (https://open-meteo.com), CC BY 4.0, non-commercial use."
 SHORT_CREDIT = "(Open-Meteo.com)"
+HOURS_SHOWN = 24
+PARTS = {
+    "am": (6, 8, 10),
+    "noon": (11, 12, 13),
+    "pm": (12, 14, 16, 18, 20),
+    "night": (18, 20, 22, 24),
+}
 # The WMO's weather codes. Each name has a phrase `sky_NAME`.
 SKIES = {
     0: "clear",
@@ -52,6 +59,7 @@ FORMS = {
     "temperature_2m_max": "high {}°C",
     "temperature_2m_min": "low {}°C",
     "precipitation_probability_max": "{}% chance of rain or snow",
+    "precipitation_probability": "{}%",
     "relative_humidity_2m": "humidity {}%",
     "wind_speed_10m": "wind {} km/h",
     "windspeed": "wind {} km/h",
@@ -62,24 +70,29 @@ FORMS = {
 class Forecast:
     now: Values  # Its `time` is the place's own.
     days: dict[date, Values]
+    hours: list[Values]
 
     @classmethod
     def of(cls, document: Values) -> Self:
-        def local(time: str | int) -> datetime:
-            if isinstance(time, str):
-                return datetime.fromisoformat(time)
-            return datetime.fromtimestamp(time + document.get("utc_offset_seconds", 0), UTC)
+        def local(moment: str | int) -> datetime:
+            if isinstance(moment, str):
+                return datetime.fromisoformat(moment)
+            return datetime.fromtimestamp(moment + document.get("utc_offset_seconds", 0), UTC)
 
         def read(values: Values) -> Values:
             numbers = {name: each for name, each in values.items() if type(each) in (int, float)}
             return numbers | {"time": local(values["time"])}
 
         now = document.get("current") or document.get("current_weather") or {}
-        daily = document.get("daily") or {}
         try:
-            rows = zip(*daily.values(), strict=False)
-            days = [read(dict(zip(daily, row, strict=True))) for row in rows]
-            forecast = cls(now and read(now), {day["time"].date(): day for day in days})
+            days, hours = (
+                [
+                    read(dict(zip(table, row, strict=True)))
+                    for row in zip(*table.values(), strict=False)
+                ]
+                for table in (document.get("daily") or {}, document.get("hourly") or {})
+            )
+            forecast = cls(now and read(now), {day["time"].date(): day for day in days}, hours)
         except (*MALFORMED, OSError):
             raise ToolError("Open-Meteo's forecast could not be read.") from None
         if not forecast.now and not forecast.days:
@@ -92,6 +105,9 @@ def for_the_model(place: Values, forecast: Forecast) -> str:
     lines = [f"{day:%a %Y-%m-%d}: {_facts(values)}" for day, values in forecast.days.items()]
     if now := forecast.now:
         lines.insert(0, f"Now, {now['time']:%Y-%m-%d %H:%M}: {_facts(now)}")
+    if hours := [each for each in forecast.hours if not now or each["time"] > now["time"]]:
+        lines.append("By the hour, with the chance of rain or snow:")
+        lines += [f"{each['time']:%a %H:%M} {_facts(each)}" for each in hours[:HOURS_SHOWN]]
     return "\n".join([f"{', '.join(names)} (local time)", *lines, CREDIT])
 
 
@@ -103,6 +119,13 @@ def user_text(turn: Turn, place: str, forecast: Forecast, asked: When) -> str:
         for day in wanted
         if day in forecast.days
     }
+    if len(wanted) == 1 and (hours := _hours_meant(forecast, wanted[0], asked)):
+        day = spoken.day(wanted[0], today, turn.language)
+        lines = [
+            turn.say("weather_line", day=spoken.clock(h["time"]), weather=_of_an_hour(turn, h))
+            for h in hours
+        ]
+        return "\n".join([turn.say("weather_of_hours", place=place, day=day), *lines, SHORT_CREDIT])
     if wanted == [today] and forecast.now:
         parts = [turn.say("weather_now", place=place, weather=_of_now(turn, forecast.now))]
         parts += [turn.say("weather_today", weather=weather) for weather in days.values()]
@@ -117,6 +140,24 @@ def user_text(turn: Turn, place: str, forecast: Forecast, asked: When) -> str:
         last = spoken.day(max(forecast.days, default=today), today, turn.language)
         lines.append(turn.say("weather_too_far", day=last))
     return "\n".join(lines)
+
+
+def _hours_meant(forecast: Forecast, day: date, asked: When) -> list[Values]:
+    """Return the coming hours of a time of day, or every other one of a part of the day."""
+    clocks = [each // timedelta(hours=1) for each in asked.clocks()]
+    midnight = datetime.combine(day, time())
+    wanted = [
+        midnight + timedelta(hours=n) for n in clocks or PARTS.get(asked.half or asked.part, ())
+    ]
+    now = forecast.now["time"].replace(tzinfo=None, minute=0) if forecast.now else midnight
+    found = [each for each in forecast.hours if now <= each["time"].replace(tzinfo=None) in wanted]
+    return found[:1] if clocks and day == now.date() else found
+
+
+def _of_an_hour(turn: Turn, hour: Values) -> str:
+    chance = hour.get("precipitation_probability")
+    rain = [] if chance is None else [turn.say("weather_chance", percent=chance)]
+    return turn.say("weather_and").join([_of_now(turn, hour), *rain])
 
 
 def _of_now(turn: Turn, now: Values) -> str:

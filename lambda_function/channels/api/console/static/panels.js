@@ -3,15 +3,16 @@
 import { call } from "./api.js";
 import { $, button, make, reconcile, scrolling } from "./dom.js";
 import { attempt } from "./problems.js";
-import { schedule } from "./times.js";
+import { eventTime, schedule } from "./times.js";
 import { number, word } from "./words.js";
 
-const OPEN_AT_FIRST = ["reminders", "memory"];
+const OPEN_AT_FIRST = ["reminders", "lists", "events", "memory"];
 
 export function draw(conversation) {
   $("panels").hidden = !conversation.overview;
   if (!conversation.overview) return;
   const { summary, facts, reminders, tools, usage, features, past_facts: past = [], documents = [] } = conversation.overview;
+  const { lists = [], events = [] } = conversation.overview;
   const removable = (from, item, question, ...content) => {
     const remove = async () => {
       await call("POST", "/console/remove", { session_id: conversation.id, from, item });
@@ -27,6 +28,28 @@ export function draw(conversation) {
     timed.map(({ id, text, routine, when }) => {
       const about = make("div.faint", [when, routine && word("routine")].filter(Boolean).join(" · "));
       return removable("reminders", id, word("cancelReminder", text), text, about);
+    }),
+  );
+  const listItem = (list, { id, text, done }) => {
+    const box = Object.assign(make("input"), { type: "checkbox", checked: done, ariaLabel: word("tickItem", text) });
+    box.disabled = done || conversation.isReadOnly;
+    box.onchange = () => {
+      box.disabled = true;
+      conversation.outbox.add(`/tick ${list}: ${text}`);
+    };
+    return removable("lists", id, word("removeItem", text), make("label", box, make(done ? "s.faint" : "span", text)));
+  };
+  panel("lists", lists, () =>
+    lists.flatMap(({ name, whose, items }) => [
+      make("p", make("b", ["shopping", "todo"].includes(name) ? word(name) : name), privately(whose)),
+      ...items.map((item) => listItem(name, item)),
+    ]),
+  );
+  const dated = events.map((each) => ({ ...each, when: eventTime(each) }));
+  panel("events", dated, () =>
+    dated.map(({ id, title, place, whose, when }) => {
+      const about = make("div.faint", [when, place].filter(Boolean).join(" · "));
+      return removable("events", id, word("cancelReminder", title), title, privately(whose), about);
     }),
   );
   panel("memory", [summary, facts, past], () => [
@@ -57,6 +80,7 @@ function tool({ name, description, version, shared, code, test }) {
   return make("details", make("summary", make("code", name), about), make("p", description), sources);
 }
 
+const privately = (whose) => whose === "own" && make("span.faint", ` · ${word("own")}`);
 const orNone = (parts) => make("div", parts.some(Boolean) ? parts : make("p.faint", word("none")));
 const row = (name, value) => make("div.row", make("span", name), value);
 

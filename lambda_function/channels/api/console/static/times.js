@@ -27,9 +27,16 @@ export const moment = (seconds) => word("dayAt", dayOf(seconds), clock(seconds))
 export const brief = (seconds) => (daysAway(seconds) ? dayOf(seconds) : clock(seconds));
 
 /** When a reminder comes. `times` are all of those in one `period`. */
-export function schedule({ due, cron, period, times, timezone }) {
-  if (!cron) return moment(due);
-  return repetition(period, times, timezone) || word("repeats", moment(due));
+export function schedule({ due, cron, period, times, timezone, rules = [], paused }) {
+  if (paused) return word("paused");
+  if (!cron && !rules.length) return moment(due);
+  return (cron && repetition(period, times, timezone)) || word("repeats", moment(due));
+}
+
+/** When an event next is. A whole day has the same date in every zone. */
+export function eventTime({ start, all_day: isAllDay, timezone: timeZone, rules }) {
+  const when = isAllDay ? format(start, { month: "short", day: "numeric", weekday: "short", timeZone }) : moment(start);
+  return rules.length ? word("repeats", when) : when;
 }
 
 function repetition(period, times, timeZone) {

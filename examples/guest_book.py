@@ -1,4 +1,4 @@
-"""A whole plugin: a shopping list. Run it, and set PLUGINS=http://127.0.0.1:5003"""
+"""A whole plugin: a guest book. Run it, and set PLUGINS=http://127.0.0.1:5003"""
 
 import argparse
 import json
@@ -6,35 +6,35 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 MANIFEST = {
     "schema_version": "v1",
-    "name_for_model": "shopping",
+    "name_for_model": "guests",
     "auth": {"type": "none"},
     "api": {"type": "openapi", "url": "/openapi.json"},
 }
-ITEM = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
+GUEST = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
 SPEC = {
     "openapi": "3.1.0",
-    "info": {"title": "Shopping list", "version": "1"},
+    "info": {"title": "Guest book", "version": "1"},
     "paths": {
-        "/items": {
-            "get": {"operationId": "list", "summary": "Read the shopping list."},
+        "/guests": {
+            "get": {"operationId": "list", "summary": "Read the guest book: who has visited."},
             "post": {
                 "operationId": "add",
-                "summary": "Add one thing to the shopping list.",
+                "summary": "Write one visitor in the guest book.",
                 "requestBody": {
                     "required": True,
-                    "content": {"application/json": {"schema": ITEM}},
+                    "content": {"application/json": {"schema": GUEST}},
                 },
             },
         }
     },
 }
 
-items: list[str] = []
+guests: list[str] = []
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
-        pages = {"/.well-known/ai-plugin.json": MANIFEST, "/openapi.json": SPEC, "/items": items}
+        pages = {"/.well-known/ai-plugin.json": MANIFEST, "/openapi.json": SPEC, "/guests": guests}
         self.reply(200 if self.path in pages else 404, pages.get(self.path))
 
     def do_POST(self) -> None:
@@ -43,8 +43,8 @@ class Handler(BaseHTTPRequestHandler):
         except (ValueError, LookupError, TypeError):
             self.reply(400, {"error": "Send an object with a name."})
         else:
-            items.append(str(name))
-            self.reply(201, items)
+            guests.append(str(name))
+            self.reply(201, guests)
 
     def reply(self, status: int, value: object) -> None:
         self.send_response(status)

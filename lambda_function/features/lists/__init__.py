@@ -1,0 +1,1 @@
+"""The shopping list, a to-do list and any other."""

@@ -1,0 +1,54 @@
+"""Done and Snooze, as commands, as buttons and as words."""
+
+import time
+from dataclasses import replace
+
+from lambda_function.core.errors import RefusedError
+from lambda_function.core.text import digest
+from lambda_function.core.turn import Turn
+from lambda_function.features.reminders import limits, wording
+from lambda_function.features.reminders.firing import AGAIN_SECONDS, TIMES_AGAIN
+from lambda_function.features.reminders.store import RUNG, Rung
+from lambda_function.storage.collection import Storage
+
+SNOOZE_SECONDS = 600
+FRESH_SECONDS = 1_800  # For so long, a bare "done" is about the reminder that has just come.
+
+
+def just_rung(storage: Storage, session_id: str, spoke_at: float = 0) -> Rung | None:
+    """Return the reminder that words can answer. `spoke_at` is when the chat last went on."""
+
+    def is_open(rung: Rung) -> bool:
+        if rung.reminder.until_done:
+            return time.time() < rung.came_at + TIMES_AGAIN * AGAIN_SECONDS + 4 * FRESH_SECONDS
+        return spoke_at <= rung.came_at and time.time() < rung.came_at + FRESH_SECONDS
+
+    found = filter(is_open, RUNG.of(storage, session_id).all())
+    return max(found, key=lambda each: each.came_at, default=None)
+
+
+def meant(turn: Turn, id: str = "") -> Rung | None:
+    if id:
+        return RUNG.of(turn.storage, turn.chat.session_id).get(id[:64])
+    said = [e.at for e in turn.history if e.type == "human" and not e.metadata.scheduled]
+    return just_rung(turn.storage, turn.chat.session_id, max(said, default=0))
+
+
+def answer(turn: Turn, rung: Rung, snooze_seconds: float = 0) -> str:
+    """Close a reminder that has come, and with `snooze_seconds` have it come once more."""
+    old, records = rung.reminder, RUNG.of(turn.storage, turn.chat.session_id)
+    if turn.person.is_guest and old.sender.person_id not in turn.person.ids:
+        return turn.say("members_only")
+    text = turn.say("marked_done", text=old.text)
+    if snooze_seconds:
+        due = round(time.time() + snooze_seconds)
+        new = replace(
+            old, id=digest(turn.id)[:6], due=due, cron="", repeat=None, last=0, event="", lead=0
+        )
+        try:
+            limits.add(turn, new)
+        except RefusedError as refusal:
+            return refusal.user_text
+        text = wording.was_set(turn, replace(new, until_done=False), has_text=True)
+    turn.storage.write(turn.message, [records.delete(old.id)])
+    return text
