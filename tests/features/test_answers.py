@@ -129,6 +129,24 @@ def test_a_routine_can_stay_silent_and_sees_what_it_last_said(channels, bot, wai
     assert 'On 2031-01-10 08:00 it said "It is down to 90."' in notes
 
 
+@pytest.mark.parametrize(
+    "text", ["Tell me only if it will rain", "雨が降るときだけ教えて", "會下雨才告訴我"]
+)
+def test_rain_is_told_only_when_it_comes_with_no_model(channels, bot, almanac, wait_until, text):
+    def day(date, code, chance):
+        values = {"weather_code": [code], "precipitation_probability_max": [chance]}
+        return {"daily": {"time": [f"2031-01-{date}"], **values}}
+
+    bot.set(HOME_PLACE="Tokyo")
+    bot.model.script(calls("set_reminder", text=text, when="0 7 * * *", routine=True), says("Set."))
+    channels.say("Watch the sky")
+    for date, code, chance in (("09", 3, 10), ("10", 61, 20), ("11", 3, 60), ("12", 0, 0)):
+        almanac.forecast = day(date, code, chance)
+        wait_until(f"{date} 08:00")
+    assert [re.search(r"(\d+)%", each)[1] for each in channels.pushes()] == ["20", "60"]
+    assert "0%" in channels.say(text) and len(bot.model.requests) == 2
+
+
 def test_a_guest_in_the_group_cannot_answer_a_members_reminder(channels, wait_until):
     channels.say_in(group := unique("C"), PILL)
     wait_until("08 21:01")

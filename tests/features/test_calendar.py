@@ -201,6 +201,7 @@ def test_a_sample_calendar_gives_the_events_that_it_means(bot, name, zone, first
         SCHOOL.encode(),
         SCHOOL.replace("\n", "\r\n").encode("utf-8-sig"),
         SCHOOL.encode("utf-16"),
+        SCHOOL.replace("\n", "  \r").encode(),
         SCHOOL.encode().replace("参".encode(), b"\xe5\x8f\r\n \x82"),
     ],
 )

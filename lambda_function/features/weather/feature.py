@@ -54,7 +54,9 @@ class Weather(Feature):
         query = {"latitude": found["latitude"], "longitude": found["longitude"], **FORECAST}
         forecast = Forecast.of(_get(f"{self._settings.weather_base_url}/v1/forecast", query, turn))
         name = places.label(found, turn.language) or place
-        user_text = wording.user_text(turn, name, forecast, _days_asked_for(turn))
+        user_text = wording.user_text(turn, name, forecast, asked := _days_asked_for(turn))
+        if turn.state(Asked).get("only_if_wet") and turn.may_stay_silent:
+            turn.is_silent = forecast.is_dry(asked)
         return ToolResult(wording.for_the_model(found, forecast), user_text)
 
     @reflex("weather")
@@ -69,7 +71,7 @@ class Weather(Feature):
         if slots.get("is_home"):
             turn.tools.execute("remember", {"fact": turn.say("home", place=place)}, "person")
         step = turn.tools.execute("get_weather", {"place": place} if place else {}, "person")
-        return step.user_text or turn.say("weather_failed")
+        return "" if turn.is_silent else step.user_text or turn.say("weather_failed")
 
     def _named(self, turn: Turn, place: str) -> Values:
         # A street address is unknown to the geocoder, and a shared location has its own degrees.

@@ -16,6 +16,7 @@ Values = dict[str, Any]
 CREDIT = "Weather data by Open-Meteo.com (https://open-meteo.com), CC BY 4.0, non-commercial use."
 SHORT_CREDIT = "(Open-Meteo.com)"
 HOURS_SHOWN = 24
+FIRST_WET_CODE, LIKELY_PERCENT = 51, 40
 PARTS = {
     "am": (6, 8, 10),
     "noon": (11, 12, 13),
@@ -99,6 +100,20 @@ class Forecast:
             raise ToolError("Open-Meteo sent no forecast.")
         return forecast
 
+    @property
+    def today(self) -> date:
+        today: date = self.now["time"].date() if self.now else min(self.days)
+        return today
+
+    def is_dry(self, asked: When) -> bool:
+        """A day of which too little is known is not taken for dry."""
+        days = [self.days.get(day, {}) for day in asked.days_meant(self.today)]
+        return all(
+            each.get("weather_code", FIRST_WET_CODE) < FIRST_WET_CODE
+            and each.get("precipitation_probability_max", 0) < LIKELY_PERCENT
+            for each in days
+        )
+
 
 def for_the_model(place: Values, forecast: Forecast) -> str:
     names = dict.fromkeys(filter(None, (place.get(f) for f in ("name", "admin1", "country"))))
@@ -112,7 +127,7 @@ def for_the_model(place: Values, forecast: Forecast) -> str:
 
 
 def user_text(turn: Turn, place: str, forecast: Forecast, asked: When) -> str:
-    today = forecast.now["time"].date() if forecast.now else min(forecast.days)
+    today = forecast.today
     wanted = asked.days_meant(today)
     days = {
         spoken.day(day, today, turn.language): _of_a_day(turn, forecast.days[day])
