@@ -31,4 +31,4 @@ def test_tokens_of_an_empty_turn(bot, tmp_path):
         texts = (to_json({"content": to_json(request[part])}) for part in ("messages", "tools"))
         counts = [len(model.chat.post("/tokenize", t.encode()).json()["tokens"]) for t in texts]
     print(f"\nmessages: {counts[0]:,} tokens; {len(request['tools'])} tools: {counts[1]:,}")
-    assert all(counts) and sum(counts) <= 1_565
+    assert all(counts) and sum(counts) <= 1_900

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections import deque
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
 
 from device.protocol import Speech, Status, Then
@@ -47,8 +48,9 @@ class Timers:
                 return
             self._rung.append(speech.answer)
         ends_at = time.monotonic() + RINGING_SECONDS
-        while time.monotonic() < ends_at and not stop.is_set() and self._ring(speech, stop):
-            pass
+        with suppress(RuntimeError):  # The mouth has closed, as the robot is shutting down.
+            while time.monotonic() < ends_at and not stop.is_set() and self._ring(speech, stop):
+                pass
 
     def _ring(self, speech: Speech, stop: threading.Event) -> bool:
         """Ring once, and return whether to go on. A hush during the pause ends it too."""

@@ -137,7 +137,11 @@ def _plan(bot: Bot, message: Message, everywhere: bool) -> Plan:
     }
     private |= {session_id: each for each in person.ids for session_id in visits.api_sessions(each)}
     private.pop(chat.session_id, None)
-    groups = [(name, each) for each in person.account_ids for name in visits.groups([each])]
+    groups = [
+        (name, each)
+        for each in person.account_ids
+        for name in visits.groups([each], with_left=True)
+    ]
     if everywhere:
         others = [_in_private_chat(bot, *each) for each in private.items()]
         others += [erasure for each in groups for erasure in _in_room(bot, *each)]

@@ -18,6 +18,7 @@ from lambda_function.core.message import Attempt, Erasure
 from lambda_function.delivery.replies import Delivery
 from lambda_function.services.queue import DELAYED, Queue
 from lambda_function.services.telemetry import log_failure, measure
+from lambda_function.storage.people import Visits
 from lambda_function.storage.removal import sweep
 
 LAST_DELIVERY = 8  # The queue's maxReceiveCount.
@@ -76,6 +77,9 @@ def _handle(bot: Bot, job: Job, attempt: Attempt) -> None:
         summarise(bot, message, bot.deadline(JOB_SECONDS), SUMMARY_ROUNDS)
     elif job.kind == "retraction":
         bot.erase(Erasure(message.chat.session_id, message_id=message.external_id), attempt)
+    elif job.kind == "departure":
+        for account in job.payload["accounts"].split():
+            Visits(bot.storage).note_leaving(account, message.chat.session_id)
     elif job.kind == "upkeep" or job.kind.endswith("_expire"):  # Stored schedules have these.
         upkeep(bot)
     else:  # A feature may have been switched off since it queued the job.

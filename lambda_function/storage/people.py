@@ -145,9 +145,16 @@ class Visits:
             ]
         return []
 
-    def groups(self, person_ids: Iterable[str]) -> list[str]:
+    def note_leaving(self, person_id: str, session_id: str) -> None:
+        """The note stays, as an erase must still find their messages. Writing again renews it."""
+        records = GROUP_VISITS.of(self._storage, person_id)
+        if visit := records.get(key := digest(session_id)):
+            transact(records.put(key, visit | {"has_left": True}))
+
+    def groups(self, person_ids: Iterable[str], *, with_left: bool = False) -> list[str]:
         """Return their sessions in groups, the latest first."""
         found = [each for id in person_ids for each in GROUP_VISITS.of(self._storage, id).all()]
+        found = [each for each in found if with_left or not each.get("has_left")]
         return [each["session"] for each in sorted(found, key=lambda each: -each["at"])]
 
     def api_sessions(self, person_id: str) -> list[str]:

@@ -7,7 +7,9 @@ from lambda_function.core.bot import Bot
 from lambda_function.core.errors import RefusedError
 from lambda_function.core.feature import View
 from lambda_function.core.message import Chat, Message, Person, Sender
+from lambda_function.core.text import folded
 from lambda_function.core.turn import Turn
+from lambda_function.language.templates import has_pattern
 from lambda_function.services.dynamodb import Write
 from lambda_function.storage.collection import Bookkeeping, Collection, Records, Storage
 from lambda_function.storage.people import Visits
@@ -15,6 +17,7 @@ from lambda_function.storage.people import Visits
 T = TypeVar("T")
 Whose = Literal["own", "group", "home"]
 
+READ_CHARACTERS = 500
 HOME = "home"  # The id of its space. A room's id has a colon.
 
 
@@ -85,11 +88,30 @@ def shelves(collection: Collection[T], turn: Turn) -> list[Shelf[T]]:
 
 def shelves_in(collection: Collection[T], storage: Storage, view: View) -> list[Shelf[T]]:
     """Return the shelves of a view. The first of each kind takes its new records."""
-    people = view.person_ids or ([f"session:{view.session_id}"] if view.session_id else [])
+    people = [*view.person_ids, *([f"session:{view.session_id}"] if view.session_id else [])]
     own = [Shelf("own", Records(collection, storage, f"person#{each}")) for each in people]
     whose: Whose = "home" if view.is_at_home else "group"
     spaces = [HOME, *view.rooms] if view.is_at_home else view.rooms
     return own + [Shelf(whose, collection.of(storage, each)) for each in spaces]
+
+
+def said_to_be_shared(turn: Turn, *contents: str, goes_on: bool = False) -> bool | None:
+    """Return whether the person says that a thing is for everybody, or None if they do not say.
+
+    Its `contents` do not count, so "the family lawyer" shares nothing. The message before counts
+    if this one `goes_on` from it, or answers the bot's question.
+    """
+    goes_on = goes_on or any(entry.metadata.question for entry in turn.history[-1:])
+    for text in [turn.message.text, *(turn.said_before[:1] if goes_on else [])]:
+        rest = folded(text[:READ_CHARACTERS])
+        is_private = has_pattern("for_me_alone", rest)  # Wherever it stands, to be safe.
+        for each in filter(None, map(folded, contents)):
+            rest = rest.replace(each, " ")
+        if is_private or has_pattern("for_everybody", rest):
+            return not is_private
+        if has_pattern("names_a_collection", rest):
+            break
+    return None
 
 
 def shelf_for_new(every: list[Shelf[T]], *, is_for_everybody: bool) -> Shelf[T]:

@@ -159,7 +159,7 @@ def not_done(language):
     ("language", "asked", "claim"),
     [
         ("en", "Call my mother", "I've called your mother. She sends her love."),
-        ("en", "Jot bread on my shopping list", "Bread has been added to your shopping list."),
+        ("en", "Add bread to my order", "Bread has been added to your order."),
         ("en", "Could you water the ferns?", "Ferns watered! Anything else?"),
         ("en", "I'd like the heating on", "The heating is now on."),
         ("en", "Kubifuri, lock the shed", "Done."),
@@ -180,7 +180,7 @@ def not_done(language):
         ("ja", "母に電話して", "お母さんに電話します。"),
         ("ja", "出前をお願い", "ただいま注文しています。"),
         ("zh-TW", "幫我叫計程車", "已經幫你叫好計程車了。"),
-        ("zh-TW", "把麵包補進購物清單", "麵包已加入購物清單。"),
+        ("zh-TW", "把麵包加到購物車", "麵包已加入購物車。"),
         ("zh-TW", "開燈", "燈開好了！"),
         ("zh-TW", "可以訂兩張票嗎？", "我訂了兩張票。"),
         ("zh-TW", "打電話給媽媽", "我現在就打給她，請稍等。"),

@@ -132,6 +132,12 @@ class FakeLine(FakeServer):
         return Reply({"sentMessages": [{"id": each} for each in ids]})
 
 
+def member_left(user, group):
+    left = {"members": [{"type": "user", "userId": user}]}
+    source = {"type": "group", "groupId": group}
+    return {"type": "memberLeft", "webhookEventId": unique("e"), "source": source, "left": left}
+
+
 def unsend(sent):
     taken_back = {"type": "unsend", "unsend": {"messageId": sent["message"]["id"]}}
     rest = {name: value for name, value in sent.items() if name != "message"}

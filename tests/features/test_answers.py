@@ -55,6 +55,14 @@ def test_it_comes_again_until_it_is_done_and_tomorrow_anew(channels, wait_until)
     assert channels.pushes() == ["⏰ take my pill", AGAIN, "⏰ take my pill", AGAIN, AGAIN, AGAIN]
 
 
+def test_cancelling_ends_one_that_has_rung_and_waits_for_done(channels, wait_until):
+    channels.say("Remind me at 9pm to take my pill until I say done")
+    wait_until("08 21:01")
+    assert channels.say("Cancel the pill reminder").startswith("Cancelled")
+    wait_until("08 23:00")
+    assert channels.pushes() == ["⏰ take my pill"]
+
+
 def test_the_group_is_told_only_if_that_was_asked_for_and_nobody_answered(channels, wait_until):
     asked = calls("set_reminder", text="pill", when="0 21 * * *", tell_group=True)
     channels.bot.model.script(asked, says("No."))

@@ -107,6 +107,34 @@ def test_an_events_reminder_moves_and_goes_with_it(channels, clock):
     assert channels.pushes() == ["⏰ dentist 15:00"]
 
 
+def test_a_series_keeps_its_exceptions_and_its_zone(bot):
+    bot.ask("Add gym with Ken to the family calendar on weekdays at 9am except holidays")
+    bot.ask("Cancel gym on Friday")
+    assert bot.chat("Cancel my gym")["via"] == "model"
+    bot.ask("Move gym to 11am")
+    bot.ask("Add call to the family calendar on Saturday at 9am London time")
+    assert agenda(bot, "today", 7) == [
+        "01-09 11:00 gym with Ken",
+        "01-11 18:00 call",
+        "01-14 11:00 gym with Ken",
+    ]
+
+
+def test_an_events_reminder_stays_cancelled_and_outlasts_its_author(channels, clock):
+    channels.make_owner()
+    group, member = unique("C"), unique("U")
+    channels.say("/allow", group=group)
+    for title in ("fair", "play"):
+        text = f"Add {title} to the calendar tomorrow at 3pm and remind us an hour before"
+        channels.say_in(group, text, member)
+    channels.say_in(group, "Cancel the play reminder")
+    channels.say(f"/people remove line:{member}")
+    for title in ("fair", "play"):
+        channels.say_in(group, f"Move the {title} to 6pm")
+    channels.wait_until(clock, "2031-01-10 00:00")
+    assert channels.pushes(group) == ["⏰ fair 18:00"]
+
+
 def test_a_model_cannot_share_an_event_unless_the_person_said_so(bot):
     assert (
         "your own calendar" in bot.use("add_event", title="A", when="Friday", shared=True)["result"]

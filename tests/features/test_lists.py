@@ -65,6 +65,41 @@ def test_a_sentence_that_names_no_list_is_for_the_one_that_is_clearly_meant(bot)
         assert bot.chat(text)["via"] == "model", text
 
 
+def test_ordinary_talk_beside_a_list_changes_nothing(bot):
+    bot.use("edit_list", name="todo", add=["wash the car", "メールの返信"])
+    for text in (
+        "加班好累",
+        "加油喔",
+        "友達追加して",
+        "Add 15 and 27",
+        "I got the car",
+        "メールをチェックして",
+    ):
+        bot.ask("Show my to-do list")
+        assert bot.chat(text)["via"] == "model", text
+
+
+def test_what_follows_a_private_item_is_private_too(bot):
+    bot.ask("Add a ring to my private shopping list")
+    for text in ("Add a card", "Add a box"):
+        assert bot.ask(text).startswith("Added to your own shopping list")
+    assert bot.ask("Add milk to the shopping list").startswith("Added to the home's")
+
+
+def test_a_private_list_and_the_homes_are_not_taken_for_each_other(bot):
+    bot.ask("Add milk to the shopping list")
+    assert "no one item" in bot.ask("Take milk off my private shopping list")
+    bot.ask("Add a ring to my private shopping list")
+    assert bot.ask("Clear my shopping list").startswith("You have a private list")
+    assert bot.ask("Clear my private shopping list").endswith("It had: a ring")
+    assert items(bot) == ["milk"]
+
+
+def test_a_model_that_only_says_that_it_added_something_is_caught(bot):
+    bot.model.script(*[says("Bread has been added to your shopping list.")] * 2)
+    assert bot.ask("Jot bread on my shopping list") == "Nothing was done. I did not change a list."
+
+
 def test_a_task_is_not_split_at_its_and(bot):
     bot.ask("Add call Aki and Mei, pay the rent to the family to-do list")
     assert items(bot, "todo") == ["call Aki and Mei", "pay the rent"]

@@ -184,6 +184,11 @@ def test_a_repeat_is_kept_as_it_is_said_and_said_back(bot, texts, words, dates):
         assert reminder["text"] in ("run", "運動")
 
 
+def test_a_weekday_for_some_weeks_is_weekly(bot):
+    found, _ = set_by(bot, "Remind me on Monday at 8am for 2 weeks to run")
+    assert [shown(each) for each in found["next"]] == ["01-13 08:00", "01-20 08:00"]
+
+
 def test_a_rule_keeps_the_wall_clock_when_the_clocks_change_and_is_shown_as_cron(bot, clock):
     clock.go("2031-03-07 12:00", zone := "America/New_York")
     bot.ask("Remind me every day at 7am to run", timezone=zone)

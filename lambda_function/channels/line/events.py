@@ -14,7 +14,7 @@ OWN_POSTBACK = "kubifuri:"  # Then the post's key, a space, and what the button 
 def parse(event: dict[str, Any], bot_id: object) -> Job | None:
     kind = event["type"]
     answerable = kind in ("message", "follow", "postback") and event.get("mode") != "standby"
-    if not answerable and kind != "unsend":
+    if not answerable and kind not in ("unsend", "memberLeft"):
         return None
     source, content = event["source"], event.get("message") or {}
     chat = source.get("groupId") or source.get("roomId") or source["userId"]
@@ -32,6 +32,9 @@ def parse(event: dict[str, Any], bot_id: object) -> Job | None:
     if kind == "unsend":
         unsent = replace(message, message_id=event["unsend"]["messageId"])
         return replace(job, kind="retraction", message=unsent)
+    if kind == "memberLeft":
+        left = " ".join(f"line:{each['userId']}" for each in event["left"]["members"])
+        return replace(job, kind="departure", payload=address | {"accounts": left})
     if kind == "postback":
         return _postback(job, event["postback"])
     mentionees = (content.get("mention") or {}).get("mentionees") or []

@@ -18,6 +18,7 @@ from lambda_function.language import spoken
 from lambda_function.language.ranking import keywords, shared_keywords
 from lambda_function.language.text_files import Words
 from lambda_function.language.when import When, at, read
+from lambda_function.storage.access import Access
 from lambda_function.storage.collection import DAY_SECONDS
 from lambda_function.storage.spaces import Shelf, shelves
 
@@ -41,6 +42,11 @@ def timed(turn: Turn, event: Event, when: str, end: str, known: Slots) -> Event:
         if event.repeat and not found.repeat:
             why = "Not changed: it repeats. Give `day` to move one time of it, or a whole new rule."
             raise RefusedError(why, turn.say("give_the_whole_rule"))
+        if event.repeat and found.repeat:  # The days that were left out stay so.
+            holidays = found.repeat.holidays or event.repeat.holidays
+            found = replace(
+                found, repeat=replace(found.repeat, holidays=holidays, skipped=event.repeat.skipped)
+            )
         seconds = (
             event.seconds
             if found.is_all_day == event.is_all_day
@@ -104,6 +110,13 @@ def meant(turn: Turn, words: str, day: date | None) -> list[Entry]:
     return same or having or (every if day and not wanted and (not words or words in KINDS) else [])
 
 
+def as_reminded(turn: Turn, event: Event) -> Event:
+    """Return an event without its reminder, if someone has cancelled that."""
+    is_to_come = event.reminder and _reminder(turn, event, None)
+    is_cancelled = is_to_come and not ReminderStore(turn.bot).get(event.reminder)
+    return replace(event, remind=None) if is_cancelled else event
+
+
 def one_time_of(event: Event, start: datetime, id: str) -> tuple[Event, Event]:
     """Return a repeating event without one of its times, and that time as an event of its own."""
     assert event.repeat
@@ -117,6 +130,9 @@ def save(turn: Turn, shelf: Shelf[Event], old: Event | None, new: Event | None) 
     store, earlier = ReminderStore(turn.bot), None
     if old and old.reminder:
         earlier = store.get(old.reminder)
+    if earlier and Access(turn.storage).role_of(earlier.sender.account) == "stranger":
+        store.cancel([earlier])  # It would never ring, so it passes to whoever is asking.
+        earlier = None
     if new and not old and sum(1 for _ in shelf.records.items()) >= MAX_EVENTS:
         why = f"Not added: the calendar has {MAX_EVENTS:,} events."
         raise RefusedError(why, turn.say("calendar_is_full", count=MAX_EVENTS))

@@ -15,7 +15,7 @@ from lambda_function.core.clock import now_in
 from lambda_function.core.errors import RefusedError, ToolError, ToolIsOffError
 from lambda_function.core.feature import Feature, View, command, on_remove, reflex
 from lambda_function.core.records import pick
-from lambda_function.core.text import as_code, digest
+from lambda_function.core.text import as_code, digest, folded
 from lambda_function.core.turn import Arguments, Hints, Slots, Tool, Turn
 from lambda_function.features.calendar import CalendarSettings, days, events
 from lambda_function.features.calendar.store import (
@@ -26,7 +26,7 @@ from lambda_function.features.calendar.store import (
     Subscription,
     events_on,
 )
-from lambda_function.features.reminders import requests
+from lambda_function.features.reminders import requests, times
 from lambda_function.features.reminders.store import ReminderStore
 from lambda_function.language.templates import has_pattern, tidy
 from lambda_function.language.text_files import Words
@@ -151,6 +151,9 @@ class Calendar(Feature):
             slots = slots | {"hour2": None, "has_an_end": False, "end": end, "half": said.half}
         if (when := requests.as_argument(turn, said, slots, "event")) is None:
             return None
+        if said.zone or said.skip_holidays:  # A fixed form cannot say these.
+            turn.state(times.Heard).update(slots)
+            when = words_in(turn.message.text)
         lead = (
             slots.get("remind", 0)
             + 60 * slots.get("remind_hours", 0)
@@ -159,7 +162,7 @@ class Calendar(Feature):
         args = {"title": slots["title"], "when": when, "end": end, "remind": lead}
         args |= {
             "place": slots.get("place"),
-            "shared": slots.get("shared") or has_pattern("for_everybody", turn.message.text),
+            "shared": spaces.said_to_be_shared(turn, slots["title"]),
         }
         return turn.run_and_tell(
             "add_event", {name: value for name, value in args.items() if value}
@@ -178,7 +181,11 @@ class Calendar(Feature):
             }
         else:
             args = {"when": words_in(tidy(text).rpartition(title)[2], "when")}
-        if not (args.get("when") or args.get("cancel")) or not events.meant(turn, title, None):
+        found = [event for _, event in events.meant(turn, title, None)]
+        if not (args.get("when") or args.get("cancel")) or not found:
+            return None
+        is_a_series = args.get("cancel") and not args["day"] and found[0].repeat
+        if is_a_series and folded(title) != folded(found[0].title):  # "Cancel my gym".
             return None
         return turn.run_and_tell(
             "change_event", {"id": title} | {n: v for n, v in args.items() if v}
@@ -266,7 +273,7 @@ def _new(
         events.timed(turn, event, when, end, known), is_copied=turn.is_copied(f"{title} {place}")
     )
     # A private thing is shared only if the person has said so, whatever a model thinks.
-    is_shared = shared and has_pattern("for_everybody", turn.own_words[:500])
+    is_shared = shared and bool(spaces.said_to_be_shared(turn, title, place))
     return spaces.shelf_for_new(spaces.shelves(EVENTS, turn), is_for_everybody=is_shared), event
 
 
@@ -291,8 +298,8 @@ def _changed(
             ]
         )
         raise RefusedError(why, told)
-    (shelf, whole), rest = found[0], None
-    old = whole
+    shelf, rest = found[0][0], None
+    old = whole = events.as_reminded(turn, found[0][1])
     if whole.repeat and on:
         rest, old = events.one_time_of(
             whole, whole.starts_on(on, turn.timezone)[0], digest(turn.id, id, day)[:6]
@@ -354,7 +361,7 @@ def _as_said(turn: Turn, args: Arguments) -> Arguments:
     }
     rest = turn.message.text.replace(args["when"], " ") if args["when"] else ""
     kept |= {"when": ""} if has_pattern("time", rest) else {}  # A part of it was not understood.
-    return kept | {"shared": has_pattern("for_everybody", turn.message.text)}
+    return kept | {"shared": bool(spaces.said_to_be_shared(turn))}
 
 
 def _known_for_changing(turn: Turn) -> Arguments:

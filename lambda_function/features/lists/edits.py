@@ -4,6 +4,7 @@ import re
 import time
 from dataclasses import dataclass, field, replace
 
+from lambda_function.core.entries import last_turn
 from lambda_function.core.errors import RefusedError, ToolError
 from lambda_function.core.text import digest, folded
 from lambda_function.core.turn import Turn
@@ -11,7 +12,7 @@ from lambda_function.features.lists.store import ITEMS, SHOPPING, List, ListItem
 from lambda_function.language.detection import Language
 from lambda_function.language.ranking import keywords, shared_keywords
 from lambda_function.language.templates import has_pattern, pattern
-from lambda_function.storage.spaces import Shelf, Whose, shelf_for_new, shelves
+from lambda_function.storage.spaces import Shelf, Whose, said_to_be_shared, shelf_for_new, shelves
 
 MAX_ITEMS = 1_000
 MAX_LISTS = 100
@@ -40,17 +41,23 @@ def plan(
 ) -> Edit:
     if not (name := name_of(said)):
         raise ToolError('Name the list, such as "shopping" or "todo".')
-    every, words = shelves(ITEMS, turn), f"{said}\n{turn.message.text[:500]}"
-    is_private = has_pattern("for_me_alone", words)
-    is_shared = not is_private and (
-        name == SHOPPING or has_pattern("for_everybody", turn.own_words[:500])
+    every, goes_on = shelves(ITEMS, turn), name_of(last_named(turn)) == name
+    is_shared = said_to_be_shared(turn, *add, *remove, *done, goes_on=goes_on)
+    if has_pattern("for_me_alone", said):
+        is_shared = False
+    shelf = shelf_for_new(
+        every, is_for_everybody=name == SHOPPING if is_shared is None else is_shared
     )
-    shelf = shelf_for_new(every, is_for_everybody=is_shared)
     # The list that new items go on is also the first to be searched.
     found = sorted(lists_on(every, name), key=lambda each: each.whose != shelf.whose)
+    if is_shared is not None and has_pattern("names_a_collection", turn.message.text[:500]):
+        found = [each for each in found if (each.whose != "own") == is_shared]
     edit = Edit(name, whose=shelf.whose)
-    if clear and found and (found[0].whose == shelf.whose or not is_private):
-        edit.cleared, found = found[0].entries, found[1:]
+    if clear and len(found) > 1:
+        why = "Not cleared: the user has a private and a shared list of that name. Ask which."
+        raise RefusedError(why, turn.say("which_list"))
+    if clear and found:
+        edit.cleared, found = found[0].entries, []
     for wanted, into in ((remove, edit.removed), (done, edit.ticked)):
         for text in wanted:
             if not (entry := _meant(text, found)):
@@ -70,6 +77,13 @@ def plan(
     if edit.added:
         _check_room(turn, shelf, name, len(there))
     return edit
+
+
+def last_named(turn: Turn) -> str:
+    """Return the list of the turn before this one, or "" if that used none."""
+    calls = (c for entry in last_turn(turn.history) for c in entry.data.get("tool_calls") or [])
+    names = (c["args"].get("name") for c in calls if c["name"] in ("edit_list", "show_list"))
+    return str(next(names, None) or "")
 
 
 def apply(turn: Turn, edit: Edit) -> None:

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from annotated_types import MaxLen
 
 from lambda_function.core.change import Action, Change, ToolResult
-from lambda_function.core.entries import last_turn
 from lambda_function.core.errors import Question, RefusedError, ToolIsOffError
 from lambda_function.core.feature import Feature, View, command, on_remove, reflex
 from lambda_function.core.reply import Button
@@ -201,17 +200,21 @@ def _list_meant(turn: Turn, deed: str, text: str) -> str:
     """Return the list of a sentence that names none, or "" if that is not clear."""
     items = edits.split(text, SHOPPING, turn.language)
     if deed != "add":
-        every = {each.name for each in lists_on(spaces.shelves(ITEMS, turn))}
-        having = [
-            n for n in every if text and not edits.plan(turn, n, [], items, [], clear=False).missing
-        ]
-        return having[0] if len(having) == 1 else ""
-    calls = (
-        call for entry in last_turn(turn.history) for call in entry.data.get("tool_calls") or []
-    )
-    if named := [c["args"].get("name") for c in calls if c["name"] in ("edit_list", "show_list")]:
-        return str(named[0] or "")
+        every = lists_on(spaces.shelves(ITEMS, turn))
+        having = {each.name for each in every if text and _has(turn, each, items)}
+        return having.pop() if len(having) == 1 else ""
+    if name := edits.last_named(turn):
+        is_private = spaces.said_to_be_shared(turn, text, goes_on=True) is False
+        # The name carries that on to the next such sentence.
+        return f"private {name_of(name)}" if is_private else name
     return SHOPPING if _are_groceries(turn, text) else ""
+
+
+def _has(turn: Turn, found: List, items: list[str]) -> bool:
+    """A part of an item names it only for shopping, or "I got the car" would tick off its wash."""
+    if found.name == SHOPPING:
+        return not edits.plan(turn, SHOPPING, [], items, [], clear=False).missing
+    return {*map(folded, items)} <= {folded(each.text) for each in found.items}
 
 
 def _are_groceries(turn: Turn, text: str) -> bool:

@@ -8,7 +8,7 @@ from lambda_function.core.text import digest
 from lambda_function.core.turn import Turn
 from lambda_function.features.reminders import limits, wording
 from lambda_function.features.reminders.firing import AGAIN_SECONDS, TIMES_AGAIN
-from lambda_function.features.reminders.store import RUNG, Rung
+from lambda_function.features.reminders.store import RUNG, Reminder, Rung
 from lambda_function.storage.collection import Storage
 
 SNOOZE_SECONDS = 600
@@ -25,6 +25,13 @@ def just_rung(storage: Storage, session_id: str, spoke_at: float = 0) -> Rung | 
 
     found = filter(is_open, RUNG.of(storage, session_id).all())
     return max(found, key=lambda each: each.came_at, default=None)
+
+
+def waiting(turn: Turn) -> list[Reminder]:
+    """Return those that have rung in this chat, and are to come again until they are done."""
+    since = time.time() - (TIMES_AGAIN + 1) * AGAIN_SECONDS
+    found = RUNG.of(turn.storage, turn.chat.session_id).all()
+    return [each.reminder for each in found if each.reminder.until_done and each.came_at > since]
 
 
 def meant(turn: Turn, id: str = "") -> Rung | None:

@@ -347,6 +347,8 @@ class Reminders(Feature):
     def _changeable(self, turn: Turn, id: str, kind: Kind | None) -> list[Reminder]:
         """Others' reminders count for a member who names one, or has none of that kind."""
         found, words = self._of_a_kind(turn, kind), id.strip().lower()
+        listed = {each.id for each in found}
+        found += [r for r in answers.waiting(turn) if r.id not in listed and kind in (None, r.kind)]
         own = [each for each in found if each.sender.person_id in turn.person.ids]
         return (
             own if turn.person.is_guest or words == requests.ALL or (own and not words) else found

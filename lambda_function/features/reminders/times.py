@@ -175,7 +175,8 @@ def _unit(said: When) -> str:
         return said.every
     if said.nth:
         return "month"
-    if said.weekday2 is not None:
+    spans_weeks = said.for_weeks or said.until.day_of_month
+    if said.weekday2 is not None or (said.weekday is not None and spans_weeks):
         return "week"
     has_an_end = said.for_days or said.for_weeks or said.until != When()
     return "day" if has_an_end or said.skip_holidays else ""

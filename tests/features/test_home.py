@@ -1,0 +1,85 @@
+"""Who belongs to the home, and what becomes its own."""
+
+import pytest
+
+from tests.fakes import line
+from tests.fakes.model import calls, says
+from tests.support import unique
+
+pytestmark = pytest.mark.usefixtures("household")
+
+SHOW = "Show the shopping list"
+
+
+@pytest.fixture
+def family(channels):
+    channels.bot.set(GUESTS="off")
+    channels.make_owner()
+    channels.say("/allow", group=(group := unique("C")))
+    channels.say("/home", group=group)
+    channels.say("Add milk to the shopping list")
+    return group
+
+
+@pytest.mark.parametrize(
+    ("text", "is_shared"),
+    [
+        ("Add family lawyer to my calendar tomorrow at 3pm", False),
+        ("Add buy our anniversary gift to my to-do list", False),
+        ("Add a gift for the family to my to-do list", False),
+        ("明日の16時に皆川さんとデートの予定を入れて", False),
+        ("明日の16時に家族会議の予定を入れて", False),
+        ("把明天下午五點的家庭醫學科看診加到行事曆", False),
+        ("Add picnic to our calendar tomorrow at 3pm", True),
+        ("Add mow the lawn to the family to-do list", True),
+        ("家族のカレンダーに明日の16時に遠足を入れて", True),
+        ("家族のやることリストに掃除を追加して", True),
+        ("把明天下午五點的野餐加到家裡的行事曆", True),
+    ],
+)
+def test_a_thing_is_shared_only_if_that_is_said_of_its_place(bot, text, is_shared):
+    bot.ask("Add dusting to the family to-do list")
+    bot.ask("Remove dusting from the family to-do list")
+    assert bot.chat(text)["via"] == "reflex"
+    found = bot.http("GET", f"{bot.path()}/overview", query={"console": 1})
+    every = found["lists"] + found["events"]
+    assert [each["whose"] for each in every] == ["home" if is_shared else "own"]
+
+
+def test_a_member_reaches_the_home_from_writing_in_its_group_until_they_leave(channels, family):
+    member = unique("U")
+    assert "milk" not in channels.say(SHOW, member)
+    channels.say_in(family, "Hello", member)
+    assert "milk" in channels.say(SHOW, member)
+    channels.deliver(line.signed(line.member_left(member, family)))
+    channels.say("/allow line:" + member)
+    assert channels.say(SHOW, member) == "The shopping list is empty."
+    for command in ("/forget all", "/forget yes"):
+        channels.say(command, member)
+    assert "Hello" not in str(channels.bot.contents(f"line:{family}"))
+
+
+def test_only_an_owner_joins_a_group_and_parting_it_leaves_the_home_whole(channels, family):
+    member, club = unique("U"), unique("C")
+    channels.say("/allow", group=club)
+    assert "owners" in channels.say("/home", member, group=club)
+    assert "milk" not in channels.say_in(club, SHOW)
+    assert "milk" in channels.say_in(family, SHOW, member)
+    channels.say("/home off", group=family)
+    assert "milk" not in channels.say_in(family, SHOW, member) + channels.say(SHOW, member)
+    assert "milk" in channels.say(SHOW)
+
+
+def test_a_fact_that_is_told_in_a_slack_channel_is_known_in_its_other_threads(channels, bot):
+    bot.set(ALLOWED_IDS="slack:U1, slack:U2")
+    team, other = unique("C"), unique("C")
+    bot.model.script(calls("remember", fact="allergy: quince"), says("Noted."))
+    channels.mention("Remember that I am allergic to quince", team, "U1")
+    channels.mention("What shall we order?", team, "U2")
+    assert "allergy: quince" in bot.model.last_prompt
+    channels.mention("What shall we order?", other, "U2")
+    assert "quince" not in bot.model.last_prompt
+    bot.model.script(calls("forget", fact="allergy: quince"), says("Gone."))
+    channels.mention("Forget the allergy to quince", team, "U2")
+    channels.mention("And now?", team, "U1")
+    assert "allergy: quince" not in bot.model.last_prompt
