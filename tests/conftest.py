@@ -97,7 +97,7 @@ def outside_settings(fake_model, fake_serpapi, almanac):
 def bot(aws, fake_model, fake_serpapi, outside_settings, monkeypatch):
     monkeypatch.setattr("lambda_function.robot.client._presences", {})
     fetch_chart.cache_clear()
-    registry._known.clear()  # An earlier test's server may have had the same port.
+    registry._known.clear()
     bot = Bot(aws, fake_model, fake_serpapi, monkeypatch)
     bot.set(**aws.environment | aws.keys("ChatFunction") | outside_settings, ROBOT_NAME="tester")
     yield bot

@@ -4,6 +4,7 @@ import json
 import ssl
 import sys
 import threading
+from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
@@ -40,6 +41,8 @@ class Reply:
 
 HANG_UP = Reply(status=0)
 
+_used_ports = deque(maxlen=5_000)  # Well under what the system has to give.
+
 
 class FakeServer:
     """Subclasses define `answer(request)`."""
@@ -48,6 +51,11 @@ class FakeServer:
         self.requests = []
         self.closing = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
+        # The bot keeps what it has read from an address, such as a plugin's description.
+        while self._server.server_port in _used_ports:
+            self._server.server_close()
+            self._server = _Server(("127.0.0.1", 0), _Handler)
+        _used_ports.append(self._server.server_port)
         self._server.fake = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
