@@ -255,6 +255,7 @@ class Tool:
 
     # Seldom needed.
     choices: Callable[[], dict[str, list[str]]] = dict  # An argument with none is hidden.
+    is_spare: bool = False  # With a small context, it is offered only if it is `asked_by`.
     gives_way: bool = False  # An owner's own tool that has its name keeps that.
     is_choosable: bool = True  # A chat's list of tools can leave it out.
     explains_failure: bool = False  # Its feature words the failure, in `Feature.correct`.

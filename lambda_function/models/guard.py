@@ -16,6 +16,7 @@ from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMes
 
 from lambda_function.core.text import cut_middle, json_bytes
 from lambda_function.core.turn import Turn
+from lambda_function.language.templates import has_pattern
 from lambda_function.models.calls import (
     LEAST_RESULT_BYTES,
     Models,
@@ -33,6 +34,8 @@ from lambda_function.models.reasoning import carried_by, without_thinking
 Middleware = AgentMiddleware[Any, Any, Any]
 Handler = Callable[[ModelRequest[Turn]], ModelResponse[Any]]
 
+READ_CHARACTERS = 1_000
+SHARE_FOR_TOOLS = 0.5  # Of the prompt.
 SHARE_BEFORE_FALLBACK = 0.6
 SHARE_FOR_THE_PROMPT = 0.85  # Of the context. The reply needs the rest.
 LEAST_SECONDS_FOR_A_RETRY = 3
@@ -143,11 +146,26 @@ class GuardModel(AgentMiddleware[Any, Turn, Any]):
         context = BYTES_PER_TOKEN * context_tokens(endpoint, self._turn.deadline)
         limits = (int(SHARE_FOR_THE_PROMPT * context), self._refused_bytes.get(endpoint, 0))
         room = min(filter(None, limits), default=0)
+        is_too_long = room and request_bytes(request) >= room
+        if is_too_long and json_bytes(request.tools) > SHARE_FOR_TOOLS * room:
+            request = self._without_spare_tools(request)
         while room and request_bytes(request) >= room and (messages := shorter(request.messages)):
             request = request.override(messages=messages)
         if context and request_bytes(request) > context:
             raise ModelError("model_overflow", endpoint)
         return request
+
+    def _without_spare_tools(self, request: ModelRequest[Turn]) -> ModelRequest[Turn]:
+        """Leave room for the conversation, which the tools would otherwise crowd out."""
+        words = self._turn.own_words[:READ_CHARACTERS]
+        spare = (each for each in self._turn.tools.all().values() if each.is_spare)
+        unwanted = {each.name for each in spare if not has_pattern(each.asked_by, words)}
+        kept = [
+            t
+            for t in request.tools
+            if isinstance(t, dict) and t["function"]["name"] not in unwanted
+        ]
+        return request.override(tools=[*kept]) if len(kept) < len(request.tools) else request
 
     def _call(self, handler: Handler, request: ModelRequest[Turn]) -> AIMessage:
         endpoint, deadline = model_of(request).endpoint, self._turn.deadline

@@ -100,6 +100,15 @@ def test_a_model_that_only_says_that_it_added_something_is_caught(bot):
     assert bot.ask("Jot bread on my shopping list") == "Nothing was done. I did not change a list."
 
 
+def test_a_small_context_keeps_the_conversation_and_gets_the_tool_when_it_is_wanted(bot):
+    bot.set(CONTEXT_TOKENS=4_096)
+    bot.ask("My cat is asleep. " * 90)
+    bot.ask("And now?")
+    assert "My cat" in bot.model.last_prompt and "edit_list" not in bot.model.last_tools
+    bot.ask("Could you see to it that we buy figs?")
+    assert "edit_list" in bot.model.last_tools
+
+
 def test_a_task_is_not_split_at_its_and(bot):
     bot.ask("Add call Aki and Mei, pay the rent to the family to-do list")
     assert items(bot, "todo") == ["call Aki and Mei", "pay the rent"]

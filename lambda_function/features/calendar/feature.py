@@ -43,7 +43,7 @@ LINK, OFF = Words("link"), Words("off")
 
 class Calendar(Feature):
     def tools(self, turn: Turn) -> list[Tool]:
-        changing = partial(Tool, changes=True, gives_way=True)
+        changing = partial(Tool, changes=True, is_spare=True, gives_way=True)
         has_feeds = turn.chat.is_at_home and bool(turn.settings.of(CalendarSettings).calendars)
         return [
             changing(

@@ -41,6 +41,7 @@ class Lists(Feature):
             Tool(
                 self.edit_list,
                 changes=True,
+                is_spare=True,
                 gives_way=True,
                 asked_by="asks_listing",
                 action=_editing,

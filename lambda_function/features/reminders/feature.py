@@ -72,6 +72,7 @@ class Reminders(Feature):
             tool(
                 self.change_reminder,
                 changes=True,
+                is_spare=True,
                 gives_way=True,
                 asked_by="asks_changing",
                 action=self._changing,
