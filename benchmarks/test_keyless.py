@@ -147,6 +147,10 @@ def test_all_requests(bot, ours):
     of = {name: [each for each in others if each["language"] == name] for name in LANGUAGES}
     samples = [random.Random(SEED).sample(of[name], SAMPLED) for name in LANGUAGES]
     _, by_model = answers(ours, [request for sample in samples for request in sample])
+    for each in (each for each in by_model if not each.is_right):
+        print(
+            f"\n{each.request['intent']}, not {each.first_tool!r}: {each.request['text']}", end=""
+        )
     for name in LANGUAGES:
         plain = [each.is_right for each in reflexes if each.request["language"] == name]
         sampled = [each.is_right for each in by_model if each.request["language"] == name]

@@ -51,6 +51,7 @@ class Guide:
     # A pattern that the message must have. A small model takes any tool that it is offered, and
     # "tips for sleeping better" is much like "no alarm tomorrow" to the embedder.
     only: str = ""
+    yields: bool = False  # Without `only`, it is no rival either, and so hides no other tool.
     # Names of patterns in `sentences/`. Likeness of meaning is blind to a "not", and takes
     # "set an alarm" for nearly the same as "cancel an alarm".
     sign: str = ""  # It counts in the tool's favour.
@@ -92,6 +93,8 @@ def fit(turn: Turn, text: str) -> Fit:
     for name, guide in guides().items():
         if guide.sign and find(guide.sign, text, turn.language):
             scores[name] += SIGN_BONUS
+        if guide.yields and not re.search(guide.only, text, re.IGNORECASE):
+            del scores[name]
     first, *_ = ranked = sorted(scores, key=lambda name: -scores[name])
     near = [n for n in ranked if scores[n] >= max(LEAST_SCORE, scores[first] - MARGIN)]
     tools = [allowed[n] for n in near if n in allowed and _may_offer(turn, allowed[n], text)]
