@@ -1,11 +1,13 @@
 """The terminal chat."""
 
+import base64
 import io
 import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +22,13 @@ from kubifuri.model.embedded import HOW_TO_AVOID_IT
 from kubifuri.stack.local import Stack
 from kubifuri.terminal import err, note, out, printable
 from lambda_function.core import feature
+from lambda_function.core.files import safe_name
 from lambda_function.core.text import cut, to_json
 
 Step = dict[str, Any]
 
 HEAD_TOOLS = {"look", "turn_pan_tilt", "gesture"}  # After these, the pose is shown.
+FILES = Path("kubifuri-files")
 FIRST_SESSION = "default"
 HELP = """\
 Type a message in Japanese, Traditional Chinese or English. Some to try:
@@ -202,7 +206,22 @@ def _exchange(stack: Stack, session_id: str, text: str, backlog: _Backlog | None
     _show_reply(body["reply"])
     if body.get("photos"):
         note("  The console shows the photo.")
+    save_files(body)
     return True
+
+
+def save_files(body: dict[str, Any]) -> None:
+    """Write an answer's files into a folder here. None takes the place of another."""
+    for file in body.get("files", []):
+        wanted = FILES / safe_name(file["name"])
+        paths = (wanted.with_stem(f"{wanted.stem} ({n})") if n > 1 else wanted for n in count(1))
+        path = next(each for each in paths if not each.exists())
+        try:
+            FILES.mkdir(mode=0o700, exist_ok=True)
+            path.write_bytes(base64.b64decode(file["base64"]))
+            note(f"  Saved {path}")
+        except OSError as error:
+            note(f"  {path} could not be saved: {error.strerror}. The console has it.", "red")
 
 
 def _show_reply(text: str) -> None:

@@ -82,7 +82,9 @@ class Client:
     def documents(self) -> Iterator[dict[str, Any]]:
         return self._pages("/documents", "documents")
 
-    def add_document(self, name: str, data: bytes, **fields: object) -> None:
+    def add_document(self, name: str, data: bytes, **fields: object) -> list[str]:
+        """Return what could not be read of it."""
+
         def encoded(start: int) -> dict[str, str]:
             return {"base64": base64.b64encode(data[start : start + PART_BYTES]).decode()}
 
@@ -90,7 +92,8 @@ class Client:
         if len(data) > PART_BYTES:
             starts = range(0, len(data), PART_BYTES)
             file = {"parts": [self.call("POST", "/uploads", json=encoded(n))["id"] for n in starts]}
-        self.call("POST", "/documents", json={"name": name, **file, **fields})
+        added = self.call("POST", "/documents", json={"name": name, **file, **fields})
+        return list(added.get("unread", []))
 
     def document(self, document_id: str) -> bytes:
         data, cursor = b"", ""

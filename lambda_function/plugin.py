@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, MutableMapping
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from lambda_function.core.message import Asker
+from lambda_function.core.message import Asker, File
 
-__all__ = ["Asker", "asker", "key", "needs_approval", "read_only", "store"]
+__all__ = ["Asker", "File", "asker", "key", "needs_approval", "read_only", "store"]
 
 T = TypeVar("T")
 

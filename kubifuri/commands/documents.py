@@ -1,6 +1,5 @@
 """`kubifuri docs`: documents in and out."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -12,7 +11,7 @@ from kubifuri.client import ApiError, Client
 from kubifuri.commands.options import DATA, Data, Url, connect
 from kubifuri.errors import CommandError
 from kubifuri.terminal import note, out, printable
-from lambda_function.core.files import is_named_as_a_document
+from lambda_function.core.files import is_named_as_a_document, safe_name
 from lambda_function.core.message import MAX_FILE_BYTES, File
 
 docs = typer.Typer(help="Add, list, remove and export documents.", no_args_is_help=True)
@@ -23,23 +22,35 @@ def add(
     paths: Annotated[list[Path], typer.Argument(exists=True, help="Files, or folders of them.")],
     shared: Annotated[bool, typer.Option("--shared", help="Let everybody search them.")] = False,
     user: Annotated[str, typer.Option(help="Give them to this user_id of the API.")] = "",
+    prune: Annotated[bool, typer.Option("--prune", help="Remove what has left a folder.")] = False,
     url: Url = "",
     data: Data = DATA,
 ) -> None:
     """Add documents for the owners, and update those that have changed."""
-    named = sorted({(name, file.resolve()) for path in paths for name, file in _named(path)})
+    every = {(name, file.resolve()) for path in paths for name, file in _named(path)}
+    given = {path.resolve() for path in paths}  # A picture costs a model's call, so only by name.
+    named = sorted((n, file) for n, file in every if is_named_as_a_document(n) or file in given)
+    if skipped := sorted(name for name, _ in every - {*named}):
+        note(f"Skipped, as I do not read their kind: {', '.join(skipped)}", "yellow")
     if twice := [name for (name, _), (other, _) in pairwise(named) if name == other]:
         raise CommandError(f"Two of these files are called {twice[0]}. Add their folders instead.")
-    if not (files := dict(named)):
-        raise CommandError("There is no PDF, Word, Excel, CSV, HTML, Markdown or text file there.")
+    if not (files := dict(named)) and not prune:
+        raise CommandError("There is no PDF, Office, CSV, HTML, Markdown or text file there.")
     shelf = "shared" if shared else f"api:{user}" if user else "owners"
     fields: dict[str, Any] = {"shared": shared, "user_id": user or None}
     with connect(url, data, head=False) as stack:
-        there = {
-            e["name"]: "old" if e["expires_at"] else e["sha256"]
-            for e in stack.client.documents()
-            if e["belongs_to"] == shelf
-        }
+        stored = {e["name"]: e for e in stack.client.documents() if e["belongs_to"] == shelf}
+        there = {name: "old" if e["expires_at"] else e["sha256"] for name, e in stored.items()}
+        folders = tuple(f"{path.resolve().name}/" for path in paths if path.is_dir())
+        for name in (each for each in stored if each.startswith(folders)):
+            if name not in dict(every) and prune:
+                stack.client.call("DELETE", f"/documents/{stored[name]['id']}")
+                out.print(printable(f"removed: {name}"))
+            elif name not in dict(every):
+                note(
+                    f"{name} has left its folder, but is still searched. --prune removes it.",
+                    "yellow",
+                )
         done = [
             _add(stack.client, name, path, there.get(name), fields) for name, path in files.items()
         ]
@@ -79,7 +90,7 @@ def export(folder: Path, url: Url = "", data: Data = DATA) -> None:
         raise CommandError(f"{folder} is not empty. Name a new folder.")
     with connect(url, data, head=False) as stack:
         for each in (found := list(stack.client.documents())):
-            path = folder.joinpath(*map(_safe, [each["belongs_to"], *each["name"].split("/")]))
+            path = folder.joinpath(*map(safe_name, [each["belongs_to"], *each["name"].split("/")]))
             path = path.with_name(f"{each['id']}-{path.name}") if path.exists() else path
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(stack.client.document(each["id"]))
@@ -93,8 +104,8 @@ def _named(path: Path) -> Iterator[tuple[str, Path]]:
     for file in sorted(path.rglob("*")):
         inside = file.relative_to(path)
         is_hidden = any(part.startswith((".", "~$")) for part in inside.parts)
-        if file.is_file() and not is_hidden and is_named_as_a_document(file.name):
-            yield f"{path.resolve().name}/{inside.as_posix()}", file
+        if file.is_file() and not is_hidden:
+            yield " ".join(f"{path.resolve().name}/{inside.as_posix()}".split()), file
 
 
 def _add(client: Client, name: str, path: Path, known: str | None, fields: dict[str, Any]) -> bool:
@@ -102,16 +113,12 @@ def _add(client: Client, name: str, path: Path, known: str | None, fields: dict[
         if path.stat().st_size > MAX_FILE_BYTES:
             note(f"{name} is larger than the limit of 25 MB.", "red")
             return False
-        if (file := File(name, path.read_bytes())).digest != known:
-            client.add_document(name, file.data, **fields)
+        file = File(name, path.read_bytes())
+        if file.digest != known and (unread := client.add_document(name, file.data, **fields)):
+            note(f"Not read in {name}: {'; '.join(unread)}.", "yellow")
     except (ApiError, OSError) as error:
         note(str(error), "red")
         return False
     state = "unchanged" if file.digest == known else "updated" if known else "added"
     out.print(printable(f"{state}: {name}"))
     return True
-
-
-def _safe(name: str) -> str:
-    """Turn a name that a sender chose into one that cannot lead out of the folder."""
-    return re.sub(r'^\.*$|[\\/:*?"<>|\x00-\x1f]', "_", name)

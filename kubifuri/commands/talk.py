@@ -72,6 +72,8 @@ def ask(
                 print(json.dumps(error.body, ensure_ascii=False))
             raise
     print(json.dumps(body, ensure_ascii=False) if as_json else printable(body["reply"]))
+    if not as_json:
+        terminal_chat.save_files(body)
 
 
 def serve(

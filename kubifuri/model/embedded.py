@@ -13,12 +13,12 @@ from kubifuri.errors import CommandError
 from kubifuri.model.served import Prefixes, Served
 from kubifuri.model.vectors import TextRefusedError, Vectors
 from kubifuri.processes import LOOPBACK, address
+from lambda_function.models import EMBEDDED_VISION
 
 DEFAULT = "Qwen/Qwen3-1.7B-GGUF"
 SECOND_CHOICE = "ibm-granite/granite-3.3-2b-instruct"
 EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"
-VISION_NAME = "embedded-vision"  # As requests name it.
 HOW_TO_AVOID_IT = "An OPENAI_API_KEY in .env, or a running Ollama, avoids the download."
 
 
@@ -90,7 +90,7 @@ class _Forward(BaseHTTPRequestHandler):
         served = model.embedder if self.path.endswith("/embeddings") else model.chat
         if served is model.embedder and model.is_fetched():
             model.chat.begin()  # It is needed next.
-        if json.loads(body).get("model") == VISION_NAME:
+        if json.loads(body).get("model") == EMBEDDED_VISION:
             served = model.vision
         if not served.is_fetched():
             # Offline, each message would try for the embedder again, which it can do without.

@@ -11,7 +11,7 @@ from pathlib import Path
 from kubifuri.client import Client, is_loopback
 from kubifuri.envfile import COMMAND_NAMES, FROM_THE_STACK, PERSONA_FILE
 from kubifuri.errors import CommandError
-from kubifuri.model.embedded import VISION_NAME, EmbeddedModel
+from kubifuri.model.embedded import EmbeddedModel
 from kubifuri.processes import Child, address, listen, listen_as_before
 from kubifuri.robots.pi_folder import SIMULATED
 from kubifuri.stack import folder, plugin_packages
@@ -23,7 +23,7 @@ from kubifuri.terminal import note
 from kubifuri.zone import this_computers_zone
 from lambda_function.app import parse_settings
 from lambda_function.core.settings import Settings
-from lambda_function.models import ModelSettings
+from lambda_function.models import EMBEDDED_VISION, ModelSettings
 from lambda_function.models.profiles import further_endpoint
 from lambda_function.robot.settings import RobotSettings
 
@@ -37,7 +37,7 @@ EMBEDDED_DEFAULTS = {
     "WINDOW_BYTES": "10000",
     "MAX_TOOLS": "4",
     "CODE_MODEL": "embedded",
-    "MODEL_PRICES": json.dumps(dict.fromkeys(("embedded", VISION_NAME), FREE)),
+    "MODEL_PRICES": json.dumps(dict.fromkeys(("embedded", EMBEDDED_VISION), FREE)),
 }
 TRANSCRIBER = "/local/v1"
 NOT_FOR_THE_SECRET = (*FROM_THE_STACK, *COMMAND_NAMES, PERSONA_FILE, "IOT_ENDPOINT")
@@ -167,7 +167,7 @@ def _local_values(
         if "EMBEDDING_BASE_URL" not in values and values.get("EMBEDDING_MODEL") != "off":
             values["EMBEDDING_MODEL"] = "embedded"
         if "VISION_BASE_URL" not in values:
-            values |= {"VISION_MODEL": VISION_NAME, "VISION_API_KEY": ""}
+            values |= {"VISION_MODEL": EMBEDDED_VISION, "VISION_API_KEY": ""}
         if "FALLBACK_BASE_URL" not in values:
             values |= {"FALLBACK_MODEL": "", "FALLBACK_API_KEY": ""}
     if is_loopback(values.get("OPENAI_BASE_URL", "")):

@@ -30,6 +30,7 @@ from lambda_function.core.message import MAX_PICTURES, Photo
 from lambda_function.core.schemas import schema_of
 from lambda_function.core.text import json_bytes
 from lambda_function.core.turn import Arguments, Tool, Turn
+from lambda_function.language.templates import has_pattern
 from lambda_function.models.calls import Models
 from lambda_function.models.chat_model import Viewer
 from lambda_function.models.clients import chat_model
@@ -43,6 +44,7 @@ from lambda_function.storage.usage import BudgetError
 
 SHARE_FOR_ADDED_TOOLS = 0.15  # Of a context whose size is known.
 MAX_HINTS = 20
+HINT_CHARACTERS = 500
 
 MAX_MODEL_CALLS = 8
 MAX_TOOL_CALLS = 12
@@ -255,7 +257,7 @@ class OfferTools(RunTools):
         """
         toolbox, max_tools = self._turn.tools, self._turn.settings.max_tools
         tools, room = toolbox.allowed("model"), self._max_bytes
-        built_in = [tool for tool in tools.values() if not tool.is_dynamic]
+        built_in = [t for t in tools.values() if not t.is_dynamic and self._is_wanted(t, messages)]
         added = {name: tool for name, tool in tools.items() if tool.is_dynamic}
         if len(added) <= max_tools and _added_bytes(added.values()) <= room:
             return [tool for tool in [*built_in, *added.values()] if tool.run is not find_tools]
@@ -272,6 +274,13 @@ class OfferTools(RunTools):
                 break
         return [*built_in, *(tool for name, tool in added.items() if name in chosen)]
 
+    def _is_wanted(self, tool: Tool, messages: list[AnyMessage]) -> bool:
+        """Once it is offered it stays so, for as long as the prompt has the message that asked."""
+        if not tool.offered_for or self._turn.task_id:
+            return True
+        said = (m.additional_kwargs.get(ASKED, m.text) for m in messages if m.type == "human")
+        return has_pattern(tool.offered_for, "\n".join(text[:HINT_CHARACTERS] for text in said))
+
 
 def _added_bytes(tools: Iterable[Tool]) -> int:
     return sum(json_bytes([t.name, t.description, schema_of(t)]) for t in tools if t.is_dynamic)
@@ -283,7 +292,7 @@ def _hints(messages: list[AnyMessage], added: list[Tool]) -> Iterator[list[str]]
         if isinstance(message, AIMessage):
             yield from ([call["name"]] for call in message.tool_calls)
         elif isinstance(message, HumanMessage):
-            said = message.additional_kwargs.get(ASKED, message.text)[:500]
+            said = message.additional_kwargs.get(ASKED, message.text)[:HINT_CHARACTERS]
             yield [tool.name for tool in most_relevant(said, added)]
 
 

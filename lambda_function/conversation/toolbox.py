@@ -21,6 +21,8 @@ from lambda_function.core.errors import (
     ToolIsOffError,
     UnreachableError,
 )
+from lambda_function.core.files import safe_name
+from lambda_function.core.message import File
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Step
 from lambda_function.core.schemas import checked
@@ -34,7 +36,11 @@ RETRY_SECONDS = 0.1
 INTERNAL_ERROR = "The tool failed with an internal error."
 HELD_BACK = "Held back during the test."
 
+FILES_LOST = "Its files were lost when the bot restarted. Tell the user."
+
 FOUND_AT_ONCE = 8
+MAX_FILES_BACK = 10
+MAX_BYTES_BACK = 4_000_000  # As Base64, that is what Lambda's answer can carry.
 
 
 class Toolbox:
@@ -122,6 +128,9 @@ class Toolbox:
             result, ok = ToolResult(str(error) if is_ours else INTERNAL_ERROR), False
         self._turn.approval = outer
         self._turn.photos += result.photos
+        if result.files:
+            notes_on_files = [] if dry_run else map(self._hand_back, result.files)
+            result = replace(result, text="\n".join([*notes_on_files, result.text]))
         is_kept = not tool or tool.store_result or not ok
         is_kept &= all(each.is_kept for each in self._turn.steps[before:])  # Code may print them.
         step = self._step(name, args, result.text, ok=ok, started=started)
@@ -167,10 +176,29 @@ class Toolbox:
         except Exception:
             self.is_in_doubt = True
             raise
-        outcome = ToolResult(self._cleaned(made.text), self._cleaned(made.user_text), made.photos)
+        outcome = replace(
+            made, text=self._cleaned(made.text), user_text=self._cleaned(made.user_text)
+        )
         if not change.resumes:
-            self._record.finish_effect(effect, outcome)
+            again = f"{FILES_LOST}\n{outcome.text}" if outcome.files else outcome.text
+            self._record.finish_effect(effect, replace(outcome, text=again))
         return outcome
+
+    def _hand_back(self, file: File) -> str:
+        """Add a file to the reply, and tell the model whether that worked."""
+        turn, name = self._turn, safe_name(self._cleaned(file.name))
+        others = [each for each in turn.files if (each.name, each.data) != (name, file.data)]
+        if name in (each.name for each in others):
+            stem, dot, ending = name.rpartition(".")
+            name = f"{stem} ({len(others) + 1}){dot}{ending}"
+        size = sum(len(each.data) for each in [*others, file])
+        if len(others) >= MAX_FILES_BACK or size > MAX_BYTES_BACK:
+            return f"{name} was NOT sent: a reply takes {MAX_FILES_BACK} files, and 4 MB in all."
+        if (text := file.data.decode("latin-1")) != turn.settings.redact(text):
+            return f"{name} was NOT sent: it has one of the bot's keys in it."
+        turn.files = [*others, File(name, file.data)]
+        where = "is shown in the console" if turn.chat.is_spoken else "goes to the user"
+        return f"{name} {where} with your reply. Write no link to it."
 
     def _step(self, name: str, args: Arguments, output: str, *, ok: bool, started: float) -> Step:
         """Make a step in the form in which it may be shown and stored."""

@@ -15,10 +15,19 @@ from lambda_function.conversation.reply_check import failure_report
 from lambda_function.conversation.toolbox import Toolbox
 from lambda_function.core.bot import Bot
 from lambda_function.core.clock import Deadline
-from lambda_function.core.entries import OURS, PICTURE, PICTURES, Entry, content_of, step_entries
+from lambda_function.core.entries import (
+    FILES,
+    OURS,
+    PICTURE,
+    PICTURES,
+    Entry,
+    content_of,
+    step_entries,
+)
 from lambda_function.core.errors import BotError, ErasedError, ExplainedError, TurnError
 from lambda_function.core.message import Message
-from lambda_function.core.reply import Reply
+from lambda_function.core.records import encode
+from lambda_function.core.reply import Reply, SentFile
 from lambda_function.core.text import to_json, well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.language import detection
@@ -156,6 +165,8 @@ def _without_a_model(turn: Turn) -> Reply | None:
         return Reply(answer, "command", turn.steps)
     if (answer := answer_by_reflex(turn)) is not None:
         return Reply(answer, "reflex", turn.steps)
+    if text := next(filter(None, (each.answer(turn) for each in turn.features)), ""):
+        return Reply(turn.settings.redact(text), "reflex", turn.steps)
     return None
 
 
@@ -171,6 +182,9 @@ def _save(
     names = pictures.keep(message, turn.short_id, turn.photos)
     if turn.photos:
         stored, reply = (_with_photos(each, names[own:], turn) for each in (stored, reply))
+    if turn.files:
+        files = pictures.keep_files(message, turn.short_id, turn.files)
+        stored, reply = (_with_files(each, files, turn) for each in (stored, reply))
     turn.reply, record = reply, TurnRecord(turn.storage, message)
     said = transcript(turn, stored.as_kept(), names[:own], is_checked=more is not None)
     try:
@@ -191,6 +205,12 @@ def _with_photos(reply: Reply, names: list[str], turn: Turn) -> Reply:
     if names:
         return replace(reply, photos=names)
     return replace(reply, text=f"{reply.text}\n\n{turn.say('photo_not_kept')}")
+
+
+def _with_files(reply: Reply, files: list[SentFile], turn: Turn) -> Reply:
+    if files:
+        return replace(reply, files=files)
+    return replace(reply, text=f"{reply.text}\n\n{turn.say('file_not_kept')}")
 
 
 def _own(message: Message, window: list[Entry]) -> list[Entry]:
@@ -244,6 +264,7 @@ def transcript(turn: Turn, reply: Reply, pictures: list[str], *, is_checked: boo
     if codes := [code for code, approval in turn.tools.waiting.items() if approval.calls]:
         cost["confirm"] = codes[0]
     answered: dict[str, object] = {PICTURES: reply.photos} if reply.photos else {}
+    answered |= {FILES: encode(reply.files)} if reply.files else {}
     return [
         Entry.new("human", content=content_of(message), additional_kwargs=extras),
         *(entry for step in reply.steps for entry in step_entries(step)),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from lambda_function.core.message import Asker, Photo, Sender
+from lambda_function.core.message import Asker, File, Photo, Sender
 from lambda_function.core.reply import Button
 from lambda_function.core.text import digest, fenced
 from lambda_function.language.detection import Language
@@ -19,6 +19,7 @@ class ToolResult:
     text: str  # For the model.
     user_text: str = ""  # For the person, if it can stand as the whole answer.
     photos: Sequence[Photo] = ()  # They go to the chat with the reply.
+    files: Sequence[File] = ()  # So do these, but the model is never shown them.
 
 
 @dataclass(frozen=True)

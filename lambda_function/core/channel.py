@@ -12,7 +12,7 @@ from lambda_function.core.component import Component
 from lambda_function.core.errors import BotError
 from lambda_function.core.jobs import Envelope, Job
 from lambda_function.core.message import CONSOLE, Attempt, Chat, Message, Person, Role, Sender
-from lambda_function.core.reply import Button
+from lambda_function.core.reply import Button, SentFile
 from lambda_function.core.text import digest, well_formed
 from lambda_function.language.detection import Language
 
@@ -48,7 +48,7 @@ class Post:
     key: str  # The same whenever this part is sent again.
     is_answer: bool = False  # It is the first part of the answer to an event.
     buttons: Sequence[Button] = ()
-    photos: Sequence[str] = ()  # Their names among the pictures of the message's session.
+    files: Sequence[SentFile] = ()
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ class Messenger:
             for n, texts in enumerate(parts)
         ]
 
-    def with_photos(self, posts: list[Post], names: list[str]) -> list[Post]:
-        """Return a reply's posts with its photos added, if the chat can show any."""
+    def with_files(self, posts: list[Post], files: list[SentFile]) -> list[Post]:
+        """Return a reply's posts with its photos and files added, if the chat can show any."""
         return posts
 
     def parts(self, markdown: str, has_buttons: bool) -> list[list[str]]:

@@ -102,6 +102,10 @@ class Feature(Component):
         """Put quotes in place of the message's files. A text that it returns is the whole reply."""
         return ""
 
+    def answer(self, turn: Turn) -> str:
+        """Return the whole reply, if the model must not be asked. Reflexes come first."""
+        return ""
+
     def stored(self, message: Message, *, by_model: bool, has_archived: bool) -> None:
         """Hear that messages were added to the session. It must not hold up the reply."""
 

@@ -2,24 +2,30 @@
 
 import io
 import mimetypes
+import re
 import struct
 from contextlib import suppress
 from functools import cache
+from math import inf
 
-from device.text import decode
 from lambda_function.core.errors import MALFORMED, BadRequestError
 from lambda_function.core.message import Picture, Quote
 
 LONGEST_SIDE = 1_568  # Providers shrink anything larger themselves.
 MAX_PIXELS = 64_000_000  # Once decoded. A JPEG is decoded at as little as an eighth of its size.
 QUALITY = 85
-FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "HEIF")
-PICTURE_ENDINGS = (".jpg", ".jpeg", ".png", ".gif", ".webp", ".heic", ".heif")
-SOUND_ENDINGS = (".m4a", ".mp3", ".wav", ".ogg", ".flac", ".webm")
-DOCUMENT_ENDINGS = (
-    *(".pdf", ".docx", ".xlsx", ".xlsm", ".doc", ".xls"),  # The last two only to be told why not.
-    *(".md", ".markdown", ".txt", ".csv", ".tsv", ".html", ".htm"),
+FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "HEIF", "AVIF", "BMP")
+PICTURE_ENDINGS = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".gif", ".webp", ".heic", ".heif", ".avif", ".bmp"),
 )
+SOUND_ENDINGS = (".m4a", ".mp3", ".wav", ".ogg", ".flac", ".webm")
+OFFICE_ENDINGS = (".docx", ".doc", ".odt", ".pptx", ".ppt", ".odp")
+SHEET_ENDINGS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
+TEXT_ENDINGS = (".md", ".markdown", ".txt", ".rst", ".adoc", ".yaml", ".yml")
+DOCUMENT_ENDINGS = (".pdf", ".html", ".htm", *OFFICE_ENDINGS, *SHEET_ENDINGS, *TEXT_ENDINGS)
+# Excel saves in the last three, in Japan, Taiwan and the West.
+ENCODINGS = ["utf_8", "utf_16", "cp932", "cp950", "cp1252"]
+NO_TEXT = "is neither a picture, a document nor text"
 NEVER_TEXT = ("image/", "audio/", "video/", "application/pdf", "application/zip", "application/vnd")
 
 
@@ -33,6 +39,12 @@ def is_named_as_sound(name: str) -> bool:
 
 def is_named_as_a_document(name: str) -> bool:
     return name.lower().endswith(DOCUMENT_ENDINGS)
+
+
+def safe_name(name: str) -> str:
+    """Turn a name that someone else chose into one that cannot lead out of a folder."""
+    plain = "".join(each if each.isprintable() else "_" for each in name)
+    return re.sub(r'[\\/:*?"<>|]', "_", plain).strip(". ")[-80:] or "_"
 
 
 def may_be_text(name: str) -> bool:
@@ -56,7 +68,7 @@ def picture(data: bytes) -> Picture:
                 ImageOps.exif_transpose(opened, in_place=True)
             image = opened.convert("RGBA")
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
-        message = "is not a JPEG, PNG, GIF, WebP or HEIC picture of up to 64 megapixels"
+        message = "is not a JPEG, PNG, GIF, WebP, HEIC, AVIF or BMP picture of up to 64 megapixels"
         raise BadRequestError(message, code="picture_failed") from None
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     flat, saved = Image.new("RGB", image.size, "white"), io.BytesIO()
@@ -65,13 +77,21 @@ def picture(data: bytes) -> Picture:
     return Picture(saved.getvalue())
 
 
+def decoded(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # By itself it passes over UTF-8 that looks untidy to it, such as "1000,▲300".
+    fitting = from_bytes(data, cp_isolation=ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    found = min(fitting, key=lambda each: each.encoding != "utf_8", default=None)
+    if found is None or "\0" in str(found):
+        raise BadRequestError(NO_TEXT)
+    return str(found)
+
+
 def text_file(name: str, data: bytes) -> Quote:
-    try:
-        if "\0" in (text := decode(data)) or not may_be_text(name):
-            raise UnicodeError
-    except UnicodeError:
-        raise BadRequestError("is neither a picture nor text in UTF-8 or UTF-16") from None
-    return Quote.of_file(name, text)
+    if not may_be_text(name):
+        raise BadRequestError(NO_TEXT)
+    return Quote.of_file(name, decoded(data))
 
 
 def heard_file(name: str, transcript: str) -> Quote:

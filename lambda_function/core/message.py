@@ -55,7 +55,7 @@ class Picture(Part):
 
 @dataclass(frozen=True)
 class File(Part):
-    """A document, before it has been read."""
+    """A document before it has been read, or what a tool hands back."""
 
     name: str
     data: bytes

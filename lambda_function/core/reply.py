@@ -10,6 +10,7 @@ from lambda_function.language.detection import Language
 from lambda_function.language.phrases import say
 
 SHOWN_CHARACTERS = 120
+PICTURE_TYPES = {"png": "image/png", "jpg": "image/jpeg", "jpeg": "image/jpeg"}
 NOT_KEPT = "(What was found is not kept. Search again if you need it.)"
 
 
@@ -88,6 +89,18 @@ class ModelCall:
 
 
 @dataclass(frozen=True)
+class SentFile:
+    id: str  # Its name among the session's pictures.
+    name: str
+    bytes: int = 0
+
+    @property
+    def picture_type(self) -> str:
+        """Its media type, if a chat may show it. Any other file is only ever downloaded."""
+        return PICTURE_TYPES.get(self.name.lower().rpartition(".")[2], "")
+
+
+@dataclass(frozen=True)
 class Reply:
     text: str = stored_as("reply")
     via: Literal["model", "reflex", "command"] = "command"
@@ -95,8 +108,13 @@ class Reply:
     usage: Usage = field(default_factory=Usage)
     buttons: list[Button] = field(default_factory=list)
     photos: list[str] = field(default_factory=list)  # Their names among the session's pictures.
+    files: list[SentFile] = field(default_factory=list)
     has_foreign_words: bool = not_stored(False)  # For one that no turn made. See `Turn`.
     summary_due: bool = not_stored(False)  # For the channel, which knows when there is time for it.
+
+    @property
+    def attachments(self) -> list[SentFile]:
+        return [*(SentFile(name, "photo.jpg") for name in self.photos), *self.files]
 
     def as_kept(self) -> "Reply":
         return replace(self, steps=[step.as_kept() for step in self.steps])

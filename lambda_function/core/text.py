@@ -106,9 +106,16 @@ def pieces(text: str, max_bytes: int) -> list[str]:
         ends = [
             m.end() for m in re.finditer(r"\n|[.!?] |[。！？]", piece) if m.end() > len(piece) / 2
         ]
-        length = ends[-1] if ends else len(piece)
+        length = ends[-1] if ends else _outside_a_number(text, start, len(piece))
         found.append(piece[:length].strip())
-        start += length - length // 10
+        line = piece.find("\n", length - length // 10 - 1, length) + 1  # A line may be a record.
+        start += line or _outside_a_number(text, start, length - length // 10)
+
+
+def _outside_a_number(text: str, start: int, length: int) -> int:
+    """Return the length, or a shorter one if the text would be cut inside a number there."""
+    before = text[start : start + length].rstrip("0123456789０１２３４５６７８９.,:/-¥$€£")
+    return len(before) if len(before) > length / 2 else length
 
 
 def cut_middle(text: str, max_bytes: int) -> str:

@@ -12,7 +12,7 @@ from lambda_function.core.change import Action, Approval, Change, ToolResult
 from lambda_function.core.clock import Deadline, city_of
 from lambda_function.core.entries import Entry
 from lambda_function.core.errors import BotError, ExplainedError, Question
-from lambda_function.core.message import Asker, Chat, Message, Person, Photo
+from lambda_function.core.message import Asker, Chat, File, Message, Person, Photo
 from lambda_function.core.reply import Button, ModelCall, Reply, Step, Usage
 from lambda_function.core.text import folded
 from lambda_function.language import templates
@@ -68,6 +68,7 @@ class Turn:
     opening: str = ""  # It goes before the reply, and not into the history.
     buttons: list[Button] = field(default_factory=list)  # Beside those of its approvals.
     photos: list[Photo] = field(default_factory=list)  # They go to the chat with the reply.
+    files: list[File] = field(default_factory=list)  # So do these.
     reply: Reply | None = None  # Once it is being saved, for a caller who has stopped waiting.
     approval: Approval | None = None  # While the call that it allows is running.
     features: "list[Feature]" = field(default_factory=list)
@@ -255,6 +256,7 @@ class Tool:
 
     # Seldom needed.
     choices: Callable[[], dict[str, list[str]]] = dict  # An argument with none is hidden.
+    offered_for: str = ""  # A pattern. Without it in the message, the model is not shown the tool.
     is_spare: bool = False  # With a small context, it is offered only if it is `asked_by`.
     gives_way: bool = False  # An owner's own tool that has its name keeps that.
     is_choosable: bool = True  # A chat's list of tools can leave it out.

@@ -81,7 +81,7 @@ class Delivery:
         if not reply or not reply.text:
             return reply
         texts = messenger.posts(reply.text, record.id, reply.buttons, is_answer=True)
-        posts = messenger.with_photos(texts, reply.photos) if reply.photos else texts
+        posts = messenger.with_files(texts, reply.attachments) if reply.attachments else texts
         if sent >= len(posts):
             return reply
         deadline = self._bot.time_left(DELIVERY_SECONDS)

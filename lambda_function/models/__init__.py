@@ -11,6 +11,8 @@ from lambda_function.core.settings import secret, setting
 OUR_OWN_OPTIONS = {"model", "messages", "input", "tools", "stream", "stream_options"}
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "default")
 
+EMBEDDED_VISION = "embedded-vision"  # The local stack's own model, as requests name it.
+
 
 def _provider(raw: str) -> str:
     from lambda_function.models.profiles import providers  # A webhook should not read the file.

@@ -54,8 +54,11 @@ class Models:
         return min(wanted_bytes, int(share * tokens * BYTES_PER_TOKEN) or wanted_bytes)
 
     def describe(self, jpeg: bytes, question: str) -> str:
-        """Return what a picture shows, by VISION_MODEL or else by the chat model."""
-        prompt = with_pictures(f"{DESCRIBE} {question}".strip(), [jpeg])
+        return self.look(jpeg, f"{DESCRIBE} {question}".strip())
+
+    def look(self, jpeg: bytes, request: str) -> str:
+        """Return the answer about a picture, by VISION_MODEL or else by the chat model."""
+        prompt = with_pictures(request, [jpeg])
         endpoint = further_endpoint(self.settings, "vision") or self.main
         words = self.complete([prompt], endpoint)
         if not words.strip():

@@ -1,4 +1,4 @@
-"""What waits or stays in the bucket: sessions' pictures, and large files that come in parts."""
+"""What waits or stays in the bucket: sessions' pictures and files, and uploads in parts."""
 
 import base64
 import hashlib
@@ -8,13 +8,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from lambda_function.core.errors import BadRequestError, BotError, TooLargeError
-from lambda_function.core.message import MAX_FILE_BYTES, Erasure, Message, Photo, Picture
+from lambda_function.core.message import (
+    MAX_FILE_BYTES,
+    Erasure,
+    File,
+    Message,
+    Part,
+    Photo,
+    Picture,
+)
+from lambda_function.core.reply import SentFile
 from lambda_function.core.text import digest
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.collection import Storage
 
 PART_BYTES = 4_000_000  # As Base64, that is what one request can carry.
 MAX_PARTS = 30
+MOST_QUOTED = 5  # More marks would make a name too long for a disk.
 UPLOADS = "uploads/"
 
 
@@ -28,18 +38,34 @@ class Pictures:
     def keep(self, message: Message, turn_id: str, photos: Sequence[Photo] = ()) -> list[str]:
         """Store a message's pictures and then its reply's photos. Return all the names, or none."""
         pictures = [*message.pictures, *(Picture(each.jpeg) for each in photos)]
-        if not pictures or not self._bucket.name:
-            return []
-        names = [_name(message, each, f"{turn_id}-{n}") for n, each in enumerate(pictures)]
+        names = [_name(message, [each], f"{turn_id}-{n}", "jpg") for n, each in enumerate(pictures)]
+        return names if self._put(message, names, [each.jpeg for each in pictures]) else []
+
+    def keep_files(self, message: Message, turn_id: str, files: Sequence[File]) -> list[SentFile]:
+        """Store what a turn hands back. It may have come from any part of the message."""
+        parts = [each for each in message.parts if not isinstance(each, str)]
+        quoted = [each for each in parts if each.message_id][-MOST_QUOTED:]
+        sent = [
+            SentFile(_name(message, quoted, f"{turn_id}-f{n}", "file"), each.name, len(each.data))
+            for n, each in enumerate(files)
+        ]
+        return sent if self._put(message, [e.id for e in sent], [e.data for e in files]) else []
+
+    def _put(self, message: Message, names: list[str], contents: list[bytes]) -> bool:
+        if not names or not self._bucket.name:
+            return False
         try:
             self._storage.write(message, [])  # The bucket has no fence, so ask the table's.
-
-            for name, picture in zip(names, pictures, strict=True):
-                self._bucket.put(self._prefix + name, picture.jpeg, "image/jpeg")
+            for name, data in zip(names, contents, strict=True):
+                kind = "image/jpeg" if name.endswith(".jpg") else "application/octet-stream"
+                self._bucket.put(self._prefix + name, data, kind)
         except BotError as error:
             log_failure("pictures not kept", error)
-            return []
-        return names
+            return False
+        return True
+
+    def starting_with(self, start: str) -> bytes | None:
+        return next((self.get(name) for name in self._names(start)), None)
 
     def get(self, name: str) -> bytes | None:
         return self._bucket.get(self._prefix + name) if self._bucket.name else None
@@ -54,19 +80,20 @@ class Pictures:
         self._delete(self.covered_by(erasure))
 
     def discard(self, turn_id: str) -> None:
-        self._delete([name for name in self._names() if name.startswith(turn_id)])
+        self._delete(self._names(turn_id))
 
-    def _names(self) -> list[str]:
-        keys = self._bucket.times(self._prefix) if self._bucket.name else {}
+    def _names(self, start: str = "") -> list[str]:
+        keys = self._bucket.times(self._prefix + start) if self._bucket.name else {}
         return [key.removeprefix(self._prefix) for key in keys]
 
     def _delete(self, names: list[str]) -> None:
         self._bucket.delete([self._prefix + name for name in names])
 
 
-def _name(message: Message, picture: Picture, start: str) -> str:
-    others = filter(None, [message.external_id, picture.author, picture.message_id])
-    return ".".join([start, *dict.fromkeys(map(_mark, [message.person.account, *others])), "jpg"])
+def _name(message: Message, sources: Sequence[Part], start: str, ending: str) -> str:
+    origins = (name for each in sources for name in (each.author, each.message_id))
+    others = filter(None, [message.external_id, *origins])
+    return ".".join([start, *dict.fromkeys(map(_mark, [message.person.account, *others])), ending])
 
 
 def _mark(name: str) -> str:

@@ -6,7 +6,8 @@ import zipfile
 
 import pytest
 
-from lambda_function.features.documents import readers, reading
+from lambda_function.features.documents import reading
+from lambda_function.features.documents.readers import kinds
 from tests.channels.test_pictures import attached
 from tests.fakes import line, slack
 from tests.fakes.documents import CHINESE, JAPANESE, excel, pdf, word
@@ -63,10 +64,10 @@ def zip_bomb():
             "a.docx",
             word("Care", "Rinse it.", ["teapot", "4200"]),
             "teapot",
-            "“Care”]\n> Care\n> Rinse it.\n> teapot | 4200",
+            "“Care”]\n> teapot | 4200",
         ),
         ("a.xlsx", excel("Shop", PRICES), "teapot", "sheet Shop, rows 2–22]\n> item | yen\n"),
-        ("a.csv", "品,円\r\n急須,4200\r\n".encode("utf-8-sig"), "急須", "> 品,円\n> 急須,4200"),
+        ("a.csv", "品,円\r\n急須,4200\r\n".encode("utf-8-sig"), "急須", "> 品 | 円\n> 急須 | 4200"),
         (
             "a.html",
             b"<script>teapot()</script><p>A &lt;teapot&gt;",
@@ -94,11 +95,10 @@ def test_each_kind_is_searched_and_its_place_is_named(bot, name, data, query, fo
         ("locked.pdf", pdf(["x"], password="secret"), "locked"),
         ("cut.pdf", pdf(["x"])[:300], "broken"),
         ("long.pdf", pdf([""] * 1_001), "too_long"),
-        ("locked.xlsx", bytes.fromhex("d0cf11e0a1b11ae1"), "locked"),
+        ("locked.xlsx", bytes.fromhex("d0cf11e0a1b11ae1") + kinds.LOCKED, "locked"),
         ("txt", b"Hello", "kind"),
         ("text.docx", b"Hello", "broken"),
-        ("old.doc", bytes.fromhex("d0cf11e0a1b11ae1"), "kind"),
-        ("old.csv", "名前".encode("cp932"), "encoding"),
+        ("odd.csv", bytes(range(256)), "encoding"),
         pytest.param("bomb.docx", zip_bomb, "too_long", marks=pytest.mark.slow),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
@@ -131,7 +131,7 @@ def test_a_document_is_found_by_meaning_once_its_job_has_run(channels, bot, embe
     add(bot, "a.txt", b"Feed the cat twice a day.")
     assert "Nothing" in search(bot, "猫")
     channels.work()
-    assert "Feed the cat" in search(bot, "猫") and len(documents(bot)) == 2
+    assert "Feed the cat" in search(bot, "猫") and len(documents(bot)) == 3
 
 
 def documents(bot):
@@ -217,7 +217,7 @@ def test_a_large_file_comes_in_parts_and_a_new_version_takes_its_place(bot):
     assert base64.b64decode(bot.http("GET", f"/documents/{first}")["base64"]) == b"boat One"
     assert "used up" in bot.http("POST", "/documents", body).message
     assert add(bot, "a.txt", b"boat Two")["id"] == first
-    assert search(bot, "boat") == "[a.txt]\n> boat Two" and len(documents(bot)) == 2
+    assert search(bot, "boat") == "[a.txt]\n> boat Two" and len(documents(bot)) == 3
     assert bot.http("DELETE", f"/documents/{first}")["erased"] and not documents(bot)
 
 
@@ -241,11 +241,15 @@ def test_the_command_adds_a_folder_updates_it_and_exports_it(bench):
     first = bench.run("docs", "add", "help", "--shared")
     assert first.returncode == 1 and "help/c.pdf" in first.stderr
     assert first.stdout.split() == ["added:", "help/a.md", "added:", "help/b.pdf"]
+    assert "Skipped" in first.stderr and "help/d.png" in first.stderr
     (folder / "c.pdf").unlink()
     (folder / "a.md").write_text("Two")
     second = bench.run("docs", "add", "help", "--shared")
     assert second.stdout.split() == ["updated:", "help/a.md", "unchanged:", "help/b.pdf"]
-    assert bench.run("docs", "remove", "help/a.md").returncode == 0
+    (folder / "a.md").rename(folder / "e.rst")
+    assert "help/a.md has left" in bench.run("docs", "add", "help", "--shared").stderr
+    assert "removed: help/a.md" in bench.run("docs", "add", "help", "--shared", "--prune").stdout
+    assert bench.run("docs", "remove", "help/e.rst").returncode == 0
     bench.run("docs", "export", "out")
     assert [each.read_bytes() for each in (bench.folder / "out").rglob("*.*")] == [large]
 
@@ -292,22 +296,3 @@ def test_a_threads_files_are_read_and_no_file_takes_the_place_of_anothers(channe
     channels.mention("Mine", room, "U2", files=files(b"three"), subtype="file_share")
     names = [each["name"] for each in bot.http("GET", "/documents")["documents"]]
     assert names == ["a.txt", "a (2).txt", "a (3).txt"]
-
-
-def test_text_that_a_reader_could_miss():
-    good, file = zipfile.ZipFile(io.BytesIO(word("A", "Fee: X", ["c"]))), io.BytesIO()
-    changes = (
-        b"Fee: </w:t></w:r><w:del><w:r><w:delText>3</w:delText></w:r></w:del>"
-        b"<w:ins><w:r><w:t>5</w:t></w:r></w:ins></w:p>"
-        b"<w:sdt><w:sdtContent><w:p><w:r><w:t>Form</w:t></w:r></w:p></w:sdtContent></w:sdt>"
-        b"<w:p><w:r><w:t>End"
-    )
-    with zipfile.ZipFile(file, "w") as changed:
-        for name in good.namelist():
-            changed.writestr(name, good.read(name).replace(b"Fee: X", changes))
-    assert readers.read("docx", file.getvalue()) == [("under “A”", "A\nFee: 5\nForm\nEnd\nc")]
-    assert readers.read("html", b"<p>Fuse<article>News</article>") == [("", "Fuse\nNews")]
-    rows = [["Prices"], ["item", "yen"], *(["急須" * 40, n] for n in range(9))]
-    title, *rest = readers.read("xlsx", excel("S", rows))
-    assert title == ("sheet S, row 1", "Prices") and len(rest) == 3
-    assert all(text.startswith("item | yen\n") and len(text.encode()) <= 900 for _, text in rest)

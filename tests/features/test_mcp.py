@@ -5,10 +5,12 @@ import sys
 from urllib.parse import urlsplit
 
 import pytest
+from mcp import types
 from mcp.server.streamable_http import EventMessage, EventStore
 from starlette.responses import JSONResponse
 
 from lambda_function.features.plugins import mcp_connections
+from lambda_function.features.plugins.mcp_tools import _as_result
 from lambda_function.features.plugins.sources import mcp_servers
 from tests.fakes import mcp_server as program
 from tests.fakes.mcp_server import mcp_server
@@ -222,3 +224,14 @@ def test_what_counts_as_a_key():
         json.dumps({"mcpServers": {"a": {"command": "x", "args": args, "env": env}}})
     )
     assert set(source.secrets) == {"one", "two", "three", "four", "five", "six"}
+
+
+def test_a_servers_picture_and_file_reach_the_person():
+    blob = types.BlobResourceContents(uri="file:///out/a%20b.pdf", blob="JVBERg==")
+    picture = types.ImageContent(type="image", data="AAAA", mime_type="image/png")
+    content = [picture, types.EmbeddedResource(type="resource", resource=blob)]
+    files = _as_result(types.CallToolResult(content=content)).files
+    assert [(each.name, each.data) for each in files] == [
+        ("image.png", b"\0\0\0"),
+        ("a b.pdf", b"%PDF"),
+    ]

@@ -15,7 +15,9 @@ from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import BadRequestError
 from lambda_function.core.html_text import text_of_html
 from lambda_function.core.message import File
-from lambda_function.features.documents import readers, reading
+from lambda_function.features.documents import reading
+from lambda_function.features.documents.contents import UnreadableError
+from lambda_function.features.documents.readers import kinds
 from lambda_function.features.plugins import openapi
 from lambda_function.features.plugins.plugin import PluginError
 from lambda_function.features.plugins.schemas import of_arguments
@@ -97,8 +99,8 @@ def test_no_row_of_a_table_is_lost(rows):
     names = [f"r{number}." for number, row in enumerate(rows) if row.strip()]
     data = "\n".join(row.format(f"r{number}.") for number, row in enumerate(rows)).encode()
     try:
-        text = "\n".join(text for _, text in readers.read("csv", data))
-    except readers.RefusedError:
+        text = "\n".join(part.whole for part in kinds.read("a.csv", data).parts)
+    except UnreadableError:
         text = ""
     assert [name for name in names if name not in text] == []
 
@@ -107,16 +109,16 @@ def test_no_row_of_a_table_is_lost(rows):
 @given(corrupted("a,b\n猫,2".encode(), "a\n猫".encode("utf-16")), st.sampled_from(["csv", "txt"]))
 def test_a_damaged_text_file_is_read_or_refused(data, ending):
     try:
-        assert all(text.strip() and text.encode() for _, text in readers.read(ending, data))
-    except readers.RefusedError as error:
-        assert str(error) in ("encoding", "no_text")
+        assert all(part.whole.strip().encode() for part in kinds.read(f"a.{ending}", data).parts)
+    except UnreadableError as error:
+        assert str(error) in ("encoding", "no_text", "quotes")
 
 
 @runs(0.05)
 @given(st.lists(joined("猫", " ", "|", "<", "&", "\n", "1", most=4), min_size=1, max_size=3))
 def test_no_cell_of_a_word_or_excel_file_is_lost(cells):
     for ending, data in (("docx", word("H", "T", cells)), ("xlsx", excel("S", [["T"], cells]))):
-        text = "".join(text for _, text in readers.read(ending, data))
+        text = "".join(part.whole for part in kinds.read(f"a.{ending}", data).parts)
         assert text.count("猫") >= "".join(cells).count("猫")
 
 
@@ -124,7 +126,8 @@ def test_no_cell_of_a_word_or_excel_file_is_lost(cells):
 @given(st.one_of(st.tuples(st.just(name), corrupted(data)) for name, data in DOCUMENTS.items()))
 def test_a_damaged_document_is_read_or_refused_in_our_words(file):
     try:
-        assert all(text.strip() for _, text in reading.read(File(*file), Deadline.after(60)))
+        parts = reading.read(File(*file), Deadline.after(60)).parts
+        assert all(part.whole.strip() or part.scan for part in parts)
     except reading.DocumentError as error:
         assert file[0] in str(error)
 

@@ -73,6 +73,9 @@ class ChatRoutes(Component):
         if reply.photos:
             found = [(name, jpeg) for name in reply.photos if (jpeg := pictures.get(name))]
             body["photos"] = [{"name": n, "base64": base64.b64encode(j).decode()} for n, j in found]
+        if reply.files:
+            made = [(each.name, data) for each in reply.files if (data := pictures.get(each.id))]
+            body["files"] = [{"name": n, "base64": base64.b64encode(d).decode()} for n, d in made]
         return respond({"session_id": session_id, **body})
 
     def direct(self, event: Event) -> Response:

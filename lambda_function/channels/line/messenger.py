@@ -1,4 +1,4 @@
-"""Answers in LINE: texts, buttons and photos."""
+"""Answers in LINE: texts, buttons, pictures, and links to files."""
 
 import base64
 import hmac
@@ -21,6 +21,7 @@ from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import BotError, NotFoundError, QuotaSpentError, UndeliverableError
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.message import MAX_FILE_BYTES, Message
+from lambda_function.core.reply import SentFile
 from lambda_function.core.text import digest, to_json, well_formed
 from lambda_function.language.detection import detect
 from lambda_function.language.phrases import say
@@ -34,8 +35,9 @@ MOST_BUTTONS = 13
 LABEL_CHARACTERS = 20
 PREPARING_SECONDS, PREPARING_PAUSE_SECONDS = 30, 0.5  # LINE answers 202 until a sound is ready.
 
-VALID_DAYS = 30
-FIELDS = ("session", "name", "until")
+PICTURE_DAYS, FILE_DAYS = 30, 7  # For so long, an address works for whoever has it.
+PREVIEW_BYTES = 1_000_000
+FIELDS = ("session", "name", "until", "file")
 
 
 def call(
@@ -104,21 +106,36 @@ class LineMessenger(Messenger):
         texts = split(PlainText().render(markdown), MESSAGE_UNITS)
         return [texts[n : n + MESSAGES_PER_CALL] for n in range(0, len(texts), MESSAGES_PER_CALL)]
 
-    def with_photos(self, posts: list[Post], names: list[str]) -> list[Post]:
+    def with_files(self, posts: list[Post], files: list[SentFile]) -> list[Post]:
         """They go in the last call if it has room, since one more would be a push."""
         *before, last = posts
-        extra = Post([], digest(last.key, "photos"), photos=names)
+        language = detect(last.texts[-1], self._message.person.language)
+        shown = [each for each in files if each.picture_type and each.bytes <= PREVIEW_BYTES]
+        shown = shown[: MESSAGES_PER_CALL - 1]
+        links = [f"{each.name}\n{self._address_of(each)}" for each in files if each not in shown]
+        texts = split([*links, say("line_links", language, days=FILE_DAYS)], MESSAGE_UNITS)
+        texts = texts if links else []
         if not self._public_url:
-            language = detect(last.texts[-1], self._message.person.language)
-            extra = Post([say("line_no_photo", language)], extra.key)
-        if len([*last.texts, *extra.texts, *extra.photos]) > MESSAGES_PER_CALL:
-            return [*before, replace(last, buttons=()), replace(extra, buttons=last.buttons)]
-        return [*before, replace(last, texts=last.texts + extra.texts, photos=extra.photos)]
+            texts, shown = [say("line_no_file", language)], []
+        items: list[str | SentFile] = [*last.texts, *texts, *shown]
+        for start in range(0, len(items), MESSAGES_PER_CALL):
+            own = items[start : start + MESSAGES_PER_CALL]
+            post = Post([], digest(last.key, str(start))) if start else replace(last, buttons=())
+            texts = [each for each in own if isinstance(each, str)]
+            before.append(replace(post, texts=texts, files=[e for e in shown if e in own]))
+        return [*before[:-1], replace(before[-1], buttons=last.buttons)]
+
+    def _address_of(self, file: SentFile) -> str:
+        until = days_from_now(PICTURE_DAYS if file.picture_type else FILE_DAYS)
+        values = [self._message.chat.session_id, file.id, str(until), file.name]
+        query = dict(zip(FIELDS, values, strict=True))
+        # LINE's own browser saves no file.
+        query |= {"key": _key(self._settings, query), "openExternalBrowser": "1"}
+        return f"{self._public_url}/line/photo?{urlencode(query)}"
 
     def send(self, post: Post, deadline: Deadline) -> None:
         messages: list[dict[str, Any]] = [{"type": "text", "text": text} for text in post.texts]
-        for name in post.photos:
-            url = address(self._public_url, self._settings, self._message.chat.session_id, name)
+        for url in map(self._address_of, post.files):
             messages.append({"type": "image", "originalContentUrl": url, "previewImageUrl": url})
         messages[-1] |= {"quickReply": _quick_reply(post)} if post.buttons else {}
 
@@ -152,21 +169,20 @@ def _quick_reply(post: Post) -> dict[str, Any]:
     return {"items": [{"type": "action", "action": action} for action in actions]}
 
 
-def address(base: str, settings: LineSettings, session_id: str, name: str) -> str:
-    query = dict(zip(FIELDS, [session_id, name, str(days_from_now(VALID_DAYS))], strict=True))
-    return f"{base}/line/photo?{urlencode(query | {'key': _key(settings, query)})}"
-
-
 def serve(settings: LineSettings, storage: Storage, request: Request) -> Response:
     query = {name: well_formed(request.query.get(name, "")) for name in (*FIELDS, "key")}
     is_signed = hmac.compare_digest(query["key"].encode(), _key(settings, query).encode())
     is_valid = settings.line_channel_secret and is_signed and int(query["until"]) > time.time()
-    if not is_valid or not (jpeg := Pictures(storage, query["session"]).get(query["name"])):
-        raise NotFoundError("There is no such photo.")
-    body = {"body": base64.b64encode(jpeg).decode(), "isBase64Encoded": True}
-    return respond({}, headers={"Content-Type": "image/jpeg"}) | body
+    if not is_valid or not (data := Pictures(storage, query["session"]).get(query["name"])):
+        raise NotFoundError("There is no such file. Its link may have expired.")
+    file = SentFile(query["name"], query["file"] or "photo.jpg")
+    headers = {"Content-Type": file.picture_type or "application/octet-stream"}
+    if not file.picture_type:
+        headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
+    body = {"body": base64.b64encode(data).decode(), "isBase64Encoded": True}
+    return respond({}, headers=headers) | body
 
 
 def _key(settings: LineSettings, query: dict[str, str]) -> str:
-    signed = to_json(["photo", *(query[name] for name in FIELDS)])
+    signed = to_json(["photo", *filter(None, (query[name] for name in FIELDS))])
     return hmac.digest(settings.line_channel_secret.encode(), signed.encode(), "sha256").hex()

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import PurePosixPath
 from typing import Any
 
 from lambda_function.channels.markup import PlainText, split
@@ -21,7 +22,7 @@ from lambda_function.core.channel import Messenger, Post, Profile
 from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import BotError, StorageError, TryLaterError, UndeliverableError
 from lambda_function.core.message import Message
-from lambda_function.core.reply import Reply
+from lambda_function.core.reply import Reply, SentFile
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Sink
 from lambda_function.language.detection import detect
@@ -36,7 +37,8 @@ ASKS_FOR_A_COMMAND = re.compile("`/(approve|forget|stop|task|tools|link|unlink|p
 MESSAGE_CHARACTERS = 4_000
 SECTION_CHARACTERS = 3_000  # Text that has buttons must be in a block.
 MARK = "kubifuri_post"
-PHOTO = re.compile(r"photo-(\w+)\.jpg")  # A file has no metadata, so its key is in its name.
+KEY_CHARACTERS = 8
+FILE = re.compile(r".*-([0-9a-f]+)(?:\.[^.]*)?")  # A file has no metadata, so its name has its key.
 CLOCK_ERROR_SECONDS = 60
 
 PAUSE_SECONDS = 0.7  # Slack allows a hundred appends a minute.
@@ -97,8 +99,9 @@ class SlackMessenger(Messenger):
         limit = SECTION_CHARACTERS if has_buttons else MESSAGE_CHARACTERS
         return [[text] for text in split(Mrkdwn().render(_hinted(markdown, has_buttons)), limit)]
 
-    def with_photos(self, posts: list[Post], names: list[str]) -> list[Post]:
-        return [*posts, *(Post([], digest(posts[0].key, name), photos=[name]) for name in names)]
+    def with_files(self, posts: list[Post], files: list[SentFile]) -> list[Post]:
+        keys = {digest(posts[0].key, each.id)[:KEY_CHARACTERS]: each for each in files}
+        return [*posts, *(Post([], key, files=[file]) for key, file in keys.items())]
 
     def finish(self, reply: Reply, key: str, deadline: Deadline) -> bool:
         ending: Fields = {"metadata": _mark(key)}
@@ -120,11 +123,11 @@ class SlackMessenger(Messenger):
         names = [str(file.get("name")) for each in found for file in each.get("files") or []]
         marks = [each.get("metadata") or {} for each in found]
         ours = [each.get("event_payload") for each in marks if each.get("event_type") == MARK]
-        return {p[1] for p in map(PHOTO.fullmatch, names) if p} | {e["key"] for e in ours if e}
+        return {p[1] for p in map(FILE.fullmatch, names) if p} | {e["key"] for e in ours if e}
 
     def send(self, post: Post, deadline: Deadline) -> None:
-        if post.photos:
-            self._send_photo(post, deadline)
+        if post.files:
+            self._send_file(post.files[0], post.key, deadline)
             return
         # No previews: Slack would fetch any address that a web page had talked the model into.
         body: Fields = {"text": post.texts[0], "unfurl_links": False, "unfurl_media": False}
@@ -150,24 +153,25 @@ class SlackMessenger(Messenger):
 
         accepted(with_retries(post_once, deadline))
 
-    def _send_photo(self, post: Post, deadline: Deadline) -> None:
-        if not (jpeg := self._pictures.get(post.photos[0])):  # It has been erased.
+    def _send_file(self, file: SentFile, key: str, deadline: Deadline) -> None:
+        if not (data := self._pictures.get(file.id)):  # It has been erased.
             return
         try:
             if self._address.get("response_url"):  # The others in that chat would see it.
                 raise UndeliverableError("")
-            file_id = self._api.upload(f"photo-{post.key}.jpg", jpeg, deadline)
-            body = {"files": [{"id": file_id, "title": "📷"}], "channel_id": self._channel}
+            path = PurePosixPath(file.name)
+            file_id = self._api.upload(f"{path.stem}-{key}{path.suffix}", data, deadline)
+            body = {"files": [{"id": file_id, "title": file.name}], "channel_id": self._channel}
             body |= {"thread_ts": self._thread} if self._thread else {}
             # Slack takes this call only once. After a fault, the next attempt looks in the chat.
             reply = self._api.request("files.completeUploadExternal", deadline, json=body)
             if reply.status >= 500 or reply.status == 429:
-                raise TryLaterError("Slack could not share the photo now.")
+                raise TryLaterError("Slack could not share the file now.")
             accepted(reply)
         except UndeliverableError as error:
-            log_failure("photo refused", error)
+            log_failure("file refused", error)
             language = detect(self._message.text, self._message.person.language)
-            self.send(Post([say("slack_no_photo", language)], post.key), deadline)
+            self.send(Post([say("slack_no_file", language)], key), deadline)
 
     def _buttons(self, post: Post) -> Fields:
         session_id = self._message.chat.session_id

@@ -2,25 +2,25 @@
 
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.clock import JOB_SECONDS, Deadline
 from lambda_function.core.errors import ErasedError, StorageError
-from lambda_function.core.files import unread
 from lambda_function.core.jobs import Job
-from lambda_function.core.message import File, Message, Quote
+from lambda_function.core.message import File, Message
 from lambda_function.core.records import pick
-from lambda_function.core.text import as_code, pieces
+from lambda_function.core.text import pieces
 from lambda_function.core.turn import Turn
+from lambda_function.features.documents import scans
+from lambda_function.features.documents.contents import Contents
 from lambda_function.features.documents.reading import DocumentError, read
-from lambda_function.features.documents.store import Document, Documents, id_of, shelf_of
-from lambda_function.language.templates import has_pattern
+from lambda_function.features.documents.store import Document, Documents, id_of
+from lambda_function.features.documents.wording import quoted
 from lambda_function.models import ModelSettings
 from lambda_function.models.meaning import embedded, query_for
 from lambda_function.models.profiles import further_endpoint
@@ -33,6 +33,9 @@ from lambda_function.storage.search_index import PASSAGE_BYTES, Passage, Query, 
 from lambda_function.storage.traces import note_quoted
 
 MAX_DOCUMENTS = 500
+RECORD_BYTES = 6_000  # Only a longer row of a table is cut.
+SHARE_FOR_READING_AGAIN = 0.4
+MAY_HIDE_TEXT = (".docx", ".xlsx", ".xlsm", ".html", ".htm")
 SHARE_OF_THE_TIME = 0.7
 
 AT_ONCE = 16
@@ -41,10 +44,15 @@ MOST_JOBS = 20  # That one search asks for.
 REACH = (0.1,)
 
 
-def segment_of(name: str, pages: list[tuple[str, str]]) -> Segment:
-    found = [
-        Passage(piece, place) for place, text in pages for piece in pieces(text, PASSAGE_BYTES)
-    ]
+def passages_of(contents: Contents) -> Iterator[Passage]:
+    for part in contents.parts:
+        size = RECORD_BYTES if part.is_rows else PASSAGE_BYTES
+        for piece in [part.text] if len(part.text.encode()) <= size else pieces(part.text, size):
+            yield from [Passage(replace(part, text=piece).whole, part.place)] if piece else []
+
+
+def segment_of(name: str, contents: Contents) -> Segment:
+    found = list(passages_of(contents))
     return Segment.of(found, (f"{name.rpartition('.')[0]} {each.label}" for each in found))
 
 
@@ -54,7 +62,7 @@ def check_room(store: Documents, shelf: str, name: str) -> None:
 
 
 def add(
-    storage: Storage, cause: Message, shelf: str, file: File, segment: Segment, *, in_chat: bool
+    storage: Storage, cause: Message, shelf: str, file: File, contents: Contents, *, in_chat: bool
 ) -> Document:
     """One that was sent `in_chat` is erased with its message."""
     store, folder, person = Documents(storage), f"documents/{uuid.uuid4().hex}", cause.person
@@ -83,7 +91,8 @@ def add(
         store.empty_folders_like(document)
         raise
     store.bucket.put(f"{folder}/file", file.data, "application/octet-stream")
-    document = replace(document, index=search_index.save(store.bucket, folder, segment).key)
+    index = search_index.save(store.bucket, folder, segment_of(file.name, contents)).key
+    document = replace(store.with_contents(document, contents), index=index)
     try:
         storage.write(cause, store.addition(document, replaced), personal=True)
     except (ConditionFailedError, ErasedError) as error:
@@ -92,26 +101,57 @@ def add(
             raise error if isinstance(error, ErasedError) else StorageError(str(error)) from None
     if replaced:
         store.discard(replaced)
-    ask_for_vectors(storage, cause, document)
+    _ask_for_the_rest(storage, cause, document, contents)
     return document
 
 
-def _with_new_index(store: Documents, document: Document, deadline: Deadline) -> Segment | None:
-    """Make an index again from the file. Return None if that is lost or damaged too."""
+def _ask_for_the_rest(storage: Storage, cause: Message, new: Document, contents: Contents) -> None:
+    if not contents.has_scans_to_come:
+        ask_for_vectors(storage, cause, new)
+        return
+    with best_effort("transcribing put off"):  # Until then, the pages are named as unread.
+        job = Job.later("document_scans", cause, document=new.id)
+        Queue(storage.settings).send(job, own_group=True)
+
+
+def transcribe_more(turn: Turn, document_id: str) -> None:
+    store = Documents(turn.storage)
+    if not (document := store.get(document_id)) or not (file := _file_of(store, document)):
+        return
+    if contents := store.contents_of(document):
+        unread = contents.unread_scans
+        scans.transcribe(turn, file, contents)
+        contents.has_scans_to_come &= contents.unread_scans != unread  # Or it would never end.
+        _renew(store, document, contents)
+        _ask_for_the_rest(turn.storage, turn.message, document, contents)
+
+
+def _file_of(store: Documents, document: Document) -> File | None:
     file = File(document.name, store.bucket.get(f"{document.folder}/file") or b"")
-    if file.digest != document.digest:
-        return None
+    return file if file.digest == document.digest else None
+
+
+def read_again(store: Documents, document: Document, deadline: Deadline) -> Contents | None:
+    """Read a stored file anew. Return None if it is lost or damaged."""
     try:
-        return _swap_index(store, document, segment_of(document.name, read(file, deadline)))
+        contents = read(file, deadline) if (file := _file_of(store, document)) else None
     except DocumentError:
         return None
+    if contents:
+        _renew(store, document, contents)
+    return contents
 
 
-def _swap_index(store: Documents, document: Document, segment: Segment) -> Segment:
-    saved = search_index.save(store.bucket, document.folder, segment)
-    is_set = store.set_index(document, saved.key)
-    search_index.delete(store.bucket, [document.index if is_set else saved.key])
-    return saved
+def _renew(store: Documents, document: Document, contents: Contents) -> None:
+    new = store.with_contents(document, contents)
+    _swap(store, document, new, segment_of(document.name, contents))
+
+
+def _swap(store: Documents, old: Document, new: Document, segment: Segment) -> None:
+    new = replace(new, index=search_index.save(store.bucket, old.folder, segment).key)
+    loser = old if store.update(old, new) else new
+    contents = [loser.contents, f"{loser.contents}.sqlite"] if loser.contents else []
+    search_index.delete(store.bucket, [loser.index, *contents * (old.contents != new.contents)])
 
 
 def ask_for_vectors(storage: Storage, cause: Message, document: Document) -> None:
@@ -128,23 +168,30 @@ def give_vectors(bot: Bot, document_id: str, cause: Message) -> None:
         return
     if (better := embedded(segment, cause.person, storage, working)) is segment:
         return
-    _swap_index(store, document, better)
+    _swap(store, document, document, better)
     if not working.seconds_left:
         ask_for_vectors(storage, cause, document)
 
 
 def search(
     turn: Turn, documents: list[Document], words: str, characters: int
-) -> tuple[list[tuple[str, str]], list[str]]:
-    """Return the best passages first, each with its place, and the names of damaged documents."""
+) -> tuple[list[tuple[Document, Passage]], list[str]]:
+    """Return the best passages first, and the names of the documents that were not searched."""
     storage, store = turn.storage, Documents(turn.storage)
+    documents = _up_to_date(store, documents, turn.deadline.share(SHARE_FOR_READING_AGAIN))
 
     def load(document: Document) -> Segment | None:
+        if not document.contents and document.name.lower().endswith(MAY_HIDE_TEXT):
+            return None  # Its index has the hidden text too.
         if found := search_index.load(store.bucket, document.index):
             return found
         if (newer := store.get(document.id)) and newer.index != document.index:
             return load(newer)  # It has just been given its vectors.
-        return _with_new_index(store, newer, turn.deadline) if newer else None
+        if newer and (contents := store.contents_of(newer)):
+            _swap(store, newer, newer, segment := segment_of(newer.name, contents))
+            return segment
+        contents = read_again(store, newer, turn.deadline) if newer else None
+        return segment_of(document.name, contents) if contents else None
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         asked = pool.submit(query_for, words, storage, turn.deadline)
@@ -155,22 +202,30 @@ def search(
         ask_for_vectors(storage, turn.message, document)
     for number, row in _ranked(query, [segment for _, segment in loaded])[:MOST_PASSAGES]:
         document, passage = loaded[number][0], loaded[number][1].passages[row]
-        characters -= len(_quoted(passage.text)) + len(document.name) + len(passage.label) + 8
+        characters -= len(quoted(passage.text)) + len(document.name) + len(passage.label) + 8
         if characters >= 0 or not chosen:
             chosen.append((document, passage))
     note_quoted(turn, (document.source for document, _ in chosen))
-    found = [(", ".join(filter(None, [d.name, p.label])), _quoted(p.text)) for d, p in chosen]
-    return found, [document.name for document, segment in every if not segment]
+    return chosen, [document.name for document, segment in every if not segment]
 
 
-def excerpt(
-    pages: list[tuple[str, str]], segment: Segment, question: str, max_bytes: int, *, is_kept: bool
-) -> str:
-    """Return a whole document if it fits. If not, its start, what has the question's words, and
-    pieces from all through it."""
-    whole = "\n".join(f"({place})\n{text}" if place else text for place, text in pages)
+def _up_to_date(store: Documents, documents: list[Document], deadline: Deadline) -> list[Document]:
+    """Read again, for as long as there is time, those that have only an index."""
+    found = []
+    for each in documents:
+        is_due = not each.contents and not each.name.lower().endswith((".md", ".txt"))
+        is_read = is_due and deadline.seconds_left and read_again(store, each, deadline)
+        found.append((is_read and store.get(each.id)) or each)
+    return found
+
+
+def excerpt(name: str, contents: Contents, question: str, max_bytes: int) -> tuple[str, bool]:
+    """Return a whole document if it fits, and whether it does. If not, give its start, what has
+    the question's words, and pieces from all through it."""
+    whole = "\n".join(f"({p.place})\n{p.whole}" if p.place else p.whole for p in contents.parts)
     if len(whole.encode()) <= max_bytes:
-        return whole
+        return whole, True
+    segment = segment_of(name, contents)
     count, rows = len(segment.passages), list[int]()
     room = max(3, max_bytes // search_index.PASSAGE_BYTES)
     asked = [row for _, row in _ranked(Query(question), [segment])[: room // 3]]
@@ -180,64 +235,9 @@ def excerpt(
             break
         rows.append(row)
     shown = (segment.passages[row] for row in sorted(rows))
-    rest = " search_documents finds the others." if is_kept else ""
-    note = f"(Only {len(rows)} of its {count} parts follow.{rest})"
-    return "\n".join([note, *(f"({each.label or '…'})\n{each.text}" for each in shown)])
+    note = f"(Only {len(rows)} of its {count} parts follow. read_document gives it in order.)"
+    return "\n".join([note, *(f"({each.label or '…'})\n{each.text}" for each in shown)]), False
 
 
 def _ranked(query: Query, every: Sequence[Segment]) -> list[tuple[int, int]]:
     return ranked(query, every, [np.ones(len(each.passages), bool) for each in every], REACH)
-
-
-def _quoted(text: str) -> str:
-    """Mark each line, so that no text can pass for another file's name, or for an order."""
-    return "\n".join(f"> {line}" for line in text.splitlines())
-
-
-def opened(turn: Turn, room: int) -> tuple[list[Quote], list[str]]:
-    """Return the excerpts, and the names of the documents. A refusal leaves none of them stored."""
-    message, store, shelf = turn.message, Documents(turn.storage), shelf_of(turn.message)
-    quotes, notes, new = list[Quote](), [turn.opening], dict[str, tuple[File, Segment]]()
-    for file in message.files:
-        name, is_new = " ".join(file.name.split())[-200:], not file.message_id
-        if is_new:  # If not, it is in a message that this one quotes or follows.
-            name, note = _place_for(store, turn, File(name, file.data), set(new))
-            notes.append(note)
-            check_room(store, shelf, name)
-        try:
-            pages = read(File(name, file.data), turn.deadline)
-        except DocumentError:
-            if not file.is_background:
-                raise
-            quote = unread(name)
-        else:
-            segment = segment_of(name, pages)
-            text = excerpt(pages, segment, message.text, room, is_kept=is_new)
-            quote = Quote.of_file(name, text)
-            new |= {name: (File(name, file.data), segment)} if is_new else {}
-        quotes.append(replace(quote, **pick(file, "author", "message_id", "is_background")))
-    for file, segment in new.values():
-        add(turn.storage, message, shelf, file, segment, in_chat=True)
-    turn.opening = "\n\n".join(filter(None, notes))
-    return quotes, list(new)
-
-
-def _place_for(store: Documents, turn: Turn, file: File, taken: set[str]) -> tuple[str, str]:
-    """Return a name for a file, and what to say if another file has its own.
-
-    It takes the place only of its sender's, and only if it is the same or they ask for that.
-    """
-    wants_to_replace = has_pattern("replacing", turn.message.text)
-    stem, _, ending = file.name.rpartition(".")
-    for number in count(1):
-        name = file.name if number == 1 else f"{stem} ({number}).{ending}"
-        there = store.get(id_of(shelf_of(turn.message), name))
-        is_theirs = there is not None and there.person in turn.person.ids
-        if name in taken:
-            continue
-        if not there or (is_theirs and there.digest == file.digest):
-            break
-        if is_theirs and wants_to_replace:
-            return name, turn.say("document_replaced", name=as_code(name))
-    names = {"name": as_code(file.name), "new": as_code(name)}
-    return name, "" if name == file.name else turn.say("document_kept_beside", **names)

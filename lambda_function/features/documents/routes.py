@@ -7,8 +7,9 @@ from lambda_function.core.component import Component, route
 from lambda_function.core.errors import BadRequestError, NotFoundError
 from lambda_function.core.gateway import LAMBDAS_BYTES, Request, Response, identifier, respond
 from lambda_function.core.message import File
-from lambda_function.features.documents import reading
+from lambda_function.features.documents import scans
 from lambda_function.features.documents.store import OWNERS, SHARED, Documents, id_of
+from lambda_function.features.documents.wording import in_words
 from lambda_function.storage import media
 
 PAGE = 1_000
@@ -42,12 +43,13 @@ class DocumentRoutes(Component):
             media.discard(self.storage, [fields])
         there = store.get(id_of(shelf, name))
         if there and there.digest == file.digest and not self.bot.settings.retention_days:
-            return respond({"id": there.id})
+            return respond({"id": there.id, "unread": in_words(there.gaps, "en")})
         indexing.check_room(store, shelf, name)
-        segment = indexing.segment_of(name, reading.read(file, self.bot.deadline(REQUEST_SECONDS)))
         cause = self.bot.api_message(f"documents of {shelf}", account=account)
-        added = indexing.add(self.storage, cause, shelf, file, segment, in_chat=False)
-        return respond({"id": added.id})
+        turn = self.bot.new_turn(cause, self.bot.deadline(REQUEST_SECONDS))
+        contents = scans.read(turn, file)
+        added = indexing.add(self.storage, cause, shelf, file, contents, in_chat=False)
+        return respond({"id": added.id, "unread": in_words(added.gaps, "en")})
 
     @route("GET /documents/[^/]+")
     def _read(self, request: Request) -> Response:

@@ -1,4 +1,4 @@
-"""Documents' records. Each has its file and its index in a folder of the bucket.
+"""Documents' records. Each has its file, its contents and its index in a folder of the bucket.
 
 A document lies on a shelf: a person's, a group's, the owners' or the shared one. The start of its
 id names the shelf and the rest its name, so a file of the same name takes its place.
@@ -7,15 +7,21 @@ A folder that is being filled or emptied has a `loose#` record, so that an erase
 its worker has died.
 """
 
+import json
 import time
+import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lambda_function.core.bot import Bot
+from lambda_function.core.errors import MALFORMED
+from lambda_function.core.files import SHEET_ENDINGS
 from lambda_function.core.message import Erasure, Message
-from lambda_function.core.records import pick
-from lambda_function.core.text import digest
+from lambda_function.core.records import decode, encode, pick
+from lambda_function.core.text import digest, to_json
+from lambda_function.features.documents.contents import Contents, Gap
 from lambda_function.services.dynamodb import Item, Write, transact
 from lambda_function.storage.collection import (
     DAY_SECONDS,
@@ -30,6 +36,7 @@ from lambda_function.storage.traces import READERS
 
 SHARED, OWNERS = "shared", "owners"
 IN_USE_KEPT_SECONDS = 30
+MOST_GAPS = 12
 LOOSE_SECONDS = 3600  # Longer than any turn.
 
 _in_use: dict[str, tuple[float, bool]] = {}  # By table, with the time of reading.
@@ -44,6 +51,8 @@ class Document:
     at: float
     folder: str
     index: str  # The key of its segment.
+    contents: str = ""  # The key of what was read. With none, the file must be read again.
+    gaps: list[Gap] = field(default_factory=list)
     person: str = ""  # Who added it. With the next two, it is for erasing.
     session: str = ""
     origin: list[str] = field(default_factory=list)  # The author and id of its message.
@@ -52,6 +61,10 @@ class Document:
     @property
     def id(self) -> str:
         return id_of(self.shelf, self.name)
+
+    @property
+    def is_a_table(self) -> bool:
+        return self.name.lower().endswith(SHEET_ENDINGS)
 
     @property
     def source(self) -> str:
@@ -200,11 +213,29 @@ class Documents:
             if each.at < time.time() - LOOSE_SECONDS:
                 self.discard(each)
 
-    def set_index(self, document: Document, key: str) -> bool:
-        """Return False if the document has changed or gone meanwhile."""
-        change, when = "SET #index = :new", "#index = :old"
-        write = self._records.update(document.id, change, when=when, new=key, old=document.index)
+    def update(self, old: Document, new: Document) -> bool:
+        """Name another index and contents. Return False if it has changed or gone meanwhile."""
+        change = "SET #index = :index, #contents = :contents, #gaps = :gaps"
+        values = {name: encode(new)[name] for name in ("index", "contents", "gaps")}
+        write = self._records.update(old.id, change, when="#index = :old", old=old.index, **values)
         return write.try_to_apply()
+
+    def with_contents(self, document: Document, contents: Contents) -> Document:
+        """Store them under a new key, and return the record that would name it."""
+        key = f"{document.folder}/{uuid.uuid4().hex}.json"
+        self.bucket.put(key, to_json(encode(contents)).encode(), "application/json")
+        if contents.database:
+            self.bucket.put(f"{key}.sqlite", contents.database, "application/octet-stream")
+        return replace(document, contents=key, gaps=contents.all_gaps[:MOST_GAPS])
+
+    def contents_of(self, document: Document) -> Contents | None:
+        data = self.bucket.get(document.contents) if document.contents else None
+        with suppress(*MALFORMED):  # Then they are read again.
+            return decode(Contents, json.loads(data or b""))
+        return None
+
+    def database_of(self, document: Document) -> bytes:
+        return self.bucket.get(f"{document.contents}.sqlite") or b""
 
     def move(self, document: Document, shelf: str) -> bool:
         """Return False, and move nothing, if another file of that name is on the shelf."""

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from urllib3 import encode_multipart_formdata
 
-from lambda_function.core.change import Change
+from lambda_function.core.change import Change, ToolResult
 from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import ToolError, UnreachableError
 from lambda_function.core.text import digest, to_json, well_formed
@@ -26,7 +26,9 @@ from lambda_function.services.http import HttpRequest, KeyPlace, Web, host_of
 DELIMITERS = {"spaceDelimited": "%20", "tabDelimited": "%09", "pipeDelimited": "%7C"}
 
 
-def run(entry: PluginEntry, operation: Operation, turn: Turn, /, **args: Any) -> str | Change:
+def run(
+    entry: PluginEntry, operation: Operation, turn: Turn, /, **args: Any
+) -> str | ToolResult | Change:
     source = entry.source
     if source.user and not turn.asker.id:
         raise ToolError("This tool must be told who is asking, and the request has no user_id.")
@@ -45,14 +47,14 @@ def run(entry: PluginEntry, operation: Operation, turn: Turn, /, **args: Any) ->
         call |= {"request": asdict(request), "key_place": asdict(key_place)}
         shown = _as_text(key_place.add("KEY", request) if web.key else request)
 
-    def send() -> str:
+    def send() -> str | ToolResult:
         if not entry.is_mcp:
             return _send(web, source, request, turn.deadline)
         from lambda_function.features.plugins import mcp_tools
 
         return mcp_tools.call(entry, turn, operation.id, args)
 
-    def write(_: object) -> str:
+    def write(_: object) -> str | ToolResult:
         try:
             return send()
         except ToolError as error:

@@ -1,14 +1,18 @@
 """Lists an MCP server's tools, and calls one in the chat's own session."""
 
+import base64
 import contextlib
 import json
 from collections.abc import Coroutine
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 from mcp import Client, MCPError, types
 
+from lambda_function.core.change import ToolResult
 from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import BotError, ToolError
+from lambda_function.core.message import File
 from lambda_function.core.records import decode, encode
 from lambda_function.core.text import digest, to_json
 from lambda_function.core.turn import NO_RESULT, Arguments, Turn
@@ -21,6 +25,7 @@ from lambda_function.features.plugins.plugin import (
     PluginEntry,
     PluginError,
 )
+from lambda_function.features.plugins.results import of_type
 from lambda_function.features.plugins.schemas import of_arguments
 from lambda_function.features.plugins.store import MCP_SESSIONS
 from lambda_function.services import event_loop
@@ -49,7 +54,7 @@ def discover(entry: PluginEntry, deadline: Deadline) -> Plugin:
     return _run(server, listing(), deadline)
 
 
-def call(entry: PluginEntry, turn: Turn, name: str, args: Arguments) -> str:
+def call(entry: PluginEntry, turn: Turn, name: str, args: Arguments) -> ToolResult:
     source, asker = entry.source, turn.asker
     server = Server(source, entry.settings, asker.id)
     deadline = turn.deadline.share(SHARE_OF_THE_TIME)
@@ -80,11 +85,11 @@ def call(entry: PluginEntry, turn: Turn, name: str, args: Arguments) -> str:
 
     if source.command or source.is_sse:
         key = asker.session_id, f"{whose} {turn.storage.fence.erased_at(asker.session_id)}"
-        return _as_text(_run(server, in_the_pool(key), deadline))
+        return _as_result(_run(server, in_the_pool(key), deadline))
     sessions = MCP_SESSIONS.of(turn.storage, asker.session_id)
     earlier = decode(HttpSession, stored) if (stored := sessions.get(whose)) else None
     try:
-        return _as_text(_run(server, over_http(earlier), deadline))
+        return _as_result(_run(server, over_http(earlier), deadline))
     finally:
         if server.begun:
             with contextlib.suppress(BotError):  # Then the next call begins another.
@@ -109,14 +114,26 @@ def _operation(tool: types.Tool) -> Operation:
     )
 
 
-def _as_text(result: types.CallToolResult) -> str:
+def _as_result(result: types.CallToolResult) -> ToolResult:
     parts, data = [_part(each) for each in result.content], result.structured_content
     if data is not None and not _is_repeated(data, parts):
         parts.append(to_json(data))
     text = "\n".join(parts) or NO_RESULT
     if result.is_error:
         raise PluginError(f"The tool failed: {text}")
-    return text
+    return ToolResult(text, files=[file for each in result.content if (file := _file(each))])
+
+
+def _file(part: types.ContentBlock) -> File | None:
+    if isinstance(part, types.ImageContent | types.AudioContent):
+        return of_type(part.type, part.mime_type, base64.b64decode(part.data))
+    resource = part.resource if isinstance(part, types.EmbeddedResource) else None
+    name = unquote(str(resource.uri).rpartition("/")[2]) if resource else ""
+    if isinstance(resource, types.BlobResourceContents):
+        return of_type(name, resource.mime_type or "", base64.b64decode(resource.blob))
+    if resource and resource.mime_type == "text/csv":
+        return of_type(name, "text/csv", resource.text.encode())
+    return None
 
 
 def _part(part: types.ContentBlock) -> str:
@@ -125,8 +142,8 @@ def _part(part: types.ContentBlock) -> str:
     if isinstance(part, types.ResourceLink):
         return " ".join(filter(None, [f"[{part.name}]({part.uri})", part.description]))
     if isinstance(part, types.EmbeddedResource):
-        return getattr(part.resource, "text", f"[{part.resource.uri}, which is not text]")
-    return f"[{part.type}, which cannot be shown]"
+        return getattr(part.resource, "text", f"[{part.resource.uri}, a file]")
+    return f"[{part.type}, which you cannot see]"
 
 
 def _is_repeated(data: Any, parts: list[str]) -> bool:

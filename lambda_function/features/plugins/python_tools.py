@@ -21,15 +21,15 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException
 from langchain_core.utils.function_calling import convert_to_openai_function
-from pydantic_core import to_jsonable_python
 
 from device.text import decode
-from lambda_function.core.change import Change, Effect
+from lambda_function.core.change import Change, Effect, ToolResult
 from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import ToolError
-from lambda_function.core.turn import NO_RESULT, Arguments, Tool, Turn
+from lambda_function.core.turn import Arguments, Tool, Turn
 from lambda_function.features.plugins import PluginSettings
 from lambda_function.features.plugins.plugin import Plugin, PluginEntry
+from lambda_function.features.plugins.results import of_value
 from lambda_function.features.plugins.schemas import of_arguments
 from lambda_function.features.plugins.store import Store
 from lambda_function.plugin import APPROVAL, READ_ONLY, current_asker, current_keys, current_stores
@@ -139,14 +139,14 @@ def _has_mark(tool: BaseTool, mark: str) -> bool:
 def _run(path: Path, tool: BaseTool, turn: Turn, /, **args: Any) -> Change:
     """Even one that only reads is called once for a message, as it may be slow or cost money."""
 
-    def make(effect: Effect) -> str:
+    def make(effect: Effect) -> ToolResult:
         return contextvars.copy_context().run(_call, path, tool, turn, effect, args)
 
     shown = f"{tool.name}\n{json.dumps(args, ensure_ascii=False, indent=1)}"
     return Change(f"own-{tool.name}", [tool.name, args], make, shown)
 
 
-def _call(path: Path, tool: BaseTool, turn: Turn, effect: Effect, args: Arguments) -> str:
+def _call(path: Path, tool: BaseTool, turn: Turn, effect: Effect, args: Arguments) -> ToolResult:
     current_asker.set(turn.asker)
     current_stores.set(partial(Store, copy.copy(turn)))
     current_keys.set(turn.settings.of(PluginSettings).plugin_keys or {})
@@ -177,13 +177,8 @@ def _call(path: Path, tool: BaseTool, turn: Turn, effect: Effect, args: Argument
         raise ToolError(
             "The tool did not end in time. Whether it did its work is not known."
         ) from None
-    result = result.text if isinstance(result, ToolMessage) else result
-    if result is None or isinstance(result, str):
-        return result or NO_RESULT
-    try:
-        return json.dumps(to_jsonable_python(result, fallback=str), ensure_ascii=False)
-    except (TypeError, ValueError):
-        return str(result)
+    with _explaining(path):
+        return of_value(tool.name, result.content if isinstance(result, ToolMessage) else result)
 
 
 @contextmanager

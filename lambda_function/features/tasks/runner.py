@@ -21,6 +21,7 @@ from lambda_function.core.turn import Arguments, Caller, Supervision, Turn
 from lambda_function.features.tasks.store import Paused, Status, Task, TaskStore, wake
 from lambda_function.language.phrases import say
 from lambda_function.services.telemetry import log_failure, report_turn
+from lambda_function.storage.media import Pictures
 from lambda_function.storage.waiting import Approvals
 
 MAX_INVOCATIONS = 10
@@ -132,6 +133,11 @@ class Runner:
         task.steps += steps
         task.errors += dict.fromkeys(_gist(step) for step in steps if not step.ok)
         task.usage.add(turn.usage)
+        pictures = Pictures(turn.storage, turn.chat.session_id)
+        made = pictures.keep_files(turn.message, turn.short_id, turn.files)
+        if turn.files and not made:
+            raise StorageError("The task's files could not be kept.")
+        task.files = [*{each.name: each for each in [*task.files, *made]}.values()]
         return steps
 
     def _hear_decisions(self) -> bool:
@@ -292,6 +298,11 @@ def carry_on(bot: Bot, job: Job, attempt: Attempt) -> None:
             Runner(bot, task, message).run()
     if not task.is_active and store.get():  # Else it was erased meanwhile.
         reply = Reply(
-            task.reply, "model", task.steps, task.usage, has_foreign_words=task.has_foreign_words
+            task.reply,
+            "model",
+            task.steps,
+            task.usage,
+            files=task.files,
+            has_foreign_words=task.has_foreign_words,
         )
         bot.delivery(job, message).announce(reply)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from lambda_function.core.bot import Bot
 from lambda_function.core.message import Chat, Message, Sender
-from lambda_function.core.reply import Button, Step, Usage, button
+from lambda_function.core.reply import Button, SentFile, Step, Usage, button
 from lambda_function.core.text import json_bytes
 from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
 from lambda_function.services.queue import Queue
@@ -43,6 +43,7 @@ class Task:
     said: str = ""  # The model's words in the last turn, if it called no tool.
     waiting_for: list[str] = field(default_factory=list)  # Codes of approvals.
     reply: str = ""  # The final message.
+    files: list[SentFile] = field(default_factory=list)  # They go with it.
     has_foreign_words: bool = False  # See `Turn`.
     paused: list[Paused] = field(default_factory=list)
     carried: dict[str, Any] = field(default_factory=dict)  # The steps', as stored, by place.

@@ -98,6 +98,7 @@ export class Conversation {
     await Promise.allSettled([prepare([answer.reply]), this.sync({ overview: true })]);
     if (this.#isStored(key)) return;
     const shown = { ...answer, tokens: answer.usage.total_tokens, photos: answer.photos?.map(({ name }) => name) };
+    delete shown.files; // Only a stored turn has any.
     this.#asides.push({ id: key, key, kind: "said", prompt, answer: shown, after });
   }
 

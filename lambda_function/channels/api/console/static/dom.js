@@ -15,6 +15,12 @@ export function button(label, onclick, kind = "") {
   return Object.assign(make(`button${kind}`, label), { type: "button", onclick });
 }
 
+export function save(name, blob) {
+  const href = URL.createObjectURL(blob);
+  Object.assign(make("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
 /** What may scroll must be within the keyboard's reach. */
 export const scrolling = (selector, ...children) => Object.assign(make(selector, children), { tabIndex: 0 });
 

@@ -42,6 +42,7 @@ function storedTurns(messages) {
       const turn = turns.at(-1);
       turn.answer = { reply: text, via: notes.via, tokens: notes.tokens, steps, turn: notes.turn };
       turn.answer.photos = [data.additional_kwargs?.kubifuri_pictures ?? []].flat();
+      turn.answer.files = [data.additional_kwargs?.kubifuri_files ?? []].flat().filter((file) => file?.id);
       turn.kind = kindOf(turn);
       steps = [];
     }

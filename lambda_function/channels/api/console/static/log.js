@@ -3,7 +3,7 @@
 import { answerView } from "./answers.js";
 import { $, button, make, reconcile, scrolling } from "./dom.js";
 import { treeOf } from "./markdown.js";
-import { pictureView } from "./pictures.js";
+import { fileView, pictureView } from "./pictures.js";
 import { attempt, detailView } from "./problems.js";
 import { dayOf, moment } from "./times.js";
 import { word } from "./words.js";
@@ -80,8 +80,9 @@ function answered(answer, { key, prompt, files, kind }, conversation, edit) {
   const isTraced = answer.via === "model" || /^model_/.test(answer.code);
   const trace = isTraced && (answer.turn ? { session, turn: answer.turn } : key && { session, key });
   const view = answerView(kind === "reminder" ? { tree: answer.tree } : answer, trace);
-  const photos = answer.photos?.map((name) => pictureView(session, name));
-  if (photos?.length) view.firstChild.after(make("div.pictures", photos));
+  const photos = (answer.photos ?? []).map((name) => pictureView(session, name));
+  photos.push(...(answer.files ?? []).map((file) => fileView(session, file)));
+  if (photos.length) view.firstChild.after(make("div.pictures", photos));
   if (answer.status === "failed") {
     const retry = button(word("retry"), () => outbox.retry(key), ".primary");
     view.append(make("div.actions", retry, takeBack, detailView(answer.detail)));

@@ -3,7 +3,7 @@
 import { about, allMessages, call } from "./api.js";
 import * as composer from "./composer.js";
 import { Conversation } from "./conversation.js";
-import { $, make } from "./dom.js";
+import { $, save } from "./dom.js";
 import { discard } from "./files.js";
 import * as list from "./list.js";
 import * as log from "./log.js";
@@ -62,10 +62,7 @@ function show(view) {
 }
 
 async function download({ id }) {
-  const file = new Blob([JSON.stringify(await allMessages(id), null, 2)], { type: "application/json" });
-  const href = URL.createObjectURL(file);
-  Object.assign(make("a"), { href, download: `${id}.json` }).click();
-  URL.revokeObjectURL(href);
+  save(`${id}.json`, new Blob([JSON.stringify(await allMessages(id), null, 2)], { type: "application/json" }));
 }
 
 async function erase(conversation) {

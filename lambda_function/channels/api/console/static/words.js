@@ -76,6 +76,7 @@ const WORDS = {
   refused: ["The bot could not do that ({}).", "ボットは処理できませんでした（{}）。", "機器人無法處理（{}）。"],
   eraseFailed: ["Erasing did not finish.", "消去は完了していません。", "清除沒有完成。"],
   exportFailed: ["Nothing was exported.", "書き出せませんでした。", "沒有匯出。"],
+  saveFailed: ["The file could not be saved.", "ファイルを保存できませんでした。", "無法儲存檔案。"],
   removeFailed: ["Removing did not finish.", "削除は完了していません。", "移除沒有完成。"],
   loadFailed: ["Earlier messages were not loaded.", "以前のメッセージを読み込めませんでした。", "無法載入較早的訊息。"],
   technical: ["Technical details", "技術的な詳細（英語）", "技術細節（英文）"],

@@ -1,0 +1,87 @@
+"""Writes a table as CSV or as a workbook, so that Excel opens it rightly and text stays text."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+Rows = Sequence[Sequence[Any]]
+
+PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d{1,15})?")
+FORMULA = re.compile(r"\s*[-=+@＝＋－＠]")
+CHANGED_BY_EXCEL = re.compile(r"0\d+|\d{12,}|\d+[eE][-+]?\d+|\d{1,2}[-/]\d{1,2}")
+CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+
+def written(value: Any) -> str:
+    return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def from_csv(text: str, name: str) -> bytes:
+    """Save a table that a model or a tool has written as CSV."""
+    rows = csv.reader(io.StringIO(text, newline=""))
+    return table_file(name, [[_typed(cell) for cell in row] for row in rows])
+
+
+def _typed(cell: str) -> int | float | str:
+    if not PLAIN_NUMBER.fullmatch(cell):
+        return cell
+    return float(cell) if "." in cell else int(cell)
+
+
+def table_file(name: str, rows: Rows) -> bytes:
+    return _workbook(rows) if name.lower().endswith(".xlsx") else _csv(rows)
+
+
+def _csv(rows: Rows) -> bytes:
+    """Without the byte order mark, Excel takes it for the country's old encoding."""
+
+    def as_text(value: Any) -> str:
+        if isinstance(value, str) and FORMULA.match(value):
+            return f"'{value}"
+        if isinstance(value, str) and CHANGED_BY_EXCEL.fullmatch(value):
+            return f"\t{value}"  # Or 007 would open as 7, and 1-2 as a date.
+        return written(value)
+
+    csv.writer(file := io.StringIO()).writerows(map(as_text, row) for row in rows)
+    return file.getvalue().encode("utf-8-sig")
+
+
+def _workbook(rows: Rows) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Font
+    from openpyxl.utils import get_column_letter
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("Sheet1")
+    sheet.freeze_panes = "A2"
+    for number in range(max(map(len, rows), default=0)):
+        widest = max(width_of(written(row[number])) for row in rows[:200] if number < len(row))
+        sheet.column_dimensions[get_column_letter(number + 1)].width = min(60, widest + 4)
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, str) and re.fullmatch(r"[12]\d{3}-\d\d-\d\d", value):
+            with suppress(ValueError):
+                return WriteOnlyCell(sheet, date.fromisoformat(value))
+        if isinstance(value, int | float | None):
+            return WriteOnlyCell(sheet, value)
+        made = WriteOnlyCell(sheet, CONTROL.sub("", str(value)))
+        made.data_type = "s"  # Even if it starts with "=".
+        return made
+
+    for number, row in enumerate(rows):
+        cells = [cell(value) for value in row]
+        for each in [] if number else cells:
+            each.font = Font(bold=True)
+        sheet.append(cells)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def width_of(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)

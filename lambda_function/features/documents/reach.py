@@ -1,0 +1,78 @@
+"""The documents that a turn may use, and what it has seen of them."""
+
+from dataclasses import dataclass, field
+
+from lambda_function.core.errors import ToolError
+from lambda_function.core.files import SHEET_ENDINGS
+from lambda_function.core.text import cut, folded, to_json
+from lambda_function.core.turn import Turn
+from lambda_function.features.documents.contents import Contents
+from lambda_function.features.documents.store import SHARED, Document, Documents, own_shelves
+from lambda_function.storage.people import Visits
+from lambda_function.storage.traces import note_quoted
+
+
+@dataclass
+class Seen:
+    documents: list[Document] | None = None
+    attached: dict[str, Contents] = field(default_factory=dict)  # Also those that are not kept.
+    sampled: list[str] = field(default_factory=list)  # Attached, and too long to be shown whole.
+    places: list[str] = field(default_factory=list)  # Of the passages found, the best first.
+    unread: dict[str, dict[int, str]] = field(default_factory=dict)  # Of those being read in order.
+    sizes: dict[str, int] = field(default_factory=dict)  # How many parts those have.
+    computed: dict[str, int] = field(default_factory=dict)  # The rows of each table queried.
+
+
+def visible(turn: Turn) -> list[Document]:
+    seen = turn.state(Seen)
+    if seen.documents is None:
+        seen.documents = open_to(turn) if Documents(turn.storage).are_in_use() else []
+    return seen.documents
+
+
+def open_to(turn: Turn) -> list[Document]:
+    """In an API session that others write in, a person's own are those sent there."""
+    chat, found = turn.chat, Documents(turn.storage).on([*own_shelves(turn.message), SHARED])
+    here = [each for each in found if each.shelf == SHARED or each.session == chat.session_id]
+    if here == found or chat.has_accounts:
+        return found
+    return here if Visits(turn.storage).has_company(turn.message) else found
+
+
+def names(turn: Turn) -> list[str]:
+    """Return the newest last."""
+    attached = turn.state(Seen).attached
+    return [*(each.name for each in visible(turn) if each.name not in attached), *attached]
+
+
+def table_names(turn: Turn) -> list[str]:
+    return [name for name in names(turn) if name.lower().endswith(SHEET_ENDINGS)]
+
+
+def stem(name: str) -> str:
+    return folded(name.rpartition("/")[2].rpartition(".")[0])
+
+
+def load(turn: Turn, wanted: str, *, with_database: bool = False) -> tuple[str, Contents]:
+    """Return a document's full name and its contents. Of two with one name, the person's own."""
+    from lambda_function.features.documents.indexing import read_again  # It loads numpy.
+
+    every = table_names(turn) if with_database else names(turn)
+    fitting = {name for name in every if folded(name) == folded(wanted)} or {
+        name for name in every if folded(wanted) == stem(name) or name.endswith(wanted)
+    }
+    if len(fitting) != 1:
+        raise ToolError(f"Name one of these: {cut(to_json(sorted(fitting) or every[-30:]), 2_000)}")
+    if contents := turn.state(Seen).attached.get(name := fitting.pop()):
+        return name, contents
+    store, named = Documents(turn.storage), [each for each in visible(turn) if each.name == name]
+    document = max(named, key=lambda each: (each.shelf != SHARED, each.at))
+    if not (current := store.get(document.id)):
+        raise ToolError(f"{name} has been removed.")
+    if (contents := store.contents_of(current)) and with_database and contents.tables:
+        contents.database = store.database_of(current)
+        contents = contents if contents.database else None
+    if not (contents := contents or read_again(store, current, turn.deadline)):
+        raise ToolError(f"{name} is damaged, so ask for it again.")
+    note_quoted(turn, [document.source])
+    return name, contents
