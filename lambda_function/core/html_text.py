@@ -15,7 +15,11 @@ Block = str | list[list[str]]  # A line, or a table's rows.
 NO_TEXT = {"title", "script", "style", "noscript", "template", "svg", "iframe", "rt", "rp"}
 AROUND = {"nav", "aside", "footer", "button"}
 BLOCKS = "p div li tr br pre dt dd blockquote section article main nav aside footer caption table"
-EDGES = dict.fromkeys(f"{BLOCKS} h1 h2 h3 h4 h5 h6".split(), "\0") | {"td": " ", "th": " "}
+SECTIONS = "header figure figcaption details summary address legend fieldset form hr option"
+EDGES = dict.fromkeys(f"{BLOCKS} {SECTIONS} h1 h2 h3 h4 h5 h6".split(), "\0") | {
+    "td": " ",
+    "th": " ",
+}
 HIDING = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
 SIGNS, RAISED, LOWERED = "0123456789+-−=()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎"
 ROMAN = {100: "c", 90: "xc", 50: "l", 40: "xl", 10: "x", 9: "ix", 5: "v", 4: "iv", 1: "i"}
@@ -129,7 +133,8 @@ class Page:
                 yield mark(on_one_line(self._blocks(node, depth + 1)))
             elif node.name == "table" and depth < MOST_DEPTH and (rows := self._rows(node)):
                 caption = node.find("caption", recursive=False)
-                yield from [f"\0{caption.get_text()}"] if caption else []
+                if caption and self._is_shown(caption):
+                    yield f"\0{on_one_line(self._blocks(caption, depth + 1))}"
                 yield _Table(self._grid(rows, depth + 1))
             else:
                 _number(node)
@@ -146,13 +151,23 @@ class Page:
 
     def _rows(self, table: Any) -> list[list[Any]]:
         """Return no rows for a table that only lays the page out."""
-        groups = [table, *table.find_all(["thead", "tbody", "tfoot"], recursive=False)]
-        rows = [row for each in groups for row in each.find_all("tr", recursive=False)]
-        cells = [r.find_all(["td", "th"], recursive=False) for r in rows if self._is_shown(r)]
+        rows = sorted(self._within(table, {"tr"}), key=lambda row: row.parent.name == "tfoot")
+        cells = [[*self._within(row, {"td", "th"})] for row in rows]
         is_data = (
             len(cells) > 1 and max(map(len, cells)) > 1 and table.get("role") != "presentation"
         )
-        return [[*filter(self._is_shown, row)] for row in cells] if is_data else []
+        return cells if is_data else []
+
+    def _within(self, parent: Any, names: set[str]) -> Iterator[Any]:
+        """Yield the rows or cells that are shown, also where a form is wrapped around them."""
+        stack = parent.contents[::-1]
+        while stack:
+            if not (tag := stack.pop()).name or tag.name == "table" or not self._is_shown(tag):
+                continue
+            if tag.name in names:
+                yield tag
+            else:
+                stack += tag.contents[::-1]
 
     def _grid(self, rows: list[list[Any]], depth: int) -> list[list[str]]:
         grid: list[dict[int, str]] = [{} for _ in rows]

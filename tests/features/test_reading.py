@@ -279,3 +279,13 @@ def test_files_from_real_programs():
     for file in found:
         text, _ = shown(file.name, file.read_bytes())
         assert [line for line in PAGES[file.name] if line not in text] == [], file.name
+
+
+def test_a_web_table_has_the_rows_that_a_browser_shows_in_their_order():
+    page = b"""<table><caption>Pay <span hidden>Kestrel</span></caption>
+    <thead><tr><th>name<th>yen</thead><tfoot><tr><td>Total<td>3</tfoot>
+    <tbody><tr><td>Aki<td>1</tr><form><tr><td>Mei<td>2</tr></form></tbody>
+    <tbody style="display: none"><tr><td>Petrel<td>9</tbody></table>
+    <details><summary>Room 1</summary>2 beds</details>"""
+    lines = ["Pay", "name | yen", "Aki | 1", "Mei | 2", "Total | 3", "Room 1", "2 beds"]
+    assert text_of_html(page, None).splitlines() == lines

@@ -15,12 +15,13 @@ from lambda_function import handler
 from lambda_function.app import App
 from lambda_function.core.spreadsheets import from_csv
 from lambda_function.features.documents import indexing, scans
+from lambda_function.features.documents.contents import UnreadableError
 from lambda_function.features.documents.readers.kinds import read
 from lambda_function.features.documents.readers.queries import answer
 from lambda_function.features.documents.store import Documents
 from tests.channels.test_pictures import attached
 from tests.fakes import line
-from tests.fakes.documents import drawn, excel, letter, pdf, scanned
+from tests.fakes.documents import drawn, excel, letter, pdf, saved, scanned
 from tests.fakes.model import calls, fails, says
 from tests.features.test_documents import add, search, send_file
 from tests.support import http_event, unique
@@ -94,6 +95,53 @@ def test_titles_totals_and_notes_are_no_rows():
     assert run("name,yen\na,1\nb,2\nc,4\n,7", sql) == ["7", "3"]
     assert run("name,yen\n,(JPY)\na,1\nb,2", sql) == ["3", "2"]
     assert run("name;yen\na;1,200\nb;2,500", sql) == ["3.7", "2"]
+
+
+@pytest.mark.parametrize(
+    ("text", "total", "rows"),
+    [
+        ('name,x|"Big" box,2|"Small" ,3', "5", "2"),
+        ('name,x|"a <table> tag",2|b,3', "5", "2"),
+        ("x|1,5|2,25|3", "6.75", "3"),
+        ("name,x|合計,60|a,10|b,20|c,30", "60", "3"),
+        ("name,x|a,33.3|b,33.3|c,33.3|Total sales,100.0", "99.9", "3"),
+        ("name,x|傘,1000|時計,1000|本,500", "2500", "3"),
+        ("name,n,x|hat,1,10|bag,1,20|Summer dress,2,90", "120", "3"),
+        ("name,n,x|hat,1,10|Total care,1,90|bag,1,5", "105", "3"),
+        ("name,x|Good,10|Average,5|Poor,2", "17", "3"),
+        ("name,x|a,1|Max,2|c,6|Total,9|Average,3|Max,6|Min,1", "9", "3"),
+        ("name,x|a,1|b,2|c,3||d,tbc|e,5|f,6", "17", "6"),
+        ("x,1Q,2Q|1,2,3|4,5,6", "5", "2"),
+        (
+            "day,item,x|2024-01-01,a,1|2024-01-02,b,2,p,q|2024-01-03,c,3,p,q|2024-01-04,c,4,p,q",
+            "10",
+            "4",
+        ),
+    ],
+)
+def test_each_row_of_data_counts_and_no_other(text, total, rows):
+    assert run(text.replace("|", "\n"), "SELECT sum(x), count(*) FROM data") == [total, rows]
+
+
+def test_a_quotation_mark_that_swallows_rows_is_refused():
+    for text in ('name,x\n"a,1\nb,2', 'name,x\n"a,1\n"b",2\nc,3'):
+        with pytest.raises(UnreadableError):
+            read("a.csv", text.encode())
+
+
+def test_many_rows_that_look_like_totals_are_read_at_once():
+    rows = "".join(f"Total care {n},7.{n:04}\n" for n in range(9_000))
+    assert run(f"name,x\n{rows}", "SELECT count(*) FROM data") == ["9000"]
+
+
+def test_a_merged_amount_counts_once():
+    book = openpyxl.Workbook()
+    for row in (["bill", "item", "x"], [1, "a", 100], [None, "b"], [2, "c", 50]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.active.merge_cells("C2:C3")
+    sql = "SELECT sum(x), count(*) FROM data WHERE bill = 1"
+    assert run(saved(book), sql, "a.xlsx") == ["100", "2"]
 
 
 def test_sql_means_what_it_says():
@@ -177,6 +225,8 @@ class TestInAChat:
             ("東京の合計はいくら？", "**1,660**"),
             ("amount 的平均是多少？", "**743.33**"),
             ("What is the total without Osaka?", "will not guess"),
+            ("What is the total for IT?", "will not guess"),
+            ("What is the highest total by shop?", "will not guess"),
             ("How many shops sold more than 600?", "will not guess"),
         ],
     )

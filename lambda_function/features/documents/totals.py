@@ -113,8 +113,13 @@ def _computed(turn: Turn, name: str, contents: Contents, table: Table, text: str
         return ""
     numbers = [c for c in columns if c.kind == "number"]
     groups = [c for c in columns if c.kind != "number"]
-    for each in (*(f"asks_{measure}" for measure in MEASURES), "per_group", "around_a_total"):
+    if is_grouped and "sum" in measures[1:]:  # "The highest total by shop" takes two steps.
+        return ""
+    for each in (*(f"asks_{measure}" for measure in MEASURES), "per_group"):
         text = re.sub(_pattern(turn, each), " ", text)
+    # In "the total for IT" and "for A", those are values.
+    kept = {each.lower() for each in re.findall(r"\b(?:IT|A|ALL|IN|ME)\b", turn.message.text)}
+    text = re.sub(_pattern(turn, "around_a_total"), lambda w: w[0] if w[0] in kept else " ", text)
     value = " ".join(re.sub(r"[?!。、,\"“”「」]|\.\s*$", " ", text).split())
     measure = measures[0]
     if measures == ["sum", "count"] and not numbers:  # "The total number of rows".

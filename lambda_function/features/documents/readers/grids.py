@@ -16,7 +16,7 @@ PASSAGE_BYTES = 900
 MOST_TITLES = 20
 ROWS_SAMPLED = 60
 LEAST_SHARE_NAMED = 0.7
-YEAR = re.compile(r"(?:19|20)\d\d")
+PERIOD = re.compile(r"(?:19|20)\d\d|[1-4][QH]|\d\d?(?:st|nd|rd|th)")
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ def grid_of(every: list[Row]) -> Grid:
             cells[:] = [cells[n] if n < len(cells) else "" for n in used]
     if (at := _first_wide_row([cells for _, cells in every[:ROWS_SAMPLED]])) is None:
         return Grid([], [], every)
+    while at and every[at - 1][0] + 1 == every[at][0] and _belongs(every[at - 1][1], every[at][1]):
+        at -= 1
     above, own, below, after = (
         every[n][1] if 0 <= n < len(every) else [] for n in range(at - 1, at + 3)
     )
@@ -60,9 +62,19 @@ def _first_wide_row(rows: list[list[str]]) -> int | None:
     return None
 
 
+def _belongs(above: list[str], first: list[str]) -> bool:
+    """Return whether a shorter row above the first data is data too, or names its numbers."""
+    over = [cell for cell, under in zip(above, first, strict=True) if is_a_number(under)]
+    if is_a_heading(first) or not over or not all(over) or len({*above} - {""}) < 2:
+        return False
+    if is_a_date(above[0]) and is_a_date(first[0]):
+        return True
+    return is_a_heading(above) and bool(above[0]) and not above[0].endswith((":", "："))
+
+
 def is_a_heading(cells: list[str]) -> bool:
-    """Columns may be named by years, by dates, or by the days of a month."""
-    numbers = [cell for cell in cells if is_a_number(cell) and not YEAR.fullmatch(cell)]
+    """Columns may be named by years, by quarters, by dates, or by the days of a month."""
+    numbers = [cell for cell in cells if is_a_number(cell) and not PERIOD.fullmatch(cell)]
     dates = [cell for cell in cells if is_a_date(cell)]
     counts_up = len(numbers) > 4 and numbers == [str(n + 1) for n in range(len(numbers))]
     return (not numbers or counts_up) and len(dates) != 1

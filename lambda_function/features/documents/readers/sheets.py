@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -21,9 +22,9 @@ from lambda_function.features.documents.contents import (
     spans,
 )
 from lambda_function.features.documents.readers import OLD_OFFICE, ZIP, text_of
-from lambda_function.features.documents.readers.grids import MOST_TITLES, Row, passages
+from lambda_function.features.documents.readers.grids import MOST_TITLES, PERIOD, Row, passages
 from lambda_function.features.documents.readers.tables import Database, grids_in
-from lambda_function.features.documents.readers.values import Cell
+from lambda_function.features.documents.readers.values import Cell, is_a_number
 
 UNSAVED = "(formula, no saved value)"
 MAX_COLUMNS = 1_000
@@ -69,6 +70,9 @@ class Sheet:
         last = max(self.rows, default=0)
         for top, left, bottom, right in self.merged:
             right, first = min(right, MAX_COLUMNS), self.rows.get(top, [])[left - 1 : left]
+            # An amount counts once. A year, or a number that starts its row, is a label.
+            if first and is_a_number(first[0]) and not PERIOD.fullmatch(first[0]):
+                first = [] if any(self.rows[top][: left - 1]) else first
             for number in range(top, min(bottom, last) + 1) if first else ():
                 if cells := self.rows.get(number):
                     cells += [""] * (right - len(cells))
@@ -112,7 +116,10 @@ def _sheets(data: bytes, gaps: list[Gap]) -> Iterator[Sheet]:
     if data.startswith(OLD_OFFICE):
         return _xls(data)
     if not data.startswith(ZIP):
-        return _html(data) if b"<table" in data[:5_000].lower() else _csv(text_of(data))
+        is_html = b"<table" in (start := data[:5_000].lower()) and re.search(
+            rb"</t[dhr]>|<tr", start
+        )
+        return _html(data) if is_html else _csv(text_of(data))
     archive = zipfile.ZipFile(io.BytesIO(data))
     if any(
         re.match("xl/(media|drawings)/.*(?<!vml)$|Pictures/|Object ", n) for n in archive.namelist()
@@ -126,6 +133,8 @@ def _csv(text: str) -> Iterator[Sheet]:
     if stated := re.match(r'"?sep=(.)"?\r?\n', text):
         text = text[stated.end() :]
     delimiter = stated[1] if stated else max(DELIMITERS, key=lambda d: _regularity(text, d))
+    if delimiter == "," and not stated and _is_one_column(text):
+        delimiter = "\t"
     sheet = Sheet("", has_semicolons=delimiter == ";")
     for number, cells in enumerate(_records(text, delimiter), 1):
         # ="007" is how a program asks Excel to keep the zeros.
@@ -133,13 +142,25 @@ def _csv(text: str) -> Iterator[Sheet]:
     yield sheet
 
 
+def _is_one_column(text: str) -> bool:
+    """Under a lone heading, 1,50 is one number. German Excel saves it without quotation marks."""
+    heading, *lines = text[:10_000].splitlines()[:60] or [""]
+    return "," not in heading and all(is_a_number(line) for line in lines if line)
+
+
 def _records(text: str, delimiter: str) -> Iterator[list[str]]:
     """A quotation mark that is never closed would swallow all the rows after it."""
-    lines = io.StringIO(text, newline="")
+    records = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    done = 0
     try:
-        yield from csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    except csv.Error:
-        raise UnreadableError("quotes") from None
+        for cells in records(io.StringIO(text, newline=""), strict=True):
+            done += 1
+            yield cells
+    except csv.Error:  # Excel reads `"Big" box` too, and within one line it swallows nothing.
+        for cells in islice(records(io.StringIO(f"{text}\n", newline="")), done, None):
+            if any("\n" in cell or "\r" in cell for cell in cells):
+                raise UnreadableError("quotes") from None
+            yield cells
 
 
 def _regularity(text: str, delimiter: str) -> tuple[int, bool, int]:

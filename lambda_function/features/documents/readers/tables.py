@@ -3,25 +3,33 @@
 import math
 import re
 import sqlite3
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import accumulate, count
 
 from lambda_function.core.html_text import row_line
 from lambda_function.core.text import cut
 from lambda_function.features.documents.contents import MAX_ROWS, Table, UnreadableError
 from lambda_function.features.documents.readers.grids import Grid, Row, grid_of, is_a_heading
 from lambda_function.features.documents.readers.values import (
-    Value,
     has_decimal_commas,
     is_a_number,
     understood,
 )
 
 SHOWN_ROWS = 3
-SUMS = r"(?:grand |sub[- ]?)?totals?|sum|summe|gesamt|[合小総總总累中]\s*[計计]|総合計|合計金額|計"
+SUMS = (
+    r"\b(?:(?:grand |sub[- ]?)?totals?|sum)\b|summe\b|gesamt|総合計|合計金額|[総總]数|總數"
+    r"|[合小総總总累中]\s*[計计]|(?<![時会會設家統温溫重圧壓])(?<![温溫湿濕]度)計(?![算画畫量測])"
+)
+STATISTICS = r"average|平均|median|max(?:imum)?|min(?:imum)?|最[大小高低]値?"
+HINT = re.compile(rf"(?i){SUMS}|{STATISTICS}")
+A_SUM = re.compile(rf"(?i)\W*(?:{SUMS})")
+A_STATISTIC = re.compile(rf"(?i)\W*(?:{STATISTICS})\W*")
 ONLY_A_SUM = re.compile(rf"(?i)\W*(?:{SUMS}|average|平均)\W*(?:\(.*\)|（.*）)?")
 # "Tokyo total" may be one, and "Total Energies" is none. The numbers tell.
 PERHAPS_A_SUM = re.compile(rf"(?i)\W*(?:{SUMS}).*|.*(?:{SUMS})\W*")
+NOT_YET = re.compile(r"(?i)tb[acd]|pending|unknown|n/a|[-?？]|未定|不明|待定")
 
 
 def grids_in(rows: list[Row]) -> Iterator[Grid]:
@@ -37,6 +45,7 @@ def grids_in(rows: list[Row]) -> Iterator[Grid]:
         has_data = any(map(is_a_number, recent)) and at - start > 2
         is_new = all(name != each for _, each in rows[start : min(at, start + 20)])
         is_words = len(columns) > 1 and not any(map(is_a_number, name)) and is_a_heading(name)
+        is_words = is_words and not any(map(NOT_YET.fullmatch, name))
         below = (pair for _, each in rows[at + 1 : at + 4] for pair in enumerate(each))
         is_followed = any(n in columns and is_a_number(cell) for n, cell in below)
         if has_data and is_new and is_words and is_followed and _has_a_table(rows[start:at]):
@@ -129,36 +138,48 @@ def _without_notes(rows: list[Row]) -> list[Row]:
 
 def _sums(rows: list[Row], commas: bool) -> set[int]:
     """Return the numbers of the rows that only add others up."""
-    found, start, last = set[int](), 0, len(rows) - 1
-    for at, (number, cells) in enumerate(rows):
-        if at != last and not re.search(f"(?i){SUMS}|average|平均", " ".join(cells)):
+    found, start, last = list[int](), 0, len(rows) - 1
+
+    @cache
+    def running(column: int) -> list[float]:
+        values = understood("", [cells[column] for _, cells in rows], commas=commas)[1]
+        return [0, *accumulate(each if isinstance(each, int | float) else 0 for each in values)]
+
+    def adds_up(at: int, first: int, end: int, apart: Sequence[int] = ()) -> bool:
+        """Return whether row `at` is the sum of those from `first` to before `end`."""
+
+        def fits(sums: list[float]) -> bool:
+            whole = sums[at + 1] - sums[at]
+            parts = sums[end] - sums[first] - sum(sums[n + 1] - sums[n] for n in apart)
+            # Under rounded figures, a last row may be a little off.
+            is_rounded = at == last and end - first > 2 and any(map(A_SUM.match, rows[at][1]))
+            return math.isclose(parts, whole, rel_tol=0.002 if is_rounded else 1e-7)
+
+        columns = (running(n) for n, cell in enumerate(rows[at][1]) if is_a_number(cell))
+        fitting = [fits(sums) for sums in columns if sums[at + 1] != sums[at]]
+        # Two rows in turn often have the same quantity.
+        return any(fitting) and (end - first > 1 or all(fitting))
+
+    for at, (_, cells) in enumerate(rows):
+        if not at or (at != last and not HINT.search(" ".join(cells))):
             continue
         labels = {cell for cell in cells if cell and not is_a_number(cell)}
         # "Total" alone, in the middle of a list, may be the filling station.
         is_plain = at >= last - 2 or {each.lower() for each in labels} != {"total"}
         is_one = len(labels) == 1 and is_plain and all(map(ONLY_A_SUM.fullmatch, labels))
+        if len(labels) == 1 and all(map(A_STATISTIC.fullmatch, labels)):
+            # "Average" may be a rating, and "Max" a person.
+            is_closing = at == last or any(map(ONLY_A_SUM.fullmatch, rows[at + 1][1]))
+            is_one = (is_one and is_closing) or (start == at and at > last - 5)
         is_unnamed = not labels and at == last >= 3 and not cells[0] and bool(rows[0][1][0])
         if not is_one and (
             is_unnamed or (len(labels) < 3 and any(map(PERHAPS_A_SUM.fullmatch, labels)))
         ):
-            groups = [rows[start:at]] if start < at else []
-            groups += [[row for row in rows[:at] if row[0] not in found]] if at > last - 3 else []
-            is_one = any(
-                _adds_up(cells, group, commas)
-                for group in groups
-                if len(group) < 1e4 or at > last - 3
-            )
-        if is_one and at:
-            found.add(number)
+            is_one = adds_up(at, start, at) or (at > last - 3 and adds_up(at, 0, at, found))
+        if is_one:
+            found.append(at)
             start = at + 1
-    return found
-
-
-def _adds_up(total: list[str], rows: list[Row], commas: bool) -> bool:
-    def fits(values: list[Value]) -> bool:
-        *parts, whole = (each if isinstance(each, int | float) else 0 for each in values)
-        return bool(whole) and math.isclose(math.fsum(parts), whole, rel_tol=1e-9)
-
-    columns = [n for n, cell in enumerate(total) if is_a_number(cell)]
-    cells = ([*(row[n] for _, row in rows), total[n]] for n in columns)
-    return any(fits(understood("", each, commas=commas)[1]) for each in cells)
+    # Official statistics put the total first.
+    if last > 1 and any(map(ONLY_A_SUM.fullmatch, rows[0][1])) and adds_up(0, 1, last + 1, found):
+        found.append(0)
+    return {rows[at][0] for at in found}
