@@ -289,3 +289,26 @@ def test_a_web_table_has_the_rows_that_a_browser_shows_in_their_order():
     <details><summary>Room 1</summary>2 beds</details>"""
     lines = ["Pay", "name | yen", "Aki | 1", "Mei | 2", "Total | 3", "Room 1", "2 beds"]
     assert text_of_html(page, None).splitlines() == lines
+
+
+def test_a_statement_with_a_note_on_it_keeps_its_columns():
+    rows = ["Details|Debit|Credit", "Rent|900.00|", "Pay||2,000.00", "Shop|5.00|"]
+
+    def page(canvas):
+        canvas.textAnnotation("Checked", Rect=(50, 780, 70, 800))
+        for down, row in enumerate(rows):
+            for across, cell in enumerate(row.split("|")):
+                canvas.drawString(50 + 120 * across, 700 - 16 * down, cell)
+
+    text, _ = shown("a.pdf", drawn(page))
+    assert "[Checked]" in text and "Pay |  | 2,000.00" in text
+
+
+def test_narrow_columns_of_prose_are_no_table():
+    lines = [f"and bring a coat on day {n}" for n in range(20)]
+
+    def page(canvas):
+        for n, line in enumerate(lines):
+            canvas.drawString(50 + 250 * (n // 10), 700 - 14 * (n % 10), line)
+
+    assert shown("a.pdf", drawn(page))[0].splitlines() == lines

@@ -65,8 +65,7 @@ def may_have_a_table(words: list[Word]) -> bool:
 def blocks_of(words: list[Word], entries: list[Word], ruled: list[RuledTable]) -> list[Block]:
     """`entries` are what was typed into a form. Each is put beside its label."""
     if entries:
-        lines = _lines([*_phrases(words, []), *entries])
-        return ["  ".join(each.text for each in line) for line in lines]
+        return [*_form(_lines([*_phrases(words, []), *entries]))]
     phrases = _phrases(words, [cell for cells in ruled for cell in cells])
     tables = [table for cells in ruled if (table := _ruled(cells, phrases))]
     taken = {id(each) for _, members in tables for each in members}
@@ -83,6 +82,21 @@ def blocks_of(words: list[Word], entries: list[Word], ruled: list[RuledTable]) -
             blocks += [] if id(grid) in shown else [grid]
             shown.add(id(grid))
     return blocks
+
+
+def _form(lines: list[Line]) -> Iterator[Block]:
+    """A statement with a note or a field on it still has its debits and credits in columns."""
+    runs = [
+        run
+        for run in _runs(lines)
+        if 2 * sum(any(is_a_number(each.text) for each in line) for line in run) > len(run)
+    ]
+    starts, taken = {id(run[0]): run for run in runs}, {id(line) for run in runs for line in run}
+    for line in lines:
+        if id(line) in starts:
+            yield _aligned(starts[id(line)])
+        elif id(line) not in taken:
+            yield "  ".join(each.text for each in line)
 
 
 def _phrases(words: list[Word], cells: list[Box]) -> list[Word]:
@@ -178,7 +192,10 @@ def _is_a_table(run: list[Line]) -> bool:
     if sum(len(line) > 1 for line in run) < LEAST_ROWS:
         return False
     phrases = [each for line in run for each in line]
-    is_prose = median(min(len(e.text.encode()) for e in line) for line in run) > PROSE_BYTES
+    shortest = median(min(len(each.text.encode()) for each in line) for line in run)
+    # A narrow column of prose is written to its end before the next, and a table row by row.
+    is_downwards = median(line[-1].line - line[0].line for line in run) >= max(len(run) / 2, 6)
+    is_prose = shortest > (PROSE_BYTES / 2 if is_downwards else PROSE_BYTES)
     is_vertical = median(e.box.height / (e.size or 1) for e in phrases) > 2 or all(
         len(each.text) == 1 and not each.text.isdecimal() for each in phrases[:40]
     )
