@@ -84,7 +84,11 @@ def test_text_files_are_read_and_others_are_named(channels):
     ]
     channels.dm("See", files=files, subtype="file_share")
     assert "> 牛乳を買う" in channels.asked and slack.TOKEN not in channels.asked
-    assert channels.asked.count("You cannot open") == 2 and "plan.zip" in channels.asked
+    assert (
+        "> 名前" in channels.asked
+        and channels.asked.count("You cannot open") == 1
+        and "plan.zip" in channels.asked
+    )
 
 
 def test_a_mention_keeps_its_file_though_its_first_event_has_none(channels, bot, room):

@@ -230,7 +230,7 @@ def test_a_document_that_is_lost_is_named_and_the_others_are_searched(bot):
     found = result_of(bot, "search_documents", {"query": "boat"})
     assert (
         "Petrel" in found
-        and 'damaged and were not searched, so ask for them again: ["lost' in found
+        and 'could not be searched. If that lasts, ask for them again: ["lost' in found
     )
 
 
