@@ -238,6 +238,9 @@ Resources:
       ImageUri: kubifuri:unbuilt
       MemorySize: 1769
       Timeout: 180 # The turn, and then its delivery.
+      # A reminder that repeats queues its own next firing, and a task its next step. Lambda would
+      # take that for a loop, and drop the sixteenth.
+      RecursiveLoop: Allow
       Role: !GetAtt WorkerRole.Arn
       Environment:
         Variables:
@@ -440,6 +443,14 @@ Resources:
                 - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*
                 - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
                 - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:project/default
+            - !Ref AWS::NoValue
+          - !If
+            - HasBedrock
+            - Effect: Allow # Bedrock subscribes to another maker's model at its first call.
+              Action: [aws-marketplace:Subscribe, aws-marketplace:ViewSubscriptions]
+              Resource: "*"
+              Condition:
+                StringEquals: { "aws:CalledViaLast": bedrock.amazonaws.com }
             - !Ref AWS::NoValue
           - !If
             - HasBedrock

@@ -7,3 +7,7 @@ class DeviceError(Exception):
 
 class LinkError(Exception):
     """The broker could not be reached, or refused us. Worth another try."""
+
+
+class SoundDeviceError(DeviceError):
+    """The microphone or the speaker is missing. Plugging it in is the cure."""

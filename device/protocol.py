@@ -211,7 +211,10 @@ class Report:
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
-    """What the robot `heard`, or how much of an `answer` it said before it was `interrupted`."""
+    """What the robot `heard`, or how much of an `answer` it said before it was `interrupted`.
+
+    If a sense is `broken`, `answer` names it and `text` says why.
+    """
 
     id: str
     kind: str

@@ -153,6 +153,8 @@ def open_servos(config: Config) -> Servos:
             f"The {config.driver} driver needs {error.name}: "
             "run `pip install -r device/requirements.txt`."
         ) from None
+    except (RuntimeError, NotImplementedError) as error:  # Blinka's, if it lacks a system library.
+        raise DeviceError(f"The {config.driver} driver cannot run here: {error}") from None
     except PermissionError as error:
         raise DeviceError(
             f"{error}. Run `sudo usermod -aG i2c,gpio $USER` and log in again."

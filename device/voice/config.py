@@ -44,6 +44,7 @@ class Engine:
 class EarsConfig(Engine):
     wake: str = "hey_jarvis"
     names: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()  # The household's names, which the recogniser should expect.
     button_pin: int = -1
     microphone: str = ""
     end_seconds: float = 0.7
@@ -63,6 +64,8 @@ class EarsConfig(Engine):
             )
         if self.names and self.wake != "name":
             raise DeviceError('names needs wake = "name"')
+        if self.words and (not self.is_built_in or len(" ".join(self.words).encode()) > 200):
+            raise DeviceError("words needs the builtin engine, and may have 200 bytes in all")
         if self.wake == "button" and self.button_pin < 0:
             raise DeviceError('wake = "button" needs a button_pin')
         if not 0.2 <= self.end_seconds <= 5 or not 0 <= self.follow_up_seconds <= 30:

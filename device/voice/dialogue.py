@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable, Mapping
 
 from device.protocol import MAX_EVENT_CHARACTERS, SENDING_SECONDS, Event, Speech, Then
+from device.voice import words
 from device.voice.engines import EngineError, Voice
 from device.voice.mouth import Answer, Mouth, Speaker
 from device.voice.sound import Sound
@@ -30,6 +31,11 @@ APOLOGIES = {
     },
 }
 
+DID_YOU_SAY = {"en": "Did you say: {}?", "ja": "「{}」、ですか？", "zh-TW": "你是說「{}」嗎？"}
+SAY_AGAIN = {"en": "Please say it again.", "ja": "もう一度お願いします。", "zh-TW": "請再說一次。"}
+GUESS_SECONDS = 30  # For so long, a yes confirms a guess.
+LONGEST_GUESS = 100  # Characters. It would be tiresome to hear more read back.
+
 log = logging.getLogger(__name__)
 
 
@@ -41,6 +47,7 @@ class Dialogue:
         self.language = next(iter(voices))  # The last one that was heard.
         self._waiting: threading.Timer | None = None
         self._asked_at = 0.0
+        self._guess, self._guessed_at = "", 0.0
         self._ready: dict[str, Sound] = {}
 
     @property
@@ -54,8 +61,21 @@ class Dialogue:
                 text = APOLOGIES["offline"][language]
                 self._ready[text] = voice(text)
 
-    def tell(self, text: str, language: str) -> bool:
-        """Send up what was heard. It is never kept for later, when it might be unwelcome."""
+    def tell(self, text: str, language: str, is_sure: bool = True) -> bool:
+        """Send up what was heard. It is never kept for later, when it might be unwelcome.
+
+        A guess is first read back, so the bot never acts on one. Stopping does no harm.
+        """
+        guess, self._guess = self._guess, ""
+        guess = guess if time.monotonic() < self._guessed_at + GUESS_SECONDS else ""
+        if guess and words.is_yes(text):
+            text, language = guess, self.language
+        elif guess and words.is_no(text):
+            self._ask(SAY_AGAIN[self.language])
+            return False
+        elif not is_sure and not words.is_stop(text):
+            self._read_back(text, language)
+            return False
         self.language = language if language in self.mouth.voices else self.language
         self._asked_at = time.monotonic()
         self._wait(threading.Timer(PATIENCE_SECONDS, self.apologise, ["unanswered"]))
@@ -63,6 +83,18 @@ class Dialogue:
         if not (is_sent := self._send(heard)(SENDING_SECONDS)):
             self.apologise("offline")
         return is_sent
+
+    def _read_back(self, text: str, language: str) -> None:
+        self.language = language if language in self.mouth.voices else self.language
+        if len(text) > LONGEST_GUESS:
+            self._ask(SAY_AGAIN[self.language])
+            return
+        self._guess, self._guessed_at = text, time.monotonic()
+        self._ask(DID_YOU_SAY[self.language].format(text.strip(words.PAUSES)))
+
+    def _ask(self, question: str) -> None:
+        speech = Speech(question, self.language, f"{OWN} {uuid.uuid4().hex}", Then.LISTEN)
+        self.mouth.say(speech, time.time() + GUESS_SECONDS, lambda *_: None)
 
     def apologise(self, why: str) -> None:
         log.warning("%s", APOLOGIES[why]["en"])

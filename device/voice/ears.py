@@ -18,6 +18,7 @@ from device.voice.utterances import Utterances
 WAIT_SECONDS = 6  # For speech to begin, after the wake word.
 ECHO_SECONDS = 0.25  # Of quiet, before it listens again after its own voice.
 SAME_WORD_SECONDS = 1.5  # One wake word may be found in each form of the sound.
+EARLY_SECONDS = 0.2  # Of quiet. Recognition begins then, in case the person has finished.
 MOST_FOLLOW_UPS = 5  # In a row, or a television could keep it talking.
 MOST_PAUSES = 2  # For talk that was not meant for it, in one answer. It may be its own echo.
 
@@ -49,6 +50,7 @@ class Ears:
         self._utterances = Utterances(detectors.speech_in, config.end_seconds)
         self._recognition = ThreadPoolExecutor(1)
         self._pending: list[tuple[Why, str, Future[Transcript]]] = []
+        self._early: Future[Transcript] | None = None  # Of all that has been said so far.
         self._follow_ups = 0
         self._since_woken = SAME_WORD_SECONDS
         self._window = 0.0  # Seconds in which speech is taken as addressed to it.
@@ -88,6 +90,7 @@ class Ears:
             self._mouth.hush()
         self._utterances.after_wake_word()
         self._why, self._window, self._is_settling = None, WAIT_SECONDS, False
+        self._early = None
         self._follow_ups = 0
         self._chime("listening")
 
@@ -120,6 +123,8 @@ class Ears:
             self._utterances.end()
         elif utterance:
             self._recognise(utterance)
+        elif self._why is Why.ADDRESSED and self._config.is_built_in:
+            self._recognise_early()
         self._window -= 0 if is_pressed else FRAME_SECONDS
         self._is_settling &= self._window > 0
 
@@ -134,13 +139,22 @@ class Ears:
         if not self._why:
             self._utterances.end()
 
+    def _recognise_early(self) -> None:
+        if self._early and not self._utterances.quiet_seconds:  # They have gone on.
+            self._early.cancel()
+            self._early = None
+        elif not self._early and self._utterances.quiet_seconds >= EARLY_SECONDS:
+            self._early = self._recognition.submit(
+                self._detectors.transcribe, self._utterances.so_far
+            )
+
     def _recognise(self, utterance: Sound | None) -> None:
-        why, self._why = self._why, None
+        why, early, self._why, self._early = self._why, self._early, None, None
         is_behind = why is Why.OVERHEARD and len(self._pending) > 1  # As with a television on.
         if why and utterance and not is_behind:
             if why is Why.ADDRESSED:
                 self._chime("thinking")
-            coming = self._recognition.submit(self._detectors.transcribe, utterance)
+            coming = early or self._recognition.submit(self._detectors.transcribe, utterance)
             self._pending.append((why, self._talked_over * (why is Why.TALKED_OVER), coming))
 
     def _take(self, why: Why, own_words: str, coming: "Future[Transcript]") -> None:
@@ -167,7 +181,7 @@ class Ears:
         elif (said := request or text * (why is Why.ADDRESSED)) and not (is_stop and self._has_cut):
             if why is not Why.ADDRESSED:
                 self._chime("thinking")
-            arguments = said, transcript.language
+            arguments = said, transcript.language, transcript.is_sure
             threading.Thread(target=self._dialogue.tell, args=arguments, daemon=True).start()
 
     def _called(self) -> None:

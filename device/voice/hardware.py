@@ -11,7 +11,7 @@ from typing import Any
 import numpy
 import soxr
 
-from device.errors import DeviceError
+from device.errors import DeviceError, SoundDeviceError
 from device.voice.config import Senses
 from device.voice.sound import FRAME_SAMPLES, HEARING_RATE, LOUDEST, Sound, chime
 
@@ -71,8 +71,9 @@ class SoundCard:
             for stream in self._streams:
                 stream.start()
         except (sounddevice.PortAudioError, ValueError) as error:
+            self.close()
             there = ", ".join(each["name"] for each in sounddevice.query_devices()) or "none"
-            raise DeviceError(
+            raise SoundDeviceError(
                 f"The microphone or the speaker cannot be opened: {error}. Plug it in, close what"
                 f" else uses it, or give part of its name in robot.toml. The devices are: {there}."
             ) from None
@@ -82,7 +83,7 @@ class SoundCard:
         while track.played < len(track.samples) and not stop.is_set():
             self._ticked.clear()
             if not self._ticked.wait(DEAD_SECONDS):
-                raise DeviceError(GONE)
+                raise SoundDeviceError(GONE)
         return track.played / len(track.samples) if sound.pcm else 1
 
     def chime(self, name: str) -> None:
@@ -96,9 +97,9 @@ class SoundCard:
             try:
                 block = self._recorded.get(timeout=DEAD_SECONDS)
             except queue.Empty:
-                raise DeviceError(GONE) from None
+                raise SoundDeviceError(GONE) from None
             if time.monotonic() > self._ticked_at + DEAD_SECONDS:
-                raise DeviceError(GONE)
+                raise SoundDeviceError(GONE)
             kept = numpy.concatenate([kept, lower.resample_chunk(block)])
             while len(kept) >= FRAME_SAMPLES:
                 frame, kept = kept[:FRAME_SAMPLES], kept[FRAME_SAMPLES:]
@@ -108,7 +109,7 @@ class SoundCard:
         """Wait until the device stops, and raise then."""
         while time.monotonic() < self._ticked_at + DEAD_SECONDS:
             time.sleep(1)
-        raise DeviceError(GONE)
+        raise SoundDeviceError(GONE)
 
     def close(self) -> None:
         for stream in self._streams:

@@ -1,6 +1,7 @@
 """Puts ears and a voice together, on this computer's sound card."""
 
-import logging
+import subprocess
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +15,9 @@ from device.voice.engines import Progress, Transcript, open_recogniser, open_voi
 from device.voice.sound import Sound
 from device.voice.transcripts import tidied
 
-log = logging.getLogger(__name__)
+PROBE = """import sys, sounddevice
+sounddevice.check_output_settings(sys.argv[1] or None, 1, samplerate=48_000)
+[sounddevice.check_input_settings(each or None, 1, samplerate=48_000) for each in sys.argv[2:]]"""
 
 
 def install(senses: Senses, progress: Progress) -> None:
@@ -28,6 +31,12 @@ def install(senses: Senses, progress: Progress) -> None:
 def require_packages(senses: Senses) -> None:
     if missing := packages.missing(packages.for_all(senses)):
         raise DeviceError(f"{missing[0]} is not installed. Run `python -m device install`.")
+
+
+def has_sound_devices(senses: Senses) -> bool:
+    """Ask another process, since PortAudio never sees what is plugged in after its start."""
+    names = [senses.speaker, *([senses.ears.microphone] if senses.ears else [])]
+    return not subprocess.run([sys.executable, "-c", PROBE, *names], capture_output=True).returncode
 
 
 def transcriber(
@@ -48,10 +57,7 @@ class Parts:
 
         voices = open_voices(senses, progress)
         transcribe = senses.ears and transcriber(senses, senses.ears, progress)
-        self._card = SoundCard(senses)
-        self.dialogue = Dialogue(voices, self._card, send)
-        self.ears: Ears | None = None
-        self.failure: DeviceError | None = None
+        chosen = None
         if (config := senses.ears) and transcribe:
             from device.voice import detectors
 
@@ -61,21 +67,19 @@ class Parts:
                 detectors.button(config),
                 transcribe,
             )
-            self.ears = Ears(with_names(config, robot), chosen, self.dialogue)
+        self._card = SoundCard(senses)  # Last, so that no failure leaves it open.
+        self.dialogue = Dialogue(voices, self._card, send)
+        self.ears = config and chosen and Ears(with_names(config, robot), chosen, self.dialogue)
         self.dialogue.rehearse()
 
-    def listen(self, on_failure: Callable[[], None]) -> None:
-        """Begin, in the background. A robot that has gone deaf or mute should be started again."""
+    def listen(self, on_failure: Callable[[Exception], None]) -> None:
+        """Begin, in the background."""
 
         def work() -> None:
             try:
                 self._feed(self.ears) if self.ears else self._card.watch()
-            except DeviceError as error:
-                self.failure = error
-            except Exception:
-                log.exception("The ears failed.")
-                self.failure = DeviceError("The ears failed.")
-            on_failure()
+            except Exception as error:
+                on_failure(error)
 
         threading.Thread(target=work, daemon=True).start()
 

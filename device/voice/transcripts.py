@@ -11,9 +11,8 @@ from device.voice.words import meant
 def tidied(transcript: Transcript, languages: list[str]) -> Transcript:
     """Drop what was imagined, and put Chinese into Traditional characters."""
     text, language = transcript.text, transcript.language or _guess(transcript.text, languages)
-    return Transcript(
-        meant(_traditional().convert(text) if language == "zh-TW" else text), language
-    )
+    text = meant(_traditional().convert(text) if language == "zh-TW" else text)
+    return Transcript(text, language, transcript.is_sure)
 
 
 def _guess(text: str, languages: list[str]) -> str:

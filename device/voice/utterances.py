@@ -27,6 +27,10 @@ class Utterances:
     def quiet_seconds(self) -> float:
         return self._quiet * FRAME_SECONDS
 
+    @property
+    def so_far(self) -> Sound:
+        return Sound(b"".join(self._frames))
+
     def feed(self, frame: bytes, *, is_held: bool = False) -> Sound | None:
         """Return the utterance that this frame ends. While a button `is_held`, no pause does."""
         is_speech = self._speech_in(frame) > (TO_GO_ON if self._frames else TO_BEGIN)

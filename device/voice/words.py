@@ -17,6 +17,10 @@ STOP = re.compile(
     r"|すとっぷ|[と止]まって|[と止]めて|やめて|[黙]って|だまって|静かに|しずかに|もういいよ?"
     r"|停[止下]?來?|別[說講]了|不要[說講]了|安靜|閉嘴|夠了)+(please|now|ください|吧)?"
 )
+YES = re.compile(
+    r"(yes|yeah|yep|right|correct|はい|うん|そう|です|対|對|是|的|沒錯|嗯|啊|ええ|please)+"
+)
+NO = re.compile(r"(no|nope|いいえ|いや|ううん|違う|ちがう|違います|不是|不對|不|沒有)+")
 GREETING = r"(?i)^\W*(?:(?:hey|hi|hello|ok|okay)\b|ねえ|ねぇ|嘿|嗨|哈囉)\W*"
 HONORIFIC = r"^(?:さん|くん|君|ちゃん)"
 LIKENESS = 0.8
@@ -40,6 +44,14 @@ def meant(transcript: str) -> str:
 
 def is_stop(text: str) -> bool:
     return len(folded := fold(text)) < 40 and bool(STOP.fullmatch(folded))
+
+
+def is_yes(text: str) -> bool:
+    return len(folded := fold(text)) < 20 and bool(YES.fullmatch(folded))
+
+
+def is_no(text: str) -> bool:
+    return len(folded := fold(text)) < 20 and bool(NO.fullmatch(folded))
 
 
 def is_part_of(text: str, sentence: str) -> bool:

@@ -18,6 +18,7 @@ from typing import Any
 
 from device import config as configuration
 from device.errors import DeviceError
+from device.faults import Faults
 from device.link import Link
 from device.running import log_to_the_terminal, run, run_with_senses
 from device.servos import open_servos
@@ -92,8 +93,13 @@ class Simulator:
         return self._tell(Transcript(**json.loads(transcript)))
 
     def _tell(self, heard: Transcript) -> dict[str, Any]:
-        is_sent = bool(heard.text) and self.dialogue.tell(heard.text, heard.language)
-        return {"text": heard.text, "language": heard.language, "sent": is_sent}
+        is_sent = bool(heard.text) and self.dialogue.tell(heard.text, heard.language, heard.is_sure)
+        return {
+            "text": heard.text,
+            "language": heard.language,
+            "sent": is_sent,
+            "sure": heard.is_sure,
+        }
 
     def _load_voice(self, language: str) -> None:
         try:
@@ -156,7 +162,7 @@ def main(path: str, voice_config: str, senses_are: str) -> None:
         simulator = Simulator(senses, link.send_event)
         voice = simulator.state, simulator.sound, simulator.hush, simulator.hear, simulator.read
         url_file.write_text(serve(*voice, *room_actions))
-        run(config, servos, link, simulator.dialogue.mouth, has_ears=True, room=room)
+        run(config, servos, link, simulator.dialogue.mouth, Faults(link), has_ears=True, room=room)
 
 
 if __name__ == "__main__":

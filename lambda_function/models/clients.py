@@ -40,6 +40,9 @@ def model_connections() -> tuple[Any, Any]:
 
 def sdk_client(endpoint: Endpoint, deadline: Deadline) -> openai.OpenAI:
     """Return OpenAI's own client, for embeddings and transcription. It makes a single attempt."""
+    if endpoint.profile.signs_with_role and not endpoint.key:
+        signed: openai.OpenAI = _signing(endpoint)["root_client"]
+        return signed.with_options(timeout=deadline.seconds_left + 1)
     return openai.OpenAI(
         base_url=endpoint.url,
         api_key=endpoint.key or "none",

@@ -60,7 +60,9 @@ class Embedder:
             response = self._deadline.run(
                 lambda: api.create(model=self.model, input=short, encoding_format="float")
             )
-            rows = {row["index"]: row["embedding"] for row in response.http_response.json()["data"]}
+            data = response.http_response.json()["data"]
+            # Gemini leaves out an index of 0.
+            rows = {row.get("index", place): row["embedding"] for place, row in enumerate(data)}
             return [_of_length_one(rows[index][:DIMENSIONS]) for index in range(len(texts))]
         except (openai.OpenAIError, TimeoutError, ZeroDivisionError, *MALFORMED) as error:
             # Digits and symbols take a token each, and can pass a small model's context.

@@ -27,6 +27,12 @@ NO_REASONING = " "  # Some servers take an empty text for a missing one.
 TAG = "think|thinking|thought|reasoning"
 BLOCKS = re.compile(rf"(?is)(?:\s*<({TAG})>.*?(?:</\1>|\Z))+")
 CODE_OR_TAG = re.compile(rf"(?is)```.*?```|`[^`\n]+`|<(/?)(?:{TAG})>")
+# A sentence about the tag goes on around it. An answer begins afresh after it.
+GOES_ON = re.compile(
+    r""" [a-z(]|[.,;:!?)"'」』）。、，]"""
+    r"""| ?(?:タグ|標籤|[をがの]|は(?!い)|と[い書]|で[終閉]|[是來結])"""
+)
+LEADS_UP = re.compile(r"""(?:[:：("'「『（]|\b(?:tag|token))\s*\Z""")
 END_OF_A_THOUGHT = re.compile(r"""(?:\A|[.!?。！？…]["')」）]?|[^\s:：]\s*\n)\s*\Z""")
 
 
@@ -121,6 +127,7 @@ def end_of_untagged_thinking(text: str) -> int:
             break
         before, after = text[: found.start()], text[found.end() :]
         ends_a_line = after.startswith("\n") and after.strip() and before[-1:] != " "
-        if found[1] and (END_OF_A_THOUGHT.search(before[-200:]) or ends_a_line):
+        is_spoken_of = not after.strip() or GOES_ON.match(after) or LEADS_UP.search(before[-20:])
+        if found[1] and (END_OF_A_THOUGHT.search(before[-200:]) or ends_a_line or not is_spoken_of):
             return found.end()
     return 0

@@ -30,6 +30,7 @@ def transcribe(storage: Storage, person: Person, name: str, sound: bytes, until:
     use = use_of(ModelCall(model, input_tokens=tokens), budget, settings, USUAL_PRICE)
     budget.reserve(use)
     suffix = PurePosixPath(name).suffix.lower()  # The server tells the format by it.
+    suffix = ".m4a" if sound[4:8] == b"ftyp" else suffix  # Slack serves a `.webm` clip as MP4.
     api = client.audio.transcriptions.with_raw_response
     try:
         response = until.run(lambda: api.create(model=model, file=(f"sound{suffix}", sound)))

@@ -55,7 +55,7 @@ class Desk:
         self.recognised.append(text := " ".join(sound.pcm.decode().replace("~", "").split()))
         if text == "fault":
             raise EngineError("down")
-        return Transcript(text, "en")
+        return Transcript(text.rstrip("?"), "en", is_sure=not text.endswith("?"))
 
     def quiet(self, seconds):
         for _ in range(int(seconds / FRAME_SECONDS)):
@@ -307,3 +307,31 @@ def test_what_whisper_makes_of_noise_is_no_message(text):
 
 def test_sums_keep_their_brackets_and_stars():
     assert words.meant(" (2+3) times 2*3*4 [MUSIC]") == "(2+3) times 2*3*4"
+
+
+@pytest.mark.parametrize(
+    ("answer", "sent"), [("yes", "clear my list"), ("look left", "look left"), ("no", "")]
+)
+def test_a_guess_is_read_back_and_sent_only_after_a_yes(answer, sent):
+    desk = Desk()
+    desk.ears.feed(WAKE)
+    desk.say("clear my list?")
+    eventually(lambda: desk.mouth.sentence)
+    desk.finish()
+    assert desk.played == ["Did you say: clear my list?"] and not desk.events
+    eventually(desk.dialogue.expects_more.is_set)
+    desk.quiet(0.5)
+    desk.say(answer)
+    assert desk.events == [("heard", sent)] * bool(sent)
+    desk.mouth.close()
+
+
+def test_recognition_begins_in_a_pause_and_begins_again_if_the_person_goes_on():
+    desk = Desk()
+    desk.ears.feed(WAKE)
+    desk.talk("look")
+    desk.quiet(0.4)
+    eventually(lambda: desk.recognised == ["look"])
+    desk.say("left")
+    assert desk.recognised == ["look", "look left"] and desk.events == [("heard", "look left")]
+    desk.mouth.close()

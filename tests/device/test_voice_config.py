@@ -86,3 +86,22 @@ def test_a_servers_failure_names_the_cure_and_not_the_text(tmp_path):
     for voice in voices.values():
         with pytest.raises(EngineError, match="could not be reached"):
             voice("secret")
+
+
+def test_a_wyoming_voice_is_chosen_by_name_for_each_language(tmp_path):
+    with FakeWyoming() as server:
+        text = f'[voice]\nengine = "wyoming"\nurl = "{server.url}"'
+        for voice in open_voices(senses(tmp_path, text), print).values():
+            voice("a")
+        assert sorted(server.voices) == ["en_US-voice", "ja_JP-voice", "zh_CN-voice"]
+
+
+def test_a_package_that_is_there_twice_has_the_version_that_would_be_imported(
+    tmp_path, monkeypatch
+):
+    for folder, number in (("apt", "10.0.0"), ("venv", "18.1.1")):
+        (about := tmp_path / folder / f"kestrel-{number}.dist-info").mkdir(parents=True)
+        (about / "METADATA").write_text(f"Name: kestrel\nVersion: {number}\n")
+        monkeypatch.syspath_prepend(tmp_path / folder)
+    (tmp_path / "part.txt").write_text("kestrel==18.1.1")
+    assert packages.missing(["part"], tmp_path) == []

@@ -5,7 +5,7 @@ import threading
 from email import message_from_bytes
 
 from wyoming import asr, audio
-from wyoming.event import read_event, write_event
+from wyoming.event import Event, read_event, write_event
 
 from device.voice.sound import Sound
 from tests.fakes.model import fails
@@ -59,7 +59,7 @@ class FakeWyoming(socketserver.ThreadingTCPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _WyomingHandler)
-        self.url = f"tcp://127.0.0.1:{self.server_address[1]}"
+        self.url, self.voices = f"tcp://127.0.0.1:{self.server_address[1]}", []
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def __exit__(self, *_):
@@ -74,7 +74,13 @@ class _WyomingHandler(socketserver.StreamRequestHandler):
             pcm += event.payload or b""
             if event.type == "audio-stop":
                 write_event(asr.Transcript(text_of(Sound(pcm))).event(), self.wfile)
+            elif event.type == "describe":
+                voices = [
+                    {"name": f"{e}-voice", "languages": [e]} for e in ("en_US", "ja_JP", "zh_CN")
+                ]
+                write_event(Event("info", {"tts": [{"voices": voices}]}), self.wfile)
             elif event.type == "synthesize":
+                self.server.voices.append(event.data["voice"].get("name", "default"))  # As Piper.
                 if event.data["voice"].get("name") == "missing":
                     return
                 chunks = [

@@ -27,5 +27,5 @@ class WordEmbedder(FakeServer):
             vector = [0.01] + [0] * 499
             for word in re.findall(r"[a-z]+|\w", text.lower()):
                 vector[zlib.crc32(SAME.get(word, word).encode()) % 500] = 1
-            rows.append({"index": index, "embedding": vector})
+            rows.append({"embedding": vector} | ({"index": index} if index else {}))  # As Gemini.
         return Reply({"data": rows})

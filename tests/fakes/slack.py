@@ -84,6 +84,7 @@ class FakeSlack(FakeServer):
         self.posts, self.others, self.ephemeral, self.refusals = [], [], [], deque()
         self.can_stream, self.files, self.socket_url = False, {}, ""
         self.uploads, self.scopes = {}, {"files:write"}
+        self.is_on_a_grid, self.foreign_channels = False, set()  # Those that the bot is not in.
         self.hooks = {}  # By method. Each is given the reply once the call has taken effect.
 
     @property
@@ -96,7 +97,9 @@ class FakeSlack(FakeServer):
 
     def file(self, name, data, mimetype):
         self.files[path := f"/files-pri/{unique()}"] = data
-        return {"name": name, "mimetype": mimetype, "url_private": self.url + path}
+        return {"name": name, "mimetype": mimetype, "url_private": self.url + path} | (
+            {"url_private_download": f"{self.url}{path}/download"} if "pdf" in name else {}
+        )
 
     def command(self, text, channel, user):
         fields = {"command": "/kubifuri", "text": text, "channel_id": channel, "user_id": user}
@@ -114,8 +117,15 @@ class FakeSlack(FakeServer):
             return Reply({"ok": True, "url": self.socket_url})
         if token != f"Bearer {TOKEN}":
             return refusal("invalid_auth")
-        if request.path.startswith("/files-pri/"):
-            return Reply(self.files.get(request.path, PNG))
+        if request.path.startswith("/files-pri/") and self.is_on_a_grid:
+            moved = request.path.replace("/files-pri/", "/files-origin/")
+            return Reply(b"", 302, headers={"Location": self.url + moved})
+        if request.path.startswith(("/files-pri/", "/files-origin/")):
+            path = request.path.replace("/files-origin/", "/files-pri/")
+            data = self.files.get(path.removesuffix("/download"), PNG)
+            if data.startswith(b"%PDF") and not path.endswith("/download"):
+                return Reply(b"", 302, headers={"Location": f"{self.url}/viewer"})
+            return Reply(data)
         is_json = "json" in request.headers.get("content-type", "")
         if is_json and method in READ_METHODS:
             return refusal("invalid_arguments")
@@ -153,6 +163,8 @@ class FakeSlack(FakeServer):
     def _post(self, post):
         if self.refusals and (refused := self.refusals.popleft()):
             return refused
+        if post["channel"] in self.foreign_channels:
+            return refusal("not_in_channel")
         if not post.get("text", "").strip():
             return refusal("no_text")
         if len(post["text"]) > 4000:

@@ -144,6 +144,11 @@ def test_a_merged_amount_counts_once():
     assert run(saved(book), sql, "a.xlsx") == ["100", "2"]
 
 
+def test_a_number_that_its_comma_has_cut_in_two_is_refused():
+    with pytest.raises(UnreadableError, match="commas"):
+        read("a.csv", b"name,yen,note\na,800,x\nb,1,200,y")
+
+
 def test_sql_means_what_it_says():
     sql = "SELECT 7/2, count(*)/4, '1/2', median(amount), hours('25:30') FROM data"
     assert run(SALES, sql) == ["3.5", "1.5", "1/2", "650", "25.5"]

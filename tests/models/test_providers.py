@@ -6,6 +6,9 @@ import time
 import pytest
 from openai.types import ChatModel
 
+from lambda_function.app import App
+from lambda_function.core.clock import Deadline
+from lambda_function.models.embeddings import Embedder
 from tests.fakes.model import calls, says, together
 from tests.fakes.providers.chat import THOUGHT
 from tests.fakes.providers.hosted import Anthropic, Bedrock, DeepSeek, Gemini, Groq, OpenRouter
@@ -168,3 +171,10 @@ def test_a_task_carries_reasoning_from_step_to_step(channels, bot, start, kind):
     assert "Two." in bot.inbox()[-1]
     assert server.refused == []
     assert THOUGHT not in json.dumps([bot.inbox(), bot.export()])
+
+
+def test_bedrocks_embeddings_are_signed_too(bot, start):
+    start(Bedrock)
+    bot.set(EMBEDDING_MODEL="titan")
+    [vector] = Embedder(App().settings, Deadline.after(10)).embed(["a"])
+    assert list(vector) == pytest.approx([0.6, 0.8])

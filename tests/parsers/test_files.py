@@ -111,7 +111,7 @@ def test_a_damaged_text_file_is_read_or_refused(data, ending):
     try:
         assert all(part.whole.strip().encode() for part in kinds.read(f"a.{ending}", data).parts)
     except UnreadableError as error:
-        assert str(error) in ("encoding", "no_text", "quotes")
+        assert str(error) in ("encoding", "no_text", "quotes", "commas")
 
 
 @runs(0.05)

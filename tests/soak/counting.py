@@ -12,7 +12,7 @@ SINS = (
     *("lost", "doubled", "out of order", "unanswered"),
     *("spoken twice", "falsely claimed", "back after an erase"),
 )
-LINE_DOUBLES = "LINE replies sent again as a push"
+LINE_DOUBLES = "LINE replies sent again after a crash"
 MOVED = ("I moved", "I turned my head", "That is as far")
 NOTICES = ("Link this account with", "You are now linked with")  # Of the other account's turn.
 AS_ASKED = {  # How the answer starts when nothing has gone wrong. For other kinds it is "Re: ".

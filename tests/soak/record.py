@@ -52,7 +52,7 @@ class Answer:
     text: str
     how: str
     photos: int = 0
-    is_in_doubt: bool = False  # LINE took it, and the worker may never have learnt that.
+    is_in_doubt: bool = False  # LINE took it, and then the worker crashed.
     post: dict = field(default_factory=dict, repr=False)
 
 

@@ -73,10 +73,7 @@ class FaultyLine(FakeLine):
                 self.shown[chat] += accepted
             return reply
 
-        reply = self._faults.on_a_call("LINE", f"{request.path} {chat}", forward, **CHAT_FAILURES)
-        if token and accepted and reply is HANG_UP:
-            accepted[0]["is_in_doubt"] = True
-        return reply
+        return self._faults.on_a_call("LINE", f"{request.path} {chat}", forward, **CHAT_FAILURES)
 
 
 class FaultyAws(AwsProxy):

@@ -86,3 +86,21 @@ def test_an_interruption_stops_the_sound_within_half_a_second(studio, brain, afr
         assert delay < 0.5 and len(said()) == 2
 
     repeated(attempt)
+
+
+def test_broken_ears_stop_neither_the_head_nor_the_voice_and_the_owner_is_told(studio, bench):
+    tables = '[ears]\nmicrophone = "none such"\n[voice]\nlanguages = ["en"]'
+    bench.env["ROBOT_NAME"] = "deaf"
+    with bench.serve("--no-head") as (_, client):
+        stack = bench.parameters()
+        broker = stack["AWS_ENDPOINT_URL"].replace("//", f"//{stack['AWS_ACCESS_KEY_ID']}@")
+        with studio.robot("deaf", broker, tables):
+            replies = []
+            eventually(
+                lambda: (
+                    replies.append(client.chat("a", "look left"))
+                    or "cannot hear" in replies[-1]["reply"]
+                )
+            )
+            assert "none such" in replies[-1]["reply"] and replies[-1]["steps"][0]["ok"]
+            assert "cannot speak" not in client.chat("a", "look right")["reply"]

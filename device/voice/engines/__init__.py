@@ -24,6 +24,7 @@ class EngineError(DeviceError):
 class Transcript:
     text: str
     language: str = ""  # Empty if the engine does not say.
+    is_sure: bool = True
 
 
 class Recogniser(Protocol):

@@ -1,6 +1,8 @@
 """Whisper on this device."""
 
 import io
+import platform
+import re
 from collections.abc import Sequence
 from multiprocessing import cpu_count
 from pathlib import Path
@@ -19,7 +21,14 @@ from device.voice.engines import Progress, Transcript
 from device.voice.engines.whisper_files import whisper_folder
 from device.voice.sound import HEARING_RATE, LOUDEST, Sound
 
-DEFAULT = "openai/whisper-base"
+# The larger one mishears about half as often, and takes three times as long. A Pi has no time.
+IS_A_BOARD = platform.system() == "Linux" and platform.machine().startswith(("arm", "aarch"))
+DEFAULT = "openai/whisper-base" if IS_A_BOARD else "openai/whisper-small"
+# Whisper pads all speech to 30 s, which is most of its cost. With much less than this, it stutters.
+SHORT_SECONDS, SILENCE_SECONDS, WHOLE_SECONDS = 10, 3, 30
+FRAMES_A_SECOND = 100
+SURE_LOG_PROBABILITY = -0.6  # Of the average token.
+STUTTER = re.compile(r"(.{3,}?)\W*\1\W*\1")
 LONGEST_FILE_SECONDS = 600
 THREADS = min(4, cpu_count())
 TOKENS_A_SECOND = 12  # More than anyone says. It ends a decoder that goes in circles.
@@ -27,14 +36,17 @@ LEAST_LOG_PROBABILITY = -1.0  # These two are the thresholds of Whisper's makers
 MOST_NO_SPEECH = 0.6
 # Whisper takes these for what came before. Should it repeat one, that is no command.
 CONTEXTS = {
-    "en": "Words for a robot: look, nod, weather, timer, stop.",
-    "ja": "ロボットへのお願い。向いて、天気、タイマー、ストップ。",
-    "zh-TW": "以下是對機器人說的話：請、轉頭、天氣、提醒、停。",
+    "en": "Set a timer for ten minutes. Pause the timer. Cancel all timers. What's the weather?"
+    " Add milk to my shopping list. Turn on the lights. Look left. Stop.",
+    "ja": "3分のタイマー。30秒のタイマーを止めて。今日の天気は？買い物リストに牛乳を追加して。"
+    "右を向いて。ストップ。",
+    "zh-TW": "計時3分鐘。取消計時器。今天天氣如何？把牛奶加到購物清單。提醒我。向右轉頭。停。",
 }
 
 
 class Whisper:
-    def __init__(self, folder: Path, languages: Sequence[str]) -> None:
+    def __init__(self, folder: Path, languages: Sequence[str], words: Sequence[str] = ()) -> None:
+        self._expected = "".join(f"{word}. " for word in words)
         self._whisper = WhisperModel(
             str(folder), device="cpu", compute_type="int8", cpu_threads=THREADS
         )
@@ -43,37 +55,50 @@ class Whisper:
             raise DeviceError('This Whisper knows only English, so it needs languages = ["en"].')
 
     def transcribe(self, sound: Sound) -> Transcript:
-        """Take up to 30 s. The library's own method would encode twice to find the language."""
-        whisper, encoded = self._whisper, self._encoded(sound)
+        """Take up to 30 s. Only what sounds doubtful is given Whisper's whole window."""
+        seconds = min(WHOLE_SECONDS, max(SHORT_SECONDS, sound.seconds + SILENCE_SECONDS))
+        heard = self._heard(sound, seconds)
+        if STUTTER.search(heard.text) and seconds < WHOLE_SECONDS:
+            return self._heard(sound, WHOLE_SECONDS)
+        return heard
+
+    def _heard(self, sound: Sound, seconds: float) -> Transcript:
+        """The library's own method would encode twice to find the language."""
+        whisper, encoded = self._whisper, self._encoded(sound, seconds)
         language = self._language(encoded)
         words = Tokenizer(
             whisper.hf_tokenizer, whisper.model.is_multilingual, "transcribe", language[:2]
         )
+        context = words.encode(self._expected + CONTEXTS[language])
+        prompt = whisper.get_prompt(words, context, without_timestamps=True)
+        most = int(TOKENS_A_SECOND * (sound.seconds + 2))
         [result] = whisper.model.generate(
             encoded,
-            [whisper.get_prompt(words, words.encode(CONTEXTS[language]), without_timestamps=True)],
+            [prompt],
             beam_size=1,
-            max_length=min(whisper.max_length, 2 * int(TOKENS_A_SECOND * (sound.seconds + 2))),
+            max_length=min(whisper.max_length, max(2 * most, len(prompt) + most)),
             return_scores=True,
             return_no_speech_prob=True,
         )
         is_noise = (
             result.no_speech_prob > MOST_NO_SPEECH and result.scores[0] < LEAST_LOG_PROBABILITY
         )
-        return Transcript("" if is_noise else words.decode(result.sequences_ids[0]), language)
+        text = "" if is_noise else words.decode(result.sequences_ids[0])
+        return Transcript(text, language, result.scores[0] > SURE_LOG_PROBABILITY)
 
     def transcribe_long(self, sound: Sound) -> Transcript:
         if not has_speech(sound):
             return Transcript("")
-        language = self._language(self._encoded(sound))
+        language = self._language(self._encoded(sound, WHOLE_SECONDS))
         segments, _ = self._whisper.transcribe(
             _floats(sound), language[:2], beam_size=1, temperature=0, vad_filter=True
         )
         return Transcript("".join(segment.text for segment in segments), language)
 
-    def _encoded(self, sound: Sound) -> Any:
-        features = self._whisper.feature_extractor(_floats(sound))
-        return self._whisper.encode(pad_or_trim(features))
+    def _encoded(self, sound: Sound, seconds: float) -> Any:
+        padded = pad_or_trim(_floats(sound), int(seconds * HEARING_RATE))
+        frames = int(seconds * FRAMES_A_SECOND) // 2 * 2
+        return self._whisper.encode(self._whisper.feature_extractor(padded)[:, :frames])
 
     def _language(self, encoded: Any) -> str:
         if len(self._languages) == 1:
@@ -103,4 +128,4 @@ def _floats(sound: Sound) -> Any:
 
 def recogniser(config: EarsConfig, senses: Senses, progress: Progress) -> Whisper:
     folder = whisper_folder(config.model or DEFAULT, senses.folder, progress)
-    return Whisper(folder, [*senses.voices])
+    return Whisper(folder, [*senses.voices], config.words)

@@ -4,9 +4,10 @@ import socket
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from urllib.parse import urlsplit
 
-from wyoming import asr, audio, tts
+from wyoming import asr, audio, info, tts
 from wyoming.event import Event, read_event, write_event
 
 from device.voice.config import EarsConfig, Engine, Senses, VoiceConfig
@@ -58,9 +59,18 @@ def recogniser(config: EarsConfig, senses: Senses, _: object) -> _Recogniser:
 
 
 def voice(config: VoiceConfig, language: str, *_: object) -> Voice:
-    chosen = tts.SynthesizeVoice(config.name or None, None if config.name else language[:2])
+    @cache
+    def name() -> str:
+        """Piper goes by the name alone, and would read every language with its default voice."""
+        *_, about = _exchange(config, [info.Describe().event()], "info")
+        voices = [each for program in about.data.get("tts", []) for each in program["voices"]]
+        fitting = [v for v in voices if any(e.startswith(language[:2]) for e in v["languages"])]
+        if not fitting:
+            raise EngineError(f"The wyoming server has no voice for {language}. Check its name.")
+        return str(max(fitting, key=lambda each: bool(each.get("installed")))["name"])
 
     def say(text: str) -> Sound:
+        chosen = tts.SynthesizeVoice(config.name or name())
         events = _exchange(config, [tts.Synthesize(text, chosen).event()], "audio-stop")
         chunks = [audio.AudioChunk.from_event(e) for e in events if e.type == "audio-chunk"]
         if not chunks or chunks[0].width != 2:

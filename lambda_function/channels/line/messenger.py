@@ -13,24 +13,32 @@ from urllib.parse import quote, urlencode
 
 from lambda_function.channels.line import LineSettings
 from lambda_function.channels.line.events import OWN_POSTBACK
-from lambda_function.channels.line.store import Quotable
+from lambda_function.channels.line.store import TRIED, Quotable
 from lambda_function.channels.markup import PlainText, split
 from lambda_function.channels.retries import BEST_EFFORT_SECONDS, with_retries
 from lambda_function.core.channel import Messenger, Post, Profile
 from lambda_function.core.clock import Deadline
-from lambda_function.core.errors import BotError, NotFoundError, QuotaSpentError, UndeliverableError
+from lambda_function.core.errors import (
+    BotError,
+    NotFoundError,
+    QuotaSpentError,
+    TryLaterError,
+    UndeliverableError,
+)
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.message import MAX_FILE_BYTES, Message
 from lambda_function.core.reply import SentFile
 from lambda_function.core.text import digest, to_json, well_formed
 from lambda_function.language.detection import detect
 from lambda_function.language.phrases import say
+from lambda_function.services.dynamodb import transact
 from lambda_function.services.http import HttpReply, fetch
 from lambda_function.storage.collection import Storage, days_from_now
 from lambda_function.storage.media import Pictures
 
 MESSAGE_UNITS = 5_000
 MESSAGES_PER_CALL = 5
+TOKEN_SECONDS = 55  # LINE promises a minute.
 MOST_BUTTONS = 13
 LABEL_CHARACTERS = 20
 PREPARING_SECONDS, PREPARING_PAUSE_SECONDS = 30, 0.5  # LINE answers 202 until a sound is ready.
@@ -70,6 +78,7 @@ class LineMessenger(Messenger):
         self._settings, self._message, self._address = settings, message, address
         self._to, self._public_url = address["to"], storage.settings.public_url
         self._quotable = Quotable(storage, f"line:{self._to}")
+        self._tried = TRIED.of(storage, f"line:{self._to}")
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -141,13 +150,32 @@ class LineMessenger(Messenger):
 
         def send(path: str, target: dict[str, str], key: str = "") -> HttpReply:
             body = {**target, "messages": messages}
-            return with_retries(lambda: call(self._settings, path, deadline, body, key), deadline)
+            return call(self._settings, path, deadline, body, key)
+
+        tries = 0
+
+        def reply_once() -> HttpReply:
+            nonlocal tries
+            tries += 1
+            return send("message/reply", {"replyToken": token})
 
         # A reply is free, and pushes are rationed.
-        token = self._address.get("reply_token") if post.is_answer else ""
-        reply = send("message/reply", {"replyToken": token}) if token else None
-        if reply is None or b"Invalid reply token" in reply.body:
-            reply = send("message/push", {"to": self._to}, post.key)
+        token, reply = self._address.get("reply_token", "") if post.is_answer else "", None
+        try:
+            reply = with_retries(reply_once, deadline) if token else None
+        except TryLaterError:
+            with suppress(BotError):
+                transact(self._tried.put(post.key, {}))
+            raise
+        is_refused = reply is not None and b"Invalid reply token" in reply.body
+        # A token works once. If it is spent while still fresh, our earlier try has arrived.
+        is_fresh = time.time() < self._message.attempt.received_at + TOKEN_SECONDS
+        if is_refused and is_fresh and (tries > 1 or self._tried.get(post.key) is not None):
+            return
+        if reply is None or is_refused:
+            reply = with_retries(
+                partial(send, "message/push", {"to": self._to}, post.key), deadline
+            )
         if reply.status == 429:
             raise QuotaSpentError("LINE refused the message: the month's quota is used up.")
         if reply.status not in (200, 409):  # 409: this push was accepted before.

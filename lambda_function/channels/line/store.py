@@ -40,6 +40,7 @@ class WaitingPhoto:
 
 SAID = Bookkeeping("said", Said, days=7)
 SENT = Bookkeeping("sent", Said, erased="with_anything", days=7)  # By the bot.
+TRIED = Bookkeeping("tried", dict, days=1, backup="no")  # Replies of which LINE said nothing.
 WAITING_PHOTOS = Bookkeeping[WaitingPhoto]("photo", WaitingPhoto, days=REDELIVERY_DAYS)
 SEEN = Bookkeeping(
     "seen", dict, erased="never", expires=False, days=REDELIVERY_DAYS, backup="notes"

@@ -1,5 +1,6 @@
 """The room as a channel. An IoT rule brings its events, with the robot's name from the topic."""
 
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +10,16 @@ from lambda_function.core.channel import Channel, Messenger
 from lambda_function.core.component import on_job, settings_of
 from lambda_function.core.jobs import Envelope, Job
 from lambda_function.core.message import Message, Role, Sender
+from lambda_function.core.text import as_code, digest
 from lambda_function.language.detection import as_language
+from lambda_function.language.phrases import say
 from lambda_function.robot.settings import ROBOT, RobotSettings
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure
+from lambda_function.storage.collection import DAY_SECONDS
 
-KINDS = ("heard", "interrupted")
+KINDS = ("heard", "interrupted", "broken")
+SENSES = ("ears", "voice", "eyes")
 
 
 class Room(Channel):
@@ -63,6 +68,21 @@ class Room(Channel):
     @on_job("heard")
     def _heard(self, job: Job, message: Message) -> None:
         self.bot.delivery(replace(job, kind="message"), message).reply()
+
+    @on_job("broken")
+    def _broken(self, job: Job, _: Message) -> None:
+        """Tell the owners, once a day for each sense, as the robot says it at every start."""
+        robot, sense, why = (
+            job.payload["to"],
+            job.payload["answer"],
+            as_code(job.message.text[:500]),
+        )
+        if sense in SENSES:
+            name = f"broken_{digest(robot, sense)[:12]}_{int(time.time() // DAY_SECONDS)}"
+            self.bot.tell_owners(
+                name,
+                lambda language: say(f"broken_{sense}", language, robot=as_code(robot), why=why),
+            )
 
     @on_job("interrupted")
     def _interrupted(self, job: Job, _: Message) -> None:

@@ -84,7 +84,8 @@ class Slack(Channel):
     def complete(self, job: Job, message: Message, deadline: Deadline) -> Message:
         from lambda_function.channels.slack import reading
 
-        return reading.complete(job, message, self._api(), self._threads, deadline)
+        whole = reading.complete(job, message, self._api(), self._threads, deadline)
+        return reading.with_names(whole, self._api(), deadline)
 
     def sessions_in_room(self, sender: Sender) -> set[str]:
         return {sender.session_id, *self._threads.of_room(self.room(sender), sender.person_id)}

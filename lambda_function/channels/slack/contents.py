@@ -54,6 +54,7 @@ def whole_text(message: Fields) -> str:
 
 def _file(file: Fields, *, is_own: bool) -> Attachment:
     name, url = str(file.get("name") or file.get("title") or "file"), file.get("url_private") or ""
+    url = file.get("url_private_download") or url  # For a PDF, the other leads to a viewer.
     if file.get("mimetype") in PICTURE_TYPES:
         return Attachment(str(url or file.get("thumb_1024") or ""), name, is_picture=True)
     is_voice = is_own and file.get("subtype") == "slack_audio"

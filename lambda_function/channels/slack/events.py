@@ -41,6 +41,16 @@ def parse(body: dict[str, Any]) -> Job | None:
     is_a_tombstone = (event.get("message") or {}).get("subtype") == "tombstone"
     if event.get("subtype") == "message_deleted" or is_a_tombstone:
         return _retraction(event)
+    if event.get("type") == "member_left_channel":
+        user, room = event["user"], f"slack:{event['channel']}"
+        return _job(
+            "departure",
+            body["event_id"],
+            room,
+            user,
+            "",
+            {"accounts": f"slack:{user}", "channel": event["channel"]},
+        )
     if event.get("type") not in ("message", "app_mention") or "edited" in event:
         return None
     ours = [a["user_id"] for a in body.get("authorizations") or [] if a.get("is_bot")]

@@ -36,6 +36,7 @@ from lambda_function.storage.media import Pictures
 ASKS_FOR_A_COMMAND = re.compile("`/(approve|forget|stop|task|tools|link|unlink|persona)")
 MESSAGE_CHARACTERS = 4_000
 SECTION_CHARACTERS = 3_000  # Text that has buttons must be in a block.
+NOT_A_MEMBER = ("not_in_channel", "channel_not_found")
 MARK = "kubifuri_post"
 KEY_CHARACTERS = 8
 FILE = re.compile(r".*-([0-9a-f]+)(?:\.[^.]*)?")  # A file has no metadata, so its name has its key.
@@ -65,10 +66,9 @@ class SlackMessenger(Messenger):
     @contextmanager
     def working(self) -> Iterator[None]:
         reaction = {"channel": self._channel, "timestamp": self._address.get("ts"), "name": "eyes"}
-        has_reaction = reaction["timestamp"] and not self._thread
+        has_reaction = not self._show_status("") and reaction["timestamp"]
         if has_reaction:
             self._api.best_effort("reactions.add", data=reaction)
-        self._show_status("")
         try:
             yield
         except BotError:
@@ -151,7 +151,13 @@ class SlackMessenger(Messenger):
             is_in_doubt = reply.status >= 500
             return reply
 
-        accepted(with_retries(post_once, deadline))
+        reply = with_retries(post_once, deadline)
+        user = self._message.person.account.removeprefix("slack:")
+        # A slash command also works where the bot is no member, and cannot post what follows.
+        if user and not self._thread and reply.json_object().get("error") in NOT_A_MEMBER:
+            body["channel"] = user
+            reply = with_retries(post_once, deadline)
+        accepted(reply)
 
     def _send_file(self, file: SentFile, key: str, deadline: Deadline) -> None:
         if not (data := self._pictures.get(file.id)):  # It has been erased.
@@ -178,13 +184,15 @@ class SlackMessenger(Messenger):
         is_here = session_id.split(":")[:2] == ["slack", self._channel]
         return buttons_block(post, session_id if is_here else f"slack:{self._channel}")
 
-    def _show_status(self, tool: str) -> None:
-        """Only a thread has one, and the reply clears it."""
+    def _show_status(self, tool: str) -> bool:
+        """Return whether Slack took it. Only a thread has one, and Slack is retiring them."""
         language = detect(self._message.text, self._message.person.language)
         status = say("slack_using" if tool else "slack_thinking", language, tool=tool)
         if self._thread and status != self._status and not self._address.get("response_url"):
             self._status, where = status, {"channel_id": self._channel, "thread_ts": self._thread}
-            self._api.best_effort("assistant.threads.setStatus", data=where | {"status": status})
+            where["status"] = status
+            return bool(self._api.best_effort("assistant.threads.setStatus", data=where))
+        return False
 
 
 def _hinted(markdown: str, has_buttons: bool) -> str:

@@ -1,7 +1,9 @@
 """Reads what an event leaves out: a mention's files, its thread, and a slash command's chat."""
 
+import re
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 from lambda_function.channels.slack import contents
 from lambda_function.channels.slack.contents import Fields
@@ -22,6 +24,8 @@ BYTES_AROUND_A_MESSAGE = 200  # As it is stored.
 MOST_FILES = 4
 MOST_NAMES = 12  # Each is a call.
 
+MENTION = re.compile(r"<?@([UW][A-Z0-9]{2,20})\b(?:\|[^<>]*)?>?")
+NAME_CHARACTERS = 24
 ABOUT_A_THREAD = ("approve", "deny", "stop", "why", "new")
 
 
@@ -71,6 +75,28 @@ def _names(said: list[Fields], api: WebApi, deadline: Deadline) -> dict[str, str
     users = Counter(each["user"] for each in said if each.get("user")).most_common(MOST_NAMES)
     found = {user: api.user(user)["name"] for user, _ in users if deadline.seconds_left}
     return {user: f"{name[:40]} {user}" for user, name in found.items() if name}
+
+
+def with_names(message: Message, api: WebApi, deadline: Deadline) -> Message:
+    """Put each mentioned person's name beside their id. A command needs the id as it is."""
+    texts = [message.text, *(each.text for each in message.quotes)]
+    users = dict.fromkeys(found[1] for text in texts for found in MENTION.finditer(text))
+    if not users or split(message.text)[0]:
+        return message
+    until = deadline.capped(READING_SECONDS)
+    names = {user: api.user(user)["name"] for user in [*users][:MOST_NAMES] if until.seconds_left}
+
+    def named(found: re.Match[str]) -> str:
+        # People choose their own names, and this one will stand among the asker's words.
+        words = re.findall(r"\w[\w.'-]*", names.get(found[1]) or "")[:2]
+        return f"@{' '.join(words)[:NAME_CHARACTERS]} ({found[1]})" if words else found[0]
+
+    def changed(part: Any) -> Any:
+        if isinstance(part, Quote):
+            return replace(part, text=MENTION.sub(named, part.text))
+        return MENTION.sub(named, part) if isinstance(part, str) else part
+
+    return replace(message, parts=tuple(map(changed, message.parts)))
 
 
 def directed(job: Job, api: WebApi, bot: Bot) -> Job:

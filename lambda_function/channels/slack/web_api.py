@@ -4,8 +4,9 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from lambda_function.channels.retries import BEST_EFFORT_SECONDS, with_retries
 from lambda_function.channels.slack import SlackSettings
@@ -20,6 +21,8 @@ from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.collection import Storage
 
 MOST_PAGES = 10
+MOST_REDIRECTS = 3
+REDIRECTS = (301, 302, 303, 307, 308)
 PASSING_ERRORS = (
     *("ratelimited", "rate_limited", "internal_error", "fatal_error"),
     *("service_unavailable", "request_timeout"),
@@ -75,9 +78,29 @@ class WebApi:
     def download(self, url: str, deadline: Deadline) -> bytes:
         options: Fields = {"headers": self._headers, "max_bytes": MAX_FILE_BYTES}
         reply = self._at_own_host("files", "GET", url, deadline, **options)
+        for _ in range(MOST_REDIRECTS):
+            if reply.status in REDIRECTS:
+                url = urljoin(url, reply.headers.get("location", ""))
+                options["headers"] = self._headers_for(url)
+                get = partial(fetch, "GET", url, service="Slack", deadline=deadline, **options)
+                reply = with_retries(get, deadline)
         if reply.status != 200:  # Without `files:read`, it leads to a page for signing in.
             raise BotError(f"Slack did not give the file (HTTP {reply.status}).")
         return reply.body
+
+    def _headers_for(self, url: str) -> dict[str, str]:
+        """Enterprise Grid keeps files on another host. slack-files.com signs its addresses."""
+        if re.match(r"https://slack-files\.com/", url):
+            return {}
+        is_a_file = re.match(r"https://files(-[a-z]+)?\.slack\.com/", url)
+        if not is_a_file and not url.startswith(f"{self._host('files')}/"):
+            raise UndeliverableError("Slack sent the download to a host that is not for files.")
+        return self._headers
+
+    def _host(self, name: str) -> str:
+        api = urlsplit(self._url)
+        is_slack = api.hostname == "slack.com"
+        return f"https://{name}.slack.com" if is_slack else f"{api.scheme}://{api.netloc}"
 
     def upload(self, name: str, data: bytes, deadline: Deadline) -> str:
         """Hand a file over, and return its id. Nobody sees it until it is completed."""
@@ -100,10 +123,7 @@ class WebApi:
         self, name: str, verb: str, url: str, until: Deadline, **how: Any
     ) -> HttpReply:
         """A file's address can be anybody's, and the token must not follow it there."""
-        api = urlsplit(self._url)
-        is_slack = api.hostname == "slack.com"
-        host = f"https://{name}.slack.com" if is_slack else f"{api.scheme}://{api.netloc}"
-        if not url.startswith(f"{host}/"):
+        if not url.startswith(f"{self._host(name)}/"):
             raise UndeliverableError("The address is not on Slack's own host.")
         return with_retries(lambda: fetch(verb, url, service="Slack", deadline=until, **how), until)
 

@@ -225,11 +225,16 @@ class ReminderStore:
             # Without its text or its author, so that erasing need not reach into the Scheduler.
             name = reminder.name_of(due)
             job = channel.job("reminder", session_id, name, reminder=reminder.sk, due=str(due))
-            queue.send_at(due, job)
-            if due - time.time() <= LONGEST_DELAY_SECONDS:
-                with contextlib.suppress(BotError):  # Then its schedule fires it, a little late.
+            is_near = due - time.time() <= LONGEST_DELAY_SECONDS
+            # The Scheduler may refuse a time that has passed. Either of the two will do.
+            is_sent = False
+            with contextlib.suppress(BotError):  # Then its schedule fires it, a little late.
+                if is_near:
                     queue.send_after_a_delay(due, job)
-            elif reminder.kind != "reminder":
+                    is_sent = True
+            with contextlib.suppress(*[BotError] if is_sent and due <= time.time() else []):
+                queue.send_at(due, job)
+            if not is_near and reminder.kind != "reminder":
                 countdown = replace(job, kind="countdown")
                 queue.send_at(due - COUNTDOWN_SECONDS, countdown, own_group=True)
 

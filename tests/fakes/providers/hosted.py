@@ -174,6 +174,11 @@ class Bedrock(Provider):
             return None
         return Reply({"message": "The security token included in the request is invalid."}, 403)
 
+    def route(self, request):
+        if request.path == f"{self.root}/embeddings":
+            return Reply({"data": [{"index": 0, "embedding": [3, 4]}]})
+        return super().route(request)
+
     def _is_signed(self, request, header):
         pattern = (
             r"AWS4-HMAC-SHA256 Credential=(\w+)/\d+/([\w-]+)/bedrock/.*Headers=(.*), Sig.*=(.*)"

@@ -29,6 +29,7 @@ from lambda_function.features.documents.readers.values import Cell, is_a_number
 UNSAVED = "(formula, no saved value)"
 MAX_COLUMNS = 1_000
 MAX_CELLS = 20_000_000
+CUT_NUMBER = re.compile(r"(?<![^\0])\D{0,3}[1-9]\d{0,2}\0\d{3}(?:\.\d+)?(?![^\0])")  # From 1,200.
 DELIMITERS = ",\t;|"
 QUOTED_OR_BRACKETED = re.compile(r'"[^"]*"|\\.|\[(?![hms]+\])[^]]*\]')
 # Excel shows these in the reader's own way: a country's short date, an era's year or a weekday.
@@ -136,7 +137,12 @@ def _csv(text: str) -> Iterator[Sheet]:
     if delimiter == "," and not stated and _is_one_column(text):
         delimiter = "\t"
     sheet = Sheet("", has_semicolons=delimiter == ";")
+    named = 0  # The most columns that a row of words has had.
     for number, cells in enumerate(_records(text, delimiter), 1):
+        if number <= MOST_TITLES and not any(map(is_a_number, cells)):
+            named = max(named, len(cells))
+        if delimiter == "," and 1 < named < len(cells) and CUT_NUMBER.search("\0".join(cells)):
+            raise UnreadableError("commas")
         # ="007" is how a program asks Excel to keep the zeros.
         sheet.add(number, [c[2:-1] if c.startswith('="') else c.strip() for c in cells])
     yield sheet
