@@ -8,16 +8,17 @@ from typing import Annotated
 import typer
 
 from kubifuri.commands import (
+    access,
     backup,
     checks,
     deploy,
     deployed,
     documents,
+    evaluate,
     history,
     logs,
     people,
     robots,
-    score,
     talk,
     task,
     trace,
@@ -40,9 +41,8 @@ for command in (
     checks.doctor,
     trace.trace,
     usage.usage,
-    checks.plugins,
     checks.invoke,
-    score.score,
+    evaluate.score,
     deploy.init,
     deploy.deploy,
     deployed.status,
@@ -53,7 +53,11 @@ for command in (
     backup.restore,
 ):
     app.command()(command)
+app.command("eval")(evaluate.evaluate)
+app.add_typer(checks.plugins, name="plugins")
 app.add_typer(people.people, name="people")
+app.add_typer(access.tokens, name="tokens")
+app.add_typer(access.hooks, name="hooks")
 app.add_typer(history.history, name="history")
 app.add_typer(documents.docs, name="docs")
 app.add_typer(deployed.secrets, name="secrets")

@@ -12,10 +12,15 @@ from kubifuri.processes import LOOPBACK
 class Relay(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
-    def __init__(self, host: str, target_port: int) -> None:
+    allow_reuse_address, request_queue_size = True, 128
+
+    def __init__(self, host: str, target_port: int, port: int = 0) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            super().__init__((host, 0), _Connection)
-        except OSError:
+            super().__init__((host, port), _Connection)
+        except OSError as error:
+            if port:
+                raise CommandError(f"{host}:{port} cannot be used ({error.strerror}).") from None
             message = f"Docker's bridge, {host}, is not on this machine. Rootless Docker has none."
             raise CommandError(message) from None
         self.target_port = target_port

@@ -40,18 +40,25 @@ CHANNELS = ("slack", "line", "robot", API)
 FEATURES = (
     *("clock", "memory", "documents", "search", "pages", "head", "camera", "weather", "stocks"),
     *("wolfram", "reminders", "lists", "calendar", "notify", "people", "access", "link"),
-    *("persona", "usage", "why", "code", "tasks", "plugins", "robot_tools"),
+    *("persona", "usage", "why", "feedback", "hooks", "code", "tasks", "plugins", "robot_tools"),
 )
 # Modules that only answer requests, which the worker never loads.
 ROUTES = (
     *(f"channels.api.{name}" for name in ("chat", "sessions", "operations", "console.routes")),
+    *(f"channels.api.{name}" for name in ("tokens", "openai_api", "mcp_server", "description")),
     *("features.documents.routes", "features.head.routes", "features.calendar.routes"),
 )
 # These declare collections, as may each part's main module and its `store.py`.
 DECLARING = (
     *("conversation.erase", "storage.access", "storage.collection", "storage.removal"),
     *("storage.people", "storage.sessions", "storage.traces", "storage.idempotency"),
-    *("storage.spaces", "storage.usage", "storage.waiting"),
+    *(
+        "storage.spaces",
+        "storage.tokens",
+        "features.plugins.sign_ins",
+        "storage.usage",
+        "storage.waiting",
+    ),
 )
 
 
@@ -119,9 +126,14 @@ class App:
         return [name for each in self._off.values() for name in getattr(each, "TOOLS", ())]
 
     @property
+    def watch(self) -> "Sink | None":
+        """Only a host that can stream has one. It takes what is to be sent before the response."""
+        return getattr(self._context, "watch", None)
+
+    @property
     def sink(self) -> "Sink | None":
-        """Only a host that can stream has one. Its readers know only of steps that have ended."""
-        watch = getattr(self._context, "watch", None)
+        """The readers of `/chat` know only of steps that have ended."""
+        watch = self.watch
         return watch and (lambda news: None if "tool" in news else watch(news))
 
     def component(self, module: str) -> Any:

@@ -3,6 +3,7 @@
 import itertools
 import re
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, get_args
 
 from lambda_function.app import App
@@ -16,23 +17,18 @@ from lambda_function.core.errors import (
     TurnError,
     is_a_fault,
 )
-from lambda_function.core.gateway import (
-    Event,
-    Request,
-    Response,
-    check_token,
-    is_http,
-    respond,
-    seconds_waited,
-)
+from lambda_function.core.gateway import Event, Request, Response, is_http, respond, seconds_waited
 from lambda_function.core.records import encode
 from lambda_function.language.detection import Language
 from lambda_function.language.phrases import has_a_phrase, say
 from lambda_function.services.telemetry import begin_logging, log_failure, measure
+from lambda_function.storage.tokens import caller_of
 
 LANGUAGE_HEADER = "kubifuri-language"  # The console's, in which it shows errors.
 ROBOT_FIELD = "kubifuri_robot"  # The IoT rule fills it in, from the topic.
 UPKEEP_FIELD = "kubifuri_upkeep"  # In the worker's daily event.
+
+OPENAI_ERRORS = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 _invocations = itertools.count()
 
@@ -75,7 +71,9 @@ def _handle(event: Event, context: Any) -> Response:
         if is_a_fault(error):
             measure(Errors=1)
         if over_http:
-            return _error_response(error, language)
+            return _error_response(
+                error, language, "/v1/" in str(event.get("rawPath") or event.get("path"))
+            )
         return {"statusCode": error.status, "body": str(error)}
 
 
@@ -90,9 +88,12 @@ def _route(request: Request, app: App) -> Response:
         found = [each for each in every if re.fullmatch(each.path, request.path, re.DOTALL)]
         if routes := {each.method: each for each in found if each.path == found[0].path}:
             if any(each.needs_token for each in routes.values()):
-                check_token(request, app.settings.api_token)
+                request = replace(request, caller=caller_of(request, app.storage))
             _check_method(request, list(routes))
-            return dict(routes[request.method].run(request))
+            chosen = routes[request.method]
+            if chosen.needs_token and not chosen.for_any_token and request.caller.role != "owner":
+                raise BotError("This needs an owner's token.", code="forbidden", status=403)
+            return dict(chosen.run(request))
     raise NotFoundError("There is no such route.")
 
 
@@ -102,8 +103,11 @@ def _check_method(request: Request, methods: list[str]) -> None:
         raise BotError(message, code="method_not_allowed", status=405)
 
 
-def _error_response(error: BotError, language: Any) -> Response:
+def _error_response(error: BotError, language: Any, as_openai: bool) -> Response:
     body: dict[str, Any] = {"error": {"code": error.code, "message": str(error)}}
+    if as_openai:
+        kind = "invalid_request_error" if error.status < 500 else "server_error"
+        body["error"] |= {"type": OPENAI_ERRORS.get(error.status, kind), "param": None}
     if language in get_args(Language) and has_a_phrase(error.code):
         reason = error.reason if isinstance(error, TurnError) else error
         body["error"]["translated"] = (

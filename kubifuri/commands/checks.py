@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from kubifuri import sam_local
-from kubifuri.commands.options import DATA, Data, Url, connect
+from kubifuri.commands.access import the_bot
+from kubifuri.commands.options import DATA, Data, Local, StackName, Url, connect
 from kubifuri.errors import CommandError
 from kubifuri.stack.local import Stack
 from kubifuri.terminal import err, out, printable
@@ -28,8 +29,33 @@ def doctor(url: Url = "", data: Data = DATA) -> None:
     raise typer.Exit(0 if healthy else 1)
 
 
-def plugins(url: Url = "", data: Data = DATA) -> None:
+plugins = typer.Typer()
+
+
+@plugins.command()
+def login(
+    server: Annotated[str, typer.Argument(help="Its name in MCP_SERVERS, or its address.")],
+    name: StackName = "",
+    local: Local = False,
+    data: Data = DATA,
+) -> None:
+    """Sign the bot in to a hosted MCP server, through your browser."""
+    from kubifuri.sign_in import sign_in
+
+    with the_bot(name, local, data) as bot:
+        query = {"name": server}
+        fields = sign_in(bot.call("GET", "/plugins/sign-in", params=query)["url"])
+        bot.call("POST", "/plugins/sign-in", params=query, json=fields)
+        _show_plugins(bot.call("GET", "/plugins")["plugins"])
+
+
+@plugins.callback(invoke_without_command=True)
+def list_plugins(context: typer.Context, url: Url = "", data: Data = DATA) -> None:
     """Fetch the plugins and MCP servers again; list what loaded, and why the rest did not."""
+    if context.invoked_subcommand:
+        if url or data != DATA:
+            raise typer.BadParameter(f"Put the options after `{context.invoked_subcommand}`.")
+        return
     with connect(url, data, head=False) as stack:
         found = stack.client.call("GET", "/plugins")["plugins"]
     _show_plugins(found)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from kubifuri.aws.deployment import deployment
-from kubifuri.commands.options import DATA, Data, Local, StackName, connect, means_aws
+from kubifuri.commands.access import the_bot
+from kubifuri.commands.options import DATA, Data, Local, StackName
 from kubifuri.terminal import printable
 
 SESSION = "people"  # Commands are not stored, so it stays empty.
@@ -49,10 +49,5 @@ def remove(
 
 
 def _send(command: str, name: str, local: bool, data: Path) -> None:
-    if means_aws(name, local, data):
-        with deployment(name) as stack:
-            answer = stack.api().chat(SESSION, command)
-    else:
-        with connect("", data, head=False) as here:
-            answer = here.client.chat(SESSION, command)
-    print(printable(answer["reply"]))
+    with the_bot(name, local, data) as bot:
+        print(printable(bot.chat(SESSION, command)["reply"]))

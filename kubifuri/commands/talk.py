@@ -15,6 +15,8 @@ from kubifuri.commands.options import DATA, Data, NoHead, SessionId, Url, connec
 from kubifuri.console.address import link, origin_for
 from kubifuri.envfile import user_settings
 from kubifuri.errors import CommandError
+from kubifuri.processes import LOOPBACK
+from kubifuri.relay import Relay
 from kubifuri.robots.home import Home
 from kubifuri.robots.pi_folder import SIMULATED
 from kubifuri.stack import folder
@@ -82,12 +84,18 @@ def serve(
     data: Data = DATA,
     no_head: NoHead = False,
     lan: Annotated[bool, typer.Option("--lan", help="Let robots at home connect.")] = False,
+    host: Annotated[str, typer.Option(help="Listen here too, such as 0.0.0.0 for all.")] = "",
 ) -> None:
-    """Serve the console and the same routes as API Gateway, on loopback."""
+    """Serve the console and the same routes as API Gateway, on loopback unless --host says more."""
+    host = "" if host in (LOOPBACK, "localhost") else host
+    if host and (url or not port):
+        raise CommandError("--host needs a port, and cannot go with --url.")
+    # Only the routes are passed on. The emulator and the models stay on loopback.
+    own_port = 0 if host in ("0.0.0.0", "::") else port
     if lan and url:
         raise CommandError("--lan is for the stack on this computer, so it cannot go with --url.")
     with (
-        connect(url, data, head=not no_head, shared=True, port=port, lan=lan) as stack,
+        connect(url, data, head=not no_head, shared=True, port=own_port, lan=lan) as stack,
         origin_for(stack.client, data, remote=bool(url), port=port) as origin,
         ExitStack() as parts,
     ):
@@ -97,6 +105,14 @@ def serve(
         parts.enter_context(_slack_socket(stack))
         for name, robot in Home(data).robots().items() if lan else ():
             note(f"{name} can connect at {robot.host}:{robot.port}.")
+        if host:
+            relay = Relay(host, int(origin.rpartition(":")[2]), port)
+            parts.callback(relay.close)
+            note(
+                f"Others can connect at port {port} of {host}. Without HTTPS, trust that network.",
+                "yellow",
+            )
+            origin = f"http://{LOOPBACK}:{port}"
         out.print(f"Listening on {origin}")
         out.print(f"Console: {link(origin, stack.client, terminal_chat.current_session(data))}")
         stack.warm(terminal_chat.current_session(data))

@@ -39,5 +39,10 @@ def _table(heading: str, rows: list[dict[str, Any]], total: dict[str, Any]) -> T
     for row in [*rows, total]:
         counts = (f"{row[name]:,}" for name in ("calls", "input_tokens", "output_tokens"))
         cost = "?" if row["cost"] is None else in_words(row["cost"])
-        table.add_row(Text(printable(row["id"])), *counts, cost, end_section=row is rows[-1])
+        table.add_row(
+            Text(printable(f"{row.get('name', '')} {row['id']}".strip())),
+            *counts,
+            cost,
+            end_section=row is rows[-1],
+        )
     return table

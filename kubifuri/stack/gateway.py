@@ -37,6 +37,7 @@ from lambda_function.delivery import worker
 from lambda_function.routing import UPKEEP_FIELD
 
 DATE_CHECK_SECONDS = 600
+NO_STORE = {"Cache-Control": "no-store"}
 
 
 @dataclass(frozen=True)
@@ -72,32 +73,54 @@ def call_function(event: dict[str, Any], context: Context) -> dict[str, Any]:
 async def invoke(request: Request) -> Response:
     event = await to_event(request)
     if request.url.path == "/chat" and STREAM in request.headers.get("accept", ""):
-        await check_token(request)
-        return StreamingResponse(
-            watch(event), media_type=STREAM, headers={"Cache-Control": "no-store"}
-        )
-    answer = await run_in_threadpool(call_function, event, Context())
+        await check_token(request, is_for_owners=False)
+        lines = as_lines(watch(event))
+        return StreamingResponse(lines, media_type=STREAM, headers=NO_STORE)
+    if request.url.path == "/v1/chat/completions":
+        first = await anext(news := watch(event))
+        if "events" in first:  # Until then, a failure can still have its status.
+            events = as_events(first, news)
+            return StreamingResponse(events, media_type="text/event-stream", headers=NO_STORE)
+        answer = first
+    else:
+        answer = await run_in_threadpool(call_function, event, Context())
     body = base64.b64decode(answer["body"]) if answer["isBase64Encoded"] else answer["body"]
     return Response(body, answer["statusCode"], answer["headers"])
 
 
-async def watch(event: dict[str, Any]) -> AsyncIterator[str]:
+async def as_lines(news: AsyncIterator[dict[str, Any]]) -> AsyncIterator[str]:
     """Yield a line for each step and for the text so far, and last the status with the body."""
+    async for item in news:
+        if "statusCode" in item:
+            item = {"status": item["statusCode"], "body": json.loads(item["body"])}
+        yield json.dumps(item) + "\n"
+
+
+async def as_events(
+    first: dict[str, Any], news: AsyncIterator[dict[str, Any]]
+) -> AsyncIterator[str]:
+    yield first["events"]
+    async for item in news:
+        has_failed = item.get("statusCode", 200) != 200
+        yield f"data: {item['body']}\n\n" if has_failed else item.get("events") or item["body"]
+
+
+async def watch(event: dict[str, Any]) -> AsyncIterator[dict[str, Any]]:
+    """Yield what the function tells while it runs, and last its response."""
     loop, news = asyncio.get_running_loop(), asyncio.Queue[dict[str, Any]]()
 
     def tell(item: dict[str, Any]) -> None:
         loop.call_soon_threadsafe(news.put_nowait, item)
 
     def answer() -> None:
-        response = call_function(event, Context(watch=tell))
-        tell({"status": response["statusCode"], "body": json.loads(response["body"])})
+        tell(call_function(event, Context(watch=tell)))
 
     threading.Thread(target=answer, daemon=True).start()  # It outlives a reader who leaves.
     item: dict[str, Any] = {}
-    while "status" not in item:
+    while "statusCode" not in item:
         item = await news.get()
         if "text" not in item or news.empty():  # Else a later text is waiting.
-            yield json.dumps(item) + "\n"
+            yield item
 
 
 def invoke_later(batch: dict[str, Any]) -> dict[str, Any]:

@@ -25,15 +25,19 @@ from lambda_function.core.errors import BadRequestError, BotError
 from lambda_function.core.text import well_formed
 from lambda_function.language.detection import detect
 from lambda_function.robot.settings import RobotSettings
+from lambda_function.storage.tokens import caller_of
 
 Action = Callable[[Request], Awaitable[dict[str, Any]]]
 
 
-async def check_token(request: Request) -> None:
-    token = await run_in_threadpool(lambda: App().settings.api_token)
+async def check_token(request: Request, *, is_for_owners: bool = True) -> None:
     event = {"version": "2.0", "rawPath": "/", "headers": dict(request.headers)}
     event |= {"requestContext": {"stage": "$default", "http": {"method": request.method}}}
-    gateway.check_token(gateway.Request.from_event(event), token)
+    caller = await run_in_threadpool(
+        lambda: caller_of(gateway.Request.from_event(event), App().storage)
+    )
+    if is_for_owners and caller.role != "owner":
+        raise BotError("This needs an owner's token.", code="forbidden", status=403)
 
 
 class LocalRoutes:

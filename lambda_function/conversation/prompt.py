@@ -18,11 +18,17 @@ from lambda_function.language import detection, when
 from lambda_function.models.calls import Models
 from lambda_function.models.messages import REQUEST, step_messages, with_pictures
 from lambda_function.models.provider_errors import ModelError
+from lambda_function.robot.settings import RobotSettings
 from lambda_function.storage.sessions import Session, Summary
 
 Prompt = tuple[str, list[AnyMessage]]  # The system prompt and the messages.
 
 PERSONA = "You are Kubifuri, a friendly robot with a head that can pan and tilt."
+WITH_NO_ROBOT = "You are Kubifuri, a friendly assistant."
+ASIDE = (
+    "\n(You were not addressed. If this is for you, answer. If it is between people, or only "
+    "thanks or agrees, call stay_silent and write nothing.)"
+)
 RULES = (
     "Answer briefly, in the language of the user's last message. "
     "Say that you did something only if a tool's result says so. "
@@ -80,7 +86,8 @@ class Prompts:
         turn = self._turn
         rules = [RULES, *(rule for each in turn.features for rule in each.instructions(turn))]
         rules += [IN_GROUP] if turn.chat.is_group else []
-        persona = turn.chat.persona or self._settings.persona or PERSONA
+        usual = PERSONA if self._settings.of(RobotSettings).names else WITH_NO_ROBOT
+        persona = turn.chat.persona or self._settings.persona or usual
         text = f"{persona}\n{' '.join(rules)}"
         return "\n\n".join(filter(None, [text, notes])) + self.premises()
 
@@ -108,7 +115,8 @@ class Prompts:
 
     def hints(self, *, name_language: bool = False) -> str:
         """Return the time and the language to answer in, where the message needs them."""
-        message, hints = self._turn.message, ""
+        message = self._turn.message
+        hints = ASIDE if message.is_aside else ""
         if note := time_note(self._turn):
             hints += f"\n{note}"
         # Kanji look Chinese, and a photo or a sticker is in no language.

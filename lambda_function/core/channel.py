@@ -134,6 +134,9 @@ class Channel(Component):
     def owns(self, name: str) -> bool:
         return name.startswith(f"{self.name}:")
 
+    def is_group(self, session_id: str) -> bool:
+        return False
+
     def shared_accounts(self) -> list[Sender]:
         """Return the accounts that are no one person's, and which an owner may link."""
         return []

@@ -55,6 +55,8 @@ class route(Handler):
     """Answers a request. Its name is a method and a regular expression, as in `GET /usage`."""
 
     needs_token: bool = True
+    for_any_token: bool = False  # Otherwise it must be an owner's.
+    takes: str = ""  # The fields of its body, or of a GET's query. `?` marks an optional one.
 
     @property
     def method(self) -> str:

@@ -4,12 +4,14 @@ import base64
 import hmac
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import parse_qsl
 
-from lambda_function.core.errors import BadRequestError, BotError, TooLargeError
-from lambda_function.core.text import from_json, to_json, well_formed
+from lambda_function.core.errors import BadRequestError, TooLargeError
+from lambda_function.core.message import Role
+from lambda_function.core.text import digest, from_json, to_json, well_formed
 
 MEGABYTE = 1024 * 1024
 MAX_BODY_BYTES = MEGABYTE
@@ -34,6 +36,23 @@ def seconds_waited(event: object) -> float | None:
 
 
 @dataclass(frozen=True)
+class Caller:
+    """Whose token a request has. With no `token_id`, it is API_TOKEN."""
+
+    role: Role = "owner"
+    user_id: str = ""  # The person that the token is fixed to.
+    token_id: str = ""
+
+    @property
+    def account(self) -> str:
+        return f"api:{self.user_id or f'token-{self.token_id}'}"
+
+    def session(self, name: str) -> str:
+        """Give a member's or a guest's conversations names that nobody else's can have."""
+        return name if self.role == "owner" else f"own-{digest(self.account)[:16]}:{name}"
+
+
+@dataclass(frozen=True)
 class Request:
     method: str
     path: str
@@ -41,6 +60,7 @@ class Request:
     query: dict[str, str]
     raw_body: str
     is_base64: bool
+    caller: Caller = Caller("stranger")  # Until its token has been checked.
 
     @classmethod
     def from_event(cls, event: Event) -> Self:
@@ -86,10 +106,14 @@ class Request:
         given = well_formed(self.headers.get(name, ""))
         return hmac.compare_digest(given.encode(), expected.encode())
 
-    def json_object(self, max_bytes: int = MAX_BODY_BYTES) -> dict[str, Any]:
+    def json_object(
+        self, max_bytes: int = MAX_BODY_BYTES, only: Sequence[str] = ()
+    ) -> dict[str, Any]:
         value = from_json(self.body(max_bytes), "The body")
         if not isinstance(value, dict):
             raise BadRequestError("The body must be a JSON object.")
+        if only and value.keys() - {*only}:
+            raise BadRequestError(f"The body may have only {', '.join(only)}.")
         return value
 
 
@@ -113,14 +137,3 @@ def respond(body: object, status: int = 200, headers: dict[str, str] | None = No
         "body": to_json(body),
         "isBase64Encoded": False,
     }
-
-
-def check_token(request: Request, api_token: str) -> None:
-    scheme, _, token = request.headers.get("authorization", "").strip().partition(" ")
-    matches = hmac.compare_digest(well_formed(token).strip().encode(), api_token.encode())
-    if not api_token:
-        message = "No API_TOKEN is set, so the API is closed."
-        raise BotError(message, code="unauthorized", status=401)
-    if scheme.lower() != "bearer" or not matches:
-        message = "Send the header Authorization: Bearer <API_TOKEN>, with the right token."
-        raise BotError(message, code="unauthorized", status=401)

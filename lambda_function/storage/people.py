@@ -86,11 +86,15 @@ class Profiles:
             "language": found.language or known.get("language") or person.language,
             "timezone": found.timezone or known.get("timezone") or person.timezone,
         }
+        now["name"] = found.name or person.name
         given = {name: value for name, value in now.items() if getattr(found, name)}
         if person.role != "stranger" and not given.items() <= known.items():
             with suppress(ErasedError):
                 self._put(message, person.id, known | given)
-        return replace(person, name=found.name or person.name, **now)
+        return replace(person, **now)
+
+    def name_of(self, person_id: str) -> str:
+        return str(self._known(person_id).get("name", ""))
 
     def shared(self, person: Person) -> Person:
         """Fill in the zone that they chose, and from linked accounts what their own lacks."""
@@ -117,7 +121,9 @@ class Profiles:
 
     def _known(self, person_id: str) -> Item:
         item = PROFILES.of(self._storage, person_id).get() or {}
-        return {name: item[name] for name in ("language", "timezone", CHOSEN) if item.get(name)}
+        return {
+            name: item[name] for name in ("name", "language", "timezone", CHOSEN) if item.get(name)
+        }
 
     def _put(self, message: Message, person_id: str, item: Item) -> None:
         """A chosen zone does not expire, or reminders would go wrong without a word."""
@@ -148,8 +154,9 @@ class Visits:
     def note_leaving(self, person_id: str, session_id: str) -> None:
         """The note stays, as an erase must still find their messages. Writing again renews it."""
         records = GROUP_VISITS.of(self._storage, person_id)
-        if visit := records.get(key := digest(session_id)):
-            transact(records.put(key, visit | {"has_left": True}))
+        for key, visit in list(records.items()):
+            if f"{visit['session']}:".startswith(f"{session_id}:"):  # With a channel's threads.
+                transact(records.put(key, visit | {"has_left": True}))
 
     def groups(self, person_ids: Iterable[str], *, with_left: bool = False) -> list[str]:
         """Return their sessions in groups, the latest first."""

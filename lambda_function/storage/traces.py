@@ -12,7 +12,7 @@ from typing import Any
 
 from lambda_function.core.errors import ErasedError, StorageError
 from lambda_function.core.reply import ModelCall
-from lambda_function.core.text import digest, to_json
+from lambda_function.core.text import digest, folded, to_json
 from lambda_function.core.turn import Turn
 from lambda_function.services.dynamodb import Item, Write, transact
 from lambda_function.services.telemetry import best_effort
@@ -56,8 +56,14 @@ CALLS = _Traced("trace", dict, erased="with_anything", days=30, is_large=True)
 READERS = _Readers("quoted", dict, erased="with_anything", days=31, backup="notes")
 
 
-def last_outline(turn: Turn) -> Outline | None:
-    return OUTLINES.of(turn.storage, turn.chat.session_id).get(digest(turn.person.id))
+def last_outline(turn: Turn, words: str) -> Outline | None:
+    """Return the asker's last, or for an owner in a group anybody's. Its prompt has the `words`."""
+    sees_all = turn.chat.is_group and turn.person.is_owner
+    found = OUTLINES.of(turn.storage, turn.chat.session_id).all(
+        "" if sees_all else digest(turn.person.id)
+    )
+    fitting = [each for each in found if folded(words) in folded(each.prompt)]
+    return max(fitting, key=lambda each: each.time, default=None)
 
 
 def put_outline(turn: Turn, via: str, error: str = "") -> list[Write]:
@@ -65,7 +71,8 @@ def put_outline(turn: Turn, via: str, error: str = "") -> list[Write]:
     steps = [f"{step.line(turn.language)} ({step.ms:,} ms)" for step in turn.steps[-MAX_STEPS:]]
     ms = round(1000 * (time.time() - turn.started_at))
     outline = Outline(_prompt(turn), via, turn.started_at, ms, steps, turn.calls, error)
-    return OUTLINES.of(turn.storage, turn.chat.session_id).put(digest(turn.person.id), outline)
+    key = digest(turn.person.id) + (turn.short_id if turn.chat.is_group else "")
+    return OUTLINES.of(turn.storage, turn.chat.session_id).put(key, outline)
 
 
 def note_failure(turn: Turn, error: str) -> None:

@@ -231,6 +231,8 @@ class FakeSlack(FakeServer):
 
     def _read(self, query):
         thread, slack = query.get("ts"), 5e-7 if query.get("inclusive") else -5e-7
+        inside = (e for e in self.posts if e["ts"] == thread and "thread_ts" in e)
+        thread = next(inside, {}).get("thread_ts", thread)  # Any of a thread's messages names it.
         oldest, latest = (
             float(query.get("oldest", 0)) - slack,
             float(query.get("latest", "inf")) + slack,

@@ -4,6 +4,7 @@ import io
 import platform
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from multiprocessing import cpu_count
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from device.voice.config import EarsConfig, Senses
 from device.voice.engines import Progress, Transcript
 from device.voice.engines.whisper_files import whisper_folder
 from device.voice.sound import HEARING_RATE, LOUDEST, Sound
+from device.voice.words import PAUSES
 
 # The larger one mishears about half as often, and takes three times as long. A Pi has no time.
 IS_A_BOARD = platform.system() == "Linux" and platform.machine().startswith(("arm", "aarch"))
@@ -27,7 +29,9 @@ DEFAULT = "openai/whisper-base" if IS_A_BOARD else "openai/whisper-small"
 # Whisper pads all speech to 30 s, which is most of its cost. With much less than this, it stutters.
 SHORT_SECONDS, SILENCE_SECONDS, WHOLE_SECONDS = 10, 3, 30
 FRAMES_A_SECOND = 100
-SURE_LOG_PROBABILITY = -0.6  # Of the average token.
+# Of the least likely token. Below the first it listens again, and below the second it asks.
+DOUBTFUL, UNSURE = 0.4, 0.3
+CAREFUL_BEAM = 5
 STUTTER = re.compile(r"(.{3,}?)\W*\1\W*\1")
 LONGEST_FILE_SECONDS = 600
 THREADS = min(4, cpu_count())
@@ -57,13 +61,16 @@ class Whisper:
     def transcribe(self, sound: Sound) -> Transcript:
         """Take up to 30 s. Only what sounds doubtful is given Whisper's whole window."""
         seconds = min(WHOLE_SECONDS, max(SHORT_SECONDS, sound.seconds + SILENCE_SECONDS))
-        heard = self._heard(sound, seconds)
-        if STUTTER.search(heard.text) and seconds < WHOLE_SECONDS:
-            return self._heard(sound, WHOLE_SECONDS)
-        return heard
+        heard, least = self._heard(sound, seconds, beam=1)
+        if heard.text and (least < DOUBTFUL or STUTTER.search(heard.text)):
+            heard, _ = self._heard(sound, WHOLE_SECONDS, CAREFUL_BEAM)
+        return replace(heard, is_sure=least >= UNSURE)
 
-    def _heard(self, sound: Sound, seconds: float) -> Transcript:
-        """The library's own method would encode twice to find the language."""
+    def _heard(self, sound: Sound, seconds: float, beam: int) -> tuple[Transcript, float]:
+        """Return the words, and with a beam of 1 the probability of the least likely.
+
+        The library's own method would encode twice to find the language.
+        """
         whisper, encoded = self._whisper, self._encoded(sound, seconds)
         language = self._language(encoded)
         words = Tokenizer(
@@ -75,7 +82,8 @@ class Whisper:
         [result] = whisper.model.generate(
             encoded,
             [prompt],
-            beam_size=1,
+            beam_size=beam,
+            return_logits_vocab=beam == 1,
             max_length=min(whisper.max_length, max(2 * most, len(prompt) + most)),
             return_scores=True,
             return_no_speech_prob=True,
@@ -84,7 +92,9 @@ class Whisper:
             result.no_speech_prob > MOST_NO_SPEECH and result.scores[0] < LEAST_LOG_PROBABILITY
         )
         text = "" if is_noise else words.decode(result.sequences_ids[0])
-        return Transcript(text, language, result.scores[0] > SURE_LOG_PROBABILITY)
+        steps = zip(result.sequences_ids[0], result.logits[0] if beam == 1 else [], strict=False)
+        spoken = (_chance(id, logits) for id, logits in steps if words.decode([id]).strip(PAUSES))
+        return Transcript(text, language), min(spoken, default=1)
 
     def transcribe_long(self, sound: Sound) -> Transcript:
         if not has_speech(sound):
@@ -105,6 +115,11 @@ class Whisper:
             return next(iter(self._languages.values()))
         [ranked] = self._whisper.model.detect_language(encoded)
         return next(self._languages[token] for token, _ in ranked if token in self._languages)
+
+
+def _chance(token: int, logits: Any) -> float:
+    scores = numpy.array(logits).ravel()
+    return float(1 / numpy.exp(scores - scores[token]).sum())
 
 
 def decode(data: bytes) -> Sound:

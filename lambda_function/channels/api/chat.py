@@ -5,23 +5,18 @@ import contextlib
 from dataclasses import replace
 from typing import Any
 
-from lambda_function.channels.api.ids import check_writable
-from lambda_function.conversation.reply_check import failure_report
-from lambda_function.conversation.turn import new_turn, summarise, take_turn
+from lambda_function.channels.api.answering import answer
+from lambda_function.channels.api.ids import check_writable, sender_for
+from lambda_function.conversation.turn import new_turn
 from lambda_function.core import files, parsers
 from lambda_function.core.channel import Profile
-from lambda_function.core.clock import REQUEST_SECONDS, Deadline
+from lambda_function.core.clock import REQUEST_SECONDS
 from lambda_function.core.component import Component, route
-from lambda_function.core.errors import (
-    BadRequestError,
-    BotError,
-    StorageError,
-    TooLargeError,
-    TurnError,
-)
+from lambda_function.core.errors import BadRequestError, BotError, StorageError, TooLargeError
 from lambda_function.core.gateway import (
     LAMBDAS_BYTES,
     MAX_BODY_BYTES,
+    Caller,
     Event,
     Request,
     Response,
@@ -29,7 +24,6 @@ from lambda_function.core.gateway import (
     respond,
 )
 from lambda_function.core.message import (
-    CONSOLE,
     MAX_PICTURES,
     File,
     Message,
@@ -42,7 +36,6 @@ from lambda_function.core.message import (
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import to_json, well_formed
-from lambda_function.core.turn import Turn
 from lambda_function.storage import media
 from lambda_function.storage.idempotency import TurnRecord
 from lambda_function.storage.media import Pictures
@@ -50,25 +43,26 @@ from lambda_function.storage.people import Profiles
 
 MAX_PROMPT_CHARACTERS = 40_000
 MAX_PREMISES_CHARACTERS = 8_000
-# Both come after the turn's deadline, and together stay within `SAVING_SECONDS`.
-SAVE_SECONDS = 1.7
-GIVE_UP_SECONDS = 1
 
+FIELDS = "session_id prompt? user_id? role? timezone? premises? attachments?"
 FORM = 'attachments must be a list such as [{"name": "cat.jpg", "base64": "…"}].'
 
 
 class ChatRoutes(Component):
-    @route("POST /uploads")
+    @route("POST /uploads", for_any_token=True, takes="base64")
     def _upload(self, request: Request) -> Response:
+        """Keep a part of a large file for a day."""
         part = request.json_object(LAMBDAS_BYTES).get("base64")
         return respond({"id": media.put(self.storage, part)})
 
-    @route("POST /chat")
+    @route("POST /chat", for_any_token=True, takes=FIELDS)
     def _post(self, request: Request) -> Response:
+        """Answer a message."""
         is_attaching = b'"attachments"' in request.body(LAMBDAS_BYTES)  # Parsing it may be slow.
         fields = request.json_object(LAMBDAS_BYTES if is_attaching else MAX_BODY_BYTES)
-        reply = self._reply(fields, request.headers.get("idempotency-key"))
-        session_id, pictures = fields["session_id"], Pictures(self.storage, fields["session_id"])
+        reply = self._reply(fields, request.headers.get("idempotency-key"), request.caller)
+        session_id = fields["session_id"]
+        pictures = Pictures(self.storage, request.caller.session(session_id))
         body = {name: encode(reply)[name] for name in ("reply", "via", "steps", "usage")}
         if reply.photos:
             found = [(name, jpeg) for name in reply.photos if (jpeg := pictures.get(name))]
@@ -79,11 +73,12 @@ class ChatRoutes(Component):
         return respond({"session_id": session_id, **body})
 
     def direct(self, event: Event) -> Response:
-        return {"statusCode": 200, "body": self._reply(event, event.get("idempotency_key")).text}
+        reply = self._reply(event, event.get("idempotency_key"), Caller())
+        return {"statusCode": 200, "body": reply.text}
 
-    def _reply(self, fields: dict[str, Any], key: object) -> Reply:
+    def _reply(self, fields: dict[str, Any], key: object, caller: Caller) -> Reply:
         attached = _checked(fields.get("attachments"))
-        message = self._message(fields, key, attached)
+        message = self._message(fields, key, attached, caller)
         if not attached:
             return self._answer(message)
         may_come_again = message.redeliverable
@@ -107,52 +102,13 @@ class ChatRoutes(Component):
         return reply
 
     def _answer(self, message: Message) -> Reply:
-        deadline = self.bot.deadline(REQUEST_SECONDS)
-        record = TurnRecord(self.storage, message)
-        turn = new_turn(self.bot, message, deadline)
-        try:  # The turn keeps its own deadline. This one is for a call to AWS that stalls.
-            reply = Deadline(deadline.ends_at + SAVE_SECONDS).run(lambda: self._once(turn, record))
-        except TimeoutError:
-            return self._give_up(turn, record)
-        if reply.summary_due:
-            half = deadline.share(0.5)
-            with contextlib.suppress(TimeoutError):
-                half.run(lambda: summarise(self.bot, message, half))
-        return reply
+        return answer(new_turn(self.bot, message, self.bot.deadline(REQUEST_SECONDS)))
 
-    def _once(self, turn: Turn, record: TurnRecord) -> Reply:
-        """Answer a message once, even if it is sent again meanwhile."""
-        if not turn.message.redeliverable:
-            return take_turn(turn)
-        try:
-            return record.claim(turn.deadline) or take_turn(turn)
-        except BotError as error:
-            record.release()
-            if isinstance(error, TurnError) and error.code == "erased":
-                with contextlib.suppress(StorageError):
-                    record.close()
-            raise
-
-    def _give_up(self, turn: Turn, record: TurnRecord) -> Reply:
-        """Stop a stuck turn, so that its 504 is true, or find that it has just been saved."""
-
-        def stop() -> Reply | None:
-            self.storage.fence.abandon(turn.message)
-            if record.is_done():
-                return turn.reply
-            record.release()
-            return None
-
-        with contextlib.suppress(TimeoutError, BotError):
-            if saved := Deadline.after(GIVE_UP_SECONDS).run(stop):
-                return saved
-        text = failure_report(turn, turn.say("timeout"))
-        raise TurnError(text, BotError("", code="timeout", status=504), [*turn.steps])
-
-    def _message(self, fields: dict[str, Any], key: object, files: list[Any]) -> Message:
-        session_id = identifier(fields.get("session_id"), "session_id")
-        check_writable(self.bot, session_id, from_the_console=fields.get("console") is True)
-        prompt, sender = fields.get("prompt"), _sender(session_id, fields)
+    def _message(
+        self, fields: dict[str, Any], key: object, files: list[Any], caller: Caller
+    ) -> Message:
+        prompt, sender = fields.get("prompt"), _sender(caller, fields)
+        check_writable(self.bot, sender.session_id, from_the_console=fields.get("console") is True)
         prompt = "" if prompt is None and files else prompt
         if not isinstance(prompt, str) or not (prompt.strip() or files):
             raise BadRequestError("prompt must be a string that is not empty.")
@@ -190,22 +146,19 @@ class ChatRoutes(Component):
             raise BadRequestError(f"The attachment {name} {error}.") from None
 
 
-def _sender(session_id: str, fields: dict[str, Any]) -> Sender:
+def _sender(caller: Caller, fields: dict[str, Any]) -> Sender:
     user_id, role, zone = (fields.get(name) for name in ("user_id", "role", "timezone"))
-    account = "" if user_id is None else f"api:{identifier(user_id, 'user_id')}"
-    if role not in (None, "owner", "member"):
-        raise BadRequestError('role must be "owner" or "member".')
-    if is_from_the_console := fields.get("console") is True:
-        if account or role:
-            raise BadRequestError("console cannot go with a user_id or a role.")
-        account = CONSOLE
+    if (is_from_the_console := fields.get("console") is True) and (user_id is not None or role):
+        raise BadRequestError("console cannot go with a user_id or a role.")
+    session = identifier(fields.get("session_id"), "session_id")
+    sender = sender_for(caller, session, user_id, role, as_the_console=is_from_the_console)
     try:
         zone = "" if zone is None else parsers.timezone(identifier(zone, "timezone"))
     except ValueError as error:
         if not is_from_the_console:
             raise BadRequestError(f"timezone {error}.") from None
         zone = ""  # A browser may know no zone. Answers then name the one that is guessed.
-    return Sender(session_id=session_id, account=account, timezone=zone, stated_role=role)
+    return replace(sender, timezone=zone)
 
 
 def _checked(attachments: Any) -> list[dict[str, Any]]:

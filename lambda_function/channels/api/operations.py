@@ -23,16 +23,19 @@ SESSION = "diagnostics"
 class Operations(Component):
     @route("GET /version")
     def _version(self, _: Request) -> Response:
+        """Give the release and the build."""
         return respond({"version": version.VERSION, "build": version.build()})
 
     @route("POST /upkeep")
     def _upkeep(self, _: Request) -> Response:
+        """Start the daily job now."""
         secret.forget()  # Settings have often just been pushed.
         self.bot.ask_for_upkeep()
         return respond({})
 
     @route("POST /diagnostics")
     def _diagnose(self, request: Request) -> Response:
+        """Check each part of the bot."""
         bot, deadline = self.bot, self.bot.deadline(REQUEST_SECONDS)
         models, skipped = bot.settings.of(ModelSettings), request.query.get("skip", "").split(",")
         checks: dict[str, Callable[[Deadline], str]] = {"tables": self._tables}

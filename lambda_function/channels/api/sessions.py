@@ -39,13 +39,15 @@ PAGE_BYTES = 2_000_000  # Lambda's answer holds 6 MB, with our JSON escaped insi
 
 
 class Sessions(Component):
-    @route("GET /sessions")
+    @route("GET /sessions", takes="cursor?")
     def _index(self, request: Request) -> Response:
+        """List the sessions' ids."""
         items, following = scan_sessions(self.storage, request.query.get("cursor", ""))
         return respond({"sessions": list(items), "cursor": following})
 
-    @route("GET /sessions/.+/messages")
+    @route("GET /sessions/.+/messages", for_any_token=True, takes="cursor? last?")
     def _read(self, request: Request) -> Response:
+        """Give a page of a session's messages, the oldest first."""
         start, last = request.number("cursor") or 0, request.number("last", "a number of messages")
         from langchain_core.messages import messages_from_dict, messages_to_dict
 
@@ -54,8 +56,9 @@ class Sessions(Component):
         cursor = None if following is None else str(following)
         return respond({"messages": messages, "cursor": cursor})
 
-    @route("POST /sessions/.+/messages")
+    @route("POST /sessions/.+/messages", takes="messages")
     def _append(self, request: Request) -> Response:
+        """Add messages to a session's history."""
         from lambda_function.conversation.history import SessionHistory
 
         check_writable(self.bot, session_id := session_id_of(request))
@@ -75,7 +78,7 @@ class Sessions(Component):
                 feature.stored(cause, by_model=True, has_archived=len(messages) >= WINDOW_MESSAGES)
         return respond({"session_id": session_id, "appended": len(messages)})
 
-    @route("GET /sessions/.+/records")
+    @route("GET /sessions/.+/records", for_any_token=True, takes="language?")
     def _records(self, request: Request) -> Response:
         """Give the records that came from a session, and count all that its erase would take."""
         plan = Plan([Erasure(session_id_of(request))])
@@ -83,13 +86,15 @@ class Sessions(Component):
         language = as_language(request.query.get("language"))
         return respond({"records": records, "counts": found, "text": listing(found, language)})
 
-    @route("GET /sessions/.+/inbox")
+    @route("GET /sessions/.+/inbox", for_any_token=True, takes="after?")
     def _inbox(self, request: Request) -> Response:
+        """Give the last day's reminders, and what else the bot has sent unasked."""
         inbox = Inbox(self.storage, session_id_of(request))
         return respond({"messages": inbox.after(time_after(request))})
 
     @route("GET /sessions/.+/overview")
     def _overview(self, request: Request) -> Response:
+        """Give a session's summary, facts, documents, reminders, lists and events."""
         bot, session_id = self.bot, session_id_of(request)
         budgets, owner = Budgets(self.storage), Person(id="", role="owner")
         waiting = Approvals(self.storage, session_id).waiting()
@@ -113,10 +118,11 @@ class Sessions(Component):
 
     @route("GET /sessions/.+/traces")
     def _traces(self, request: Request) -> Response:
+        """List the turns that have a trace."""
         turns = traced_turns(self.storage, session_id_of(request))
         return respond({"turns": turns, "days": self.bot.settings.trace_days})
 
-    @route("GET /sessions/.+/trace")
+    @route("GET /sessions/.+/trace", takes="turn? key? cursor?")
     def _trace(self, request: Request) -> Response:
         """Give a page of the calls of the turn that is named, or else of the last."""
         session_id, wanted = session_id_of(request), request.query.get("turn")
@@ -137,10 +143,13 @@ class Sessions(Component):
         following = str(end) if end < len(calls) else None
         return respond(turn | {"dollars": cost, "calls": calls[start:end], "cursor": following})
 
-    @route("DELETE /sessions/.+")  # Last, as the other paths fit it too.
+    @route("DELETE /sessions/.+", for_any_token=True)  # Last, as the other paths fit it too.
     def _erase(self, request: Request) -> Response:
+        """Erase a session, and all that came from it."""
         self.bot.erase(Erasure(session_id := session_id_of(request)), self.bot.attempt)
-        return respond({"session_id": session_id, "erased": True})
+        return respond(
+            {"session_id": session_id.removeprefix(request.caller.session("")), "erased": True}
+        )
 
 
 def view_of(bot: Bot, session_id: str, *, in_console: bool) -> View:

@@ -45,6 +45,9 @@ class Line(Channel):
 
         return LineMessenger(self._settings, self.storage, message, address)
 
+    def is_group(self, session_id: str) -> bool:
+        return not session_id.startswith("line:U")
+
     def quota(self) -> Quota | None:
         """Tell the owners once a month that little is left, and once that nothing is."""
         limit = self._number("message/quota", "value") if self.is_on else None

@@ -1,5 +1,6 @@
 """Slack as a channel: its webhook, its threads, and the way back."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lambda_function.channels.setup import need_all, signed_in
@@ -12,6 +13,9 @@ from lambda_function.core.errors import MALFORMED, BadRequestError, BotError
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Message, Sender
+from lambda_function.core.reply import Reply
+from lambda_function.language.detection import detect
+from lambda_function.language.phrases import say
 from lambda_function.services.dynamodb import transact
 from lambda_function.services.queue import Queue
 from lambda_function.storage.sessions import Session
@@ -45,6 +49,9 @@ class Slack(Channel):
         channel, _, thread = session_id.removeprefix("slack:").partition(":")
         return {"channel": channel, "thread_ts": thread}
 
+    def is_group(self, session_id: str) -> bool:
+        return not session_id.startswith(("slack:D", "slack:U"))
+
     def room(self, sender: Sender) -> str:
         return ":".join(sender.session_id.split(":")[:2])
 
@@ -61,14 +68,53 @@ class Slack(Channel):
         return is_full_member(sender.account, self._api(), self.storage)
 
     def admit(self, job: Job, message: Message) -> bool:
-        """Take a mention, or anything that is said in a thread which the bot has joined."""
+        """Take a mention, or what may be meant for the bot in a thread that it has joined."""
         is_let_in = message.person.role != "stranger"
-        if job.kind == "aside" and not (is_let_in and self._threads.has_joined(message)):
+        if job.kind == "aside" and not (is_let_in and self._may_be_for_us(message)):
+            return False
+        if is_let_in and job.payload.get("thread_ts") and self._is_hushed(job, message):
             return False
         if is_let_in and message.chat.is_group:
             thread, ts = job.payload["thread_ts"], job.payload.get("ts")
             self._threads.join(message, is_midway=bool(ts) and thread != ts)
         return True
+
+    def _may_be_for_us(self, message: Message) -> bool:
+        """A small model cannot tell, so it hears only the person whom it has just answered."""
+        from lambda_function.models import ModelSettings
+
+        if not self._threads.has_joined(message):
+            return False
+        if self.bot.settings.of(ModelSettings).tool_calling != "guided":
+            return True
+        entries = Session(self.storage, message.chat.session_id).window().entries
+        authors = [entry.metadata.author for entry in entries if entry.type == "human"]
+        return authors[-1:] == [message.person.account]
+
+    def _is_hushed(self, job: Job, message: Message) -> bool:
+        """Leave a thread on being told to be quiet. The next mention brings the bot back."""
+        from lambda_function.language.templates import has_pattern
+
+        if not message.chat.is_group or not has_pattern("be_quiet", message.text[:200]):
+            return False
+        self._threads.leave(message)
+        told = Reply(say("slack_quiet", detect(message.text)))
+        self.bot.delivery(job, message).announce(told)
+        return True
+
+    @on_job("reaction")
+    def _disliked(self, job: Job, message: Message) -> None:
+        """Only the post itself says which turn it answers."""
+        channel, ts = job.payload["channel"], job.payload["post"]
+        query = {"oldest": ts, "latest": ts, "inclusive": "true", "include_all_metadata": "true"}
+        found = self._api().messages(channel, ts, self.bot.time_left(20), query)
+        post = next((each for each in found if each.get("ts") == ts), {})
+        mark = (post.get("metadata") or {}).get("event_payload") or {}
+        if mark.get("turn") and self.room(Sender(session_id=mark["session"])) == f"slack:{channel}":
+            envelope = replace(job.message, session_id=mark["session"])
+            Queue(self.bot.settings).send(
+                Job("dislike", self.name, envelope, {"turn": mark["turn"]})
+            )
 
     def greets(self, message: Message) -> bool:
         if message.chat.is_group or not message.external_id:

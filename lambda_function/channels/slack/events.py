@@ -41,6 +41,8 @@ def parse(body: dict[str, Any]) -> Job | None:
     is_a_tombstone = (event.get("message") or {}).get("subtype") == "tombstone"
     if event.get("subtype") == "message_deleted" or is_a_tombstone:
         return _retraction(event)
+    if event.get("type") == "reaction_added":
+        return _reaction(body, event)
     if event.get("type") == "member_left_channel":
         user, room = event["user"], f"slack:{event['channel']}"
         return _job(
@@ -156,6 +158,17 @@ def _command(fields: dict[str, str]) -> Job:
     text = contents.plain(fields.get("text", "")).lstrip("/／") or "help"
     address = {"channel": channel, "thread_ts": "", "response_url": fields.get("response_url", "")}
     return _job("slash", fields["trigger_id"], f"slack:{channel}", user, f"/{text}", address)
+
+
+def _reaction(body: dict[str, Any], event: dict[str, Any]) -> Job | None:
+    """A skin tone follows the name, after two colons."""
+    ours = [each["user_id"] for each in body.get("authorizations") or [] if each.get("is_bot")]
+    if event["reaction"].partition("::")[0] not in ("-1", "thumbsdown"):
+        return None
+    if event.get("item_user") not in ours or not (channel := event["item"].get("channel")):
+        return None
+    address = {"channel": channel, "post": event["item"]["ts"]}
+    return _job("reaction", body["event_id"], f"slack:{channel}", event["user"], "", address)
 
 
 def _job(kind: str, id: str, session_id: str, user: str, text: str, address: dict[str, str]) -> Job:

@@ -24,13 +24,14 @@ from lambda_function.core.errors import BotError, StorageError, TryLaterError, U
 from lambda_function.core.message import Message
 from lambda_function.core.reply import Reply, SentFile
 from lambda_function.core.text import digest
-from lambda_function.core.turn import Sink
+from lambda_function.core.turn import SHORT_ID, Sink
 from lambda_function.language.detection import detect
 from lambda_function.language.phrases import say
 from lambda_function.services import http
 from lambda_function.services.dynamodb import transact
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.collection import Storage
+from lambda_function.storage.idempotency import turn_id
 from lambda_function.storage.media import Pictures
 
 ASKS_FOR_A_COMMAND = re.compile("`/(approve|forget|stop|task|tools|link|unlink|persona)")
@@ -66,7 +67,10 @@ class SlackMessenger(Messenger):
     @contextmanager
     def working(self) -> Iterator[None]:
         reaction = {"channel": self._channel, "timestamp": self._address.get("ts"), "name": "eyes"}
-        has_reaction = not self._show_status("") and reaction["timestamp"]
+        # It may not be for the bot, which should then give no sign of having listened.
+        has_reaction = (
+            not self._message.is_aside and not self._show_status("") and reaction["timestamp"]
+        )
         if has_reaction:
             self._api.best_effort("reactions.add", data=reaction)
         try:
@@ -90,7 +94,8 @@ class SlackMessenger(Messenger):
         return show if self._stream else None
 
     def profile(self) -> Profile:
-        return Profile.of(**self._api.user(self._message.person.account.removeprefix("slack:")))
+        user = self._message.person.account.removeprefix("slack:")
+        return Profile.of(**self._api.user(user)) if user else Profile()
 
     def download(self, reference: str, deadline: Deadline) -> bytes:
         return self._api.download(reference, deadline)
@@ -104,7 +109,7 @@ class SlackMessenger(Messenger):
         return [*posts, *(Post([], key, files=[file]) for key, file in keys.items())]
 
     def finish(self, reply: Reply, key: str, deadline: Deadline) -> bool:
-        ending: Fields = {"metadata": _mark(key)}
+        ending: Fields = {"metadata": self._mark(key)}
         if reply.buttons:
             ending["blocks"] = [self._buttons(Post([], key, buttons=reply.buttons))]
         text = _hinted(reply.text, bool(reply.buttons))
@@ -138,7 +143,7 @@ class SlackMessenger(Messenger):
         if url := self._address.get("response_url"):
             self._api.respond(url, body, deadline)
             return
-        body |= {"channel": self._channel, "metadata": _mark(post.key)}
+        body |= {"channel": self._channel, "metadata": self._mark(post.key)}
         body |= {"thread_ts": self._thread} if self._thread else {}
         is_in_doubt = False
 
@@ -179,6 +184,14 @@ class SlackMessenger(Messenger):
             language = detect(self._message.text, self._message.person.language)
             self.send(Post([say("slack_no_file", language)], key), deadline)
 
+    def _mark(self, key: str) -> Fields:
+        session_id = self._message.chat.session_id
+        turn = turn_id(session_id, self._message.id)[:SHORT_ID]
+        return {
+            "event_type": MARK,
+            "event_payload": {"key": key, "session": session_id, "turn": turn},
+        }
+
     def _buttons(self, post: Post) -> Fields:
         session_id = self._message.chat.session_id
         is_here = session_id.split(":")[:2] == ["slack", self._channel]
@@ -200,10 +213,6 @@ def _hinted(markdown: str, has_buttons: bool) -> str:
     if has_buttons or not ASKS_FOR_A_COMMAND.search(markdown):
         return markdown
     return f"{markdown}\n\n{say('slack_commands', detect(markdown[-150:]))}"
-
-
-def _mark(key: str) -> Fields:
-    return {"event_type": MARK, "event_payload": {"key": key}}
 
 
 class Stream:

@@ -33,6 +33,9 @@ class Threads:
             writes += EARLIER.of(storage, session_id).put("", {"read_by": ""})
         transact(writes)
 
+    def leave(self, message: Message) -> None:
+        JOINED.of(self._storage, message.chat.session_id).delete().apply()
+
     def take_earlier(self, message: Message) -> bool:
         """Return whether this message is the one to bring what was said before the bot came."""
         earlier = EARLIER.of(self._storage, message.chat.session_id)

@@ -16,8 +16,9 @@ PAGE = 1_000
 
 
 class DocumentRoutes(Component):
-    @route("GET /documents")
+    @route("GET /documents", takes="user_id? cursor?")
     def _index(self, request: Request) -> Response:
+        """List the documents."""
         store, user_id = Documents(self.storage), request.query.get("user_id")
         start = request.number("cursor") or 0
         found = store.on([f"person api:{user_id}"]) if user_id else store.all()
@@ -25,8 +26,9 @@ class DocumentRoutes(Component):
         listed = [store.described(each) for each in found[start : start + PAGE]]
         return respond({"documents": listed, "cursor": following})
 
-    @route("POST /documents")
+    @route("POST /documents", takes="name base64? parts? user_id? shared?")
     def _add(self, request: Request) -> Response:
+        """Add a document, or replace the one of its name."""
         from lambda_function.features.documents import indexing  # It loads numpy.
 
         fields, store = request.json_object(LAMBDAS_BYTES), Documents(self.storage)
@@ -51,8 +53,9 @@ class DocumentRoutes(Component):
         added = indexing.add(self.storage, cause, shelf, file, contents, in_chat=False)
         return respond({"id": added.id, "unread": in_words(added.gaps, "en")})
 
-    @route("GET /documents/[^/]+")
+    @route("GET /documents/[^/]+", takes="cursor?")
     def _read(self, request: Request) -> Response:
+        """Give a document and a part of its file."""
         store, start = Documents(self.storage), request.number("cursor") or 0
         document = store.get(request.path.rpartition("/")[2][:64])
         if not document or (data := store.bucket.get(f"{document.folder}/file")) is None:
@@ -63,6 +66,7 @@ class DocumentRoutes(Component):
 
     @route("DELETE /documents/[^/]+")
     def _remove(self, request: Request) -> Response:
+        """Erase a document."""
         store, document_id = Documents(self.storage), request.path.rpartition("/")[2][:64]
         if document := store.get(document_id):
             store.remove(self.bot, document)

@@ -30,19 +30,22 @@ class RobotRoutes(Component):
 
     @route("GET /robots")
     def index(self, _: Request) -> Response:
+        """List the robots, and ask each whether it is online."""
         robots = []
         for robot, now in self._ask_all(self.bot.deadline(REQUEST_SECONDS)):
             has = (last.has or ("head",)) if (last := now or robot.last_presence()) else ()
             robots.append({"name": robot.name, "online": bool(now), "has": has})
         return respond({"robots": robots, "default": self._settings.default})
 
-    @route("GET /robot")
+    @route("GET /robot", takes="robot?")
     def read(self, request: Request) -> Response:
+        """Ask a robot where its head points."""
         robot = self._robot(request.query.get("robot"))
         return _state(robot, _ask(robot) if robot.name else None)
 
-    @route("POST /robot")
+    @route("POST /robot", takes="direction degrees? robot?")
     def move(self, request: Request) -> Response:
+        """Turn the head."""
         fields = request.json_object()
         direction, degrees = fields.get("direction"), fields.get("degrees")
         if not (known := [name for name in SIGNS if name == direction]):

@@ -4,16 +4,21 @@ import json
 from collections.abc import Collection
 from typing import Any
 
+from lambda_function.core import parsers
 from lambda_function.core.clock import REQUEST_SECONDS, Deadline
 from lambda_function.core.component import SwitchedOffError, diagnostic, on_job, route, settings_of
-from lambda_function.core.errors import BotError
+from lambda_function.core.errors import MALFORMED, BadRequestError, BotError, NotFoundError
 from lambda_function.core.feature import Feature
 from lambda_function.core.gateway import Request, Response, respond
+from lambda_function.core.jobs import Job
 from lambda_function.core.message import Erasure
-from lambda_function.core.text import to_json
+from lambda_function.core.records import decode
+from lambda_function.core.text import as_code, to_json
 from lambda_function.core.turn import Tool, Turn
-from lambda_function.features.plugins import PluginSettings, registry
+from lambda_function.features.plugins import PluginSettings, registry, sign_ins
 from lambda_function.features.plugins.plugin import entries
+from lambda_function.features.plugins.sources import Source
+from lambda_function.language.phrases import say
 
 
 class Plugins(Feature):
@@ -45,8 +50,39 @@ class Plugins(Feature):
         remote = [each for each in entries(self.storage) if not each.source.is_file]
         registry.refresh(remote, self.bot.time_left(registry.START_SECONDS + 1))
 
+    @on_job("sign_in_lapsed")
+    def _lapsed(self, job: Job, _: object) -> None:
+        cure = as_code(f"kubifuri plugins login {job.payload['name']}")
+        name = f"lapsed_{job.payload['token']}"
+        self.bot.tell_owners(name, lambda language: say("sign_in_lapsed", language, cure=cure))
+
+    @route("GET /plugins/sign-in")
+    def _address(self, request: Request) -> Response:
+        from lambda_function.features.plugins.mcp_connections import Server
+
+        return respond({"url": Server(self._hosted(request), self.bot.settings).url})
+
+    @route("POST /plugins/sign-in")
+    def _sign_in(self, request: Request) -> Response:
+        try:
+            sign_in = decode(sign_ins.SignIn, request.json_object())
+            parsers.url(sign_in.token_url.partition("?")[0])
+        except MALFORMED:
+            raise BadRequestError("This is no sign-in, or its token_url is not safe.") from None
+        sign_ins.keep(self.storage, self._hosted(request), sign_in)
+        return respond({})
+
+    def _hosted(self, request: Request) -> Source:
+        hosted = {each.title: each for each in self._settings.mcp_servers if not each.command}
+        if (found := hosted.get(request.query.get("name", ""))) is None:
+            raise NotFoundError(
+                f"Name one of MCP_SERVERS that has a url: {', '.join(hosted) or 'none has'}."
+            )
+        return found
+
     @route("GET /plugins")
     def _read(self, _: Request) -> Response:
+        """Fetch the plugins and MCP servers afresh, and list their tools."""
         found = self._report(self.bot.deadline(REQUEST_SECONDS))
         return respond({"plugins": json.loads(self.bot.settings.redact(to_json(found)))})
 

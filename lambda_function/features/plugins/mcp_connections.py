@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +54,7 @@ class Server:
     source: Source
     settings: Settings
     account: str = ""  # Who is asking, if the server is to be told.
+    token: str = field(default="", repr=False)  # From a sign-in.
     begun: HttpSession | None = None  # A new session, for the caller to store.
     _session_id: str = ""
     _earlier: HttpSession | None = None  # The session that is being resumed.
@@ -91,6 +92,10 @@ class Server:
             await client.list_tools()  # It fails if the session has ended, before any call.
             yield client
 
+    @property
+    def has_refused_its_token(self) -> bool:
+        return bool(self.token) and self._status == 401
+
     def explain(self, error: BaseException) -> BotError:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
@@ -100,7 +105,8 @@ class Server:
             return UnreachableError("The MCP server could not be reached.")
         if self._status in (401, 403):
             return PluginError(
-                "The MCP server wants a key. Put it into PLUGIN_KEYS; OAuth is not supported."
+                "The MCP server wants a key or a sign-in. Put a key into PLUGIN_KEYS, or run "
+                f"`kubifuri plugins login {self.source.title}`."
             )
         words = str(error) if isinstance(error, MCPError) else type(error).__name__
         status = f"HTTP {self._status}: " if self._status else ""
@@ -113,13 +119,13 @@ class Server:
             async with self._started(mode) as client:
                 yield client
         elif source.is_sse:
-            transport = sse_client(self._url, httpx_client_factory=self._http)
+            transport = sse_client(self.url, httpx_client_factory=self._http)
             async with Client(transport, mode=mode, client_info=US) as client:
                 yield client
         else:
             async with self._http() as http:
                 transport = streamable_http_client(
-                    self._url,
+                    self.url,
                     http_client=http,
                     terminate_on_close=not keep_session,
                     max_sse_event_size=MAX_REPLY_BYTES,
@@ -155,11 +161,13 @@ class Server:
 
     def _http(self, *_: Any, **__: Any) -> httpx2.AsyncClient:
         """The SDK follows a redirect only on the same host, so the key goes to no other."""
-        source, request = replace(self.source, location=self._url), HttpRequest("POST", self._url)
-        if (web := web_for(source, self._url, self.settings)).key:
+        source, request = replace(self.source, location=self.url), HttpRequest("POST", self.url)
+        if (web := web_for(source, self.url, self.settings)).key:
             request = web.key_place.add(web.key, request)
         headers = httpx2.Headers(request.headers | {"Accept-Encoding": "identity"})
         headers.update({name: self._filled(value) for name, value in source.values})
+        if self.token:
+            headers["Authorization"] = f"Bearer {self.token}"
         if source.user and self.account:
             headers[source.user] = self.account
         client = _Resuming(headers=headers, event_hooks={"response": [self._note]}, timeout=None)
@@ -174,7 +182,7 @@ class Server:
             response.stream = _Capped(response.stream)
 
     @property
-    def _url(self) -> str:
+    def url(self) -> str:
         try:
             parsers.url((url := self._filled(self.source.location)).partition("?")[0])
         except ValueError as error:

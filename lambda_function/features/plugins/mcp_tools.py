@@ -3,7 +3,8 @@
 import base64
 import contextlib
 import json
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -27,6 +28,7 @@ from lambda_function.features.plugins.plugin import (
 )
 from lambda_function.features.plugins.results import of_type
 from lambda_function.features.plugins.schemas import of_arguments
+from lambda_function.features.plugins.sign_ins import access_token
 from lambda_function.features.plugins.store import MCP_SESSIONS
 from lambda_function.services import event_loop
 
@@ -38,8 +40,35 @@ SHARE_OF_THE_TIME = 0.85  # The model needs the rest, to say that the server was
 
 
 def discover(entry: PluginEntry, deadline: Deadline) -> Plugin:
-    server = Server(entry.source, entry.settings)
+    return _signed_in(entry, "", deadline, lambda server: _discover(entry, server, deadline))
 
+
+def call(entry: PluginEntry, turn: Turn, name: str, args: Arguments) -> ToolResult:
+    def ask(server: Server) -> ToolResult:
+        result = _call(entry, server, turn, name, args)
+        return (
+            replace(result, text=result.text.replace(server.token, "…")) if server.token else result
+        )
+
+    return _signed_in(entry, turn.asker.id, turn.deadline, ask)
+
+
+def _signed_in(
+    entry: PluginEntry, account: str, deadline: Deadline, work: Callable[[Server], T]
+) -> T:
+    """A server that refuses a token has done nothing, so it is safe to ask again with a new one."""
+    token = access_token(entry.storage, entry.source, deadline)
+    server = Server(entry.source, entry.settings, account, token)
+    try:
+        return work(server)
+    except BotError:
+        if not server.has_refused_its_token:
+            raise
+    token = access_token(entry.storage, entry.source, deadline, refused=token)
+    return work(Server(entry.source, entry.settings, account, token))
+
+
+def _discover(entry: PluginEntry, server: Server, deadline: Deadline) -> Plugin:
     async def listing() -> Plugin:
         async with server.connect() as client:
             tools, cursor = [], None
@@ -54,9 +83,8 @@ def discover(entry: PluginEntry, deadline: Deadline) -> Plugin:
     return _run(server, listing(), deadline)
 
 
-def call(entry: PluginEntry, turn: Turn, name: str, args: Arguments) -> ToolResult:
+def _call(entry: PluginEntry, server: Server, turn: Turn, name: str, args: Arguments) -> ToolResult:
     source, asker = entry.source, turn.asker
-    server = Server(source, entry.settings, asker.id)
     deadline = turn.deadline.share(SHARE_OF_THE_TIME)
     meta: Any = {USER_FIELD: asker.id} if source.user else None
     # A server may learn who is asking only as a session begins, so such people share none.
@@ -84,7 +112,10 @@ def call(entry: PluginEntry, turn: Turn, name: str, args: Arguments) -> ToolResu
             return await ask(client)
 
     if source.command or source.is_sse:
-        key = asker.session_id, f"{whose} {turn.storage.fence.erased_at(asker.session_id)}"
+        key = (
+            asker.session_id,
+            f"{digest(whose, server.token)} {turn.storage.fence.erased_at(asker.session_id)}",
+        )
         return _as_result(_run(server, in_the_pool(key), deadline))
     sessions = MCP_SESSIONS.of(turn.storage, asker.session_id)
     earlier = decode(HttpSession, stored) if (stored := sessions.get(whose)) else None

@@ -10,11 +10,12 @@ from typing import Any
 from lambda_function.core.component import route
 from lambda_function.core.errors import BadRequestError
 from lambda_function.core.feature import Feature
-from lambda_function.core.gateway import Request, Response, respond
+from lambda_function.core.gateway import Caller, Request, Response, respond
 from lambda_function.core.reply import ModelCall
 from lambda_function.models import ModelSettings
 from lambda_function.models.prices import dollars
-from lambda_function.storage.people import Links
+from lambda_function.storage.people import Links, Profiles
+from lambda_function.storage.tokens import TOKENS
 from lambda_function.storage.usage import USAGE, Row, this_month
 
 COUNTS = ("calls", "input_tokens", "cached_tokens", "output_tokens")
@@ -24,8 +25,9 @@ Priced = list[tuple[Row, float | None]]
 
 
 class Usage(Feature):
-    @route("GET /usage")
+    @route("GET /usage", takes="month?")
     def _report(self, request: Request) -> Response:
+        """Give a month's tokens and cost."""
         month = request.query.get("month") or this_month(self.storage)
         if not re.fullmatch(r"2[0-9]{3}-(0[1-9]|1[0-2])", month):
             raise BadRequestError("month must be written like 2026-12.")
@@ -38,6 +40,12 @@ class Usage(Feature):
             return " + ".join(sorted(each.account for each in linked)) or id
 
         people, chats = _by(rows, lambda row: person(row.person)), _by(rows, lambda row: row.chat)
+        tokens = {
+            Caller(e.role, e.user_id, e.id).account: e.name for e in TOKENS.of(self.storage).all()
+        }
+        for row in people:
+            account = row["id"].partition(" + ")[0]
+            row["name"] = Profiles(self.storage).name_of(account) or tokens.get(account, "")
         return respond({"month": month, "total": _sum(rows), "people": people, "chats": chats})
 
     def _cost(self, row: Row, at: float) -> float | None:

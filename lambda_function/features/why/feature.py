@@ -11,8 +11,8 @@ from lambda_function.storage.traces import last_outline
 
 class Why(Feature):
     @command("why")
-    def _why(self, turn: Turn, _: str) -> str:
-        if not (last := last_outline(turn)):
+    def _why(self, turn: Turn, words: str) -> str:
+        if not (last := last_outline(turn, words)):
             return turn.say("why_nothing")
         how = "why_failed" if last.error else "why_answered"
         parts = [turn.say(how, prompt=as_code(last.prompt), seconds=last.ms / 1000), last.error]

@@ -1,0 +1,16 @@
+"""By what a request that names no session is led back to its own."""
+
+from dataclasses import dataclass
+
+from lambda_function.storage.collection import Bookkeeping
+
+
+@dataclass(frozen=True)
+class Pointer:
+    chat: str  # The session's id.
+    message: str
+    at: float
+
+
+# Each is kept under a digest, and holds no text.
+POINTERS = Bookkeeping("pointer", Pointer, "person", erased="with_owner", days=30, backup="no")

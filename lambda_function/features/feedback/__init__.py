@@ -1,0 +1,1 @@
+"""Answers that people have marked as bad, kept for the owner."""

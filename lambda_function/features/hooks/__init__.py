@@ -1,0 +1,1 @@
+"""Secret addresses by which other programs post into a chat."""
