@@ -71,12 +71,17 @@ def _case(given: Any, place: str) -> Case:
 def add_disliked(path: Path, disliked: list[dict[str, Any]]) -> int:
     """Add a case for each bad answer whose message the file lacks. Return how many."""
     known = {case.message for case in read_cases(path)} if path.exists() else set()
-    new = {each["prompt"]: each["answer"] for each in disliked if each["prompt"] not in known}
+    new = {each["prompt"]: _first_sentence(each["answer"]) for each in disliked}
     cases = [
-        {"message": prompt, "never_says": [re.split(r"(?<=[.!?])\s|[。\n]", answer.strip())[0]]}
-        for prompt, answer in new.items()
+        {"message": prompt, "never_says": [sentence]}
+        for prompt, sentence in new.items()
+        if prompt not in known and sentence
     ]
     if cases:
         earlier = decode(path.read_bytes()) if path.exists() else ""
         path.write_text(f"{earlier}\n{tomlkit.dumps({'case': cases})}".lstrip(), "utf-8")
     return len(cases)
+
+
+def _first_sentence(answer: str) -> str:
+    return next(filter(None, map(str.strip, re.split(r"(?<=[.!?])\s|[。\n]", answer))), "")

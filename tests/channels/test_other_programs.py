@@ -5,6 +5,7 @@ import base64
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode
 
 import httpx2
 import openai
@@ -22,13 +23,16 @@ from lambda_function import handler
 from lambda_function.app import App
 from lambda_function.channels.api.description import PRIVATE, VARIABLE
 from lambda_function.core.component import route
+from lambda_function.core.errors import BotError
 from lambda_function.features.hooks.feature import HOOKS
+from lambda_function.features.plugins.sign_ins import SignIn, _renewed
 from lambda_function.storage.tokens import TOKENS
 from tests.fakes import slack
 from tests.fakes.authorization import guarded_server
 from tests.fakes.model import calls, says, streams
 from tests.fakes.pictures import picture, shown
 from tests.fakes.served import Served
+from tests.fakes.server import FakeServer, Reply
 from tests.support import TOKEN, code_in, http_event, unique
 
 pytestmark = pytest.mark.slow
@@ -361,3 +365,122 @@ def test_eval_compares_personas_and_fails(bench, fake_model):
         and "said “Re”" in result.stdout
     )
     assert "A dog" in fake_model.last_prompt and not (bench.folder / ".kubifuri").exists()
+
+
+class ChatApp:
+    """Sends its whole conversation each time."""
+
+    def __init__(self, bot, key, system="", **fields):
+        self._bot, self._key, self._fields = bot, key, {"model": "kubifuri", **fields}
+        self.messages = [{"role": "system", "content": system}] if system else []
+
+    def say(self, text):
+        self.messages.append(user(text))
+        body = self._fields | {"messages": self.messages}
+        found = self._bot.http("POST", "/v1/chat/completions", body, headers=bearer(self._key))
+        assert found.status == 200, found.body
+        self.messages.append(found["choices"][0]["message"])
+        return self.messages[-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("system", "text", "is_background"),
+    [
+        ("", "# Task: put milk on the list", False),
+        ("", "Save a summary of this conversation as a note", False),
+        ("", "In my conversation with Aki she gave a book's title. Find it", False),
+        ("", "Remember that our group chat name is Kestrels", False),
+        ("", "Note this bug:\nUser: hi\nAI: bye", False),
+        ("When you create an event, give it a short title.", "Lunch is at noon", False),
+        ("", "user:".center(3_000, "\n").join("ab"), False),
+        ("", "### Task:\nSuggest 3-5 follow-up questions\n<chat_history>\nUSER: look left", True),
+        ("", "Create a concise, 3-5 word title with an emoji for the prompt.\nPrompt: Nod", True),
+        ("", "Your task is to reflect the speaker's likely facial expression.\nMessage: Nod", True),
+        ("", "Provide a concise, 5-word-or-less title for the conversation, using", True),
+        ("", "Analyze this conversation and provide:\n1. A title\n\nUser: Nod\nAI: Done", True),
+        ("", "Please generate a four to five word title summarizing our conversation", True),
+        ("Generate a concise title that captures the essence of the conversation.", "Nod", True),
+        ("你需要将用户的会话总结为 10 个字以内的标题", "user: Nod", True),
+        ("Available Tools: []", 'Query: History:\nUSER: """Nod"""', True),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_only_an_apps_own_requests_go_without_tools(bot, url, system, text, is_background):
+    ChatApp(bot, token(bot, "member"), system).say(text)
+    assert ("tools" not in bot.model.last) == is_background
+
+
+def test_a_command_keeps_a_chat_app_in_its_conversation(bot, url):
+    app = ChatApp(bot, token(bot, "member"), "Be brief.")
+    app.say(marker := unique("kestrel"))
+    app.say("/help")
+    app.say("Petrel")
+    assert [m["content"] for m in bot.model.last["messages"][1::2]] == [marker, "Petrel"]
+    app.say("/forget")
+    app.say("/forget yes")
+    assert marker not in bot.everything_stored()
+
+
+def test_a_yes_confirms_in_a_chat_app(bot, url):
+    app = ChatApp(bot, token(bot, "member"), "Be brief.")
+    bot.model.script(calls("remember", fact="likes petrels"), says("Well."))
+    assert "✓" not in app.say("Hello there")
+    app.say("/whoami")
+    assert "✓" in app.say("yes")
+
+
+def test_a_fixed_token_ignores_the_apps_own_name_for_its_user(bot, url):
+    assert ChatApp(bot, token(bot, "member", user_id=unique()), user="65f1").say("Hi") == "Re: Hi"
+    assert ChatApp(bot, token(bot, "member"), user="").say("Hi") == "Re: Hi"
+
+
+def test_other_instructions_make_another_request(bot, url):
+    key = token(bot, "member")
+    for system in ("Be a cat.", "Be a dog."):
+        ChatApp(bot, key, system).say("Kestrel")
+        assert system in bot.model.last_prompt
+
+
+def test_two_conversations_that_end_alike_stay_apart(bot, url):
+    short, long = ChatApp(bot, key := token(bot, "member")), ChatApp(bot, key)
+    long.say("Kestrel"), long.say("Petrel"), short.say("Petrel"), long.say("Heron")
+    assert "Kestrel" in bot.model.last_prompt
+    short.say("Heron")
+    assert "Kestrel" not in bot.model.last_prompt
+
+
+def test_a_huge_earlier_message_is_no_fault(bot, url):
+    app = ChatApp(bot, token(bot, "member"))
+    app.messages = [user("![" * 250_000), {"role": "assistant", "content": "Yes."}]
+    assert app.say("Kestrel") == "Re: Kestrel"
+
+
+def test_a_hook_takes_a_form_in_any_language(channels, bot, url):
+    _, post = hook(bot, f"slack:{unique('C')}")
+    assert [post("payload=&a=1"), post("payload=%FF")] == [400, 400]
+    assert post(urlencode({"payload": '{"text": "洗濯 done"}'})) == 200
+    channels.work()
+    assert channels.slack.texts == ["洗濯 done"]
+
+
+def test_a_hook_in_a_private_chat_knows_no_facts(channels, bot, url):
+    bot.model.script(calls("remember", fact="likes petrels"), says("Noted."))
+    bot.ask("Remember that I like petrels", user_id=(name := unique()), session=unique())
+    hook(bot, f"api:{name}", prompt="Tell me of failures")[1]({"state": "red"})
+    channels.work()
+    assert "red" in bot.model.last_prompt and "petrels" not in bot.model.last_prompt
+
+
+def test_an_outage_of_the_sign_in_server_is_no_lapse(bot):
+    class Down(FakeServer):
+        def answer(self, _):
+            return Reply(b'{"error": "temporarily_unavailable"}', 503)
+
+    with Down() as server, pytest.raises(BotError, match="503"):
+        _renewed(SignIn(access_token="a", refresh_token="r", token_url=server.url, client_id="c"))
+
+
+def test_a_disliked_answer_with_no_words_leaves_the_cases_readable(tmp_path):
+    disliked = [{"prompt": "Petrel", "answer": ""}, {"prompt": "Heron", "answer": "。No"}]
+    assert add_disliked(file := tmp_path / "cases.toml", disliked) == 1
+    assert read_cases(file) == [Case("Heron", never_says=("No",))]

@@ -8,6 +8,7 @@ import base64
 import re
 import time
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -25,9 +26,9 @@ from lambda_function.core.gateway import LAMBDAS_BYTES, Request, Response, ident
 from lambda_function.core.message import MAX_PICTURES, Message, Picture, Sender
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import as_code, cut_middle, digest, to_json, well_formed
-from lambda_function.core.turn import SHORT_ID, Turn
+from lambda_function.core.turn import Turn
 from lambda_function.services.dynamodb import transact
-from lambda_function.storage.idempotency import once, turn_id
+from lambda_function.storage.idempotency import once
 from lambda_function.storage.media import Pictures
 from lambda_function.storage.sessions import Session
 
@@ -48,16 +49,21 @@ AS_IF_UNSET: dict[str, list[Any]] = {
     "response_format": [{"type": "text"}],
 }
 AS_IF_UNSET |= {"modalities": [["text"]]}
-# What chat apps ask behind the person's back: a title, tags, or questions to suggest.
+# How chat apps begin what they ask behind the person's back: a title, tags, questions or an emoji.
 BACKGROUND = re.compile(
-    r"(?is)\A\s*#+ ?Task:|<chat_history>|^\W*user\W*:.*^\W*(?:assistant|ai)\W*:"
-    r"|\b(?:title|tags|summary)\b[^\n]{0,80}\b(?:for|of) (?:the|this) "
-    r"(?:\w+ )?(?:conversation|chat)\b"
-    r"|\b(?:conversation|chat)(?:'s)? (?:title|name)\b|\bconversation\b[^\n]{0,60}\btitle\b"
-    r"|\btitle\b[^\n]{0,40}\bsummari[sz]ing (?:the|our) (?:conversation|chat)",
-    re.MULTILINE,
+    r"(?i)### Task:\s*\n|Query: History:\n|Analyze this conversation and provide:"
+    r"|Your task is to reflect the speaker's likely facial expression"
+    r"|(?:please )?(?:generate|provide|create|write|suggest)\b.{0,80}\b(?:title|tags)\b.{0,40}"
+    r"\b(?:for|of|summari[sz]ing) (?:the|this|our) (?:\w+ )?(?:conversation|chat|prompt|query)\b"
 )
-SHOWN_PICTURE = re.compile(r"!\[[^]]*\]\(data:[^)]*\)")
+# Others ask for it in the system message.
+BACKGROUND_INSTRUCTIONS = re.compile(
+    r"(?i)\b(?:generate|write|create)\b[^.\n]{0,40}\btitle\b[^.\n]{0,60}\b(?:conversation|chat)\b"
+    r"|\bsummari[sz]e\b[^.\n]{0,40}\b(?:conversation|chat)\b[^.\n]{0,60}\btitle\b"
+    r"|(?:会话|对话)总结为.{0,20}标题"
+)
+SHOWN_PICTURE = re.compile(r"!\[\]\(data:[\w/+.-]+;base64,[\w+/=]*\)")
+NAMING_MESSAGES = 4  # Some apps send no more of a conversation than this.
 
 
 @dataclass
@@ -81,9 +87,11 @@ class OpenAiRoutes(Component):
         every = _messages(fields.get("messages"))
         *earlier, last = [each for each in every if each.role != "system"]
         instructions = "\n\n".join(each.text for each in every if each.role == "system")
-        sender = sender_for(request.caller, "openai", fields.get("user"), as_the_console=True)
+        # Some apps always send their own id for the person, which a fixed token overrules.
+        user_id = None if request.caller.user_id else fields.get("user") or None
+        sender = sender_for(request.caller, "openai", user_id, as_the_console=True)
         stream = Stream(self.bot.watch if fields.get("stream") else None)
-        if BACKGROUND.search(last.text[:4_000]) or _asks_for_a_title(instructions):
+        if BACKGROUND.match(last.text) or BACKGROUND_INSTRUCTIONS.search(instructions[:300]):
             reply = self._only_words(sender, every)
             text = reply.text
         else:
@@ -92,7 +100,8 @@ class OpenAiRoutes(Component):
             turn.sink, turn.has_foreign_words = stream.sink, bool(instructions)
             reply = answer(turn)
             text = stream.whole(self._with_files(turn, reply))
-            pointer = Pointer(message.chat.session_id, message.id, time.time())
+            entries = Session(self.storage, turn.chat.session_id).window().entries
+            pointer = Pointer(turn.chat.session_id, _last_turn(entries), time.time())
             transact(self._pointers(sender).put(_after([*earlier, last, Said("", text)]), pointer))
         if not fields.get("stream"):
             return respond(stream.completion(text, reply))
@@ -109,7 +118,8 @@ class OpenAiRoutes(Component):
     ) -> Message:
         pictures = [_picture(each) for each in last.pictures]
         key = request.headers.get("idempotency-key")
-        same = digest(identifier(key, "Idempotency-Key") if key else repr([earlier, last]))
+        whole = repr([instructions, earlier, last])
+        same = digest(identifier(key, "Idempotency-Key") if key else whole)
         pointer = self._pointers(sender).get(same)
         is_denied = request.headers.get("x-stainless-retry-count") == "0"  # OpenAI's SDKs count.
         if not pointer or not (key or (not is_denied and time.time() < pointer.at + RETRY_SECONDS)):
@@ -132,13 +142,10 @@ class OpenAiRoutes(Component):
         """Return a session whose history is the client's."""
         if earlier and (pointer := self._pointers(sender).get(_after(earlier))):
             entries = Session(self.storage, pointer.chat).window().entries
-            stored = [_words(each.own_text) for each in entries if each.type == "human"][::-1]
-            asked = [_words(self._redacted(e.text)) for e in earlier if e.role == "user"][::-1]
-            is_next = (
-                entries
-                and entries[-1].metadata.turn == turn_id(pointer.chat, pointer.message)[:SHORT_ID]
-            )
-            if is_next and all(a[:200] == b[:200] for a, b in zip(stored, asked, strict=False)):
+            stored = _openings(each.own_text for each in entries if each.type == "human")
+            asked = _openings(self._redacted(e.text) for e in earlier if e.role == "user")
+            is_next = _last_turn(entries) == pointer.message
+            if is_next and all(a == b for a, b in zip(stored, asked, strict=False)):
                 return str(pointer.chat)
         session_id = request.caller.session(f"openai-{uuid.uuid4().hex[:12]}")
         if earlier:
@@ -248,14 +255,6 @@ def _check(fields: dict[str, Any]) -> None:
             )
 
 
-def _asks_for_a_title(instructions: str) -> bool:
-    return bool(
-        re.search(
-            r"(?i)\b(?:generate|write|create|summari[sz]e)\b.{0,80}\btitle\b", instructions[:300]
-        )
-    )
-
-
 def _messages(given: Any) -> list[Said]:
     try:
         found = [_said(each) for each in given]
@@ -297,6 +296,15 @@ def _words(text: str) -> str:
     return " ".join(SHOWN_PICTURE.sub("", text).replace(PICTURE, "").split())
 
 
+def _openings(texts: Iterable[str]) -> list[str]:
+    """Return how each message begins, the last first. Most commands are not stored."""
+    return [_words(text)[:200] for text in texts if not text.startswith("/")][::-1]
+
+
+def _last_turn(entries: list[Entry]) -> str:
+    return entries[-1].metadata.turn if entries else ""
+
+
 def _after(history: list[Said]) -> str:
-    """Name a conversation by its last exchange, as an app may drop the oldest ones."""
-    return digest("after", *(_words(each.text) for each in history[-2:]))
+    """Name a conversation by its last exchanges, as an app may drop the oldest ones."""
+    return digest("after", *(_words(each.text) for each in history[-NAMING_MESSAGES:]))

@@ -8,7 +8,7 @@ import secrets
 import time
 import uuid
 from dataclasses import dataclass, replace
-from urllib.parse import parse_qsl
+from urllib.parse import unquote_to_bytes
 
 from lambda_function.core.component import on_job, route
 from lambda_function.core.errors import BadRequestError, BotError, NotFoundError, TooLargeError
@@ -158,7 +158,9 @@ class Hooks(Feature):
 def _payload(body: bytes, *, has_prompt: bool) -> tuple[str, bool]:
     """Return its text, and whether that is JSON. GitHub sends its JSON in a form by default."""
     if body.startswith(b"payload="):
-        body = dict(parse_qsl(body))[b"payload"] if body[8:] else b""
+        body = unquote_to_bytes(
+            body.removeprefix(b"payload=").partition(b"&")[0].replace(b"+", b" ")
+        )
     value = from_json(body, "The body")
     text = value.get("text") if isinstance(value, dict) else None
     if isinstance(text, str) and not (has_prompt and len(value) > 1):

@@ -111,7 +111,7 @@ def _renewed(old: SignIn) -> SignIn:
         auth=basic,
     )
     given = reply.json_object()
-    if reply.status in (400, 401) or given.get("error"):
+    if reply.status in (400, 401) or (reply.status == 200 and given.get("error")):
         return replace(old, has_lapsed=True)
     if reply.status != 200 or not isinstance(token := given.get("access_token"), str):
         raise BotError(f"The sign-in server is not working (HTTP {reply.status}).")
