@@ -264,13 +264,13 @@ def test_a_hook_with_a_prompt_says_what_matters_and_obeys_no_payload(channels, b
     assert "It failed." in channels.pushes()[-1] and "✓" not in channels.pushes()[-1]
 
 
-def test_signing_in_refreshing_and_lapsing(channels, bot, monkeypatch):
+def test_signing_in_refreshing_and_lapsing(channels, bot, url, monkeypatch):
     channels.make_owner()
     monkeypatch.setattr(
         "webbrowser.open", lambda at: threading.Thread(target=requests.get, args=[at]).start()
     )
     with guarded_server() as (address, accounts):
-        bot.set(MCP_SERVERS=json.dumps({"mcpServers": {"vault": {"url": address}}}))
+        bot.set(MCP_SERVERS=json.dumps({"mcpServers": {"vault": {"url": address, "share": True}}}))
         assert "plugins login vault" in bot.http("GET", "/plugins")["plugins"][0]["problem"]
         query = {"name": "vault"}
         fields = sign_in(bot.http("GET", "/plugins/sign-in", query=query)["url"])
@@ -279,8 +279,11 @@ def test_signing_in_refreshing_and_lapsing(channels, bot, monkeypatch):
         assert bot.use("vault_peek")["result"] == "Kestrel"
         accounts.access.clear()
         call = {"id": 1, "method": "tools/call", "params": {"name": "vault_peek"}}
+        keys = [bearer(token(bot, "member")) for _ in range(4)]  # Each has its own MCP session.
         with ThreadPoolExecutor(4) as pool:
-            found = list(pool.map(lambda _: bot.http("POST", "/mcp", call)["result"], range(4)))
+            found = list(
+                pool.map(lambda key: bot.http("POST", "/mcp", call, headers=key)["result"], keys)
+            )
         assert {each["content"][0]["text"] for each in found} == {
             "Kestrel"
         } and accounts.refreshes == 1
