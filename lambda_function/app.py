@@ -46,6 +46,7 @@ FEATURES = (
 ROUTES = (
     *(f"channels.api.{name}" for name in ("chat", "sessions", "operations", "console.routes")),
     *(f"channels.api.{name}" for name in ("tokens", "openai_api", "mcp_server", "description")),
+    "channels.api.console.queued",
     *("features.documents.routes", "features.head.routes", "features.calendar.routes"),
 )
 # These declare collections, as may each part's main module and its `store.py`.

@@ -4,23 +4,22 @@ import itertools
 import re
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 from lambda_function.app import App
 from lambda_function.coldstart.imports import without_collecting
 from lambda_function.core.component import route
-from lambda_function.core.errors import (
-    BadRequestError,
-    BotError,
-    ExplainedError,
-    NotFoundError,
-    TurnError,
-    is_a_fault,
+from lambda_function.core.errors import BadRequestError, BotError, NotFoundError, is_a_fault
+from lambda_function.core.gateway import (
+    Event,
+    Request,
+    Response,
+    error_body,
+    is_http,
+    respond,
+    seconds_waited,
 )
-from lambda_function.core.gateway import Event, Request, Response, is_http, respond, seconds_waited
-from lambda_function.core.records import encode
-from lambda_function.language.detection import Language
-from lambda_function.language.phrases import has_a_phrase, say
+from lambda_function.language.phrases import say
 from lambda_function.services.telemetry import begin_logging, log_failure, measure
 from lambda_function.storage.tokens import caller_of
 
@@ -104,18 +103,10 @@ def _check_method(request: Request, methods: list[str]) -> None:
 
 
 def _error_response(error: BotError, language: Any, as_openai: bool) -> Response:
-    body: dict[str, Any] = {"error": {"code": error.code, "message": str(error)}}
+    body = error_body(error, language)
     if as_openai:
         kind = "invalid_request_error" if error.status < 500 else "server_error"
         body["error"] |= {"type": OPENAI_ERRORS.get(error.status, kind), "param": None}
-    if language in get_args(Language) and has_a_phrase(error.code):
-        reason = error.reason if isinstance(error, TurnError) else error
-        body["error"]["translated"] = (
-            reason.explain(language, to_owner=True, in_private=True)
-            if isinstance(reason, ExplainedError)
-            else say(error.code, language)
-        )
-    if isinstance(error, TurnError) and error.steps:
-        body["steps"] = encode(error.steps)
+
     headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
     return respond(body, error.status, headers)

@@ -3,14 +3,11 @@
 import re
 from functools import cache
 from itertools import count
+from urllib.parse import quote
 
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from lambda_function.language.markdown import new_parser
-
-# CommonMark does not see the emphasis in **「晴れ」**です, but readers and models do.
-MISSED_BOLD = re.compile(r"(?<![A-Za-z0-9])\*\*(\S(?:[^*\n]{0,200}?\S)??)\*\*(?![A-Za-z0-9])")
-
 
 _parser = cache(new_parser)
 
@@ -43,6 +40,10 @@ class PlainText:
     def link(self, url: str, label: str) -> str:
         return url if label in ("", url) else f"{label} ( {url} )"
 
+    def address(self, url: str) -> str:
+        """LINE ends a link at the first character that is not ASCII."""
+        return self.text(re.sub(r"[^!-~]+", lambda found: quote(found[0]), url))
+
     def _block(self, node: Node) -> str:
         match node.type:
             case "fence" | "code_block":
@@ -63,7 +64,8 @@ class PlainText:
                 return quoted if "```" in quoted else re.sub("(?m)^", "> ", quoted)
             case "table":
                 rows = [row.children for part in node.children for row in part.children]
-                return "\n".join(" | ".join(map(self._inline, cells)) for cells in rows)
+                lines = (" | ".join(map(self._inline, cells)) for cells in rows)
+                return "\n".join(line.replace("\n", " / ") for line in lines)
         return "―――" if node.type == "hr" else ""
 
     def _item(self, item: Node) -> str:
@@ -77,11 +79,10 @@ class PlainText:
 
     def _inline(self, node: Node) -> str:
         if node.type == "text":
-            pieces = MISSED_BOLD.split(node.content)
-            return "".join(
-                self.emphasis("strong", self.text(piece)) if index % 2 else self.text(piece)
-                for index, piece in enumerate(pieces)
-            )
+            return self.text(node.content)
+        if node.type == "address":  # A chat app would take the words that follow it for its end.
+            following = node.next_sibling.content[:1] if node.next_sibling else ""
+            return self.address(node.content) + ("" if following.isascii() else " ")
         inner = "".join(map(self._inline, node.children))
         match node.type:
             case "softbreak" | "hardbreak":

@@ -29,6 +29,10 @@ ASIDE = (
     "\n(You were not addressed. If this is for you, answer. If it is between people, or only "
     "thanks or agrees, call stay_silent and write nothing.)"
 )
+REDOING = {
+    "again": "\n(The user wants another answer to this. What you did for it is done already.)",
+    "edit": "\n(This corrects the last message. Undo what you did for that, if it is wrong now.)",
+}
 RULES = (
     "Answer briefly, in the language of the user's last message. "
     "Say that you did something only if a tool's result says so. "
@@ -116,7 +120,7 @@ class Prompts:
     def hints(self, *, name_language: bool = False) -> str:
         """Return the time and the language to answer in, where the message needs them."""
         message = self._turn.message
-        hints = ASIDE if message.is_aside else ""
+        hints = (ASIDE if message.is_aside else "") + REDOING.get(message.redo, "")
         if note := time_note(self._turn):
             hints += f"\n{note}"
         # Kanji look Chinese, and a photo or a sticker is in no language.

@@ -12,6 +12,7 @@ from lambda_function.conversation import approvals
 from lambda_function.conversation.consent import Consent
 from lambda_function.conversation.reply_check import ClaimCheck, ComposedLinks
 from lambda_function.core.change import Action, Approval, Call, Change, ToolResult
+from lambda_function.core.entries import last_turn
 from lambda_function.core.errors import (
     BotError,
     NotStartedError,
@@ -26,7 +27,7 @@ from lambda_function.core.message import File
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Step
 from lambda_function.core.schemas import checked
-from lambda_function.core.text import as_code, cut, digest, to_json, well_formed
+from lambda_function.core.text import as_code, cut, digest, folded, to_json, well_formed
 from lambda_function.core.turn import MAX_RESULT_CHARACTERS, Arguments, Caller, Tool, Turn
 from lambda_function.language.ranking import scores
 from lambda_function.services.telemetry import log_failure
@@ -36,6 +37,7 @@ RETRY_SECONDS = 0.1
 INTERNAL_ERROR = "The tool failed with an internal error."
 HELD_BACK = "Held back during the test."
 
+DONE_BEFORE = "It was done for the earlier message, and is not repeated. The result was:"
 FILES_LOST = "Its files were lost when the bot restarted. Tell the user."
 
 FOUND_AT_ONCE = 8
@@ -109,6 +111,8 @@ class Toolbox:
             tool, valid = self._checked(tool, args, caller)
             if dry_run and tool.changes:
                 result = ToolResult(HELD_BACK)
+            elif done := self._done_before(name, args):
+                result = ToolResult(f"{DONE_BEFORE} {done.result}", self._turn.say("done_before"))
             else:
                 action = self._consented_to(tool, args, valid, caller, confirmed)
                 if tool.is_foreign and not self._turn.has_foreign_words:
@@ -128,6 +132,7 @@ class Toolbox:
             result, ok = ToolResult(str(error) if is_ours else INTERNAL_ERROR), False
         self._turn.approval = outer
         self._turn.photos += result.photos
+        notes["sources"] = [*map(self._cleaned, result.sources)]
         if result.files:
             notes_on_files = [] if dry_run else map(self._hand_back, result.files)
             result = replace(result, text="\n".join([*notes_on_files, result.text]))
@@ -142,6 +147,21 @@ class Toolbox:
             elif tool and tool.changes and not step.question:
                 self.failed_changes.add(tool.change_name(self._turn, args))
         return step
+
+    def earlier_deeds(self) -> list[Step]:
+        """Return the changes that the last turn made, if this one is to take its place."""
+        entries = last_turn(self._turn.history) if self._turn.message.redo else []
+        calls = {call.get("id"): call for e in entries for call in e.data.get("tool_calls") or []}
+        done = [e for e in entries if e.type == "tool" and e.data.get("status") != "error"]
+        made = ((calls.get(e.data.get("tool_call_id")), e.text) for e in done)
+        steps = [Step(call["name"], call["args"], text, ok=True) for call, text in made if call]
+        return [step for step in steps if (tool := self.all().get(step.tool)) and tool.changes]
+
+    def _done_before(self, name: str, args: Arguments) -> Step | None:
+        """Asked the same again, a model may word the same deed differently."""
+        same = [step for step in self.earlier_deeds() if step.tool == name]
+        exact = [step for step in same if folded(to_json(step.args)) == folded(to_json(args))]
+        return next(iter(exact or (same if self._turn.message.redo == "again" else [])), None)
 
     def deny(self, name: str, args: Arguments, why: str) -> Step:
         self._note(step := self._step(name, args, why, ok=False, started=time.monotonic()))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -25,10 +26,10 @@ from lambda_function.core.entries import (
     step_entries,
 )
 from lambda_function.core.errors import BotError, ErasedError, ExplainedError, TurnError
-from lambda_function.core.message import Message
+from lambda_function.core.message import CONSOLE, Message
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Reply, SentFile
-from lambda_function.core.text import to_json, well_formed
+from lambda_function.core.text import as_code, to_json, well_formed
 from lambda_function.core.turn import Turn
 from lambda_function.language import detection
 from lambda_function.language.phrases import has_a_phrase
@@ -79,7 +80,8 @@ def take_turn(turn: Turn) -> Reply:
     """Answer and store the turn, or raise a `BotError` and store nothing."""
     started = time.monotonic()
     try:
-        with TurnRecord(turn.storage, turn.message).running():
+        record, is_watched = TurnRecord(turn.storage, turn.message), turn.person.account == CONSOLE
+        with record.running(), record.stoppable() if is_watched else nullcontext():
             return _answer_and_save(turn)
     except Exception as error:
         failure = error if isinstance(error, BotError) else BotError("", code="internal")
@@ -139,6 +141,9 @@ def _answer_and_save(turn: Turn) -> Reply:
         text = turn.settings.redact(well_formed(agent.answer(history)))
         reply, append = Reply(text, "model", turn.steps, turn.usage), history.add_turn
 
+    if message.redo == "edit" and (deeds := turn.tools.earlier_deeds()):
+        names = ", ".join(map(as_code, dict.fromkeys(step.tool for step in deeds)))
+        turn.opening = f"{turn.opening}\n\n{turn.say('earlier_deeds', tools=names)}".strip()
     if not reply.text and turn.is_silent:  # It leaves no trace in the history.
         TurnRecord(storage, message).commit_alone(
             reply.as_kept(), traces.put_outline(turn, reply.via)

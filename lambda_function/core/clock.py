@@ -4,7 +4,7 @@ import contextvars
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self, TypeVar
@@ -29,6 +29,10 @@ _GIVEN_UP = contextvars.ContextVar[tuple[threading.Event, ...]]("given_up", defa
 AREAS = ("Africa/", "America/", "Asia/", "Australia/", "Europe/", "Pacific/")
 
 
+STOP = contextvars.ContextVar[threading.Event]("stop")  # Set in a turn that can be stopped.
+STOP_SECONDS = 0.1  # So often, a wait looks at it.
+
+
 @dataclass(frozen=True)
 class Deadline:
     ends_at: float
@@ -39,7 +43,8 @@ class Deadline:
 
     @property
     def seconds_left(self) -> float:
-        return max(0.0, self.ends_at - time.monotonic())
+        """There are none once the person has stopped the turn."""
+        return 0.0 if is_stopped() else max(0.0, self.ends_at - time.monotonic())
 
     def capped(self, seconds: float) -> "Deadline":
         return Deadline(min(self.ends_at, time.monotonic() + seconds))
@@ -67,10 +72,16 @@ class Deadline:
 
         threading.Thread(target=contextvars.copy_context().run, args=[attempt], daemon=True).start()
         try:
+            while STOP.get(None) and self.seconds_left > STOP_SECONDS and not outcome.done():
+                wait([outcome], STOP_SECONDS)
             return outcome.result(self.seconds_left)
         except TimeoutError:
             given_up.set()
             raise
+
+
+def is_stopped() -> bool:
+    return bool((stop := STOP.get(None)) and stop.is_set())
 
 
 def is_abandoned() -> bool:

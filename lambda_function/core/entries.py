@@ -209,7 +209,9 @@ def step_entries(step: Step) -> list[Entry]:
     call = {"name": step.tool, "args": step.args, "id": new_call_id(), "type": "tool_call"}
     result = {
         "content": step.result,
-        "additional_kwargs": {OURS: {"ms": step.ms}},
+        "additional_kwargs": {
+            OURS: {"ms": step.ms} | ({"sources": step.sources} if step.sources else {})
+        },
         "name": step.tool,
         "tool_call_id": call["id"],
     }

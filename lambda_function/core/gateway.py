@@ -6,12 +6,21 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, get_args
 from urllib.parse import parse_qsl
 
-from lambda_function.core.errors import BadRequestError, TooLargeError
+from lambda_function.core.errors import (
+    BadRequestError,
+    BotError,
+    ExplainedError,
+    TooLargeError,
+    TurnError,
+)
 from lambda_function.core.message import Role
+from lambda_function.core.records import encode
 from lambda_function.core.text import digest, from_json, to_json, well_formed
+from lambda_function.language.detection import Language
+from lambda_function.language.phrases import has_a_phrase, say
 
 MEGABYTE = 1024 * 1024
 MAX_BODY_BYTES = MEGABYTE
@@ -123,6 +132,23 @@ def identifier(value: object, name: str) -> str:
     if len(value.encode()) > MAX_ID_BYTES:
         raise BadRequestError(f"{name} is longer than {MAX_ID_BYTES} bytes.")
     return value
+
+
+def error_body(error: BotError, language: Any) -> dict[str, Any]:
+    """`language` is the console's, in which it shows errors."""
+    body: dict[str, Any] = {"error": {"code": error.code, "message": str(error)}}
+    reason = error.reason if isinstance(error, TurnError) else error
+    if language in get_args(Language) and (
+        has_a_phrase(error.code) or isinstance(reason, ExplainedError)
+    ):
+        body["error"]["translated"] = (
+            reason.explain(language, to_owner=True, in_private=True)
+            if isinstance(reason, ExplainedError)
+            else say(error.code, language)
+        )
+    if isinstance(error, TurnError) and error.steps:
+        body["steps"] = encode(error.steps)
+    return body
 
 
 def respond(body: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:

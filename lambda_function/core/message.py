@@ -219,6 +219,8 @@ class Message:
     premises: dict[str, Any] = field(default_factory=dict)
     scheduled: bool = False  # Nobody is there, and a model chose its text.
     is_aside: bool = False  # It does not address the bot.
+    redo: str = ""  # "again" or "edit", if it takes the place of the last message.
+    robot: str = ""  # The one that its sender has chosen on their screen.
     was_heard: bool = False  # A recogniser wrote its text, so it is never a command.
     stated_role: Role | None = None  # See `Sender`.
     attached: str = ""  # A digest of the files of a request, which is known before they are read.

@@ -1,5 +1,6 @@
 """Buttons under a reply. Only code makes them, and a press is the presser's own message."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -39,6 +40,7 @@ class Step:
     question: Question | None = not_stored(None)  # What `user_text` asks.
     waits_for: str = not_stored("")  # The code of the approval that it needs.
     change: str = not_stored("")  # What it has changed, in words for the person.
+    sources: Sequence[str] = not_stored(())  # The history keeps them, even if not the result.
     is_kept: bool = not_stored(True)
     carried: Any = not_stored(None)  # In a task: what the model wants back with this call.
 

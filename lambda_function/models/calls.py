@@ -94,7 +94,7 @@ class Models:
         budget = Budgets(turn.storage).tokens(turn.person)
         guess = replace(call, input_tokens=size // BYTES_PER_TOKEN + TOKENS_BESIDE_THE_PROMPT)
         estimate = use_of(guess, budget, self.settings)
-        budget.reserve(estimate)
+        budget.reserve(estimate, is_a_guess=True)
         copy = tracing.Recording() if settings.trace_days else None
 
         def note(call: ModelCall, **more: object) -> None:
@@ -110,16 +110,16 @@ class Models:
         except Exception as cause:
             error = read_failure(cause, endpoint, prompt, settings)
             error.__cause__ = cause
-            if error.code != "timeout":  # A call that we gave up on is billed all the same.
-                budget.correct(-estimate)
+            # A call that we gave up on is billed all the same.
+            budget.correct(estimate - estimate if error.code == "timeout" else -estimate, estimate)
             log_failure("model call failed", error, model=endpoint.model, turn=turn.short_id)
             # A provider's error may quote part of the key, so only its cleared words are kept.
             note(replace(call, error=error.code), **{"reply": error.detail} if error.detail else {})
             raise error from cause
         assert isinstance(message, AIMessage)
         call = _counted(call, message)
-        if call.input_tokens:
-            budget.correct(use_of(call, budget, self.settings) - estimate)
+        used = use_of(call, budget, self.settings) if call.input_tokens else estimate
+        budget.correct(used - estimate, estimate)
         note(replace(call, cut_by=_cut_by(message)), answer=_answer(message))
         _learn_from(message, endpoint)
         return message

@@ -52,7 +52,7 @@ class RobotSettings:
     def meant_by(self, message: Message) -> str:
         """Return the robot that a message calls by name, or else is said to, or the default."""
         here = (name for name in self.names if message.person.account == f"{ROBOT}:{name}")
-        return self.called_by(message) or next(here, self.default)
+        return self.called_by(message) or message.robot or next(here, self.default)
 
     def called_by(self, message: Message) -> str:
         if not self.names[1:]:

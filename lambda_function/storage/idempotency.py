@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from lambda_function.core.change import Effect, ToolResult
-from lambda_function.core.clock import Deadline
+from lambda_function.core.clock import STOP, Deadline
 from lambda_function.core.errors import BotError, ErasedError, StorageError
 from lambda_function.core.message import Message
 from lambda_function.core.records import encode
@@ -60,6 +60,7 @@ TURNS = Bookkeeping(
 ANSWERS = _Answers("answer", Reply, erased="as_a_copy", days=REDELIVERY_DAYS, is_large=True)
 EFFECTS = _Effects("effect", dict, erased="with_owner", days=REDELIVERY_DAYS, backup="notes")
 RUNNING = Bookkeeping("running", dict, erased="with_anything", days=1, backup="no")
+STOPS = Bookkeeping("stop", dict, erased="never", expires=False, days=1, backup="no")
 
 
 def turn_id(session_id: str, message_id: str) -> str:
@@ -70,6 +71,13 @@ def once(storage: Storage, session_id: str) -> list[Write]:
     """Return a write that fails if boto3 sends its transaction a second time."""
     turns = TURNS.of(storage, session_id)
     return turns.put(uuid.uuid4().hex, {"done": True}, when="attribute_not_exists(#done)")
+
+
+def ask_to_stop(storage: Storage, session_id: str, message_id: str) -> None:
+    """It holds for the attempts that were received until now, and so not for "Try again"."""
+    transact(
+        STOPS.of(storage, session_id).put(turn_id(session_id, message_id), {"time": time.time()})
+    )
 
 
 def running_turns(storage: Storage, session_id: str) -> list[dict[str, Any]]:
@@ -136,6 +144,35 @@ class TurnRecord:
         finally:
             ended.set()
             thread.join(TIDY_SECONDS)  # Lambda freezes a thread that outlasts the invocation.
+
+    @contextmanager
+    def stoppable(self) -> Iterator[None]:
+        """End the block's waits and calls as soon as the person asks for that."""
+        stop, ended = threading.Event(), threading.Event()
+        stops = STOPS.of(self._storage, self._message.chat.session_id)
+
+        def look() -> None:
+            with suppress(BotError):
+                if (stops.get(self.id) or {}).get("time", 0) >= self._message.attempt.received_at:
+                    stop.set()
+
+        def watch() -> None:
+            while not ended.wait(2 * POLL_SECONDS):
+                look()
+
+        if self._message.attempt.begun_at > self._message.attempt.received_at + POLL_SECONDS:
+            look()  # It has waited in the queue.
+        threading.Thread(target=copy_context().run, args=[watch], daemon=True).start()
+        token = STOP.set(stop)
+        try:
+            yield
+        except BotError as error:
+            raise (
+                BotError("", code="stopped_turn", status=409) if stop.is_set() else error
+            ) from error.__cause__
+        finally:
+            STOP.reset(token)
+            ended.set()
 
     def release(self) -> None:
         """Let the sender try again at once."""

@@ -13,10 +13,11 @@ from typing import Any
 from lambda_function.core.errors import ErasedError, StorageError
 from lambda_function.core.reply import ModelCall
 from lambda_function.core.text import digest, folded, to_json
-from lambda_function.core.turn import Turn
+from lambda_function.core.turn import SHORT_ID, Turn
 from lambda_function.services.dynamodb import Item, Write, transact
 from lambda_function.services.telemetry import best_effort
 from lambda_function.storage.collection import DAY_SECONDS, Bookkeeping, Storage, days_from_now
+from lambda_function.storage.idempotency import turn_id
 from lambda_function.storage.people import Visits
 
 MAX_STEPS = 30
@@ -82,6 +83,8 @@ def note_failure(turn: Turn, error: str) -> None:
 def add_to_trace(turn: Turn, call: dict[str, Any]) -> None:
     """Keep a call to a model, and list its turn."""
     name, call = turn.short_id, json.loads(turn.settings.redact(to_json(call)))
+    if turn.task_id:  # All its turns are under that of its result.
+        name = turn_id(turn.chat.session_id, turn.message.id.partition("#")[0])[:SHORT_ID]
     listed = {"turn": name, "time": int(turn.started_at), "prompt": _prompt(turn)}
     calls, turns = (each.of(turn.storage, turn.chat.session_id) for each in (CALLS, TRACED))
     writes = calls.put(f"{name}#{time.time_ns()}", call)

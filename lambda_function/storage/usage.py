@@ -62,6 +62,9 @@ BUDGETS = Bookkeeping("", dict, "owners", "budget", "never", expires=False, days
 USAGE = Bookkeeping("row", Row, "owners", "usage", "never", expires=False, days=400, backup="notes")
 
 
+ADDING = "#used :amount, #reserved :reserved"
+
+
 @dataclass(frozen=True)
 class Counter:
     records: Records[Item]
@@ -79,18 +82,24 @@ class Counter:
     def used(self) -> int:
         return int((self.records.get(self.key) or {}).get("used", 0)) + self._used_by_others()
 
+    def spent(self) -> int:
+        """Return what is used, without what is only set aside for calls that have not ended."""
+        item = self.records.get(self.key) or {}
+        own = int(item.get("used", 0)) - max(0, int(item.get("reserved", 0)))
+        return own + sum(each.spent() for each in self.shared_with)
+
     def _used_by_others(self) -> int:
         return sum(each.used() for each in self.shared_with)
 
-    def add(self, amount: int) -> None:
-        if amount:
-            self.records.upsert(self.key, "", "#used :amount", amount=amount).apply()
+    def add(self, amount: int, reserved: int = 0) -> None:
+        if amount or reserved:
+            self.records.upsert(self.key, "", ADDING, amount=amount, reserved=reserved).apply()
 
-    def add_if_below_limit(self, amount: int) -> bool:
+    def add_if_below_limit(self, amount: int, reserved: int) -> bool:
         limit = self.limit - self._used_by_others()
         when = "attribute_not_exists(#used) OR #used < :limit"
         write = self.records.upsert(
-            self.key, "", "#used :amount", when=when, amount=amount, limit=limit
+            self.key, "", ADDING, when=when, amount=amount, reserved=reserved, limit=limit
         )
         return limit > 0 and write.try_to_apply()
 
@@ -103,17 +112,19 @@ class Budget:
     def needs_prices(self) -> bool:
         return any(each.is_in_dollars for each in self.counters)
 
-    def reserve(self, use: Use = ONE) -> None:
+    def reserve(self, use: Use = ONE, *, is_a_guess: bool = False) -> None:
         """Count before spending, so that calls made at once cannot all slip under the limit."""
         for index, counter in enumerate(self.counters):
-            if not counter.add_if_below_limit(counter.amount_of(use)):
-                Budget(self.counters[:index]).correct(-use)
+            amount = counter.amount_of(use)
+            if not counter.add_if_below_limit(amount, amount if is_a_guess else 0):
+                Budget(self.counters[:index]).correct(-use, use if is_a_guess else None)
                 raise BudgetError("Today's allowance for this is used up.")
 
-    def correct(self, use: Use) -> None:
+    def correct(self, use: Use, guess: Use | None = None) -> None:
+        """`guess` is what was reserved for the call that has now ended."""
         with contextlib.suppress(StorageError):  # Then the estimate stands.
             for counter in self.counters:
-                counter.add(counter.amount_of(use))
+                counter.add(counter.amount_of(use), -counter.amount_of(guess) if guess else 0)
 
     @contextlib.contextmanager
     def spending(self) -> Iterator[None]:

@@ -2,7 +2,9 @@
 
 import re
 from itertools import pairwise
+from urllib.parse import quote
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -108,3 +110,26 @@ def test_the_sentences_that_are_checked_for_claims_cover_all_unquoted_words(repl
     places = [each.span() for each in claimed_sentences(reply)]
     assert all(a[1] <= b[0] for a, b in pairwise(places))
     assert "".join(reply[start:end] for start, end in places).count("猫") == reply.count("猫")
+
+
+@pytest.mark.parametrize(
+    ("markdown", "in_slack", "in_line"),
+    [
+        (
+            "今日は**「晴れ」**です。明日は**「雨」**です。",
+            "今日は*「晴れ」*です。明日は*「雨」*です。",
+            "今日は「晴れ」です。明日は「雨」です。",
+        ),
+        ("**a *b* c**は、**d**", "*a _b_ c*は、*d*", "a b cは、d"),
+        ("https://example.com/docs了解更多", *["https://example.com/docs 了解更多"] * 2),
+        ("https://a.jp/時をかける少女", *[f"https://a.jp/{quote('時をかける少女')}"] * 2),
+        ("|a|\n|-|\n|b<br>c|", *["a\nb / c"] * 2),
+        ("- [ ] tea\n- [x] milk", *["• ☐ tea\n• ☑ milk"] * 2),
+        (r"So $E = mc^2$ and \(\frac{a+b}{2} \le \pi\).", *["So E = mc² and (a+b)/2≤π."] * 2),
+        ("It is $5 or $9_000, and $\\unknown{x}$", *["It is $5 or $9_000, and $\\unknown{x}$"] * 2),
+        (r"evil\(.\)com", *["evil(.)com"] * 2),
+    ],
+)
+def test_what_models_write_reads_rightly_in_a_chat(markdown, in_slack, in_line):
+    assert Mrkdwn().render(markdown)[0].replace("\u200b", "") == in_slack
+    assert PlainText().render(markdown) == [in_line]

@@ -2,6 +2,8 @@
 
 from lambda_function.core.channel import Channel, Messenger, Post
 from lambda_function.core.clock import Deadline
+from lambda_function.core.component import on_job
+from lambda_function.core.jobs import Job
 from lambda_function.core.message import CONSOLE, Message, Role, Sender
 from lambda_function.storage.waiting import Inbox
 
@@ -15,6 +17,12 @@ class Api(Channel):
         if sender.account and not self.owns(sender.account):
             return "owner" if sender.account == CONSOLE else "member"
         return sender.stated_role or ("member" if sender.account else "owner")
+
+    @on_job("console")
+    def _from_the_console(self, job: Job, message: Message) -> None:
+        from lambda_function.channels.api.console.queued import answer_queued
+
+        answer_queued(self.bot, job, message)
 
     def address(self, session_id: str) -> dict[str, str]:
         return {}

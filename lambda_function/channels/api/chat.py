@@ -9,10 +9,17 @@ from lambda_function.channels.api.answering import answer
 from lambda_function.channels.api.ids import check_writable, sender_for
 from lambda_function.conversation.turn import new_turn
 from lambda_function.core import files, parsers
+from lambda_function.core.bot import Bot
 from lambda_function.core.channel import Profile
 from lambda_function.core.clock import REQUEST_SECONDS
 from lambda_function.core.component import Component, route
-from lambda_function.core.errors import BadRequestError, BotError, StorageError, TooLargeError
+from lambda_function.core.errors import (
+    BadRequestError,
+    BotError,
+    ExplainedError,
+    StorageError,
+    TooLargeError,
+)
 from lambda_function.core.gateway import (
     LAMBDAS_BYTES,
     MAX_BODY_BYTES,
@@ -25,6 +32,7 @@ from lambda_function.core.gateway import (
 )
 from lambda_function.core.message import (
     MAX_PICTURES,
+    Attempt,
     File,
     Message,
     Person,
@@ -35,7 +43,10 @@ from lambda_function.core.message import (
 )
 from lambda_function.core.records import encode
 from lambda_function.core.reply import Reply
-from lambda_function.core.text import to_json, well_formed
+from lambda_function.core.text import as_code, to_json, well_formed
+from lambda_function.core.turn import Sink
+from lambda_function.language.detection import Language, as_language
+from lambda_function.language.phrases import say
 from lambda_function.storage import media
 from lambda_function.storage.idempotency import TurnRecord
 from lambda_function.storage.media import Pictures
@@ -48,7 +59,31 @@ FIELDS = "session_id prompt? user_id? role? timezone? premises? attachments?"
 FORM = 'attachments must be a list such as [{"name": "cat.jpg", "base64": "…"}].'
 
 
+class AttachmentError(ExplainedError):
+    def __init__(self, name: str, why: BadRequestError) -> None:
+        self._name, self._is_a_picture = as_code(name), why.code == "picture_failed"
+        super().__init__(f"The attachment {name} {why}.", code="bad_request", status=400)
+
+    def explain(self, language: Language, to_owner: bool, in_private: bool) -> str:
+        return say("bad_picture" if self._is_a_picture else "bad_file", language, name=self._name)
+
+
+def body_of(reply: Reply) -> dict[str, Any]:
+    return {name: encode(reply)[name] for name in ("reply", "via", "steps", "usage")}
+
+
 class ChatRoutes(Component):
+    def __init__(
+        self,
+        bot: Bot,
+        seconds: float = REQUEST_SECONDS,
+        sink: Sink | None = None,
+        attempt: Attempt | None = None,
+    ) -> None:
+        """The worker gives its own time, sink and attempt."""
+        super().__init__(bot)
+        self._seconds, self._sink, self._attempt = seconds, sink, attempt or bot.attempt
+
     @route("POST /uploads", for_any_token=True, takes="base64")
     def _upload(self, request: Request) -> Response:
         """Keep a part of a large file for a day."""
@@ -60,10 +95,10 @@ class ChatRoutes(Component):
         """Answer a message."""
         is_attaching = b'"attachments"' in request.body(LAMBDAS_BYTES)  # Parsing it may be slow.
         fields = request.json_object(LAMBDAS_BYTES if is_attaching else MAX_BODY_BYTES)
-        reply = self._reply(fields, request.headers.get("idempotency-key"), request.caller)
+        reply = self.reply(fields, request.headers.get("idempotency-key"), request.caller)
         session_id = fields["session_id"]
         pictures = Pictures(self.storage, request.caller.session(session_id))
-        body = {name: encode(reply)[name] for name in ("reply", "via", "steps", "usage")}
+        body = body_of(reply)
         if reply.photos:
             found = [(name, jpeg) for name in reply.photos if (jpeg := pictures.get(name))]
             body["photos"] = [{"name": n, "base64": base64.b64encode(j).decode()} for n, j in found]
@@ -73,10 +108,10 @@ class ChatRoutes(Component):
         return respond({"session_id": session_id, **body})
 
     def direct(self, event: Event) -> Response:
-        reply = self._reply(event, event.get("idempotency_key"), Caller())
+        reply = self.reply(event, event.get("idempotency_key"), Caller())
         return {"statusCode": 200, "body": reply.text}
 
-    def _reply(self, fields: dict[str, Any], key: object, caller: Caller) -> Reply:
+    def reply(self, fields: dict[str, Any], key: object, caller: Caller) -> Reply:
         attached = _checked(fields.get("attachments"))
         message = self._message(fields, key, attached, caller)
         if not attached:
@@ -102,7 +137,9 @@ class ChatRoutes(Component):
         return reply
 
     def _answer(self, message: Message) -> Reply:
-        return answer(new_turn(self.bot, message, self.bot.deadline(REQUEST_SECONDS)))
+        turn = new_turn(self.bot, message, self.bot.deadline(self._seconds))
+        turn.sink = self._sink or turn.sink
+        return answer(turn)
 
     def _message(
         self, fields: dict[str, Any], key: object, files: list[Any], caller: Caller
@@ -121,7 +158,11 @@ class ChatRoutes(Component):
             raise BadRequestError('premises must be an object such as {"age": "80"}.')
         if len(to_json(premises)) > MAX_PREMISES_CHARACTERS:
             raise TooLargeError(f"premises are longer than {MAX_PREMISES_CHARACTERS:,} characters.")
-        message = self.bot.api.message(sender, prompt, self.bot.attempt, premises=premises)
+        message = self.bot.api.message(sender, prompt, self._attempt, premises=premises)
+        if fields.get("console") is True:
+            message = replace(
+                message, redo=str(fields.get("redo") or ""), robot=str(fields.get("robot") or "")
+            )
         if sender.account and sender.timezone:  # For the terminal, and for linked accounts.
             Profiles(self.storage).complete(message, Profile(timezone=sender.timezone))
         message = replace(message, attached="".join(map(media.digest_of, files)))
@@ -143,7 +184,7 @@ class ChatRoutes(Component):
             is_a_picture = files.is_named_as_a_picture(name)
             return files.picture(data) if is_a_picture else files.text_file(name, data)
         except BadRequestError as error:
-            raise BadRequestError(f"The attachment {name} {error}.") from None
+            raise AttachmentError(name, error) from None
 
 
 def _sender(caller: Caller, fields: dict[str, Any]) -> Sender:
@@ -158,7 +199,7 @@ def _sender(caller: Caller, fields: dict[str, Any]) -> Sender:
         if not is_from_the_console:
             raise BadRequestError(f"timezone {error}.") from None
         zone = ""  # A browser may know no zone. Answers then name the one that is guessed.
-    return replace(sender, timezone=zone)
+    return replace(sender, timezone=zone, language=as_language(fields.get("language")))
 
 
 def _checked(attachments: Any) -> list[dict[str, Any]]:

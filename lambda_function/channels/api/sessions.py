@@ -178,5 +178,5 @@ def _message(entry: Any, place: int) -> "BaseMessage":
 
 def _as_json(counter: Counter) -> dict[str, Any]:
     if counter.is_in_dollars:
-        return {"used": counter.used() / MILLION, "limit": counter.limit / MILLION, "unit": "USD"}
-    return {"used": counter.used(), "limit": counter.limit}
+        return {"used": counter.spent() / MILLION, "limit": counter.limit / MILLION, "unit": "USD"}
+    return {"used": counter.spent(), "limit": counter.limit}

@@ -14,3 +14,7 @@ class Pointer:
 
 # Each is kept under a digest, and holds no text.
 POINTERS = Bookkeeping("pointer", Pointer, "person", erased="with_owner", days=30, backup="no")
+# How far the worker is with a message from the console.
+PROGRESS = Bookkeeping("sending", dict, erased="with_anything", days=1, backup="no", is_large=True)
+# They are listed together. Each names its `session`, and goes with that.
+TITLES = Bookkeeping("title", dict, "owners", "titles", expires=False)

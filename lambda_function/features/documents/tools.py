@@ -28,7 +28,7 @@ ROOM_FOR_NOTES = 500
 PIECE_BYTES = 1_500
 
 
-def search_documents(turn: Turn, query: Annotated[str, MinLen(1)]) -> str:
+def search_documents(turn: Turn, query: Annotated[str, MinLen(1)]) -> ToolResult:
     """Find passages in the files that people have given you."""
     from lambda_function.features.documents.indexing import search  # It loads numpy.
 
@@ -45,7 +45,7 @@ def search_documents(turn: Turn, query: Annotated[str, MinLen(1)]) -> str:
         *dict.fromkeys(unread(each.name, each.gaps) for each in documents),
         ONLY_ROWS if any(document.is_a_table for document, _ in found) else "",
     ]
-    return "\n\n".join(filter(None, notes))
+    return ToolResult("\n\n".join(filter(None, notes)), sources=[*dict.fromkeys(places)])
 
 
 def read_document(turn: Turn, name: str, place: str = "") -> str:

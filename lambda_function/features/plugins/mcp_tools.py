@@ -119,12 +119,15 @@ def _call(entry: PluginEntry, server: Server, turn: Turn, name: str, args: Argum
         return _as_result(_run(server, in_the_pool(key), deadline))
     sessions = MCP_SESSIONS.of(turn.storage, asker.session_id)
     earlier = decode(HttpSession, stored) if (stored := sessions.get(whose)) else None
+    # Two calls at once would use the same request ids in it, so each takes it away meanwhile.
+    if earlier and not sessions.delete(whose, when="attribute_exists(#pk)").try_to_apply():
+        earlier = None
     try:
         return _as_result(_run(server, over_http(earlier), deadline))
     finally:
-        if server.begun:
+        if kept := server.begun or earlier:
             with contextlib.suppress(BotError):  # Then the next call begins another.
-                sessions.save(turn.message, whose, encode(server.begun))
+                sessions.save(turn.message, whose, encode(kept))
 
 
 def _run(server: Server, work: Coroutine[Any, Any, T], deadline: Deadline) -> T:

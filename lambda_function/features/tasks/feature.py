@@ -61,6 +61,8 @@ class Tasks(Feature):
     def _start(self, turn: Turn, goal: str) -> str:
         chat, store = turn.chat, TaskStore(self.storage, turn.chat.session_id)
         language = detect(goal, turn.language, timezone=turn.timezone)
+        if goal and any(not each.is_background for each in turn.message.pictures):
+            return say("task_has_pictures", language)
         if goal:
             new, current = Task(turn.id, goal, turn.message.sender(language)), store.get()
             is_a_repeat = current and current.id == new.id

@@ -1,26 +1,17 @@
 """Markdown as a tree, from which the console makes elements. No HTML is written or read."""
 
-import re
 from functools import cache
 from typing import Any
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from lambda_function.channels.markup import MISSED_BOLD, is_literal
+from lambda_function.channels.markup import is_literal
 from lambda_function.language.markdown import new_parser
 
 # Each item is a text, or `[tag, attributes, *children]`.
 Tree = list[Any]
 
-# A path may be in any script, but Japanese goes on after an address with no space between.
-ADDRESS = re.compile(
-    r"""https?://[A-Za-z0-9.:@-]+
-    (?:[/?\#] (?: (?!を) (?!(?<=[A-Za-z0-9])[ぁ-ん])
-        [\w・.~:/?\#@!$&+,;=%-] | \([\w%.,-]*\) )* )?""",
-    re.VERBOSE,
-)
+_parser = cache(new_parser)
 
 
 def tree(markdown: str) -> Tree:
@@ -30,27 +21,6 @@ def tree(markdown: str) -> Tree:
         return [["p", {}, markdown]]
 
 
-@cache
-def _parser() -> MarkdownIt:
-    parser = new_parser()
-    parser.inline.ruler.after("text", "address", _address)
-    return parser
-
-
-def _address(state: StateInline, silent: bool) -> bool:
-    """Link a bare address. A rule is first asked at its colon, when the scheme has been read."""
-    scheme = re.search("https?$", state.pending[-5:])
-    if silent or state.linkLevel or not scheme:
-        return False
-    if not (found := ADDRESS.match(state.src, state.pos - len(scheme[0]), state.posMax)):
-        return False
-    address = found[0].rstrip(".,;:!?~_")
-    state.pending = state.pending.removesuffix(scheme[0])
-    state.push("address", "a", 0).content = address
-    state.pos = found.start() + len(address)
-    return True
-
-
 def _children(node: Node) -> Tree:
     return [item for child in node.children for item in _items(child)]
 
@@ -58,8 +28,7 @@ def _children(node: Node) -> Tree:
 def _items(node: Node) -> Tree:
     match node.type:
         case "text" | "text_special":
-            pieces = enumerate(MISSED_BOLD.split(node.content))
-            return [["strong", {}, text] if index % 2 else text for index, text in pieces if text]
+            return [node.content] if node.content else []
         case "softbreak" | "hardbreak":
             return [["br", {}]]
         case "code_inline":

@@ -4,19 +4,24 @@ import base64
 import contextlib
 import re
 import time
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from lambda_function.channels.api.ids import session_id_of, time_after
 from lambda_function.channels.api.sessions import view_of
+from lambda_function.channels.api.store import TITLES
 from lambda_function.core import version
 from lambda_function.core.component import Component, route
 from lambda_function.core.entries import PICTURE
 from lambda_function.core.errors import BadRequestError, NotFoundError, SettingsError, TooLargeError
 from lambda_function.core.feature import on_remove
 from lambda_function.core.gateway import Request, Response, identifier, respond
-from lambda_function.core.text import digest, well_formed
+from lambda_function.core.records import pick
+from lambda_function.core.text import digest, folded, well_formed
 from lambda_function.core.turn import SHORT_ID
+from lambda_function.storage.access import Access
 from lambda_function.storage.idempotency import running_turns, turn_id
 from lambda_function.storage.media import Pictures
 from lambda_function.storage.sessions import ACTIVITY, Session, Window, scan_sessions
@@ -25,16 +30,18 @@ from lambda_function.storage.waiting import INBOX
 MAX_MARKDOWN_CHARACTERS = 100_000
 
 FOLDER = Path(__file__).with_name("static")
-FILE = r"/console/(?:(\w+)/)?([\w-]+\.(?:css|js|svg))"  # With or without the build.
+FILE = r"/console/(?:(\w+)/)?([\w-]+\.(?:css|js|svg|json|png))"  # With or without the build.
 TYPES = {
     ".html": "text/html",
     ".css": "text/css",
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
+    ".json": "application/manifest+json",
+    ".png": "image/png",
 }
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types 'none'"
 )
 HEADERS = {
@@ -45,6 +52,7 @@ HEADERS = {
 FOR_GOOD = "public, max-age=31536000, immutable"
 
 TITLE_CHARACTERS = 80
+NEWS_CHARACTERS = 200  # Of what the bot has sent unasked.
 MOST_CHANGES = 50
 OVERLAP_SECONDS = 10  # A write bears the time at which it began, and may land later.
 
@@ -54,15 +62,21 @@ def response_for(path: str) -> Response:
     build, name = match.groups() if (match := re.fullmatch(FILE, path)) else ("", "index.html")
     if not (file := FOLDER / name).is_file():
         raise NotFoundError("There is no such file.")
-    text = file.read_text(encoding="utf-8")
+    is_binary, data = file.suffix == ".png", file.read_bytes()
+    text = (base64.b64encode(data) if is_binary else data).decode()
     if not match:
         modules = " ".join(sorted(each.name for each in FOLDER.glob("*.js")))
         text = text.replace("{build}", version.build()).replace("{modules}", modules)
     headers = {
-        "Content-Type": f"{TYPES[file.suffix]}; charset=utf-8",
+        "Content-Type": TYPES[file.suffix] + ("" if is_binary else "; charset=utf-8"),
         "Cache-Control": FOR_GOOD if build == version.build() else "no-cache",
     }
-    return {"statusCode": 200, "headers": HEADERS | headers, "body": text, "isBase64Encoded": False}
+    return {
+        "statusCode": 200,
+        "headers": HEADERS | headers,
+        "body": text,
+        "isBase64Encoded": is_binary,
+    }
 
 
 class Console(Component):
@@ -98,16 +112,68 @@ class Console(Component):
         remover.run(view_of(self.bot, session_id, in_console=True), item)
         return respond({})
 
-    @route("GET /console/conversations")
-    def index(self, request: Request) -> Response:
-        """Give a page of them all. It reads the whole table, so ask for `changes` afterwards."""
-        now, rows = time.time(), []
+    @route("GET /console/people")
+    def _people(self, _: Request) -> Response:
+        access = Access(self.storage)
+        people = [pick(e, "id", "name", "role") for e in access.grants() if e.role != "stranger"]
+        return respond(
+            {"people": people, "waiting": [pick(e, "id", "name", "code") for e in access.waiting()]}
+        )
+
+    @route("POST /console/title")
+    def _rename(self, request: Request) -> Response:
+        fields, titles = request.json_object(), TITLES.of(self.storage)
+        session_id = identifier(fields.get("session_id"), "session_id")
+        title = " ".join(well_formed(str(fields.get("title") or "")).split())[:TITLE_CHARACTERS]
+        writes = titles.put(digest(session_id), {"title": title, "session": session_id})
+        writes += ACTIVITY.of(self.storage).put(session_id, {"at": time.time()})
+        self.storage.write(self.bot.api_message(session_id), writes)
+        return respond({})
+
+    @route("GET /console/search")
+    def _search(self, request: Request) -> Response:
+        """Give those of a page of conversations that have the words, each with that place."""
+        words, rows = folded(identifier(request.query.get("words"), "words")), []
         items, cursor = scan_sessions(self.storage, request.query.get("cursor", ""))
+        for session, window in self._opened(items):
+            texts = (" ".join(e.own_text.split()) for e in session.log(window) if e.type != "tool")
+            if found := next((text for text in texts if words in folded(text)), ""):
+                start = max(0, folded(found).index(words) - 15)
+                rows.append(
+                    self._row(session, window) | {"found": found[start : start + TITLE_CHARACTERS]}
+                )
+        return respond({"conversations": rows, "cursor": cursor})
+
+    def _opened(self, items: dict[str, Any]) -> Iterator[tuple[Session, Window]]:
         for session_id, item in items.items():
             window = Window()
             with contextlib.suppress(SettingsError):  # Opening it will say what is wrong.
                 window = Window.from_item(item, self.storage)
-            rows.append(_row(Session(self.storage, session_id), window))
+            yield Session(self.storage, session_id), window
+
+    @cached_property
+    def _titles(self) -> dict[str, str]:
+        return {each["session"]: each["title"] for each in TITLES.of(self.storage).all()}
+
+    def _row(self, session: Session, window: Window) -> dict[str, Any]:
+        """Unless it was named, the title is the first thing said, of which no copy is kept."""
+        texts = (entry.own_text for entry in session.log(window))
+        first = self._titles.get(session.id) or next(filter(str.strip, texts), "")
+        title = " ".join(first.replace(PICTURE, "🖼").split())[:TITLE_CHARACTERS]
+        asked = [entry for entry in window.entries if entry.type == "human"]
+        news = (
+            window.entries[-1].text[:NEWS_CHARACTERS]
+            if asked and asked[-1].metadata.scheduled
+            else ""
+        )
+        return {"session_id": session.id, "title": title, "time": _time_of(window), "news": news}
+
+    @route("GET /console/conversations")
+    def index(self, request: Request) -> Response:
+        """Give a page of them all. It reads the whole table, so ask for `changes` afterwards."""
+        now = time.time()
+        items, cursor = scan_sessions(self.storage, request.query.get("cursor", ""))
+        rows = [self._row(*each) for each in self._opened(items)]
         return respond({"conversations": rows, "cursor": cursor, "now": now})
 
     @route("GET /console/changes")
@@ -120,7 +186,7 @@ class Console(Component):
             session = Session(self.storage, session_id)
             window = session.window()
             if window.entries or window.archived or INBOX.of(self.storage, session_id).all():
-                rows.append(_row(session, window) | {"time": at})
+                rows.append(self._row(session, window) | {"time": at})
             else:
                 gone.append(session_id)
         return respond({"conversations": rows, "gone": gone, "after": now - OVERLAP_SECONDS})
@@ -143,13 +209,6 @@ class Console(Component):
                 "turns": {key: turn_id(session_id, key)[:SHORT_ID] for key in keys},
             }
         )
-
-
-def _row(session: Session, window: Window) -> dict[str, Any]:
-    """The title is the first thing said. It is not stored, so erasing that leaves no copy."""
-    first = next(filter(str.strip, (entry.own_text for entry in session.log(window))), "")
-    title = " ".join(first.replace(PICTURE, "🖼").split())[:TITLE_CHARACTERS]
-    return {"session_id": session.id, "title": title, "time": _time_of(window)}
 
 
 def _time_of(window: Window) -> float:

@@ -43,5 +43,6 @@ function sources(steps) {
   const cited = steps.filter((step) => step.ok && CITING.includes(step.tool));
   const found = [...new Set(cited.flatMap((step) => step.result.match(ADDRESS) ?? []))];
   const links = found.slice(0, MAX_SOURCES).map((address) => link(address, address));
+  links.push(...[...new Set(steps.flatMap((step) => step.sources ?? []))].map((place) => make("div", place)));
   return links.length && make("div.step.sources", make("b", word("sources")), links);
 }

@@ -10,16 +10,28 @@ const OWN_WORDS = { 401: "noToken", 413: "tooLarge", 429: "tooBusy" };
 for (const [name, value] of new URLSearchParams(location.hash.slice(1))) {
   sessionStorage.setItem(name, value);
 }
-history.replaceState(null, "", location.pathname);
+history.replaceState(history.state, "", location.pathname);
 addEventListener("hashchange", () => location.reload());
+
+// On the home screen each start is a new tab, so there the token must outlast it.
+const tokens = matchMedia("(display-mode: standalone)").matches ? localStorage : sessionStorage;
+
+/** A Japanese keyboard may give full-width letters, and no header can hold those. */
+export const asToken = (text = "") => text.normalize("NFKC").replace(/[^!-~]/g, "");
+export const keepToken = (text) => (sessionStorage.token = tokens.token = asToken(text));
+
+/** Told when the bot answers again after it has not. */
+export const reconnections = new EventTarget();
+export let isLost = false;
 
 /** The request may or may not have reached the bot. */
 export class Unreachable extends Error {}
 
 /** With `watch`, a local stack tells of each step and of the text so far. */
-export async function call(method, path, body, { watch, key, signal } = {}) {
-  const headers = { Authorization: `Bearer ${sessionStorage.token ?? ""}`, "Kubifuri-Language": language };
-  const isFile = body instanceof Blob;
+export async function call(method, path, body, { watch, key, signal, token } = {}) {
+  token = asToken(token ?? sessionStorage.token ?? tokens.token);
+  const headers = { Authorization: `Bearer ${token}`, "Kubifuri-Language": language };
+  const isFile = body instanceof Blob || body instanceof FormData;
   if (body && !isFile) headers["Content-Type"] = "application/json";
   if (key) headers["Idempotency-Key"] = key;
   if (watch) headers.Accept = STREAM;
@@ -29,14 +41,20 @@ export async function call(method, path, body, { watch, key, signal } = {}) {
     .catch(() => null);
   if (!answer || answer.body.error?.code === "unreachable") {
     if (!signal?.aborted) report("connection", word("unreachable"));
+    isLost ||= !signal?.aborted;
     throw new Unreachable(word("unreachable"));
   }
   clear("connection");
+  if (isLost !== (isLost = false)) reconnections.dispatchEvent(new Event("back"));
   if (answer.status === 200) return answer.body;
-  const { code, message, translated } = answer.body.error ?? {};
-  const text = translated ?? word(OWN_WORDS[answer.status] ?? "refused", code ?? answer.status);
-  const detail = !translated && !OWN_WORDS[answer.status] && message;
-  throw Object.assign(new Error(text), { status: answer.status, code, detail, steps: answer.body.steps });
+  throw refusal(answer.status, answer.body);
+}
+
+export function refusal(status, { error = {}, steps }) {
+  const { code, message, translated } = error;
+  const text = translated ?? word(OWN_WORDS[status] ?? "refused", code ?? status);
+  const detail = !translated && !OWN_WORDS[status] && message;
+  return Object.assign(new Error(text), { status, code, detail, steps });
 }
 
 async function read(response, watch) {

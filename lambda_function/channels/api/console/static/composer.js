@@ -22,9 +22,9 @@ export function open(conversation) {
 }
 
 /** Puts a message back into the input. */
-export function edit(text, files = []) {
+export function edit(text, files = [], redo = "") {
   current.draft = $("prompt").value = [text, $("prompt").value].filter(Boolean).join("\n");
-  current.files = [...files, ...current.files];
+  Object.assign(current, { files: [...files, ...current.files], redo });
   $("prompt").focus();
   drawFiles();
   current.changed();
@@ -66,7 +66,7 @@ async function submit(event) {
   await reading;
   const [text, files] = [conversation.draft.trim(), conversation.files];
   if (!text && !files.length) return;
-  conversation.outbox.add(text, files);
+  conversation.outbox.add(text, files, conversation.redo);
   Object.assign(conversation, { draft: "", files: [] });
   if (conversation === current) $("prompt").value = "";
   clear("attach");
@@ -79,7 +79,9 @@ export function start() {
   $("prompt").oninput = () => (current.draft = $("prompt").value);
   $("prompt").onkeydown = (event) => {
     const converting = event.isComposing || event.keyCode === COMPOSING;
-    if (event.key === "Enter" && !event.shiftKey && !converting) submit(event);
+    // A phone has no Shift for a new line, and its Send button is near the thumb.
+    const sends = matchMedia("(pointer: coarse)").matches ? event.ctrlKey || event.metaKey : !event.shiftKey;
+    if (event.key === "Enter" && sends && !converting) submit(event);
   };
   $("attach").onclick = () => $("picker").click();
   $("picker").onchange = () => {

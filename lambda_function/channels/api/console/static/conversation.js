@@ -20,6 +20,10 @@ export class Conversation {
   hasEarlier = false;
   overview = null;
   time = 0; // Of its last change, by the server's clock.
+  // Each tab has its own. The newest is also kept for a reload, until its own tab clears it.
+  #draft;
+  #files;
+  redo = ""; // "edit", while the draft is to take the place of the last message.
   #stored = [];
   #running = [];
   #asides = [];
@@ -36,29 +40,34 @@ export class Conversation {
     this.changed = changed;
     this.isReadOnly = /^(slack|line):/.test(id);
     this.outbox = new Outbox(this);
+    [this.#draft, this.#files] = [recall("draft", id)?.text ?? "", recall("files", id) ?? []];
   }
 
   get draft() {
-    return recall("draft", this.id)?.text ?? "";
+    return this.#draft;
   }
 
   set draft(text) {
-    keep(text && { session: this.id, text }, "draft", this.id);
+    if (text || recall("draft", this.id)?.text === this.#draft) keep(text && { session: this.id, text }, "draft", this.id);
+    this.#draft = text;
+    if (!text) this.redo = "";
   }
 
   get files() {
-    return recall("files", this.id) ?? [];
+    return this.#files;
   }
 
   set files(files) {
-    keep(files.length && files, "files", this.id);
+    if (files.length || this.#files.length) keep(files.length && files, "files", this.id);
+    this.#files = files;
   }
 
   /** All that is to be shown, oldest first. */
   get turns() {
     const keys = new Map([...this.#turnIds].map(([key, id]) => [id, key]));
     const turns = this.#stored.map((turn) => ({ ...turn, key: keys.get(turn.id) }));
-    for (const aside of this.#asides.toReversed()) {
+    const [failed, unsent] = [true, false].map((is) => this.outbox.turns.filter(({ failure }) => Boolean(failure) === is));
+    for (const aside of [...this.#asides, ...failed].sort((a, b) => b.at - a.at)) {
       turns.splice(turns.findIndex((turn) => turn.id === aside.after) + 1, 0, aside);
     }
     const stored = new Set(this.#stored.map((turn) => turn.id));
@@ -69,7 +78,7 @@ export class Conversation {
       kind: scheduled ? "routine" : "said",
       status: "running",
     }));
-    return [...turns, ...running, ...this.outbox.turns];
+    return [...turns, ...running, ...unsent];
   }
 
   get lastId() {
@@ -94,12 +103,12 @@ export class Conversation {
   }
 
   /** Takes an answer, and shows it itself for as long as the history does not have it. */
-  async answered({ key, prompt }, answer, after) {
+  async answered({ key, prompt, at }, answer, after) {
     await Promise.allSettled([prepare([answer.reply]), this.sync({ overview: true })]);
     if (this.#isStored(key)) return;
     const shown = { ...answer, tokens: answer.usage.total_tokens, photos: answer.photos?.map(({ name }) => name) };
     delete shown.files; // Only a stored turn has any.
-    this.#asides.push({ id: key, key, kind: "said", prompt, answer: shown, after });
+    this.#asides.push({ id: key, key, kind: "said", prompt, answer: shown, after, at });
   }
 
   async #read(wantsOverview) {

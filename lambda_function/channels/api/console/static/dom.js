@@ -15,6 +15,27 @@ export function button(label, onclick, kind = "") {
   return Object.assign(make(`button${kind}`, label), { type: "button", onclick });
 }
 
+/** Without HTTPS there is no clipboard to ask, so it falls to the older way. */
+async function copy(text) {
+  if (navigator.clipboard) return navigator.clipboard.writeText(text);
+  const field = document.body.appendChild(Object.assign(make("textarea"), { value: text }));
+  field.select();
+  document.execCommand("copy");
+  field.remove();
+}
+
+/** A small button whose picture comes from the style sheet. It shows a tick once it has worked. */
+export function tool(name, label, work) {
+  const made = button("", async () => {
+    await work();
+    made.classList.add("is-done");
+    setTimeout(() => made.classList.remove("is-done"), 1500);
+  }, `.tool.${name}`);
+  return Object.assign(made, { ariaLabel: label, title: label });
+}
+
+export const copier = (label, text) => tool("copy", label, () => copy(text));
+
 export function save(name, blob) {
   const href = URL.createObjectURL(blob);
   Object.assign(make("a"), { href, download: name }).click();

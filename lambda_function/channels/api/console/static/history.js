@@ -19,8 +19,8 @@ function storedTurns(messages) {
   const calls = new Map();
   const ids = new Set();
   let steps = [];
-  const begin = (notes, fields) => {
-    const id = notes.turn && !ids.has(notes.turn) ? notes.turn : `#${turns.length}`;
+  const begin = (notes, data, fields) => {
+    const id = notes.turn && !ids.has(notes.turn) ? notes.turn : data.id && !ids.has(data.id) ? data.id : `#${messages.length - messages.findIndex((each) => each.data === data)}`;
     ids.add(id);
     turns.push({ id, time: Date.parse(notes.time) / 1000 || 0, kind: "said", ...fields });
   };
@@ -31,14 +31,14 @@ function storedTurns(messages) {
     for (const call of data.tool_calls ?? []) calls.set(call.id, call);
     if (type === "tool") {
       const { name = data.name, args = {} } = calls.get(data.tool_call_id) ?? {};
-      steps.push({ tool: name, args, result: text, ok: data.status !== "error", ms: notes.ms });
+      steps.push({ tool: name, args, result: text, ok: data.status !== "error", ms: notes.ms, sources: notes.sources });
     } else if (type === "human" || data.role === "user") {
       const pictures = [data.additional_kwargs?.kubifuri_pictures ?? []].flat();
       const quotes = parts.filter((part) => part?.quoted && part.text.startsWith("[")).map((part) => part.text);
       const prompt = pictures.length ? text.replace(/( ?\[picture])+$/, "") : text;
-      begin(notes, { prompt, pictures, quotes, speaker: notes.speaker, kind: notes.scheduled ? "routine" : "said" });
+      begin(notes, data, { prompt, pictures, quotes, speaker: notes.speaker, kind: notes.scheduled ? "routine" : "said" });
     } else if (text) {
-      if (!turns.length || turns.at(-1).answer) begin(notes, {});
+      if (!turns.length || turns.at(-1).answer) begin(notes, data, {});
       const turn = turns.at(-1);
       turn.answer = { reply: text, via: notes.via, tokens: notes.tokens, steps, turn: notes.turn };
       turn.answer.photos = [data.additional_kwargs?.kubifuri_pictures ?? []].flat();

@@ -16,6 +16,20 @@ let rows = new Map();
 let after = 0;
 let syncedAt = 0;
 let shownCount = SHOWN_AT_FIRST;
+let found = null; // During a search: by session, the place that has the words.
+
+/** `changed` is called as each page of results comes. */
+export async function search(words, changed) {
+  const own = (found = words ? new Map() : null);
+  for (const [id, { title }] of own ? rows : []) if (title.toLowerCase().includes(words.toLowerCase())) own.set(id, "");
+  changed();
+  for await (const page of own ? pages(withQuery("/console/search", { words })) : []) {
+    if (found !== own) return;
+    for (const row of page.conversations) own.set(row.session_id, row.found);
+    for (const row of page.conversations) rows.set(row.session_id, { ...row, ...rows.get(row.session_id) });
+    changed();
+  }
+}
 
 export async function sync() {
   if (Date.now() - syncedAt > RELOAD_MS) await loadAll();
@@ -26,12 +40,12 @@ export async function sync() {
 }
 
 async function loadAll() {
-  const found = new Map();
+  const loaded = new Map();
   for await (const { conversations, now } of pages("/console/conversations?")) {
     if (!recall("firstVisit")) keep(now, "firstVisit"); // Nothing older is news.
-    for (const row of conversations) found.set(row.session_id, row);
+    for (const row of conversations) loaded.set(row.session_id, row);
   }
-  [rows, after] = [found, 0];
+  [rows, after] = [loaded, 0];
 }
 
 export const timeOf = (id) => rows.get(id)?.time ?? 0;
@@ -46,27 +60,32 @@ export function draw(current, open) {
   const all = [...rows.values()].sort((a, b) => b.time - a.time);
   const begun = new Set([current.id, ...sessionsWithDrafts(), ...sessionsWithUnsent()]);
   all.unshift(...[...begun].filter((id) => !rows.has(id)).sort().map((id) => ({ session_id: id, time: 0 })));
-  const items = all.slice(0, shownCount).map((row) => {
+  const listed = found ? all.filter((row) => found.has(row.session_id)) : all;
+  const items = listed.slice(0, shownCount).map((row) => {
     const id = row.session_id;
-    const data = { id, title: titleOf(id), date: row.time && brief(row.time), isUnread: isUnread(row) };
+    const data = { id, title: titleOf(id), date: row.time && brief(row.time), isUnread: isUnread(row), place: found?.get(id) };
     return [id, [data, id === current.id], () => rowView(data, id === current.id, open)];
   });
   const showMore = () => {
     shownCount *= 4;
     draw(current, open);
   };
-  if (all.length > shownCount) items.push(["", 0, () => make("li", button(word("older"), showMore))]);
+  if (!listed.length) items.push(["none", 0, () => make("li.faint", word("nothingFound"))]);
+  if (listed.length > shownCount) items.push(["", 0, () => make("li", button(word("older"), showMore))]);
   const focused = document.activeElement.dataset.session;
   if (reconcile($("conversations"), items) && focused) {
     [...$("conversations").querySelectorAll("button")].find((each) => each.dataset.session === focused)?.focus();
   }
   announce(all.filter(isUnread).length);
+  const isOwn = ({ session_id: id }) => id !== current.id && !CHANNELS.some((name) => id.startsWith(`${name}:`));
+  const news = all.filter((row) => row.news && isUnread(row) && isOwn(row)).slice(0, 3);
+  reconcile($("news"), news.map((row) => [row.session_id, row.news, () => button(row.news, () => open(row.session_id))]));
 }
 
-function rowView({ id, title, date, isUnread }, isCurrent, open) {
+function rowView({ id, title, date, isUnread, place }, isCurrent, open) {
   const channel = CHANNELS.find((name) => id.startsWith(`${name}:`));
   const mark = isUnread && Object.assign(make("span.unread"), { role: "img", ariaLabel: word("unread") });
-  const about = make("span.faint", [channel && word(channel), date].filter(Boolean).join(" · "));
+  const about = make("span.faint", [channel && word(channel), date, place].filter(Boolean).join(" · "));
   const row = button([make("span.title", title), mark, about], () => open(id));
   row.dataset.session = id;
   return make("li", Object.assign(row, { title: id, ariaCurrent: isCurrent }));

@@ -1,15 +1,26 @@
 // Draws the turns of the open conversation.
 
 import { answerView } from "./answers.js";
-import { $, button, make, reconcile, scrolling } from "./dom.js";
+import { call } from "./api.js";
+import { $, button, copier, make, reconcile, scrolling, tool } from "./dom.js";
 import { treeOf } from "./markdown.js";
 import { fileView, pictureView } from "./pictures.js";
-import { attempt, detailView } from "./problems.js";
+import { attempt, detailView, report } from "./problems.js";
 import { dayOf, moment } from "./times.js";
 import { word } from "./words.js";
 
 const NEAR_THE_END_PX = 60;
 let shown;
+let isFollowing = true;
+let lastTop = 0;
+
+// Only scrolling back leaves the end. A picture that grows as it loads does not.
+$("log").addEventListener("scroll", ({ target: log }) => {
+  const isAtTheEnd = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_THE_END_PX;
+  isFollowing = isAtTheEnd || (isFollowing && log.scrollTop >= lastTop);
+  lastTop = log.scrollTop;
+});
+const growth = new ResizeObserver(() => isFollowing && toTheEnd());
 
 /** `edit` puts a message back into the input. */
 export function draw(conversation, edit) {
@@ -28,20 +39,25 @@ export function draw(conversation, edit) {
     const said = [turn.kind, turn.prompt, turn.speaker, turn.pictures?.join() || "", turn.quotes?.join() || ""];
     if (turn.prompt !== undefined) items.push([`asked ${name}`, said, () => asked(turn, id)]);
     const answer = answerOf(turn);
+    if (answer && turn === turns.at(-1) && turn.id === conversation.lastId) answer.isLast = true;
     if (answer) items.push([`answer ${name}`, answer, () => answered(answer, turn, conversation, edit)]);
   }
   following(() => reconcile($("log"), items.map(([name, ...rest]) => [`${id} ${name}`, ...rest])));
+  growth.disconnect();
+  for (const each of [$("log"), ...$("log").querySelectorAll(".pictures")]) growth.observe(each);
   if (shown !== conversation) toTheEnd();
   shown = conversation;
 }
 
-export const toTheEnd = () => ($("log").scrollTop = $("log").scrollHeight);
+export function toTheEnd() {
+  isFollowing = true;
+  $("log").scrollTop = $("log").scrollHeight;
+  lastTop = $("log").scrollTop;
+}
 
 /** Keeps the newest in view, unless the reader has scrolled away. */
 export function following(change) {
-  const log = $("log");
-  const isAtTheEnd = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_THE_END_PX;
-  if (change() && isAtTheEnd) toTheEnd();
+  if (change() && isFollowing) toTheEnd();
 }
 
 function answerOf({ answer, status, failure, draft }) {
@@ -70,13 +86,15 @@ function quoteView(quote) {
   return make("details.file", make("summary", source.slice(1, -1).replace(/^Attached file /, "")), scrolling("pre", text));
 }
 
-function answered(answer, { key, prompt, files, kind }, conversation, edit) {
+function answered(answer, turn, conversation, edit) {
+  const { key, prompt, files, kind } = turn;
   const { id: session, outbox } = conversation;
   const takeBack = button(word("edit"), () => {
     outbox.takeBack(key);
     edit(prompt, files);
   });
   if (answer.status === "queued") return make("div.queued", word("queued"), takeBack);
+  if (answer.status === "unknown") return make("div.queued", word("mayHaveArrived"));
   const isTraced = answer.via === "model" || /^model_/.test(answer.code);
   const trace = isTraced && (answer.turn ? { session, turn: answer.turn } : key && { session, key });
   const view = answerView(kind === "reminder" ? { tree: answer.tree } : answer, trace);
@@ -85,17 +103,41 @@ function answered(answer, { key, prompt, files, kind }, conversation, edit) {
   if (photos.length) view.firstChild.after(make("div.pictures", photos));
   if (answer.status === "failed") {
     const retry = button(word("retry"), () => outbox.retry(key), ".primary");
-    view.append(make("div.actions", retry, takeBack, detailView(answer.detail)));
+    const discard = button(word("discard"), () => {
+      outbox.drop(key);
+      conversation.changed();
+    });
+    view.append(make("div.actions", retry, takeBack, discard, detailView(answer.detail)));
+  } else if (answer.reply && kind !== "reminder") {
+    view.append(make("div.tools", toolsFor(answer, turn, conversation, edit)));
   }
   view.classList.add(answer.status ?? `of-${kind}`);
   return view;
 }
 
+function toolsFor({ reply, isLast, turn }, { kind, prompt }, { id, outbox, isReadOnly }, edit) {
+  const dislike = () =>
+    attempt("dislike", async () => {
+      await call("POST", "/feedback", { session_id: id, turn });
+      report("disliked", word("disliked"), { dismissible: true, isNews: true });
+    });
+  const canRedo = isLast && kind === "said" && prompt && !isReadOnly;
+  return [
+    copier(word("copy"), reply),
+    turn && tool("dislike", word("dislike"), dislike),
+    canRedo && tool("again", word("again"), () => outbox.add(prompt, [], "again")),
+    canRedo && tool("amend", word("amend"), () => edit(prompt, [], "edit")),
+  ];
+}
+
+/** The message that was first keeps its place on the screen. */
 function earlier(conversation) {
   const load = async () => {
-    const fromTheEnd = $("log").scrollHeight - $("log").scrollTop;
+    const first = $("log").querySelector(".said");
+    const top = first.getBoundingClientRect().top;
+    isFollowing = false;
     await conversation.showEarlier();
-    $("log").scrollTop = $("log").scrollHeight - fromTheEnd;
+    if (first.isConnected) $("log").scrollTop += first.getBoundingClientRect().top - top;
   };
   return make("p.day", button(word("earlier"), () => attempt("load", load)));
 }

@@ -1,6 +1,6 @@
 // Wires the page together: which conversation is open, what is drawn, and what is asked how often.
 
-import { about, allMessages, call } from "./api.js";
+import { about, allMessages, call, keepToken, reconnections } from "./api.js";
 import * as composer from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { $, save } from "./dom.js";
@@ -20,6 +20,8 @@ import { language, translatePage, word } from "./words.js";
 const conversations = new Map();
 let current;
 let lastSteps = "";
+let lastShown; // The open conversation's last turn, once it has loaded.
+let searching;
 
 const isRunning = ({ status }) => status === "running";
 
@@ -35,13 +37,26 @@ function draw() {
   panels.draw(current);
   list.draw(current, open);
   $("title").textContent = list.titleOf(current.id);
+  $("halt").hidden = !current.outbox.running;
+  $("rename").disabled = !list.timeOf(current.id);
+  drawGestures(turns.findLast(({ id }) => id === current.lastId));
   robot.setThinking(turns.some(isRunning));
   const steps = `${current.lastId} ${turns.map(({ draft }) => draft?.steps?.length || "").join("")}`;
   if (lastSteps !== (lastSteps = steps)) robot.refresh(); // Any of them may have turned the head.
 }
 
+function drawGestures(last) {
+  const isNew = lastShown && lastShown !== last?.id;
+  lastShown = current.isLoaded && (last?.id ?? "none");
+  const steps = (isNew && last?.answer?.steps) || [];
+  for (const { tool, args, ok } of steps) if (ok && tool === "gesture") robot.gesture(args.name);
+}
+
+/** Each is an entry in the browser's history, so that Back returns to the one before. */
 function open(id) {
+  if (history.state?.id !== id) history[current ? "pushState" : "replaceState"]({ id }, "");
   sessionStorage.session = id;
+  lastShown = undefined;
   current = conversationOf(id);
   clear("sync");
   show("chat");
@@ -63,6 +78,23 @@ function show(view) {
 
 async function download({ id }) {
   save(`${id}.json`, new Blob([JSON.stringify(await allMessages(id), null, 2)], { type: "application/json" }));
+}
+
+async function rename({ id }) {
+  const title = prompt(word("rename"), list.titleOf(id));
+  if (title === null) return;
+  await call("POST", "/console/title", { session_id: id, title });
+  await syncList();
+}
+
+async function signIn(token) {
+  try {
+    await call("GET", "/version", null, { token });
+    keepToken(token);
+    location.reload();
+  } catch (error) {
+    if (error.status) report("token", word([401, 403].includes(error.status) ? "wrongToken" : "refused", error.code));
+  }
 }
 
 async function erase(conversation) {
@@ -103,7 +135,7 @@ async function checking(cause, work) {
     clear(cause);
   } catch (error) {
     const text = error.status === 404 ? word("olderStack") : error.message;
-    if (error.status === 401) $("sign-in").hidden = false;
+    if ([401, 403].includes(error.status)) $("sign-in").hidden = false;
     if (error.status) report(cause, text, { detail: error.detail });
   }
 }
@@ -120,11 +152,24 @@ for (const name of ["list", "more"]) {
 }
 $("sign-in").onsubmit = (event) => {
   event.preventDefault();
-  sessionStorage.token = $("token").value.trim();
-  location.reload();
+  signIn($("token").value);
 };
+$("rename").onclick = () => attempt("rename", () => rename(current));
+$("halt").onclick = () => attempt("halt", () => current.outbox.stop());
+$("find").placeholder = word("find");
+$("find").oninput = () => {
+  clearTimeout(searching);
+  searching = setTimeout(() => attempt("load", () => list.search($("find").value.trim(), draw)), 300);
+};
+$("viewer").onclick = ({ target }) => target === $("viewer") && $("viewer").close();
+addEventListener("popstate", ({ state }) => state?.id && open(state.id));
+reconnections.addEventListener("back", () => {
+  robot.offerTheOthers();
+  room.start(robot.refresh);
+});
 open(sessionStorage.session || "default");
-voice.start(openTheRoom, () => Promise.all([robot.refresh(), checking("sync", syncAllInUse)]));
+const catchUp = () => Promise.all([robot.refresh(), checking("sync", syncAllInUse)]);
+voice.start(openTheRoom, catchUp, (text) => current.outbox.add(text.replace(/^\/+/, "")));
 repeat(2, () => checking("sync", syncAllInUse));
 repeat(3, () => checking("list", syncList));
 repeat(3, () => isResting() || robot.refresh()); // The function waits for the robot, which is dear.

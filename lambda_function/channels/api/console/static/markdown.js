@@ -1,7 +1,8 @@
 // Markdown as elements. The server parses it with markdown-it, HTML off, and sends a tree.
 
 import { call } from "./api.js";
-import { link, make, scrolling } from "./dom.js";
+import { copier, link, make, scrolling } from "./dom.js";
+import { word } from "./words.js";
 
 const CHARACTERS_AT_ONCE = 100_000;
 const TAGS = "p br hr em strong s code blockquote ul ol li thead tbody tr th td".split(" ");
@@ -32,7 +33,7 @@ export const render = (tree) => tree.map((node) => (typeof node === "string" ? n
 function element(tag, { href, start, style }, ...tree) {
   const children = render(tree);
   if (tag === "a") return link(href, children) ?? [children, ` (${href})`];
-  if (tag === "pre") return scrolling("pre", children);
+  if (tag === "pre") return make("div.code", scrolling("pre", children), copier(word("copyCode"), children.join("")));
   if (tag === "table") return scrolling("div.table", make("table", children));
   if (/^h\d$/.test(tag)) return make(tag < "h3" ? "h2" : "h3", children);
   const made = make(TAGS.includes(tag) ? tag : "span", children);

@@ -3,11 +3,13 @@
 // Each gets its Idempotency-Key when it is written, so sending it again repeats nothing, and the same
 // words written again are a new message.
 
-import { Unreachable, call } from "./api.js";
+import { Unreachable, call, isLost } from "./api.js";
 import { asAttachments, discard } from "./files.js";
 import { allOf, keep, recall } from "./kept.js";
 import { parse, prepare } from "./markdown.js";
-import { word } from "./words.js";
+import { chosen } from "./robot.js";
+import { send } from "./sending.js";
+import { language, word } from "./words.js";
 
 // Later than this, "look left" would come as a surprise, so the person is asked.
 const RESENT_WITHIN_MS = 5 * 60_000;
@@ -31,17 +33,27 @@ export class Outbox {
   }
 
   get turns() {
-    return this.messages.map(({ key, prompt, files, failure }) => {
+    return this.messages.map(({ key, prompt, files, failure, at, after, wasSent }) => {
       const live = this.#live?.key === key && this.#live;
       const isRunning = live || this.#conversation.isRunning(key);
-      const status = failure ? "failed" : isRunning ? "running" : "queued";
-      return { id: key, key, kind: "said", prompt, files, status, failure, draft: live && live.draft };
+      const status = failure ? "failed" : isRunning ? "running" : wasSent ? "unknown" : "queued";
+      return { id: key, key, kind: "said", prompt, files, status, failure, at, after, draft: live && live.draft };
     });
   }
 
-  add(prompt, files = []) {
+  /** `redo` is "again" or "edit", if it takes the place of the last message. */
+  add(prompt, files = [], redo = "") {
+    if (/^\/stop$/i.test(prompt)) this.stop().catch(() => {}); // Or it would wait behind the answer.
     const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    this.#queue({ session: this.#conversation.id, key, prompt, files });
+    this.#queue({ session: this.#conversation.id, key, prompt, files, redo, robot: chosen });
+  }
+
+  get running() {
+    return this.turns.find(({ status }) => status === "running");
+  }
+
+  async stop() {
+    if (this.running) await call("POST", "/console/stop", { session_id: this.#conversation.id, key: this.running.key });
   }
 
   retry(key) {
@@ -100,7 +112,7 @@ export class Outbox {
 
   /** Resolves to whether the next may go. */
   async #send(message) {
-    const { key, prompt, files = [], session } = message;
+    const { key, prompt, files = [], session, redo, robot } = message;
     const conversation = this.#conversation;
     const after = conversation.lastId;
     const live = (this.#live = { key, request: new AbortController(), draft: { tree: [], steps: [] } });
@@ -108,8 +120,10 @@ export class Outbox {
     try {
       const options = { key, watch: this.#watcher(live.draft), signal: live.request.signal };
       const attachments = files.length ? await asAttachments(files) : undefined;
-      const sender = { console: true, timezone: Intl.DateTimeFormat().resolvedOptions().timeZone };
-      const answer = await call("POST", "/chat", { session_id: session, prompt, attachments, ...sender }, options);
+      const sender = { console: true, language, timezone: Intl.DateTimeFormat().resolvedOptions().timeZone };
+      // From now on it may have arrived, so it cannot be taken back until the bot has said.
+      if (navigator.onLine && !isLost && recall("unsent", key)) keep({ ...message, wasSent: true }, "unsent", key);
+      const answer = await send({ session_id: session, prompt, attachments, redo, robot, ...sender }, options);
       await conversation.answered(message, answer, after);
       this.drop(key);
     } catch (error) {
@@ -127,7 +141,8 @@ export class Outbox {
 
   #fail(message, { message: text, code, detail, steps }) {
     if (!recall("unsent", message.key)) return; // Another tab has seen it answered.
-    keep({ ...message, failure: { text, code, detail, steps } }, "unsent", message.key);
+    const failure = { text, code, detail, steps };
+    keep({ ...message, failure, wasSent: false, after: this.#conversation.lastId }, "unsent", message.key);
   }
 
   /** Text comes faster than it can be parsed, so only the newest is. */

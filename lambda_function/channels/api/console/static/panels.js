@@ -1,15 +1,17 @@
 // What the bot holds for the open conversation, at the side.
 
+import { drawAccess } from "./access.js";
 import { call } from "./api.js";
 import { $, button, make, reconcile, scrolling } from "./dom.js";
 import { attempt } from "./problems.js";
 import { eventTime, schedule } from "./times.js";
 import { number, word } from "./words.js";
 
-const OPEN_AT_FIRST = ["reminders", "lists", "events", "memory"];
+const THE_DAY = ["reminders", "lists", "events"]; // These stand above the room.
+const OPEN_AT_FIRST = [...THE_DAY, "memory"];
 
 export function draw(conversation) {
-  $("panels").hidden = !conversation.overview;
+  $("panels").hidden = $("other-panels").hidden = !conversation.overview;
   if (!conversation.overview) return;
   const { summary, facts, reminders, tools, usage, features, past_facts: past = [], documents = [] } = conversation.overview;
   const { lists = [], events = [] } = conversation.overview;
@@ -61,6 +63,8 @@ export function draw(conversation) {
     documents.map(({ id, name }) => removable("documents", id, word("removeDocument", name), name)),
   );
   panel("tools", tools, () => tools.map(tool));
+  const access = body("access");
+  access.parentElement.ontoggle = ({ target }) => target.open && attempt("load", () => drawAccess(access));
   panel("usage", usage, () =>
     Object.entries(usage).map(([name, { used, limit, unit }]) => {
       const shown = unit ? (dollars) => `US$${dollars.toFixed(2)}` : number;
@@ -87,7 +91,8 @@ const row = (name, value) => make("div.row", make("span", name), value);
 function body(name) {
   if (!$(name)) {
     const details = make("details", make("summary", word(name)), Object.assign(make("div"), { id: name }));
-    $("panels").append(Object.assign(details, { open: OPEN_AT_FIRST.includes(name) }));
+    if (THE_DAY.includes(name)) Object.assign(details.lastChild, { tabIndex: 0, role: "group", ariaLabel: word(name) });
+    $(THE_DAY.includes(name) ? "panels" : "other-panels").append(Object.assign(details, { open: OPEN_AT_FIRST.includes(name) }));
   }
   return $(name);
 }

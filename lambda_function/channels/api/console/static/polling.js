@@ -2,6 +2,9 @@
 
 import { isLocal } from "./voice.js";
 
+let isFree = false;
+isLocal().then((answer) => (isFree = answer));
+
 const HIDDEN_SECONDS = 60;
 const RESTING_SECONDS = 30;
 const REST_AFTER_MS = 120_000;
@@ -9,7 +12,7 @@ const REST_AFTER_MS = 120_000;
 const sleepers = new Set();
 let usedAt = Date.now();
 
-export const isResting = () => document.hidden || (!isLocal && Date.now() - usedAt > REST_AFTER_MS);
+export const isResting = () => document.hidden || (!isFree && Date.now() - usedAt > REST_AFTER_MS);
 
 function noteUse({ type }) {
   const shouldWake = isResting() || type === "visibilitychange";

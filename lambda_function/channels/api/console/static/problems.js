@@ -6,8 +6,8 @@ import { word } from "./words.js";
 const problems = new Map();
 
 /** One that no later check would clear needs `dismissible`. */
-export function report(cause, text, { detail = "", dismissible = false } = {}) {
-  problems.set(cause, { text, detail, dismissible });
+export function report(cause, text, { detail = "", dismissible = false, isNews = false } = {}) {
+  problems.set(cause, { text, detail, dismissible, isNews });
   draw();
 }
 
@@ -31,8 +31,8 @@ export const detailView = (detail) =>
   detail && make("details", make("summary", word("technical")), Object.assign(make("p", detail), { lang: "en" }));
 
 function draw() {
-  const view = (cause, { text, detail, dismissible }) =>
-    make("div", make("div", text, detailView(detail)), dismissible && button(word("dismiss"), () => clear(cause)));
+  const view = (cause, { text, detail, dismissible, isNews }) =>
+    make(isNews ? "div.is-news" : "div", make("div", text, detailView(detail)), dismissible && button(word("dismiss"), () => clear(cause)));
   // By their text, since several causes may have the same.
   reconcile($("problems"), [...problems].map(([cause, data]) => [data.text, data, () => view(cause, data)]));
 }

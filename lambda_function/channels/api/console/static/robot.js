@@ -16,7 +16,16 @@ const KEYS = { ArrowLeft: "right", ArrowRight: "left", ArrowUp: "up", ArrowDown:
 
 export const SIMULATED = "simulated";
 
-let chosen; // Until then, the default one.
+// Pan, then tilt, from where the head points. The bot does not know an owner's own gestures' shapes.
+const GESTURES = {
+  nod: [[0, 20], [0, -10], [0, 20]],
+  shake: [[-25, 0], [25, 0], [-25, 0]],
+  look_around: [[-60, -10], [60, -10]],
+};
+const OTHER_GESTURE = [[-15, 12], [15, 12], [0, -12]];
+
+export let chosen = sessionStorage.robot; // With none, the default one.
+export const isForAnother = () => Boolean(chosen) && chosen !== SIMULATED;
 let newest = 0;
 let moves = Promise.resolve();
 
@@ -44,10 +53,20 @@ export async function refresh() {
 
 export const setThinking = (isThinking) => $("robot").classList.toggle("is-thinking", isThinking);
 
+export function gesture(name) {
+  const [pan, tilt] = ["--pan", "--tilt"].map((axis) => parseFloat($("robot").style.getPropertyValue(axis)) || 0);
+  const frames = [[0, 0], ...(GESTURES[name] ?? OTHER_GESTURE), [0, 0]];
+  const poses = frames.map(([x, y]) => ({ "--pan": `${pan + x}deg`, "--tilt": `${tilt + 2 * y}deg`, easing: "ease-in-out" }));
+  $("robot").animate(poses, { id: name, duration: name === "look_around" ? 2400 : 1300 });
+}
+
 function move(direction) {
+  const robot = chosen;
   const send = async () => {
     try {
-      const state = await call("POST", "/robot", { direction, degrees: STEP_DEGREES, robot: chosen });
+      if (robot !== chosen) return; // It was meant for one that is no longer in view.
+      const state = await call("POST", "/robot", { direction, degrees: STEP_DEGREES, robot });
+      if (robot !== chosen) return;
       newest += 1;
       clear("robot");
       draw(state);
@@ -59,13 +78,15 @@ function move(direction) {
   moves = moves.then(send); // In order: a second command would interrupt the first.
 }
 
-async function offerTheOthers() {
-  const { robots = [], default: usual } = await call("GET", "/robots").catch(() => ({}));
-  if (robots.length < 2) return;
-  $("robots").append(...robots.map(({ name }) => make("option", name)));
-  Object.assign($("robots"), { value: usual, hidden: false });
+export async function offerTheOthers() {
+  const { robots, default: usual } = await call("GET", "/robots").catch(() => ({}));
+  if (!robots) return;
+  if (!robots.some(({ name }) => name === chosen)) chosen = undefined;
+  $("robots").replaceChildren(...robots.map(({ name }) => make("option", name)));
+  Object.assign($("robots"), { value: chosen ?? usual, hidden: robots.length < 2 });
   $("robots").onchange = () => {
-    chosen = $("robots").value;
+    chosen = sessionStorage.robot = $("robots").value;
+    moves = Promise.resolve();
     refresh();
   };
 }

@@ -7,7 +7,7 @@ import { report } from "./problems.js";
 import { word } from "./words.js";
 
 const STEP_DEGREES = 5;
-const KEYS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ENTRANCE = { pan: 20, tilt: 0 };
 const WATCH_MS = 2500; // How long the head may go on turning after the visitor has stopped.
 
@@ -21,7 +21,7 @@ function draw() {
   $("visitor").hidden = !visitor;
   $("invite").textContent = word(visitor ? "visitorOut" : "visitorIn");
   if (!visitor) return;
-  $("visitor").style.left = `${50 - (100 * visitor.pan) / room.width}%`;
+  $("visitor").style.left = `${50 + (100 * visitor.pan) / room.width}%`;
   $("visitor").style.top = `${50 + (100 * visitor.tilt) / room.height}%`;
 }
 
@@ -51,16 +51,16 @@ async function watch() {
 
 function drag({ clientX, clientY }) {
   const { left, top, width, height } = $("scene").getBoundingClientRect();
-  place({ pan: (0.5 - (clientX - left) / width) * room.width, tilt: ((clientY - top) / height - 0.5) * room.height });
+  place({ pan: ((clientX - left) / width - 0.5) * room.width, tilt: ((clientY - top) / height - 0.5) * room.height });
 }
 
 /** Shown only for the local stack's simulated robot. */
 export async function start(refresh) {
   refreshHead = refresh;
   room = await call("GET", "/local/room").catch(() => null);
+  if (room) await paintFrom($("panorama"), room.base64);
+  $("room").hidden = !room;
   if (!room) return;
-  await paintFrom($("panorama"), room.base64);
-  $("room").hidden = false;
   for (const name of ["width", "height", "view"]) $("scene").style.setProperty(`--${name}`, room[name]);
   visitor = room.visitor;
   draw();
