@@ -51,7 +51,10 @@ class Console:
 
     def write(self, text):
         self.page.fill("#prompt", text)
-        self.page.press("#prompt", "Enter")
+        if self.page.evaluate("navigator.maxTouchPoints"):
+            self.page.click("#send")
+        else:
+            self.page.press("#prompt", "Enter")
 
     def say(self, text):
         count = self.page.locator(".said.bot").count()
@@ -90,4 +93,8 @@ class Console:
 
     def photograph(self, name):
         if folder := os.environ.get("SCREENSHOTS"):
-            self.page.screenshot(path=Path(folder, f"{name}.png"), animations="disabled")
+            is_dark = self.page.evaluate("matchMedia('(prefers-color-scheme: dark)').matches")
+            own, other = ("dark", "light") if is_dark else ("light", "dark")
+            for scheme, file in ((other, f"{name}-{other}.png"), (own, f"{name}.png")):
+                self.page.emulate_media(color_scheme=scheme)
+                self.page.screenshot(path=Path(folder, file), animations="disabled")

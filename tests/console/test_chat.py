@@ -80,6 +80,7 @@ def test_markdown(console):
     text += "| x | y |\n|---|---|\n| 1 | 2 |\n> q\n```py\n**z**\n```"
     console.model.script(says(f"{text}\nhttps://example.org/a_(b)。"))
     html = console.say("Show").locator(".text").inner_html()
+    html = re.sub("<button.*?</button>", "", html)
     assert re.sub(r'<a .*?>|</?(p|div|thead|tbody)>|<div .*?>| tabindex="0"', "", html) == (
         "<h2>T</h2><ol><li>a<ul><li><em>b</em> <code>&lt;c&gt;</code></li></ul></li>"
         "<li>2*3*4</li></ol><table><tr><th>x</th><th>y</th></tr><tr><td>1</td><td>2</td></tr></table>"
@@ -239,7 +240,8 @@ def test_attachments_outlast_a_reload_and_are_shown_with_their_message(console):
     page.reload()
     expect(page.locator("#files span")).to_have_text(["a.jpg", "b.heic", "<i>.txt"])
     console.say("What are these?")
-    assert len(shown(console.model.last)) == 2 and "> Buy milk" in console.model.last_prompt
+    [*_, asked] = (each.json for each in console.model.requests if each.json.get("tools"))
+    assert len(shown(asked)) == 2 and "> Buy milk" in json.dumps(asked)
     page.reload()
     expect(page.get_by_role("img", name="Picture").first).to_have_attribute("width", "1568")
     expect(page.locator(".said.user summary")).to_have_text("<i>.txt")

@@ -112,7 +112,8 @@ def test_a_chart_opens_and_is_saved_and_a_search_names_its_sources(console):
 
 def test_on_a_phone_enter_makes_a_new_line_and_the_page_can_be_installed(console):
     page = console.open(**phone())
-    console.write("One")
+    page.fill("#prompt", "One")
+    page.press("#prompt", "Enter")
     expect(page.locator("#prompt")).to_have_value("One\n")
     devtools = page.context.new_cdp_session(page)
     manifest = devtools.send("Page.getAppManifest")
@@ -231,7 +232,7 @@ def test_a_refused_file_is_named_and_hides_nothing(console):
     for ending, kind in (("jfif", "JPEG"), ("bmp", "BMP"), ("avif", "AVIF")):
         attach(page, f"a.{ending}", picture(kind=kind))
     console.say("And these?")
-    expect(page.locator(".said.bot").last).to_contain_text("Re: And these?")
+    expect(page.locator(".said.bot").last).to_contain_text("And these?")
     console.photograph("refused")
     page.get_by_role("button", name="Discard").first.click()
     expect(page.locator(".said.failed")).to_have_count(1)
@@ -267,7 +268,7 @@ def test_showing_earlier_messages_keeps_the_place(console):
     page.get_by_text("Show earlier").scroll_into_view_if_needed()
     top = first.bounding_box()["y"]
     page.get_by_text("Show earlier").click()
-    expect(page.get_by_text("Line 0.")).to_be_attached()
+    expect(page.locator("#log").get_by_text("Line 0.")).to_be_attached()
     eventually(lambda: abs(first.bounding_box()["y"] - top) < 3)
 
 

@@ -129,8 +129,8 @@ def test_a_small_screen_reaches_everything_and_nothing_overlaps(console, size):
         assert min(key.bounding_box()[side] for side in ("width", "height")) >= 44
     page.get_by_text("自作ツール").tap()
     for shown in ("home town: Tokyo", "fahrenheit"):
-        page.locator("#panels").get_by_text(shown, exact=True).scroll_into_view_if_needed()
-        expect(page.locator("#panels").get_by_text(shown, exact=True)).to_be_in_viewport()
+        page.locator("aside").get_by_text(shown, exact=True).scroll_into_view_if_needed()
+        expect(page.locator("aside").get_by_text(shown, exact=True)).to_be_in_viewport()
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

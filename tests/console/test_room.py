@@ -14,12 +14,13 @@ def test_the_head_follows_a_dragged_visitor_and_a_photo_shows_them(console):
     console.say("Look at me")
     page.click("#invite")
     eventually(lambda: abs(console.client.head()["pan"] - 20) < 5)
+    page.locator("#scene").scroll_into_view_if_needed()
     scene, visitor = (page.locator(name).bounding_box() for name in ("#scene", "#visitor"))
     x, y = visitor["x"] + visitor["width"] / 2, visitor["y"] + visitor["height"] / 2
     page.mouse.move(x, y)
     page.mouse.down()
     for pan in (0, -20, -40):
-        page.mouse.move(x + scene["width"] * (20 - pan) / 240, y, steps=5)
+        page.mouse.move(x - scene["width"] * (20 - pan) / 240, y, steps=5)
         eventually(lambda pan=pan: abs(console.client.head()["pan"] - pan) < 5)
     page.mouse.up()
     eventually(lambda: abs(int(page.inner_text("#pan")[:-1]) + 40) < 5)

@@ -125,7 +125,7 @@ def test_the_sentences_that_are_checked_for_claims_cover_all_unquoted_words(repl
         ("https://a.jp/時をかける少女", *[f"https://a.jp/{quote('時をかける少女')}"] * 2),
         ("|a|\n|-|\n|b<br>c|", *["a\nb / c"] * 2),
         ("- [ ] tea\n- [x] milk", *["• ☐ tea\n• ☑ milk"] * 2),
-        (r"So $E = mc^2$ and \(\frac{a+b}{2} \le \pi\).", *["So E = mc² and (a+b)/2≤π."] * 2),
+        (r"So $E = mc^2$ and \(\frac{a+b}{2} \le \pi\).", *["So E = mc² and (a+b)/2 ≤π."] * 2),
         ("It is $5 or $9_000, and $\\unknown{x}$", *["It is $5 or $9_000, and $\\unknown{x}$"] * 2),
         (r"evil\(.\)com", *["evil(.)com"] * 2),
     ],

@@ -28,6 +28,7 @@ export class Conversation {
   #running = [];
   #asides = [];
   #turnIds = new Map(); // Of the messages that were sent from here, by key.
+  #replies = new Map(); // To those, as they came. The history lacks the notes that go before one.
   #messageCount = MESSAGES_AT_FIRST;
   #version = "";
   #erasedAt;
@@ -65,7 +66,11 @@ export class Conversation {
   /** All that is to be shown, oldest first. */
   get turns() {
     const keys = new Map([...this.#turnIds].map(([key, id]) => [id, key]));
-    const turns = this.#stored.map((turn) => ({ ...turn, key: keys.get(turn.id) }));
+    const turns = this.#stored.map((turn) => {
+      const key = keys.get(turn.id);
+      const reply = turn.answer && this.#replies.get(key);
+      return { ...turn, key, ...(reply && { answer: { ...turn.answer, reply } }) };
+    });
     const [failed, unsent] = [true, false].map((is) => this.outbox.turns.filter(({ failure }) => Boolean(failure) === is));
     for (const aside of [...this.#asides, ...failed].sort((a, b) => b.at - a.at)) {
       turns.splice(turns.findIndex((turn) => turn.id === aside.after) + 1, 0, aside);
@@ -104,7 +109,8 @@ export class Conversation {
 
   /** Takes an answer, and shows it itself for as long as the history does not have it. */
   async answered({ key, prompt, at }, answer, after) {
-    await Promise.allSettled([prepare([answer.reply]), this.sync({ overview: true })]);
+    await prepare([answer.reply]).then(() => this.#replies.set(key, answer.reply), () => {});
+    await this.sync({ overview: true }).catch(() => {});
     if (this.#isStored(key)) return;
     const shown = { ...answer, tokens: answer.usage.total_tokens, photos: answer.photos?.map(({ name }) => name) };
     delete shown.files; // Only a stored turn has any.
