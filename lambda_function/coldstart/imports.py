@@ -15,6 +15,9 @@ from typing import Any
 from lambda_function.coldstart import lazy_exports
 
 MANY_MODULES = 50
+# Hold it to import LangChain. Its packages import their own modules late, and if two threads do
+# that at once, Python fails one of them to avoid a deadlock.
+ONE_IMPORTER = threading.RLock()
 
 _pauses: list[None] = []  # One for each block that is running, on any thread.
 _lock = threading.Lock()
@@ -40,7 +43,7 @@ def without_collecting() -> Iterator[None]:
 
 @contextmanager
 def importing_the_agent() -> Iterator[None]:
-    with without_collecting():
+    with ONE_IMPORTER, without_collecting():
         lazy_exports.install()
         from pydantic import BaseModel
 

@@ -8,6 +8,7 @@ from operator import mul
 
 from cachetools import LRUCache
 
+from lambda_function.coldstart.imports import ONE_IMPORTER
 from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import MALFORMED, BotError
 from lambda_function.core.settings import Settings
@@ -51,7 +52,8 @@ class Embedder:
         """Return a vector of length one for the start of each text."""
         import openai  # Slow to load, and a reflex seldom gets here.
 
-        from lambda_function.models.clients import sdk_client
+        with ONE_IMPORTER:
+            from lambda_function.models.clients import sdk_client
 
         api = sdk_client(self._endpoint, self._deadline).embeddings.with_raw_response
         short = [text.encode()[:max_bytes].decode(errors="ignore") for text in texts]

@@ -16,6 +16,7 @@ from lambda_function.channels.api.answering import answer
 from lambda_function.channels.api.chat import MAX_PROMPT_CHARACTERS
 from lambda_function.channels.api.ids import sender_for
 from lambda_function.channels.api.store import POINTERS, Pointer
+from lambda_function.coldstart.imports import ONE_IMPORTER
 from lambda_function.conversation.turn import new_turn
 from lambda_function.core import files
 from lambda_function.core.clock import REQUEST_SECONDS
@@ -168,9 +169,10 @@ class OpenAiRoutes(Component):
 
     def _only_words(self, sender: Sender, every: list[Said]) -> Reply:
         """Ask the model with no tools and no memory, and store nothing."""
-        from langchain_core.messages import convert_to_messages
+        with ONE_IMPORTER:
+            from langchain_core.messages import convert_to_messages
 
-        from lambda_function.models.calls import Models
+            from lambda_function.models.calls import Models
 
         message = self.bot.api.message(sender, "", self.bot.attempt)
         turn = self.bot.new_turn(message, self.bot.deadline(REQUEST_SECONDS))

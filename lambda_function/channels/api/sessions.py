@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from lambda_function.channels.api.ids import check_writable, session_id_of, time_after
+from lambda_function.coldstart.imports import ONE_IMPORTER
 from lambda_function.conversation.erase import Plan, counts, listed_records, listing
 from lambda_function.core.bot import Bot
 from lambda_function.core.component import Component, route
@@ -49,7 +50,8 @@ class Sessions(Component):
     def _read(self, request: Request) -> Response:
         """Give a page of a session's messages, the oldest first."""
         start, last = request.number("cursor") or 0, request.number("last", "a number of messages")
-        from langchain_core.messages import messages_from_dict, messages_to_dict
+        with ONE_IMPORTER:
+            from langchain_core.messages import messages_from_dict, messages_to_dict
 
         page, following = Session(self.storage, session_id_of(request)).page(start, last)
         messages = messages_to_dict(messages_from_dict(as_items(page)))
@@ -59,7 +61,8 @@ class Sessions(Component):
     @route("POST /sessions/.+/messages", takes="messages")
     def _append(self, request: Request) -> Response:
         """Add messages to a session's history."""
-        from lambda_function.conversation.history import SessionHistory
+        with ONE_IMPORTER:
+            from lambda_function.conversation.history import SessionHistory
 
         check_writable(self.bot, session_id := session_id_of(request))
         entries = request.json_object().get("messages")
@@ -165,7 +168,8 @@ def view_of(bot: Bot, session_id: str, *, in_console: bool) -> View:
 
 
 def _message(entry: Any, place: int) -> "BaseMessage":
-    from langchain_core.messages import messages_from_dict
+    with ONE_IMPORTER:
+        from langchain_core.messages import messages_from_dict
 
     with suppress(*MALFORMED):
         if entry["type"] in KINDS:

@@ -8,6 +8,7 @@ from typing import Annotated
 from annotated_types import MaxLen
 
 from device.protocol import Kind, Pose
+from lambda_function.coldstart.imports import ONE_IMPORTER
 from lambda_function.core import files
 from lambda_function.core.change import Action, Change, Effect, ToolResult
 from lambda_function.core.clock import JOB_SECONDS
@@ -153,7 +154,8 @@ class Camera(Feature):
         return turn.chat.is_group and self._settings.camera_access != "everyone"
 
     def _words(self, turn: Turn, jpeg: bytes, question: str | None) -> ToolResult:
-        from lambda_function.models.calls import Models  # A reflex needs no LangChain.
+        with ONE_IMPORTER:
+            from lambda_function.models.calls import Models  # A reflex needs no LangChain.
 
         try:
             return ToolResult(f"It shows: {Models(turn).describe(jpeg, question or '')}")

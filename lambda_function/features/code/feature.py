@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from annotated_types import Len, MinLen
 
+from lambda_function.coldstart.imports import ONE_IMPORTER
 from lambda_function.core.bot import Bot
 from lambda_function.core.change import Action, Change
 from lambda_function.core.clock import Deadline
@@ -165,7 +166,8 @@ class Code(Feature):
         return Change("workshop", {"kind": "workshop", **order}, make, shown)
 
     def _write(self, tool: str, turn: Turn, plan: Arguments) -> Arguments:
-        from lambda_function.features.code.writing import write  # It needs the model's client.
+        with ONE_IMPORTER:
+            from lambda_function.features.code.writing import write  # It needs the model's client.
 
         if tool == "run_python" and re.fullmatch(ARITHMETIC, str(plan.get("code"))):
             return plan

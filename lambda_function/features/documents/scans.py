@@ -6,6 +6,7 @@ from contextvars import copy_context
 from copy import copy
 from dataclasses import replace
 
+from lambda_function.coldstart.imports import ONE_IMPORTER
 from lambda_function.core.errors import BotError, StorageError
 from lambda_function.core.message import File
 from lambda_function.core.text import well_formed
@@ -80,7 +81,8 @@ def transcribe(turn: Turn, file: File, contents: Contents) -> None:
 
 
 def words_in(turn: Turn, jpeg: bytes) -> str:
-    from lambda_function.models.calls import Models
+    with ONE_IMPORTER:
+        from lambda_function.models.calls import Models
 
     words = turn.settings.redact(well_formed(Models(turn).look(jpeg, TRANSCRIBE)))
     return "" if words.upper().strip(" .\n") == NO_TEXT else words

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from lambda_function.coldstart.imports import ONE_IMPORTER
 from lambda_function.core.clock import Deadline
 from lambda_function.core.errors import BotError, StorageError
 from lambda_function.core.jobs import Job
@@ -156,7 +157,8 @@ def _load(
     fetched = iter(load(remote, fetching, afresh=afresh))
     for entry in every:
         if entry.source.is_python:
-            from lambda_function.features.plugins import python_tools  # It loads LangChain.
+            with ONE_IMPORTER:
+                from lambda_function.features.plugins import python_tools  # It loads LangChain.
 
             file = python_tools.load(entry, importing)
             plugin, offered = file.plugin, list(file.tools.items())
