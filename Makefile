@@ -28,7 +28,7 @@ test: .venv/installed-dev
 test-slow: .venv/installed-dev $(SAM)
 	bash .ci/install-tools $(TOOLS)
 	$(BIN)/python -m tests.downloads
-	PATH="$$PATH:$(TOOLS)/ollama/bin" $(BIN)/pytest -m slow
+	PATH="$$PATH:$(TOOLS)/ollama/bin:$(TOOLS)/gecko/bin" $(BIN)/pytest -m slow
 	bash .ci/isolated $(TOOLS)
 
 test-all: test test-slow

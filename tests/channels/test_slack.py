@@ -42,7 +42,8 @@ def test_a_mention_is_answered_in_its_thread_which_then_carries_on(channels):
     channels.deliver(*map(signed, [mention, follow_up, *elsewhere]))
     assert [post["thread_ts"] for post in channels.slack.posts] == [thread] * 2
     asked = [m["content"] for m in channels.bot.model.last["messages"] if m["role"] == "user"]
-    assert asked == ["[name-U1 U1] 1 < 2? docs (https://example.org)", "[name-U2 U2] And you?"]
+    assert asked[0] == "[name-U1 U1] 1 < 2? docs (https://example.org)"
+    assert asked[1].startswith("[name-U2 U2] And you?\n(You were not addressed.")
     shown = [each for each in channels.slack.methods if each not in ("users.info", "auth.test")]
     assert shown[0] == "assistant.threads.setStatus"
     assert len(channels.bot.export(f"slack:C1:{thread}")) == 4
@@ -127,7 +128,7 @@ def test_an_outage_between_two_parts_resumes_at_the_second(channels):
 
 def test_ok_false_goes_to_the_dead_letter_queue_and_blocks_nothing(channels):
     dm = unique("D")
-    channels.slack.refusals.append(Reply({"ok": False, "error": "channel_not_found"}))
+    channels.slack.refusals.append(Reply({"ok": False, "error": "is_archived"}))
     assert (
         len(channels.deliver(signed(event("one", channel=dm)), signed(event("two", channel=dm))))
         == 2

@@ -11,10 +11,14 @@ from lambda_function.conversation.small_model.tool_selection import guides
 from tests.fakes.embedder import WordEmbedder
 
 
+class LlamaEmbedder(WordEmbedder):
+    first_index = 0
+
+
 def test_a_later_run_embeds_only_what_is_no_sample(tmp_path, monkeypatch):
     monkeypatch.setattr(vectors, "cache_folder", lambda: tmp_path)
     request = {"input": ["A private tool", *guides()["look"].requests.splitlines()]}
-    with WordEmbedder() as server:
+    with LlamaEmbedder() as server:
         served = SimpleNamespace(
             identity="one", post=lambda path, body: requests.post(server.url + path, body)
         )
@@ -25,7 +29,7 @@ def test_a_later_run_embeds_only_what_is_no_sample(tmp_path, monkeypatch):
 
 def test_many_texts_are_embedded_a_few_at_a_time_and_keep_their_order():
     request = {"input": ["a" * length for length in range(1, 26)]}
-    with WordEmbedder() as server:
+    with LlamaEmbedder() as server:
         served = SimpleNamespace(post=lambda path, body: requests.post(server.url + path, body))
         found = vectors.Vectors(served).in_turns(request, threading.Lock())
         assert [len(each.json["input"]) for each in server.requests] == [10, 10, 5]

@@ -1,10 +1,11 @@
-"""The main jobs in Firefox. Playwright drives only its own build of that, so these use Selenium."""
+"""The main jobs in Firefox, by the WebDriver protocol. Playwright drives only its own build."""
+
+import socket
+import subprocess
+from contextlib import suppress
 
 import pytest
-from selenium import webdriver
-from selenium.common.exceptions import StaleElementReferenceException
-from selenium.webdriver.common.keys import Keys
-from selenium.webdriver.support.wait import WebDriverWait
+import requests
 
 from tests.fakes.model import calls, says
 from tests.fakes.pictures import picture
@@ -12,82 +13,106 @@ from tests.support import eventually, program, unique
 
 pytestmark = pytest.mark.slow
 
+ENTER = "\ue007"
 CLOSED_PORT = 9
+FIND = """const [selector, text] = arguments;
+return [...document.querySelectorAll(selector)].find((each) =>
+    (each.checkVisibility() || each.type === "file") && each.innerText.includes(text));"""
+
+
+def send(url, body=None, method="POST"):
+    response = requests.request(method, url, json=body or {}, timeout=90)
+    assert response.ok, response.text
+    return response.json()["value"]
 
 
 @pytest.fixture(scope="module")
-def firefox(tmp_path_factory):
-    options = webdriver.FirefoxOptions()
-    options.binary_location = program("firefox-esr")
-    for argument in ("--headless", "--width=1280", "--height=900"):
-        options.add_argument(argument)
-    downloads = tmp_path_factory.mktemp("downloads")
-    preferences = {"browser.download.folderList": 2, "browser.download.dir": str(downloads)}
+def geckodriver():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+
+    def is_ready():
+        with suppress(requests.ConnectionError):
+            return requests.get(f"http://127.0.0.1:{port}/status", timeout=5).ok
+
+    with subprocess.Popen([program("geckodriver"), f"--port={port}"]) as process:
+        try:
+            eventually(is_ready)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.terminate()
+
+
+@pytest.fixture
+def open_tab(console, geckodriver, tmp_path):
+    preferences = {"browser.download.folderList": 2, "browser.download.dir": str(tmp_path)}
     preferences["network.proxy.type"] = 1  # Only loopback goes past a proxy, and this one is dead.
     for scheme in ("http", "ssl"):
         preferences[f"network.proxy.{scheme}"] = "127.0.0.1"
         preferences[f"network.proxy.{scheme}_port"] = CLOSED_PORT
-    for name, value in preferences.items():
-        options.set_preference(name, value)
-    with webdriver.Firefox(options, webdriver.FirefoxService(program("geckodriver"))) as driver:
-        driver.downloads = downloads
-        yield driver
+    arguments = ["--headless", "--width=1280", "--height=900"]
+    options = {"binary": program("firefox-esr"), "args": arguments, "prefs": preferences}
+    wanted = {"capabilities": {"alwaysMatch": {"moz:firefoxOptions": options}}}
+    browser = f"{geckodriver}/session/{send(f'{geckodriver}/session', wanted)['sessionId']}"
+    console.session = unique("chat")
+    page = f"{console.client.url}/#token={console.client.token}&session={console.session}"
+    yield lambda: Tab(browser, page)
+    send(browser, method="DELETE")
 
 
 class Tab:
-    def __init__(self, driver, console, session):
-        self.driver = driver
-        driver.switch_to.new_window("tab")
-        self.handle = driver.current_window_handle
-        driver.get(f"{console.client.url}/#token={console.client.token}&session={session}")
+    def __init__(self, browser, page):
+        self.browser, self.handle = browser, send(f"{browser}/window/new")["handle"]
+        self.do("url", url=page)
         self.find("#presence", "online")
 
-    def find(self, selector, text=""):
-        def shown(driver):
-            found = driver.find_elements("css selector", selector)
-            return next((e for e in found if e.is_displayed() and text in e.text), None)
+    def do(self, command, **body):
+        send(f"{self.browser}/window", {"handle": self.handle})
+        return send(f"{self.browser}/{command}", body)
 
-        self.driver.switch_to.window(self.handle)
-        wait = WebDriverWait(self.driver, 30, 0.1, [StaleElementReferenceException])
-        return wait.until(shown, f"{selector} never showed {text!r}")
+    def find(self, selector, text=""):
+        def shown():
+            return self.do("execute/sync", script=FIND, args=[selector, text])
+
+        [id] = eventually(shown).values()
+        return f"element/{id}"
+
+    def click(self, selector, text=""):
+        self.do(f"{self.find(selector, text)}/click")
 
     def press(self, label):
-        self.find(f'button[aria-label^="{label}"]').click()
+        self.click(f'button[aria-label^="{label}"]')
+
+    def type(self, text, selector="#prompt"):
+        self.do(f"{self.find(selector)}/value", text=text)
 
     def say(self, text, answer):
-        self.find("#prompt").send_keys(text, Keys.ENTER)
+        self.type(text + ENTER)
         self.find(".said.bot[aria-busy=false]", answer)
 
-
-@pytest.fixture
-def open_tab(console, firefox):
-    console.session = unique("chat")
-    first = firefox.current_window_handle
-    yield lambda: Tab(firefox, console, console.session)
-    for handle in set(firefox.window_handles) - {first}:
-        firefox.switch_to.window(handle)
-        firefox.close()
-    firefox.switch_to.window(first)
+    def read(self, selector, name):
+        script = "return document.querySelector(arguments[0])[arguments[1]]"
+        return self.do("execute/sync", script=script, args=[selector, name])
 
 
 def test_chat_markdown_the_head_a_timer_and_back(console, open_tab):
     tab = open_tab()
     console.model.script(says("今日は**「晴れ」**です。"))
     tab.say("どうですか", "晴れ")
-    assert tab.find(".said.bot strong").text == "「晴れ」"
+    assert tab.read(".said.bot strong", "innerText") == "「晴れ」"
     tab.say("Look left", "left")
     tab.find("#pan", "90°")
     tab.say("Set a timer for 50 minutes", "50")
     tab.find("#reminders .item")
-    tab.find("#new").click()
+    tab.click("#new")
     tab.say("Something else", "Re: Something else")
-    tab.driver.back()
+    tab.do("back")
     tab.find("#title", "どうですか")
 
 
 def test_stop_again_and_edit(console, open_tab):
     tab, (asked, free) = open_tab(), console.hold("Too late.")
-    tab.find("#prompt").send_keys("Tell me a story", Keys.ENTER)
+    tab.type("Tell me a story" + ENTER)
     assert asked.wait(30)
     tab.press("Stop the answer")
     tab.find(".said.failed", "I have stopped")
@@ -97,7 +122,7 @@ def test_stop_again_and_edit(console, open_tab):
     tab.press("Answer again")
     tab.find(".said.bot[aria-busy=false]", "Once more.")
     tab.press("Change my message")
-    assert tab.find("#prompt").get_property("value") == "Hello"
+    assert tab.read("#prompt", "value") == "Hello"
 
 
 def test_a_photo_outlasts_a_reload_and_a_chart_opens_and_is_saved(console, open_tab, tmp_path):
@@ -105,25 +130,25 @@ def test_a_photo_outlasts_a_reload_and_a_chart_opens_and_is_saved(console, open_
     files = {"a.jpg": picture(), "sales.csv": "shop,yen\n東京,1200\n臺北,800".encode()}
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
-        tab.driver.find_element("id", "picker").send_keys(str(tmp_path / name))
+        tab.type(str(tmp_path / name), "#picker")
         tab.find("#files", name)
-    tab.driver.refresh()
+    tab.do("refresh")
     tab.find("#files", "sales.csv")
     sql = "SELECT shop, yen FROM data"
     console.model.script(calls("query_table", document="sales", sql=sql, chart="bar"), says("So."))
     tab.say("Chart it", "So.")
-    tab.find('.made canvas[width="1600"]').click()
-    tab.find("#viewer button", "Save").click()
-    eventually(lambda: any(each.stat().st_size for each in tab.driver.downloads.glob("*.png")))
+    tab.click('.made canvas[width="1600"]')
+    tab.click("#viewer button", "Save")
+    eventually(lambda: any(each.stat().st_size for each in tmp_path.glob("*.png")))
 
 
 def test_each_tab_sends_its_own_text_and_a_restart_loses_none(console, open_tab):
     first, second = open_tab(), open_tab()
-    first.find("#prompt").send_keys("From the first")
-    second.find("#prompt").send_keys("From the second")
+    first.type("From the first")
+    second.type("From the second")
     first.say("", "Re: From the first")
     console.stop()
-    second.find("#prompt").send_keys(Keys.ENTER)
+    second.type(ENTER)
     second.find(".queued")
     console.start()
     second.find(".said.bot", "Re: From the second")

@@ -12,6 +12,7 @@ class WordEmbedder(FakeServer):
     """Texts are alike as far as they share words, or Japanese and Chinese characters."""
 
     is_down = False
+    first_index = 1  # Gemini leaves out an index of 0.
 
     @property
     def texts(self):
@@ -27,5 +28,6 @@ class WordEmbedder(FakeServer):
             vector = [0.01] + [0] * 499
             for word in re.findall(r"[a-z]+|\w", text.lower()):
                 vector[zlib.crc32(SAME.get(word, word).encode()) % 500] = 1
-            rows.append({"embedding": vector} | ({"index": index} if index else {}))  # As Gemini.
+            place = {"index": index} if index >= self.first_index else {}
+            rows.append({"embedding": vector} | place)
         return Reply({"data": rows})
