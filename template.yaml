@@ -52,6 +52,11 @@ Parameters:
     MinValue: 2
     MaxValue: 1000
     Description: How many queued messages are worked on at once
+  KeepWarm:
+    Type: String
+    Default: "on"
+    AllowedValues: ["off", "on"]
+    Description: Calls each function every five minutes, so that a message seldom meets a cold start
   SnapStart:
     Type: String
     Default: None
@@ -89,6 +94,7 @@ Conditions:
   MakeStateTable: !Equals [!Ref ExistingStateTable, ""]
   MakeMediaBucket: !Equals [!Ref ExistingMediaBucket, ""]
   MakeSecret: !Equals [!Ref ExistingSecret, ""]
+  KeepsWarm: !Equals [!Ref KeepWarm, "on"]
   HasWorkshop: !Equals [!Ref Workshop, "on"]
   HasBedrock: !Equals [!Ref Bedrock, "on"]
   HasPreviousImage: !Not [!Equals [!Ref PreviousImage, ""]]
@@ -171,6 +177,12 @@ Resources:
           Properties:
             Schedule: rate(1 day)
             Input: '{"httpMethod": "GET", "path": "/health"}'
+        Warm:
+          Type: Schedule
+          Properties:
+            Schedule: rate(5 minutes)
+            State: !If [KeepsWarm, ENABLED, DISABLED]
+            Input: '{"kubifuri_warm": "turns"}'
 
   ChatRole:
     Type: AWS::IAM::Role
@@ -207,6 +219,12 @@ Resources:
           Properties:
             Schedule: rate(1 day)
             Input: '{"httpMethod": "GET", "path": "/health"}'
+        Warm:
+          Type: Schedule
+          Properties:
+            Schedule: rate(5 minutes)
+            State: !If [KeepsWarm, ENABLED, DISABLED]
+            Input: '{"kubifuri_warm": "webhooks"}'
 
   WebhookRole:
     Type: AWS::IAM::Role
@@ -272,6 +290,12 @@ Resources:
           Properties:
             Schedule: rate(1 day)
             Input: '{"kubifuri_upkeep": true}'
+        Warm:
+          Type: Schedule
+          Properties:
+            Schedule: rate(5 minutes)
+            State: !If [KeepsWarm, ENABLED, DISABLED]
+            Input: '{"kubifuri_warm": "turns"}'
 
   WorkerRole:
     Type: AWS::IAM::Role

@@ -7,8 +7,8 @@ with without_collecting():
     from lambda_function.routing import handler
 
 if variable("AWS_LAMBDA_INITIALIZATION_TYPE") == "snap-start":
-    from lambda_function.coldstart import snapstart
+    from lambda_function.coldstart import warming
 
-    snapstart.register()
+    warming.register_for_snapstart()
 
 __all__ = ["handler"]

@@ -26,6 +26,7 @@ from lambda_function.storage.tokens import caller_of
 LANGUAGE_HEADER = "kubifuri-language"  # The console's, in which it shows errors.
 ROBOT_FIELD = "kubifuri_robot"  # The IoT rule fills it in, from the topic.
 UPKEEP_FIELD = "kubifuri_upkeep"  # In the worker's daily event.
+WARM_FIELD = "kubifuri_warm"  # In the event that keeps an instance ready.
 
 OPENAI_ERRORS = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
@@ -50,6 +51,11 @@ def _handle(event: Event, context: Any) -> Response:
         # If this raises, Lambda tries again.
         app.component("channels.robot.channel").receive(event[ROBOT_FIELD], event)
         return {}
+    if isinstance(event, dict) and WARM_FIELD in event:
+        from lambda_function.coldstart.warming import warm
+
+        warm(app, takes_turns=event[WARM_FIELD] == "turns")
+        return {"statusCode": 200}
     if isinstance(event, dict) and UPKEEP_FIELD in event:
         app.ask_for_upkeep()
         return {}

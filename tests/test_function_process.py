@@ -162,3 +162,13 @@ with ThreadPoolExecutor(12) as pool:
 def test_a_cold_process_takes_many_turns_at_once(bot):
     run([], AT_ONCE.replace("SESSION", bot.session))
     assert len(bot.model.requests) == 12
+
+
+@pytest.mark.parametrize(("kind", "has_agent"), [("turns", True), ("webhooks", False)])
+def test_a_warming_call_loads_what_its_function_needs_and_changes_nothing(
+    bot, proxy, kind, has_agent
+):
+    assert f'{{"kubifuri_warm": "{kind}"}}' in (ROOT / "template.yaml").read_text()
+    _, last = run([{"kubifuri_warm": kind}] * 2)
+    assert ("langgraph" in last["modules"]) == has_agent and not bot.model.requests
+    assert {*map(operation, proxy.requests)} <= {"GetSecretValue", "GetItem"}

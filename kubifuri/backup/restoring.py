@@ -13,6 +13,7 @@ from kubifuri.backup.archive import Backup
 from kubifuri.backup.stores import SESSION_KEY, Item, Stores, collection_for, folders_of
 from lambda_function.app import App
 from lambda_function.core.text import digest
+from lambda_function.features.memory.store import PRESENT, lock_of
 from lambda_function.services.dynamodb import decode_item
 from lambda_function.storage.collection import HOLDERS
 from lambda_function.storage.removal import was_erased
@@ -106,6 +107,10 @@ def restore(backup: Remainder, stores: Stores, clashes: Clashes, *, replace: boo
 
     _each(put_file, backup.files())
     _each(put_record, backup.records())
+    facts = (item for item in backup.records() if collection_for(item) is PRESENT)
+    for person in {item["pk"]["S"].partition("#")[2] for item in facts}:
+        # Running instances may have a copy of the person's facts, which holds while this stands.
+        stores.delete_record({"pk": {"S": f"lock#{digest(lock_of(person))}"}, "sk": {"S": "lock"}})
     _each(lambda item: stores.put_session(item, replace=replace), backup.sessions())
 
 

@@ -1,7 +1,9 @@
-"""Keeps the emulator's bucket as files in the data folder, so that pictures outlast a stop."""
+"""Keeps the emulator's bucket as files in the data folder, and not in memory."""
 
 import re
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +30,30 @@ class DurableMedia:
             return await self._service(method, path, *request)
         objects = s3._buckets[name]["objects"]
         if self._saved is None:
-            await self._restore(name, objects)
+            self._restore(objects)
+        key = path.removeprefix(f"/{name}/")
+        if method == "GET" and key in objects and objects[key]["body"] is None:
+            return await self._lend(key, objects, partial(self._service, method, path, *request))
         result = await self._service(method, path, *request)
         if method not in ("GET", "HEAD"):
             self._objects = objects
-            self._written.add(path.removeprefix(f"/{name}/"))
+            self._written.add(key)
         return result
+
+    async def _lend(
+        self, key: str, objects: dict[str, Any], serve: Callable[[], Awaitable[Result]]
+    ) -> Result:
+        """Have a file's bytes in memory while a request reads them."""
+        record = objects[key]
+        try:
+            record["body"] = (self._folder / key).read_bytes()
+            record["size"], record["checksums"] = len(record["body"]), {}
+        except FileNotFoundError:
+            del objects[key]
+        try:
+            return await serve()
+        finally:
+            record["body"] = None
 
     async def save(self) -> None:
         if self._saved is None or not self._written:
@@ -42,17 +62,22 @@ class DurableMedia:
             if re.fullmatch(KEY, key):
                 (self._folder / key).unlink(missing_ok=True)
         for key in self._written & self._objects.keys():
-            if re.fullmatch(KEY, key):
+            if re.fullmatch(KEY, key) and (record := self._objects[key])["body"] is not None:
                 (file := self._folder / key).parent.mkdir(parents=True, exist_ok=True)
-                write_private(file, self._objects[key]["body"])
+                write_private(file, record["body"])
+                record["body"] = None
         self._saved, self._written = set(self._objects), set()
 
-    async def _restore(self, bucket: str, objects: dict[str, Any]) -> None:
+    def _restore(self, objects: dict[str, Any]) -> None:
         for draft in self._folder.glob("*/*/.*"):  # Left by a kill, where no erase would find it.
             draft.unlink()
         for file in self._folder.glob("*/*/[!.]*"):
             key = file.relative_to(self._folder).as_posix()
-            await self._service("PUT", f"/{bucket}/{key}", {}, file.read_bytes(), {})
-            written_at = datetime.fromtimestamp(file.stat().st_mtime, UTC)
-            objects[key]["last_modified"] = f"{written_at:%Y-%m-%dT%H:%M:%S}.000Z"
+            status = file.stat()
+            written_at = datetime.fromtimestamp(status.st_mtime, UTC)
+            objects[key] = s3._build_object_record(b"", {}) | {
+                "body": None,
+                "size": status.st_size,
+                "last_modified": f"{written_at:%Y-%m-%dT%H:%M:%S}.000Z",
+            }
         self._saved = set(objects)

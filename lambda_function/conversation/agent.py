@@ -228,7 +228,7 @@ class RunTools(AgentMiddleware[Any, Turn, Any]):
 
 
 class OfferTools(RunTools):
-    """Offers all the built-in tools, and as many of the added ones as fit."""
+    """Offers the built-in tools that may be wanted, and as many of the added ones as fit."""
 
     def __init__(self, turn: Turn, max_bytes: int) -> None:
         super().__init__(turn)
@@ -257,10 +257,12 @@ class OfferTools(RunTools):
         """
         toolbox, max_tools = self._turn.tools, self._turn.settings.max_tools
         tools, room = toolbox.allowed("model"), self._max_bytes
-        built_in = [t for t in tools.values() if not t.is_dynamic and self._is_wanted(t, messages)]
+        own = [tool for tool in tools.values() if not tool.is_dynamic]
+        built_in = [tool for tool in own if self._is_wanted(tool, messages)]
         added = {name: tool for name, tool in tools.items() if tool.is_dynamic}
         if len(added) <= max_tools and _added_bytes(added.values()) <= room:
-            return [tool for tool in [*built_in, *added.values()] if tool.run is not find_tools]
+            shown = [*built_in, *added.values()]
+            return [t for t in shown if t.run is not find_tools or len(built_in) < len(own)]
         hinted = chain.from_iterable(islice(_hints(messages, [*added.values()]), MAX_HINTS))
         chosen: set[str] = set()
         for name in chain(toolbox.wanted, hinted, added):
@@ -276,7 +278,10 @@ class OfferTools(RunTools):
 
     def _is_wanted(self, tool: Tool, messages: list[AnyMessage]) -> bool:
         """Once it is offered it stays so, for as long as the prompt has the message that asked."""
-        if not tool.offered_for or self._turn.task_id:
+        if not tool.offered_for or self._turn.task_id or tool.name in self._turn.tools.wanted:
+            return True
+        called = (call["name"] for m in messages for call in getattr(m, "tool_calls", []))
+        if tool.name in called:
             return True
         said = (m.additional_kwargs.get(ASKED, m.text) for m in messages if m.type == "human")
         return has_pattern(tool.offered_for, "\n".join(text[:HINT_CHARACTERS] for text in said))
@@ -330,10 +335,10 @@ def specification(tool: Tool) -> dict[str, Any]:
 
 
 def in_short(argument: dict[str, Any]) -> dict[str, Any]:
-    """Leave out that an optional argument may be null or empty, which would only cost tokens."""
+    """Leave out that an optional argument may be null, empty or false, which only costs tokens."""
     if "anyOf" in argument and argument["anyOf"][1:] == [{"type": "null"}]:
         return dict(argument["anyOf"][0])
-    return {key: value for key, value in argument.items() if (key, value) != ("default", "")}
+    return {key: value for key, value in argument.items() if key != "default" or value}
 
 
 class ShowPhotos(AgentMiddleware[Any, Turn, Any]):

@@ -11,7 +11,7 @@ from lambda_function.core.text import as_code, digest
 from lambda_function.core.turn import Turn
 from lambda_function.language.detection import LANGUAGES, Language
 from lambda_function.language.phrases import say
-from lambda_function.services.dynamodb import ConditionFailedError, Item, Table, Write
+from lambda_function.services.dynamodb import ConditionFailedError, Item, Write
 from lambda_function.services.telemetry import best_effort
 from lambda_function.storage.access import NOTICES, earlier_writers, owners_in_chats
 from lambda_function.storage.people import Profiles
@@ -45,9 +45,6 @@ class Notices:
             key = "earlier_writers"
             self.tell(key, lambda language: say(key, language, count=len(found)) + names)
         self._set(SURVEYED, {}).apply()
-
-    def places_for(self, turn: Turn) -> list[tuple[Table, Item]]:
-        return [self._notices.place()] if self._is_for(turn) else []
 
     def waiting_for(self, turn: Turn) -> list[tuple[Item, Write]]:
         """Return each notice's text by language, with the write that marks it as told."""

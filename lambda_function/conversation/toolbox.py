@@ -322,7 +322,7 @@ def _as_called(tool: Tool, args: Arguments) -> Action:
 
 def find_tools(turn: Turn, query: str) -> str:
     """You have more tools than are shown. Find them by English keywords, and then call them."""
-    added = [tool for tool in turn.tools.allowed("model").values() if tool.is_dynamic]
+    added = [t for t in turn.tools.allowed("model").values() if t.is_dynamic or t.offered_for]
     found = most_relevant(query, added)[: min(FOUND_AT_ONCE, turn.settings.max_tools)]
     turn.tools.wanted[:0] = [tool.name for tool in found]
     return "\n".join(f"{t.name}: {t.description[:200]}" for t in found) or "None fits."

@@ -34,9 +34,16 @@ from lambda_function.core.turn import Turn
 from lambda_function.language import detection
 from lambda_function.language.phrases import has_a_phrase
 from lambda_function.models import ModelSettings
-from lambda_function.services.dynamodb import ConditionFailedError, Write, reading_together
+from lambda_function.services.dynamodb import (
+    ConditionFailedError,
+    Item,
+    Table,
+    Write,
+    reading_together,
+)
 from lambda_function.services.telemetry import best_effort, measure, name_the_turn, report_turn
 from lambda_function.storage import traces
+from lambda_function.storage.access import NOTICES
 from lambda_function.storage.idempotency import TurnRecord, turn_id
 from lambda_function.storage.media import Pictures
 from lambda_function.storage.people import CHOICES, LINKS, PROFILES, Choices, Links, Profiles
@@ -113,17 +120,24 @@ def summarise(bot: Bot, message: Message, deadline: Deadline, rounds: int = 1) -
     measure(InputTokens=turn.usage.input_tokens, OutputTokens=turn.usage.output_tokens)
 
 
-def _answer_and_save(turn: Turn) -> Reply:
-    storage, person = turn.storage, turn.person
-    session, notices = Session(storage, turn.chat.session_id), Notices(turn.bot)
+def places_to_read(bot: Bot, message: Message) -> list[tuple[Table, Item]]:
+    """Return the items with which a turn begins."""
+    storage, person = bot.storage, message.person
+    session = Session(storage, message.chat.session_id)
     places = [
         (session.table, session.key),
-        CHOICES.of(storage, turn.chat.room).place(),
+        CHOICES.of(storage, message.chat.room).place(),
         PROFILES.of(storage, person.id).place(),
         HOMES.of(storage).place(),
-        *([LINKS.of(storage, person.account).place()] if person.account else []),
     ]
-    with reading_together(places + notices.places_for(turn)):
+    for_an_account = [LINKS.of(storage, person.account).place(), NOTICES.of(storage).place()]
+    return places + (for_an_account if person.account else [])
+
+
+def _answer_and_save(turn: Turn) -> Reply:
+    storage = turn.storage
+    session, notices = Session(storage, turn.chat.session_id), Notices(turn.bot)
+    with reading_together(places_to_read(turn.bot, turn.message)):
         recognise(turn)
         window = session.window()
         untold = notices.waiting_for(turn)

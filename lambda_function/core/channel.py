@@ -183,6 +183,10 @@ class Channel(Component):
         quota = self.quota()
         return not quota or quota.used + self.recipients(to) <= quota.share_for(person)
 
+    def places_to_read(self, message: Message) -> list[Any]:
+        """Return the places of its own that it reads for a message, to be read with the rest."""
+        return []
+
     def admit(self, job: Job, message: Message) -> bool:
         """Return whether a queued message is to be answered now."""
         return True

@@ -1,13 +1,14 @@
 """Takes each job off the queue, and decides what becomes of one that fails."""
 
 import contextlib
+from collections.abc import Callable
 from functools import partial
 
 from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, process_partial_response
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
 from lambda_function.conversation.notices import Notices
-from lambda_function.conversation.turn import summarise
+from lambda_function.conversation.turn import places_to_read, summarise
 from lambda_function.core.bot import Bot
 from lambda_function.core.clock import JOB_SECONDS
 from lambda_function.core.component import on_job
@@ -16,10 +17,14 @@ from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure
 from lambda_function.delivery.replies import Delivery
+from lambda_function.services.dynamodb import Item, Table, reading_together
 from lambda_function.services.queue import DELAYED, Queue
 from lambda_function.services.telemetry import log_failure, measure
+from lambda_function.storage.access import GRANTS
+from lambda_function.storage.idempotency import TurnRecord
 from lambda_function.storage.people import Visits
 from lambda_function.storage.removal import sweep
+from lambda_function.storage.sessions import newest_sessions
 
 LAST_DELIVERY = 8  # The queue's maxReceiveCount.
 SUMMARY_ROUNDS = 5
@@ -69,11 +74,13 @@ def _job(bot: Bot, body: str) -> Job:
 
 def _handle(bot: Bot, job: Job, attempt: Attempt) -> None:
     channel = bot.channels[job.channel]
-    message = channel.message_of(job, attempt)
     if job.kind in ("message", "aside", "notice"):
-        if channel.admit(job, message):
-            Delivery(bot, job, message).reply()
-    elif job.kind == "summary":
+        with reading_together(_places_to_read(bot, job, attempt)):
+            if channel.admit(job, message := channel.message_of(job, attempt)):
+                Delivery(bot, job, message).reply()
+        return
+    message = channel.message_of(job, attempt)
+    if job.kind == "summary":
         summarise(bot, message, bot.deadline(JOB_SECONDS), SUMMARY_ROUNDS)
     elif job.kind == "retraction":
         bot.erase(Erasure(message.chat.session_id, message_id=message.external_id), attempt)
@@ -89,12 +96,28 @@ def _handle(bot: Bot, job: Job, attempt: Attempt) -> None:
         handler.run(job, message)
 
 
+def _places_to_read(bot: Bot, job: Job, attempt: Attempt) -> list[tuple[Table, Item]]:
+    """Return what decides the sender's role, whether this was answered, and the turn's start."""
+    if job.kind != "message":  # Most of the others are not answered.
+        return []
+    channel, storage = bot.channels[job.channel], bot.storage
+    message = channel.message_of(job, attempt, "stranger")  # The role is still to be read.
+    deciding = filter(None, [message.person.account, message.chat.room])
+    return [
+        *(GRANTS.of(storage).place(each) for each in deciding),
+        *channel.places_to_read(message),
+        TurnRecord(storage, message).place,
+        *places_to_read(bot, message),
+    ]
+
+
 def upkeep(bot: Bot) -> None:
     """Do the daily work. One failure holds up no other step, and has the job tried again."""
     failures = []
     bot.load_collections()
-    steps = [each.upkeep for each in bot.features]
-    steps += [partial(sweep, bot.storage), Notices(bot).tell_of_earlier_writers]
+    steps: list[Callable[[], object]] = [each.upkeep for each in bot.features]
+    steps += [partial(sweep, bot.storage), partial(newest_sessions, bot.storage)]
+    steps += [Notices(bot).tell_of_earlier_writers]
     for step in [*steps, *(each.quota for each in bot.channels.values())]:
         try:
             step()

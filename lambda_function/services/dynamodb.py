@@ -4,11 +4,12 @@ import base64
 import random
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -18,6 +19,8 @@ from lambda_function.core.text import well_formed
 from lambda_function.services import clients
 
 Item = dict[str, Any]
+T = TypeVar("T")
+R = TypeVar("R")
 
 ATTEMPTS = 10
 # boto3 retries throttling, but not when it or a clash is the reason for a cancelled transaction.
@@ -28,7 +31,18 @@ PASSING = {
     "ProvisionedThroughputExceeded",
 }
 
-_read_ahead = ContextVar[dict[tuple[str, ...], Item | None]]("read_ahead")
+FRESH_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class _ReadAhead:
+    table: str
+    key: Item  # This and the item are as DynamoDB writes them.
+    item: Item | None
+    at: float
+
+
+_read_ahead = ContextVar[dict[tuple[str, ...], _ReadAhead]]("read_ahead")
 
 
 class ConditionFailedError(StorageError):
@@ -48,6 +62,7 @@ class Write:
     refusal: Exception | None = None  # Raised if its condition fails in a transaction.
 
     def apply(self) -> Item:
+        _outdate(self)
         return decode_item(_call(f"{self.kind.lower()}_item", self.request).get("Attributes", {}))
 
     def only_if(self, when: str, **values: Any) -> "Write":
@@ -71,13 +86,17 @@ class Table:
     name: str
 
     def get(self, key: Item) -> Item | None:
-        if (place := _place(self, key)) in (ahead := _read_ahead.get({})):
-            return ahead.pop(place)
-        item = _call("get_item", self._at(key) | {"ConsistentRead": True}).get("Item")
+        if known := _fresh(self, key):
+            item = known.item
+        else:
+            item = _call("get_item", self._at(key) | {"ConsistentRead": True}).get("Item")
         return decode_item(item) if item else None
 
-    def query(self, pk: str, first: str = "", last: str = "") -> Iterator[Item]:
-        """Yield the items whose `sk` is from `first` to `last`, or else starts with `first`."""
+    def query(self, pk: str, first: str = "", last: str = "", most: int = 0) -> Iterator[Item]:
+        """Yield the items whose `sk` is from `first` to `last`, or else starts with `first`.
+
+        `most` is the size of a page, for a caller that will stop early.
+        """
         condition = "#pk = :pk"
         if last:
             condition += " AND #sk BETWEEN :first AND :last"
@@ -86,6 +105,7 @@ class Table:
         values = {"pk": pk, "first": first, "last": last}
         where = _expressions({"KeyConditionExpression": condition}, values)
         request = {"TableName": self.name, "ConsistentRead": True, **where}
+        request |= {"Limit": most} if most else {}
         while True:
             page = _call("query", request)
             yield from map(decode_item, page["Items"])
@@ -136,24 +156,49 @@ class Table:
 
 @contextmanager
 def reading_together(wanted: list[tuple[Table, Item]]) -> Iterator[None]:
-    """Read items in one call. Inside the block, the first `get` of each is answered from that."""
+    """Read items in one call, unless an outer block has.
+
+    Inside the block, a `get` is answered from that for a moment, or until the item is written.
+    """
+    found, now = _read_ahead.get({}), time.monotonic()
+    missing = {_place(t, k): (t.name, encode_item(k)) for t, k in wanted if not _fresh(t, k)}
     requests: dict[str, Any] = {}
-    for table, key in wanted:
-        request = requests.setdefault(table.name, {"Keys": [], "ConsistentRead": True})
-        request["Keys"].append(encode_item(key))
-    found: dict[tuple[str, ...], Item | None] = {}
+    for table, key in missing.values():
+        requests.setdefault(table, {"Keys": [], "ConsistentRead": True})["Keys"].append(key)
     with suppress(SettingsError):  # Each `get` then asks for itself, and names its table's fault.
-        page = _call("batch_get_item", {"RequestItems": requests})
-        for table, key in wanted:
-            items = page["Responses"].get(table.name, [])
-            item = next((each for each in items if encode_item(key).items() <= each.items()), None)
-            if item or table.name not in page.get("UnprocessedKeys", {}):
-                found[_place(table, key)] = item and decode_item(item)
+        page = _call("batch_get_item", {"RequestItems": requests}) if requests else {}
+        for place, (table, key) in missing.items():
+            items = page["Responses"].get(table, [])
+            item = next((each for each in items if key.items() <= each.items()), None)
+            if item or table not in page.get("UnprocessedKeys", {}):
+                found[place] = _ReadAhead(table, key, item, now)
     token = _read_ahead.set(found)
     try:
         yield
     finally:
         _read_ahead.reset(token)
+        found.clear()  # Also for an outer block: what is read later must be read anew.
+
+
+def at_once(call: Callable[[T], R], every: list[T]) -> list[R]:
+    """Make a call for each, so that they wait for DynamoDB together."""
+    if len(every) < 2:
+        return [*map(call, every)]
+    with ThreadPoolExecutor(8) as pool:
+        futures = [pool.submit(copy_context().run, call, each) for each in every]
+    return [each.result() for each in futures]
+
+
+def _fresh(table: Table, key: Item) -> _ReadAhead | None:
+    known = _read_ahead.get({}).get(_place(table, key))
+    return known if known and time.monotonic() < known.at + FRESH_SECONDS else None
+
+
+def _outdate(write: Write) -> None:
+    table, written = write.request["TableName"], write.request.get("Key") or write.request["Item"]
+    for place, known in [*(found := _read_ahead.get({})).items()]:
+        if known.table == table and known.key.items() <= written.items():
+            found.pop(place, None)
 
 
 def _place(table: Table, key: Item) -> tuple[str, ...]:
@@ -163,6 +208,8 @@ def _place(table: Table, key: Item) -> tuple[str, ...]:
 def transact(writes: list[Write]) -> None:
     """Apply all of the writes or none. DynamoDB would refuse one that is there twice."""
     writes = [write for index, write in enumerate(writes) if write not in writes[:index]]
+    for write in writes:
+        _outdate(write)
     try:
         _call("transact_write_items", {"TransactItems": [{w.kind: w.request} for w in writes]})
     except ConditionFailedError as error:

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, cast
 
 from lambda_function.core.bot import Bot
@@ -206,6 +206,11 @@ class Records(Generic[T]):
         prefix = f"{self.collection.name}#".lstrip("#")
         return self._read(self.storage.table.query(self.pk, prefix + start, last and prefix + last))
 
+    def some(self, start: str, count: int) -> list[T]:
+        """Return the first few whose keys start so. None of them may be large."""
+        found = self.storage.table.query(self.pk, f"{self.collection.name}#{start}", most=count)
+        return [record for _, record in islice(self._read(found), count)]
+
     def stored(self, key: str = "") -> list[Item]:
         """Return the items that hold one record, even if it has expired."""
         if self.collection.is_large:
@@ -352,6 +357,18 @@ class Storage:
                 return self.write(cause, [*taken, *plan()], personal=personal)
         raise StorageError("Too many requests are changing this at once. Try again.")
 
+    def lock_token(self, lock: str) -> str:
+        """Return what changes with each write under the lock, or "" if one is being made."""
+        locks, token = LOCKS.of(self, digest(lock)), uuid.uuid4().hex
+        if seen := locks.stored():
+            return str(seen[0]["token"])
+        [first] = locks.put("", {"token": token}, when="attribute_not_exists(#pk)")
+        return token if first.try_to_apply() else ""
+
+    def new_token(self, lock: str) -> list[Write]:
+        """Return the write by which a change that needs no lock tells those that hold it."""
+        return LOCKS.of(self, digest(lock)).put("", {"token": uuid.uuid4().hex})
+
     def is_expired(self, written_at: float | None) -> bool:
         """Return whether RETENTION_DAYS has run out for what was written then."""
         days = self.settings.retention_days
@@ -370,12 +387,15 @@ def collection_of(pk: str, sk: str) -> Collection[Any] | None:
 
 def whole_records(collection: Collection[Any], items: Iterable[Item]) -> Iterator[tuple[str, Any]]:
     """Yield each record's `sk` and fields. A large one that lacks a part is being erased."""
-    for sk, group in groupby(items, lambda item: _record_sk(collection, item)):
+    if not collection.is_large:
+        for item in items:
+            check_format(item.get("format", FORMAT))
+            yield item["sk"], item
+        return
+    for sk, group in groupby(items, lambda item: str(item["sk"].rpartition("#")[0])):
         parts = list(group)
         check_format(parts[0].get("format", FORMAT))
-        if not collection.is_large:
-            yield from ((sk, item) for item in parts)
-        elif len(parts) == parts[0]["parts"]:
+        if len(parts) == parts[0]["parts"]:
             yield sk, json.loads("".join(part["json"] for part in parts))
 
 
@@ -385,10 +405,6 @@ def key_of(item: Item) -> Item:
 
 def days_from_now(days: float) -> int:
     return int(time.time() + days * DAY_SECONDS)
-
-
-def _record_sk(collection: Collection[Any], item: Item) -> str:
-    return str(item["sk"].rpartition("#")[0] if collection.is_large else item["sk"])
 
 
 def _parts(text: str) -> list[str]:

@@ -18,7 +18,7 @@ from lambda_function.core.records import encode
 from lambda_function.core.reply import Reply
 from lambda_function.core.text import cut, digest, to_json
 from lambda_function.core.turn import MAX_RESULT_CHARACTERS, SHORT_ID
-from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
+from lambda_function.services.dynamodb import ConditionFailedError, Item, Table, Write, transact
 from lambda_function.services.telemetry import best_effort
 from lambda_function.storage.collection import PART_BYTES, REDELIVERY_DAYS, Bookkeeping, Storage
 from lambda_function.storage.people import Visits
@@ -201,6 +201,10 @@ class TurnRecord:
 
     def is_done(self) -> bool:
         return bool((self._turns.get(self.id) or {}).get("done"))
+
+    @property
+    def place(self) -> tuple[Table, Item]:
+        return self._turns.place(self.id)
 
     def progress(self) -> tuple[Reply | None, int]:
         """Return an earlier attempt's reply, and how many of its parts were sent.

@@ -12,10 +12,12 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import compress, zip_longest
 from typing import Any, Self
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -160,8 +162,46 @@ def load(bucket: Bucket, key: str) -> Segment | None:
     """Return a segment, or None if it is damaged or another has just taken its place."""
     if found := _kept.get(key):
         return found
-    if not (data := bucket.get(key)):
-        return None
+    return _read(key, data) if (data := bucket.get(key)) else None
+
+
+def not_in_memory(keys: list[str]) -> list[str]:
+    return [key for key in keys if key not in _kept]
+
+
+def save_pack(bucket: Bucket, name: str, keys: set[str]) -> None:
+    """Keep a copy of these segments in one object, unless it has just these."""
+    old = _open_pack(bucket, name)
+    if (packed := {*old.namelist()}) == keys:
+        return
+    wanted = sorted(keys - packed)
+    with ThreadPoolExecutor(AT_ONCE) as pool, ZipFile(file := io.BytesIO(), "w") as new:
+        for key in keys & packed:
+            new.writestr(key, old.read(key))
+        for key, data in zip(wanted, pool.map(bucket.get, wanted), strict=True):
+            if data:
+                new.writestr(key, data)
+    bucket.put(name, file.getvalue(), "application/zip")
+
+
+def load_pack(bucket: Bucket, name: str, keys: list[str]) -> set[str]:
+    """Take those of the segments into memory that a pack has, and return their keys."""
+    pack = _open_pack(bucket, name)
+    packed = {*keys} & {*pack.namelist()}
+    for key in not_in_memory([*packed]):
+        _read(key, pack.read(key))
+    return packed
+
+
+def _open_pack(bucket: Bucket, name: str) -> ZipFile:
+    """One that is missing or damaged is empty."""
+    with suppress(BadZipFile):
+        if not (pack := ZipFile(io.BytesIO(bucket.get(name) or b""))).testzip():
+            return pack
+    return ZipFile(io.BytesIO(), "w")
+
+
+def _read(key: str, data: bytes) -> Segment | None:
     try:
         with np.load(io.BytesIO(data)) as file:
             about = json.loads(file["about"].tobytes())
@@ -175,7 +215,7 @@ def load(bucket: Bucket, key: str) -> Segment | None:
 
 
 def load_all(bucket: Bucket, keys: list[str]) -> list[Segment | None]:
-    if sum(key not in _kept for key in keys) < 2:
+    if len(not_in_memory(keys)) < 2:
         return [load(bucket, key) for key in keys]
     with ThreadPoolExecutor(AT_ONCE) as pool:
         return list(pool.map(partial(load, bucket), keys))

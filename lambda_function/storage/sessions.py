@@ -1,5 +1,6 @@
 """A session as one log of messages: the newest in its item, the older ones in archive pages."""
 
+import json
 import math
 import time
 import uuid
@@ -63,7 +64,10 @@ class _Batches(Bookkeeping[Batch]):
 PAGES = _Batches("page", list, erased="with_owner", is_large=True)
 LARGE = _Batches("large", list, erased="with_owner", is_large=True)  # Too large for the window.
 # When each session last changed, which spares a watcher the scan of them all.
-ACTIVITY = Bookkeeping("session", dict, "owners", "activity", "never", days=1, backup="notes")
+ACTIVITY = Bookkeeping("session", dict, "owners", "activity", "never", days=3, backup="notes")
+# Those times of the newest sessions, gathered before they expire.
+NEWEST = Bookkeeping("newest", dict, "owners", "activity", "never", days=2.9, backup="no")
+NEWEST_KEPT = 60
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,11 @@ class Window:
     epoch: str = ""  # New each time the item is made, so an erased past cannot come back.
     revision: int = 0
     edits: int = 0  # Counts removals, so that text which was read before one is not written back.
+
+    @property
+    def changed_at(self) -> float:
+        """It is 0 if it is not known, as LangChain's own class writes no times."""
+        return max((entry.at for entry in self.entries), default=0)
 
     @classmethod
     def from_item(cls, item: Item, storage: Storage) -> Self:
@@ -376,6 +385,25 @@ class Session:
 def touch(storage: Storage, session_id: str) -> list[Write]:
     """Return the write that tells watchers of a change in a session."""
     return ACTIVITY.of(storage).put(session_id, {"at": time.time()})
+
+
+def newest_sessions(storage: Storage) -> dict[str, float]:
+    """Return when the newest sessions last changed, in that order. Only a first call scans all."""
+    if known := NEWEST.of(storage).get():
+        times = dict(json.loads(known["times"]))
+    else:
+        table = Table(storage.settings.session_table)
+        times = {item[key_name(table)]: _changed_at(item, storage) for item in table.scan_all()}
+    times |= {id: each["at"] for id, each in ACTIVITY.of(storage).items()}
+    newest = sorted(times.items(), key=lambda pair: -pair[1])[:NEWEST_KEPT]
+    transact(NEWEST.of(storage).put("", {"times": json.dumps(newest)}))
+    return dict(newest)
+
+
+def _changed_at(item: Item, storage: Storage) -> float:
+    with suppress(SettingsError):  # Opening it will say what is wrong.
+        return Window.from_item(item, storage).changed_at
+    return 0
 
 
 def scan_sessions(storage: Storage, after: str) -> tuple[dict[str, Item], str | None]:

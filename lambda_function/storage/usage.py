@@ -11,7 +11,7 @@ from lambda_function.core.parsers import MILLION, Dollars
 from lambda_function.core.records import pick
 from lambda_function.core.reply import ModelCall
 from lambda_function.core.text import digest
-from lambda_function.services.dynamodb import Item
+from lambda_function.services.dynamodb import Item, at_once
 from lambda_function.storage.collection import Bookkeeping, Records, Storage
 
 OWNERS_DAILY_PUSHES = 100
@@ -114,17 +114,26 @@ class Budget:
 
     def reserve(self, use: Use = ONE, *, is_a_guess: bool = False) -> None:
         """Count before spending, so that calls made at once cannot all slip under the limit."""
-        for index, counter in enumerate(self.counters):
+
+        def take(counter: Counter) -> bool | StorageError:
             amount = counter.amount_of(use)
-            if not counter.add_if_below_limit(amount, amount if is_a_guess else 0):
-                Budget(self.counters[:index]).correct(-use, use if is_a_guess else None)
-                raise BudgetError("Today's allowance for this is used up.")
+            try:
+                return counter.add_if_below_limit(amount, amount if is_a_guess else 0)
+            except StorageError as error:
+                return error
+
+        outcomes = at_once(take, self.counters)
+        taken = [each for each, ok in zip(self.counters, outcomes, strict=True) if ok is True]
+        if taken != self.counters:
+            Budget(taken).correct(-use, use if is_a_guess else None)
+            failures = (each for each in outcomes if isinstance(each, StorageError))
+            raise next(failures, BudgetError("Today's allowance for this is used up."))
 
     def correct(self, use: Use, guess: Use | None = None) -> None:
         """`guess` is what was reserved for the call that has now ended."""
         with contextlib.suppress(StorageError):  # Then the estimate stands.
-            for counter in self.counters:
-                counter.add(counter.amount_of(use), -counter.amount_of(guess) if guess else 0)
+            reserved = guess or Use()
+            at_once(lambda c: c.add(c.amount_of(use), -c.amount_of(reserved)), self.counters)
 
     @contextlib.contextmanager
     def spending(self) -> Iterator[None]:

@@ -264,3 +264,18 @@ def test_the_model_is_told_the_time_only_at_the_end_of_a_message_about_one(bot):
     bot.ask("And for dessert?")
     assert "It is now" not in bot.model.last_prompt
     assert bot.model.last["messages"][0] == system
+
+
+@pytest.mark.parametrize(
+    "words", ["How is Sony stock doing?", "ソニーの株はどう？", "輝達的股票怎麼樣"]
+)
+def test_a_seldom_used_tool_is_offered_once_it_may_be_wanted(bot, words):
+    assert "get_stock_price" not in bot.offered()
+    bot.ask(words)
+    assert "get_stock_price" in bot.model.last_tools and "get_stock_price" in bot.offered()
+
+
+def test_a_tool_that_was_left_out_can_be_found(bot):
+    bot.model.script(calls("find_tools", query="share price"), says("Found."))
+    bot.ask("How is Sony doing?")
+    assert "get_stock_price" in bot.model.last_tools

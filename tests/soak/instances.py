@@ -15,7 +15,7 @@ import traceback
 from importlib import import_module
 
 from lambda_function import handler
-from lambda_function.coldstart import snapstart
+from lambda_function.coldstart import warming
 from lambda_function.services import clients
 
 FURTHER_MODULES = (
@@ -60,7 +60,7 @@ def _prime_and_copy(pipes, environment, log):
     os.environ.update(environment)
     for stream in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT), stream)
-    snapstart.prime()
+    warming.prime()
     for name in FURTHER_MODULES:
         import_module(name)
     import_module("lambda_function.models.clients").model_connections()
@@ -82,7 +82,7 @@ def _copy(pipe):
     if process := os.fork():
         return process
     try:
-        snapstart.reseed()
+        warming.reseed()
         _serve(pipe)
     except Exception:
         traceback.print_exc()

@@ -20,6 +20,7 @@ from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Message
 from lambda_function.language.phrases import say
+from lambda_function.services.dynamodb import at_once
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure
 
@@ -70,12 +71,15 @@ class Line(Channel):
         return self._number(f"{kind}/{quote(chat_id, safe='')}/members/count", "count") or 1
 
     def admit(self, job: Job, message: Message) -> bool:
-        self._keep(job, message)
         photo_sets = PhotoSets(self.bot, message.chat.session_id)
+        _, are_waiting = at_once(
+            lambda step: step(),
+            [lambda: self._keep(job, message), lambda: photo_sets.are_waiting(message)],
+        )
         if "set" in job.payload and message.person.role != "stranger":
             photo_sets.add(job, message)
             return False
-        if not message.chat.is_group:
+        if are_waiting:
             photo_sets.answer(message.attempt)
         return True
 

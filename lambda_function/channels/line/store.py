@@ -108,6 +108,10 @@ class PhotoSets:
             if max(photos, key=lambda each: each.due).job.message.id == job.message.id:
                 self._answer(photos, attempt)
 
+    def are_waiting(self, message: Message) -> bool:
+        """Return whether photos are to be answered before this message."""
+        return not message.chat.is_group and bool(self._waiting())
+
     def answer(self, attempt: Attempt) -> None:
         for photos in self._waiting().values():
             self._answer(photos, attempt)

@@ -1,11 +1,11 @@
 """Slack as a channel: its webhook, its threads, and the way back."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lambda_function.channels.setup import need_all, signed_in
 from lambda_function.channels.slack import SlackSettings, events
-from lambda_function.channels.slack.store import GREETED, Threads
+from lambda_function.channels.slack.store import GREETED, MEMBERSHIPS, Threads
 from lambda_function.core.channel import Channel, Messenger
 from lambda_function.core.clock import Deadline
 from lambda_function.core.component import diagnostic, on_job, route, settings_of
@@ -66,6 +66,10 @@ class Slack(Channel):
         if self.bot.settings.allowed_ids or not self.owns(sender.account):
             return False
         return is_full_member(sender.account, self._api(), self.storage)
+
+    def places_to_read(self, message: Message) -> list[Any]:
+        membership = MEMBERSHIPS.of(self.storage, message.person.account)
+        return [membership.place(), GREETED.of(self.storage, message.chat.session_id).place()]
 
     def admit(self, job: Job, message: Message) -> bool:
         """Take a mention, or what may be meant for the bot in a thread that it has joined."""

@@ -68,6 +68,7 @@ class Camera(Feature):
                 owners_only=not heads.is_open,
                 changes=True,
                 asked_by="asks_following",
+                offered_for="about_following",
                 action=_following,
                 proves=("follow", "move"),
                 choices=heads.choices,

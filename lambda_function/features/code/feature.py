@@ -49,7 +49,12 @@ class Code(Feature):
         in_workshop = partial(for_owners, enabled=self._workshop.is_on, needs_approval=True)
         written = [
             Tool(self.run_python, for_code=False, runs_code=True),
-            for_owners(self.create_or_update_tool, target=building.target, action=_building),
+            for_owners(
+                self.create_or_update_tool,
+                target=building.target,
+                action=_building,
+                offered_for="about_tools",
+            ),
         ]
         for tool in written if self._settings.code_model else []:
             tool.description += FOR_A_PLANNER

@@ -49,6 +49,9 @@ class Library(Feature):
         return Documents(self.storage)
 
     def tools(self, turn: Turn) -> list[Tool]:
+        def has_some() -> bool:
+            return bool(reach.glance(turn)[0])
+
         reading: Any = {"store_result": False, "is_foreign": True, "proves": ("look_up",)}
         hints = Hints(
             preset_args=lambda t: {"query": t.message.text},
@@ -56,26 +59,25 @@ class Library(Feature):
             cues=lambda: _cues(turn),
         )
         return [
+            Tool(search_documents, is_there=has_some, hints=hints, **reading),
             Tool(
-                search_documents, is_there=lambda: bool(reach.visible(turn)), hints=hints, **reading
-            ),
-            Tool(
-                read_document, is_there=lambda: bool(reach.names(turn)), gives_way=True, **reading
-            ),
-            Tool(
-                query_table,
-                is_there=lambda: bool(reach.table_names(turn)),
+                read_document,
+                is_there=lambda: has_some() or bool(turn.state(Seen).attached),
                 gives_way=True,
                 **reading,
+            ),
+            Tool(
+                query_table, is_there=lambda: reach.may_have_tables(turn), gives_way=True, **reading
             ),
             Tool(make_file, gives_way=True, offered_for="asks_for_a_file"),
         ]
 
     def notes(self, turn: Turn) -> str:
-        found, allowed = reach.visible(turn), turn.tools.allowed("model")
+        (found, are_all), allowed = reach.glance(turn), turn.tools.allowed("model")
         if not found or "search_documents" not in allowed:
             return ""
-        more = f" and {len(found) - NAMES_SHOWN} more" if len(found) > NAMES_SHOWN else ""
+        rest = len(found) - NAMES_SHOWN if are_all else "many"
+        more = f" and {rest} more" if len(found) > NAMES_SHOWN or not are_all else ""
         names = [each.name[-60:] for each in found[-NAMES_SHOWN:]]
         turn.overheard += names
         can_query = "query_table" in allowed and not _is_guided(turn)
@@ -152,6 +154,16 @@ class Library(Feature):
 
     def upkeep(self) -> None:
         self._store.discard_abandoned()
+        if self._store.are_in_use():
+            from lambda_function.features.documents.indexing import pack_all  # It loads numpy.
+
+            pack_all(self._store)
+
+    @on_job("document_pack")
+    def _pack(self, job: Job, _: Message) -> None:
+        from lambda_function.features.documents.indexing import pack
+
+        pack(self._store, job.payload["shelf"])
 
     def kept_about(self, turn: Turn) -> str:
         count = len(self._store.on(own_shelves(turn.message)))

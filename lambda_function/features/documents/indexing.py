@@ -19,7 +19,7 @@ from lambda_function.core.turn import Turn
 from lambda_function.features.documents import scans
 from lambda_function.features.documents.contents import Contents
 from lambda_function.features.documents.reading import DocumentError, read
-from lambda_function.features.documents.store import Document, Documents, id_of
+from lambda_function.features.documents.store import PACKS, Document, Documents, id_of, pack_of
 from lambda_function.features.documents.wording import quoted
 from lambda_function.models import ModelSettings
 from lambda_function.models.meaning import embedded, query_for
@@ -42,6 +42,7 @@ AT_ONCE = 16
 MOST_PASSAGES = 8
 MOST_JOBS = 20  # That one search asks for.
 REACH = (0.1,)
+WORTH_A_PACK = 8  # Indexes of one shelf that an instance would have to fetch one by one.
 
 
 def passages_of(contents: Contents) -> Iterator[Passage]:
@@ -179,6 +180,7 @@ def search(
     """Return the best passages first, and the names of the documents that were not searched."""
     storage, store = turn.storage, Documents(turn.storage)
     documents = _up_to_date(store, documents, turn.deadline.share(SHARE_FOR_READING_AGAIN))
+    _unpack(turn, documents)
 
     def load(document: Document) -> Segment | None:
         if not document.contents and document.name.lower().endswith(MAY_HIDE_TEXT):
@@ -207,6 +209,38 @@ def search(
             chosen.append((document, passage))
     note_quoted(turn, (document.source for document, _ in chosen))
     return chosen, [document.name for document, segment in every if not segment]
+
+
+def _unpack(turn: Turn, documents: list[Document]) -> None:
+    """Fetch a large shelf's indexes in one call. If its pack lacks many, ask for a new one."""
+    for shelf in {each.shelf for each in documents}:
+        keys = [each.index for each in documents if each.shelf == shelf]
+        if len(search_index.not_in_memory(keys)) < WORTH_A_PACK:
+            continue
+        packed = search_index.load_pack(turn.storage.bucket, pack_of(shelf), keys)
+        if len({*keys} - packed) >= WORTH_A_PACK:
+            with best_effort("packing put off"):
+                job = Job.later("document_pack", turn.message, shelf=shelf)
+                Queue(turn.settings).send(job, own_group=True)
+
+
+def pack(store: Documents, shelf: str) -> None:
+    """Removing a document deletes every pack. One that goes meanwhile must not stay in this."""
+    keys, name = {each.index for each in store.on([shelf])}, pack_of(shelf)
+    if len(keys) >= WORTH_A_PACK:
+        search_index.save_pack(store.bucket, name, keys)
+    if len(keys) < WORTH_A_PACK or not keys <= {each.index for each in store.on([shelf])}:
+        store.bucket.delete([name])
+
+
+def pack_all(store: Documents) -> None:
+    """Renew the packs that there are, which also mends one whose job has died."""
+    shelves = {pack_of(each.shelf): each.shelf for each in store.all()}
+    for name in store.bucket.times(PACKS):
+        if name in shelves:
+            pack(store, shelves[name])
+        else:
+            store.bucket.delete([name])
 
 
 def _up_to_date(store: Documents, documents: list[Document], deadline: Deadline) -> list[Document]:

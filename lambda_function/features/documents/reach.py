@@ -1,5 +1,6 @@
 """The documents that a turn may use, and what it has seen of them."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from lambda_function.core.errors import ToolError
@@ -11,16 +12,35 @@ from lambda_function.features.documents.store import SHARED, Document, Documents
 from lambda_function.storage.people import Visits
 from lambda_function.storage.traces import note_quoted
 
+GLANCED_AT = 60  # Of each shelf.
+
 
 @dataclass
 class Seen:
     documents: list[Document] | None = None
+    glanced: list[Document] | None = None  # Some of them, if there are more than every turn reads.
     attached: dict[str, Contents] = field(default_factory=dict)  # Also those that are not kept.
     sampled: list[str] = field(default_factory=list)  # Attached, and too long to be shown whole.
     places: list[str] = field(default_factory=list)  # Of the passages found, the best first.
     unread: dict[str, dict[int, str]] = field(default_factory=dict)  # Of those being read in order.
     sizes: dict[str, int] = field(default_factory=dict)  # How many parts those have.
     computed: dict[str, int] = field(default_factory=dict)  # The rows of each table queried.
+
+
+def glance(turn: Turn) -> tuple[list[Document], bool]:
+    """Return the visible documents, or some if there are many, and whether those are all."""
+    seen, store = turn.state(Seen), Documents(turn.storage)
+    if seen.documents is None and seen.glanced is None:
+        found = store.on(_shelves(turn), GLANCED_AT) if store.are_in_use() else []
+        if max(Counter(each.shelf for each in found).values(), default=0) < GLANCED_AT:
+            seen.documents = _permitted(turn, found)
+        else:
+            seen.glanced = _permitted(turn, found) or visible(turn)
+    return (seen.glanced or [], False) if seen.documents is None else (seen.documents, True)
+
+
+def may_have_tables(turn: Turn) -> bool:
+    return not glance(turn)[1] or bool(table_names(turn))
 
 
 def visible(turn: Turn) -> list[Document]:
@@ -31,8 +51,16 @@ def visible(turn: Turn) -> list[Document]:
 
 
 def open_to(turn: Turn) -> list[Document]:
+    return _permitted(turn, Documents(turn.storage).on(_shelves(turn)))
+
+
+def _shelves(turn: Turn) -> list[str]:
+    return [*own_shelves(turn.message), SHARED]
+
+
+def _permitted(turn: Turn, found: list[Document]) -> list[Document]:
     """In an API session that others write in, a person's own are those sent there."""
-    chat, found = turn.chat, Documents(turn.storage).on([*own_shelves(turn.message), SHARED])
+    chat = turn.chat
     here = [each for each in found if each.shelf == SHARED or each.session == chat.session_id]
     if here == found or chat.has_accounts:
         return found

@@ -13,6 +13,7 @@ import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from lambda_function.core.bot import Bot
@@ -37,6 +38,7 @@ from lambda_function.storage.traces import READERS
 SHARED, OWNERS = "shared", "owners"
 IN_USE_KEPT_SECONDS = 30
 MOST_GAPS = 12
+PACKS = "packs/documents/"  # Each has a copy of the indexes of one shelf.
 LOOSE_SECONDS = 3600  # Longer than any turn.
 
 _in_use: dict[str, tuple[float, bool]] = {}  # By table, with the time of reading.
@@ -154,9 +156,10 @@ class Documents:
             _in_use[table] = time.time(), is_used
         return is_used
 
-    def on(self, shelves: Iterable[str]) -> list[Document]:
-        """Return the documents on these shelves, the oldest first."""
-        found = (each for shelf in shelves for each in self._records.all(_start(shelf)))
+    def on(self, shelves: Iterable[str], most: int = 0) -> list[Document]:
+        """Return the documents on these shelves, the oldest first, or at `most` so many of each."""
+        read = partial(self._records.some, count=most) if most else self._records.all
+        found = (each for shelf in shelves for each in read(_start(shelf)))
         return sorted(found, key=lambda each: each.at)
 
     def all(self) -> list[Document]:
@@ -254,8 +257,13 @@ class Documents:
 
 
 def _delete_files(storage: Storage, document: Document) -> None:
-    storage.bucket.delete(list(storage.bucket.times(f"{document.folder}/")))
+    bucket = storage.bucket
+    bucket.delete([*bucket.times(PACKS), *bucket.times(f"{document.folder}/")])
     READERS.of(storage, document.source).clear()
+
+
+def pack_of(shelf: str) -> str:
+    return f"{PACKS}{_start(shelf)}.zip"
 
 
 def _start(shelf: str) -> str:

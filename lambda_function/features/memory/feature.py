@@ -26,6 +26,7 @@ from lambda_function.features.memory.store import (
 from lambda_function.language.text_files import expand
 from lambda_function.models import ModelSettings
 from lambda_function.models.profiles import further_endpoint, result_characters
+from lambda_function.services.dynamodb import at_once
 from lambda_function.storage.traces import note_quoted
 
 Sentence = Annotated[str, Len(1, MAX_CHARACTERS)]
@@ -89,7 +90,8 @@ class Memory(Feature):
 
     def notes(self, turn: Turn) -> str:
         text, who = turn.message.text, turn.message.speaker or "the user"
-        notes, known = [], self._facts.visible(turn.message)
+        reads = [self._facts.visible, *([self._facts.of_others] if turn.message.chat.rooms else [])]
+        notes, (known, *others) = [], at_once(lambda read: read(turn.message), reads)
         facts = list(dict.fromkeys(fact.text for fact in known))
         if len(facts) > matching.MOST_LISTED:
             facts = matching.that_bear_on(" ".join([text, *turn.said_before[:1]]), facts, turn)
@@ -100,7 +102,7 @@ class Memory(Feature):
             past = [each.dated(self._zone) for each in ended]
             if past:
                 notes.append(f"No longer true: {to_json(matching.likeliest(text, past))}")
-        if told := self._facts.of_others(turn.message):
+        if told := next(iter(others), []):
             notes.append(f"What others have told the group: {to_json(_by_speaker(turn, told))}")
             known += told
             turn.overheard += [fact.text for fact in told]

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import chain
 from zoneinfo import ZoneInfo
 
 from lambda_function.core.bot import Bot
@@ -15,7 +16,7 @@ from lambda_function.core.text import digest
 from lambda_function.core.turn import SHORT_ID, Turn
 from lambda_function.features.memory import matching
 from lambda_function.language.ranking import keywords
-from lambda_function.services.dynamodb import Item, Write, transact
+from lambda_function.services.dynamodb import Item, Write, at_once, transact
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import best_effort
 from lambda_function.storage.collection import (
@@ -26,6 +27,7 @@ from lambda_function.storage.collection import (
     Origin,
     Records,
     Storage,
+    key_of,
 )
 from lambda_function.storage.idempotency import turn_id
 from lambda_function.storage.removal import forget_records
@@ -33,6 +35,9 @@ from lambda_function.storage.traces import READERS, erase_traces
 
 MAX_CHARACTERS = 300
 SHARE_THAT_TELLS = 0.66  # Of a forgotten fact's words.
+MANY_FACTS = 100  # Of a person who has more, an instance keeps a copy until they change.
+
+_copies: dict[tuple[str, str, float], tuple[str, list["Fact"]]] = {}  # With their lock's token.
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,13 @@ class Forgotten:
 class _Facts(Collection[Fact]):
     def record(self, item: Item) -> Fact:
         return replace(decode(Fact, item), person=self.origin(item).person)
+
+    def remove(self, storage: Storage, items: list[Item]) -> None:
+        for start in range(0, len(items), 50):
+            some = items[start : start + 50]
+            people = {self.origin(item).person for item in some}
+            tokens = [write for each in people for write in storage.new_token(lock_of(each))]
+            transact([*(storage.table.delete(key_of(item)) for item in some), *tokens])
 
     def sweep(self, storage: Storage, item: Item) -> None:
         """Give a room the pointer to a fact from one of its threads, if it has none."""
@@ -204,9 +216,11 @@ class Facts:
                 ended = replace(fact, until=new.at)
                 writes.append(self._records_of(fact).delete(fact.key))
                 writes += self._records_of(ended).put(ended.key, ended)
+            for linked in {fact.person for fact in gone} - {person.id}:
+                writes += self._storage.new_token(lock_of(linked))
             return writes
 
-        self._storage.write_with_lock(message, f"facts {person.id}", plan, personal=True)
+        self._storage.write_with_lock(message, lock_of(person.id), plan, personal=True)
         seen = _visible(message, others)
         has_twin = any(f not in gone and matching.share_a_label(f.text, text) for f in seen)
         return [fact.text for fact in seen if fact in gone], has_twin
@@ -238,8 +252,26 @@ class Facts:
         return (PAST if fact.until else PRESENT).of(self._storage, fact.person)
 
     def _of(self, *person_ids: str, kind: Collection[Fact] = PRESENT) -> list[Fact]:
-        facts = [fact for each in person_ids for fact in kind.of(self._storage, each).all()]
-        return sorted(facts, key=lambda fact: fact.at)
+        def read(id: str) -> list[Fact]:
+            return self._present(id) if kind is PRESENT else kind.of(self._storage, id).all()
+
+        return sorted(chain(*at_once(read, [*person_ids])), key=lambda fact: fact.at)
+
+    def _present(self, person_id: str) -> list[Fact]:
+        storage = self._storage
+        place = storage.table.name, person_id, storage.settings.retention_days
+        # The token is read first, so a copy is never older than its token.
+        token = storage.lock_token(lock_of(person_id)) if (copy := _copies.get(place)) else ""
+        if copy and token and copy[0] == token:
+            return [fact for fact in copy[1] if not storage.is_expired(fact.at)]
+        _copies.pop(place, None)
+        if len(facts := PRESENT.of(storage, person_id).all()) > MANY_FACTS:
+            _copies[place] = token, facts
+        return facts
+
+
+def lock_of(person_id: str) -> str:
+    return f"facts {person_id}"
 
 
 def _pointer(storage: Storage, room: str, person_id: str) -> list[Write]:

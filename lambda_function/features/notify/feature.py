@@ -24,6 +24,7 @@ class Notify(Feature):
             unattended=False,  # A routine's answer is sent anyway.
             changes=True,
             asked_by="asks_message",
+            offered_for="about_messages",
             action=self._sending,
             proves=("send", "tell"),
             target=self._target,

@@ -7,6 +7,7 @@ import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import partial
 from typing import Annotated, Any
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
@@ -93,7 +94,8 @@ class Stocks(Feature):
 
     def tools(self, turn: Turn) -> list[Tool]:
         runs = (self.get_stock_price, self.get_stock_change, self.get_best_performing)
-        return [Tool(run, may_retry=True, proves=("look_up",)) for run in runs]
+        tool = partial(Tool, may_retry=True, proves=("look_up",), offered_for="about_shares")
+        return [*map(tool, runs)]
 
     def get_stock_price(self, turn: Turn, symbol: str) -> str:
         """Get a share price by its Yahoo symbol, such as AAPL, 7203.T or 2330.TW."""

@@ -21,10 +21,17 @@ from lambda_function.core.gateway import Request, Response, identifier, respond
 from lambda_function.core.records import pick
 from lambda_function.core.text import digest, folded, well_formed
 from lambda_function.core.turn import SHORT_ID
+from lambda_function.services.dynamodb import reading_together
 from lambda_function.storage.access import Access
 from lambda_function.storage.idempotency import running_turns, turn_id
 from lambda_function.storage.media import Pictures
-from lambda_function.storage.sessions import ACTIVITY, Session, Window, scan_sessions
+from lambda_function.storage.sessions import (
+    ACTIVITY,
+    Session,
+    Window,
+    newest_sessions,
+    scan_sessions,
+)
 from lambda_function.storage.waiting import INBOX
 
 MAX_MARKDOWN_CHARACTERS = 100_000
@@ -53,7 +60,7 @@ FOR_GOOD = "public, max-age=31536000, immutable"
 
 TITLE_CHARACTERS = 80
 NEWS_CHARACTERS = 200  # Of what the bot has sent unasked.
-MOST_CHANGES = 50
+PAGE = 50  # Conversations.
 OVERLAP_SECONDS = 10  # A write bears the time at which it began, and may land later.
 
 
@@ -166,7 +173,7 @@ class Console(Component):
             if asked and asked[-1].metadata.scheduled
             else ""
         )
-        return {"session_id": session.id, "title": title, "time": _time_of(window), "news": news}
+        return {"session_id": session.id, "title": title, "time": window.changed_at, "news": news}
 
     @route("GET /console/conversations")
     def index(self, request: Request) -> Response:
@@ -176,20 +183,34 @@ class Console(Component):
         rows = [self._row(*each) for each in self._opened(items)]
         return respond({"conversations": rows, "cursor": cursor, "now": now})
 
+    @route("GET /console/newest")
+    def newest(self, _: Request) -> Response:
+        """Give the newest page, which costs the same however many there are."""
+        now, times = time.time(), newest_sessions(self.storage)
+        rows, _gone = self._changed(times)
+        return respond({"conversations": rows, "has_older": len(times) > PAGE, "now": now})
+
     @route("GET /console/changes")
     def changes(self, request: Request) -> Response:
         """Give those that have changed `after` a time, and the time to ask with next."""
-        now, rows, gone = time.time(), [], []
-        after, every = time_after(request), ACTIVITY.of(self.storage).items()
-        changed = [(each["at"], id) for id, each in every if each["at"] > after]
-        for at, session_id in sorted(changed, reverse=True)[:MOST_CHANGES]:
-            session = Session(self.storage, session_id)
-            window = session.window()
-            if window.entries or window.archived or INBOX.of(self.storage, session_id).all():
-                rows.append(self._row(session, window) | {"time": at})
-            else:
-                gone.append(session_id)
+        now, after, every = time.time(), time_after(request), ACTIVITY.of(self.storage).items()
+        rows, gone = self._changed({id: each["at"] for id, each in every if each["at"] > after})
         return respond({"conversations": rows, "gone": gone, "after": now - OVERLAP_SECONDS})
+
+    def _changed(self, times: dict[str, float]) -> tuple[list[dict[str, Any]], list[str]]:
+        """Return the rows of a page of the newest, and the ids of those that have been erased."""
+        sessions = [
+            Session(self.storage, id) for id in sorted(times, key=times.__getitem__)[-PAGE:]
+        ]
+        rows, gone = [], []
+        with reading_together([(each.table, each.key) for each in sessions]):
+            for session in reversed(sessions):
+                window = session.window()
+                if window.entries or window.archived or INBOX.of(self.storage, session.id).all():
+                    rows.append(self._row(session, window) | {"time": times[session.id]})
+                else:
+                    gone.append(session.id)
+        return rows, gone
 
     @route("GET /console/state")
     def state(self, request: Request) -> Response:
@@ -203,14 +224,9 @@ class Console(Component):
         return respond(
             {
                 "running": running,
-                "time": max(changed_at, _time_of(window)),
+                "time": max(changed_at, window.changed_at),
                 "version": digest(f"{changed_at} {window.revision} {len(window.entries)}"),
                 "erased_at": self.storage.fence.erased_at(session_id),
                 "turns": {key: turn_id(session_id, key)[:SHORT_ID] for key in keys},
             }
         )
-
-
-def _time_of(window: Window) -> float:
-    """Return 0 if it is not known, as LangChain's own class writes no times."""
-    return max((entry.at for entry in window.entries), default=0)

@@ -5,14 +5,18 @@ import { sessionsWithDrafts } from "./conversation.js";
 import { $, button, make, reconcile } from "./dom.js";
 import { keep, recall } from "./kept.js";
 import { sessionsWithUnsent } from "./outbox.js";
+import { attempt } from "./problems.js";
 import { brief } from "./times.js";
 import { word } from "./words.js";
 
 const SHOWN_AT_FIRST = 100;
-const RELOAD_MS = 3_600_000; // The server keeps its list of changes for a day.
+const FEW = 20; // The rest of the newest page has been erased.
+const MARGIN_SECONDS = 10; // A change may land later than the time that it bears.
+const RELOAD_MS = 3_600_000; // The server keeps its list of changes for days.
 const CHANNELS = ["slack", "line"];
 
 let rows = new Map();
+let hasOlder = false; // Than those in `rows`.
 let after = 0;
 let syncedAt = 0;
 let shownCount = SHOWN_AT_FIRST;
@@ -21,6 +25,7 @@ let found = null; // During a search: by session, the place that has the words.
 /** `changed` is called as each page of results comes. */
 export async function search(words, changed) {
   const own = (found = words ? new Map() : null);
+  if (own && hasOlder) await loadAll();
   for (const [id, { title }] of own ? rows : []) if (title.toLowerCase().includes(words.toLowerCase())) own.set(id, "");
   changed();
   for await (const page of own ? pages(withQuery("/console/search", { words })) : []) {
@@ -32,20 +37,26 @@ export async function search(words, changed) {
 }
 
 export async function sync() {
-  if (Date.now() - syncedAt > RELOAD_MS) await loadAll();
+  if (Date.now() - syncedAt > RELOAD_MS) await loadNewest();
   const changes = await call("GET", withQuery("/console/changes", { after }));
   for (const row of changes.conversations) rows.set(row.session_id, row);
   for (const id of changes.gone) rows.delete(id);
   [after, syncedAt] = [changes.after, Date.now()];
 }
 
+async function loadNewest() {
+  const { conversations, has_older: isAPart, now } = await call("GET", "/console/newest");
+  if (!recall("firstVisit")) keep(now, "firstVisit"); // Nothing older is news.
+  if (!isAPart || conversations.length < FEW) return loadAll();
+  [rows, after, hasOlder] = [new Map(conversations.map((row) => [row.session_id, row])), now - MARGIN_SECONDS, true];
+}
+
 async function loadAll() {
   const loaded = new Map();
-  for await (const { conversations, now } of pages("/console/conversations?")) {
-    if (!recall("firstVisit")) keep(now, "firstVisit"); // Nothing older is news.
+  for await (const { conversations } of pages("/console/conversations?")) {
     for (const row of conversations) loaded.set(row.session_id, row);
   }
-  [rows, after] = [loaded, 0];
+  [rows, after, hasOlder] = [loaded, 0, false];
 }
 
 export const timeOf = (id) => rows.get(id)?.time ?? 0;
@@ -66,12 +77,13 @@ export function draw(current, open) {
     const data = { id, title: titleOf(id), date: row.time && brief(row.time), isUnread: isUnread(row), place: found?.get(id) };
     return [id, [data, id === current.id], () => rowView(data, id === current.id, open)];
   });
-  const showMore = () => {
-    shownCount *= 4;
+  const showMore = async () => {
+    if (hasOlder) await attempt("load", loadAll);
+    else shownCount *= 4;
     draw(current, open);
   };
   if (!listed.length) items.push(["none", 0, () => make("li.faint", word("nothingFound"))]);
-  if (listed.length > shownCount) items.push(["", 0, () => make("li", button(word("older"), showMore))]);
+  if (hasOlder || listed.length > shownCount) items.push(["", current.id, () => make("li", button(word("older"), showMore))]);
   const focused = document.activeElement.dataset.session;
   if (reconcile($("conversations"), items) && focused) {
     [...$("conversations").querySelectorAll("button")].find((each) => each.dataset.session === focused)?.focus();

@@ -1,4 +1,4 @@
-"""Does a cold start's work before Lambda takes its snapshot.
+"""Does a cold start's work before anyone waits: on a schedule, or before Lambda takes a snapshot.
 
 Priming reads no secret and opens no connection, so every copy makes its own after the restore.
 """
@@ -6,8 +6,10 @@ Priming reads no secret and opens no connection, so every copy makes its own aft
 import random
 import secrets
 import ssl
+from functools import cache
 from importlib import import_module
 
+from lambda_function.app import App, parse_settings
 from lambda_function.coldstart.imports import importing_the_agent
 from lambda_function.core.settings import variable
 from lambda_function.language.phrases import built_in
@@ -23,13 +25,24 @@ COMPLETION = {
 }
 
 
-def register() -> None:
+def warm(app: App, *, takes_turns: bool) -> None:
+    """Load what a message will need, and open its connections. It changes nothing."""
+    _ = app.channels, app.settings
+    clients.aws("sqs")
+    if takes_turns:
+        prime()
+        app.load_collections()
+        app.storage.table.get({"pk": "warm", "sk": "warm"})
+
+
+def register_for_snapstart() -> None:
     from snapshot_restore_py import register_after_restore, register_before_snapshot
 
     register_before_snapshot(prime)
     register_after_restore(reseed)
 
 
+@cache
 def prime() -> None:
     """Import what a turn needs, build the AWS clients, and rehearse a turn."""
     with importing_the_agent():
@@ -53,7 +66,6 @@ def _rehearse() -> None:
     from langchain.agents import create_agent
     from langchain_core.messages import HumanMessage
 
-    from lambda_function.app import App, parse_settings
     from lambda_function.conversation.agent import specification
     from lambda_function.conversation.turn import new_turn
     from lambda_function.core.clock import Deadline
