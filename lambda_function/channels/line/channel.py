@@ -3,8 +3,10 @@
 import base64
 import contextlib
 import hmac
+import operator
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
@@ -72,10 +74,8 @@ class Line(Channel):
 
     def admit(self, job: Job, message: Message) -> bool:
         photo_sets = PhotoSets(self.bot, message.chat.session_id)
-        _, are_waiting = at_once(
-            lambda step: step(),
-            [lambda: self._keep(job, message), lambda: photo_sets.are_waiting(message)],
-        )
+        steps = [partial(self._keep, job, message), partial(photo_sets.are_waiting, message)]
+        _, are_waiting = at_once(operator.call, steps)
         if "set" in job.payload and message.person.role != "stranger":
             photo_sets.add(job, message)
             return False
