@@ -127,4 +127,4 @@ def _instead(name: str) -> str:
         return "Export it in your shell instead."
     if name.endswith("_API_KEY"):
         return "A model's key goes into OPENAI_API_KEY, and a plugin's into PLUGIN_KEYS."
-    return "It is ignored; docs/settings.md lists those that are read."
+    return "It is ignored; the .env that `kubifuri init` writes lists those that are read."

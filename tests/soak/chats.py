@@ -19,6 +19,7 @@ from tests.support import TOKEN, http_event, unique
 PATIENCE_SECONDS = 150
 TRIES = 12
 JPEG = picture()
+FILES = ("document", "table")
 
 
 class Chat:
@@ -27,11 +28,12 @@ class Chat:
     def __init__(self, soak, session):
         self.soak, self.session, self.transcript = soak, session, Transcript(session)
         self.messages, self.gone, self._turns = self.transcript.messages, set(), {}
+        self.person = session
 
     def new(self, kind, text=None, **fields):
         mark = self.soak.next_mark()
-        text = "" if kind == "document" else text or f"{kind} {mark}"
-        self.messages.append(Message(self.session, kind, mark, text, **fields))
+        text = "" if kind in FILES else (text or f"{kind} {{}}").format(mark)
+        self.messages.append(Message(self.session, kind, mark, text, person=self.person, **fields))
         self.soak.model.gone[mark] = self.gone
         return self.messages[-1]
 
@@ -69,11 +71,15 @@ class Chat:
         return None
 
     def read_history(self):
-        path, cursor = f"/sessions/{quote(self.session, safe='')}/messages", ""
+        self.transcript.history += self.history()
+
+    def history(self):
+        path, cursor, found = f"/sessions/{quote(self.session, safe='')}/messages", "", []
         while cursor is not None:
             page = self.call(http_event("GET", path, query={"cursor": cursor}))
-            self.transcript.history += page["messages"]
+            found += page["messages"]
             cursor = page["cursor"]
+        return found
 
     def erase(self):
         assert self.call(http_event("DELETE", f"/sessions/{quote(self.session, safe='')}"))
@@ -100,7 +106,7 @@ class Chat:
 class ApiChat(Chat):
     def __init__(self, soak):
         super().__init__(soak, unique("api"))
-        self._answers = []
+        self._answers, self.token = [], TOKEN
 
     def answers(self):
         return self._answers
@@ -111,10 +117,10 @@ class ApiChat(Chat):
     def _request(self, message):
         message.id = message.mark.upper()
         body = {"session_id": self.session, "user_id": self.session, "prompt": message.text}
-        if message.kind in ("see", "document"):
+        if message.kind in ("see", *FILES):
             name, data = ("a.jpg", JPEG) if message.kind == "see" else _file(message)
             body["attachments"] = [{"name": name, "base64": base64.b64encode(data).decode()}]
-        headers = {"authorization": f"Bearer {TOKEN}", "idempotency-key": message.id}
+        headers = {"authorization": f"Bearer {self.token}", "idempotency-key": message.id}
         return http_event("POST", "/chat", body, headers=headers)
 
     def _hand_over(self, message, event):
@@ -177,7 +183,7 @@ class SlackChat(Chat):
             fields = {"ts": self._thread} if is_first else fields | {"thread_ts": self._thread}
         if message.kind == "see":
             fields["files"] = [self.soak.slack.file("a.jpg", JPEG, "image/jpeg")]
-        if message.kind == "document":
+        if message.kind in FILES:
             fields["files"] = [self.soak.slack.file(*_file(message), "text/plain")]
         self._name(message, fields["ts"])
         return slack.signed(slack.event(text, "message", self._channel, self._user, **fields))
@@ -223,7 +229,7 @@ class LineChat(Chat):
         content = {}
         if message.kind == "see":
             message.text, content = "", {"type": "image", "contentProvider": {"type": "line"}}
-        if message.kind == "document":
+        if message.kind in FILES:
             name, data = _file(message)
             content = {"type": "file", "fileName": name, "id": unique("m")}
             self.soak.line.files[content["id"]] = data
@@ -277,4 +283,6 @@ class Room(Chat):
 
 
 def _file(message):
+    if message.kind == "table":
+        return f"{message.mark}.csv", f"word,n\n{message.mark},7\nfuse,35".encode()
     return f"{message.mark}.txt", f"The manual calls the fuse {message.mark}.".encode()

@@ -11,6 +11,7 @@ from tests.soak.record import MARK, marks_in
 SINS = (
     *("lost", "doubled", "out of order", "unanswered"),
     *("spoken twice", "falsely claimed", "back after an erase"),
+    *("shown to the wrong person", "never rang"),
 )
 LINE_DOUBLES = "LINE replies sent again after a crash"
 MOVED = ("I moved", "I turned my head", "That is as far")
@@ -20,6 +21,9 @@ AS_ASKED = {  # How the answer starts when nothing has gone wrong. For other kin
     "reflex": MOVED,
     "snap": "I took a photo",
     "document": "I have read",
+    "table": "I have read",
+    "remind": "OK, I will remind you",
+    "snooze": "OK",
     "note": "This has not been done yet",
     "approve": "Done.",
     "deny": "Dropped.",
@@ -32,6 +36,14 @@ def went_well(message, answer):
     return bool(answer) and answer.text.startswith(AS_ASKED.get(message.kind, "Re: "))
 
 
+def echoes_of(message, history):
+    """Count what the bot has posted unasked with a message's mark."""
+    entries = [*map(Entry.from_item, history)]
+    unasked = {each.metadata.turn for each in entries if each.metadata.scheduled}
+    posts = (each for each in entries if each.type == "ai" and each.metadata.turn in unasked)
+    return sum(message.mark in each.text for each in posts)
+
+
 class Count:
     """`sins` has a line about each, by its name. `seen` counts what went as it should."""
 
@@ -40,6 +52,12 @@ class Count:
         self._done = Counter(evidence.journal)
         self._writes = Counter(mark for body in evidence.writes for mark in marks_in(body))
         self._by_mark = {m.mark: m for each in evidence.transcripts for m in each.messages}
+        self._records = Counter(
+            (found[1], mark)
+            for key, text in evidence.kept.items()
+            if (found := re.search(" (item|event)#", key))
+            for mark in marks_in(text)
+        )
         self._pictures = defaultdict(list)
         for key in evidence.kept:
             if key.startswith("pictures/"):
@@ -48,6 +66,9 @@ class Count:
             self._chat(transcript)
         self._deeds()
         self._erases()
+        for mark, shown in evidence.shown.items():
+            if mark in self._by_mark:
+                self._only_their_own(self._by_mark[mark].person, shown, "a prompt")
 
     @property
     def totals(self):
@@ -56,7 +77,24 @@ class Count:
     def _sin(self, name, why, *about):
         self.sins[name].append(" | ".join([why, *map(str, about)]))
 
+    def _only_their_own(self, person, marks, where):
+        for message in filter(None, map(self._by_mark.get, marks)):
+            if message.person != person:
+                self._sin("shown to the wrong person", where, person, message)
+
+    def _echoes(self, transcript):
+        for message in (each for each in transcript.messages if each.may_echo):
+            if (count := echoes_of(message, transcript.history)) < message.echoes:
+                self._sin("never rang", "promised", message)
+            elif count > message.may_echo:
+                self._sin("doubled", "posted again", message)
+
     def _chat(self, transcript):
+        self._echoes(transcript)
+        for first in transcript.messages[:1]:
+            shown = [*transcript.drafts, *(each.text for each in transcript.answers)]
+            self._only_their_own(first.person, marks_in(" ".join(shown)), "a chat")
+        promised = {each.mark for each in transcript.messages if each.may_echo}
         answers, stored = defaultdict(list), defaultdict(list)
         for answer in transcript.answers:
             answers[answer.turn].append(answer)
@@ -67,7 +105,7 @@ class Count:
             entries, given = stored.pop(message.short_turn, []), answers.pop(message.turn, [])
             self._stored(message, entries)
             self._answered(message, given, entries)
-        for entries in stored.values():
+        for entries in (each for each in stored.values() if not promised & marks_in(str(each))):
             self._sin("doubled", "a turn that nobody asked for", transcript.session, entries)
         strays = Counter(each.text for given in answers.values() for each in given)
         for text, times in strays.items():
@@ -119,6 +157,10 @@ class Count:
         is_admitted = "could not be saved" in answer.text
         if answer.text.startswith("I took a photo") and has_none and not is_admitted:
             self._sin("falsely claimed", "a photo", message, answer)
+        if message.kind in ("item", "event") and not message.is_erased:
+            count = self._records[message.kind, message.mark]
+            if count > 1 or ("✓" in answer.text and not count):
+                self._sin("doubled" if count else "falsely claimed", message.kind, message, answer)
         if answer.text.startswith("Done.") and not self._writes[message.decides]:
             self._sin("falsely claimed", "a write", message, answer)
 

@@ -2,13 +2,14 @@
 
 import re
 import threading
-from collections import deque
+from collections import defaultdict, deque
 
 from tests.fakes.model import FakeModel, calls, fails, says, streams
 from tests.fakes.server import Reply
 from tests.soak.record import MARK, marks_in
 
-ORDER = re.compile(rf"\b(say|see|move|snap|note|keep|know|find) ({MARK})")
+ORDER = re.compile(rf"\b(say|see|move|snap|note|keep|know|find|item|event|sum) ({MARK})")
+SUM = "SELECT max(word) || '=' || sum(n) FROM data"
 UNMARKED = "mark0x"  # A photo in LINE comes with no words.
 MORE = "That is all that I can say of it."  # So that the first sentence is streamed by itself.
 
@@ -27,11 +28,14 @@ class FaultyModel(FakeModel):
         super().__init__()
         self.requests, self.otherwise, self._faults = deque(maxlen=0), self._step, faults
         self.holds, self.expected, self.gone, self.recalled = {}, {}, {}, []
+        self.shown = defaultdict(set)
 
     def _step(self, body):
         verb, mark, since = _order(body["messages"])
         shown = marks_in(str(body))
         self.recalled += shown & self.gone.get(mark, set())
+        if body.get("tools"):  # Not a summary's call, which is about no one message.
+            self.shown[mark] |= shown
         if hold := self.holds.get(mark):
             hold.has_arrived.set()
             hold.may_go.wait()
@@ -56,12 +60,18 @@ class FaultyModel(FakeModel):
             "note": calls("demo_add", body={"text": mark}),
             "keep": calls("remember", fact=f"{mark}: a word to keep"),
             "find": calls("search_documents", query="manual fuse"),
+            "item": calls("edit_list", name="todo", add=[mark]),
+            "event": calls("add_event", title=mark, when="2099-01-01 10:00", remind=0),
+            "sum": calls("query_table", document=self.expected.get(mark, ""), sql=SUM),
         }
         if verb in tools and not results:
             return tools[verb]
         if verb in ("keep", "find") and not results[0].startswith(("Remembered", "[", "Nothing")):
             return says("My tool failed.")
+        if verb == "sum" and "42" not in results[0] and "could not" in results[0]:
+            return says("My tool failed.")
         is_missing = {
+            "sum": f"{self.expected.get(mark)}=42" not in str(results),
             "see": "image_url" not in str(since),
             "know": self.expected.get(mark) not in shown,
             "find": self.expected.get(mark) not in marks_in(str(results)),

@@ -22,6 +22,9 @@ class Message:
     text: str
     id: str = ""
     decides: str = ""  # The mark of the message whose call it approves or denies.
+    person: str = ""  # Linked chats have the same.
+    echoes: int = 0  # How often the bot has promised to post its mark unasked.
+    may_echo: int = 0  # How often it was asked to.
     is_a_command: bool = False  # It need not be stored.
     is_overtaken: bool = False  # An erase ran into it, so it need not be stored or answered.
     is_erased: bool = False
@@ -73,3 +76,4 @@ class Evidence:
     writes: list = field(default_factory=list)  # The bodies that the plugin's server was sent.
     kept: dict = field(default_factory=dict)  # Every item and object at the end, as text.
     recalled: list = field(default_factory=list)  # Erased marks that the model was shown again.
+    shown: dict = field(default_factory=dict)  # By a message's mark, all marks in its prompts.

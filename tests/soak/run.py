@@ -52,6 +52,7 @@ FAULTS = (
 KINDS = (
     *("say", "reflex", "move", "snap", "see", "document", "find", "note", "approve", "deny"),
     *("link", "keep", "know", "forget", "unsent messages", "erases in mid-turn"),
+    *("item", "event", "table", "sum", "remind", "snooze", "hook", "token"),
     *("Slack presses", "LINE postbacks"),
     *("by the API", "by a post", "by a stream", "by reply", "by push"),
 )
@@ -163,6 +164,7 @@ class Soak:
             [call.body.decode() for call in self._site.calls],
             self.stack.kept(),
             self.model.recalled,
+            self.model.shown,
         )
 
     def _report(self, count, seconds):

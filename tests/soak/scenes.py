@@ -4,12 +4,14 @@ hide what the first had left."""
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
-from tests.soak.chats import ApiChat, LineChat, Room, SlackChat
-from tests.soak.counting import went_well
+from tests.soak.chats import PATIENCE_SECONDS, ApiChat, LineChat, Room, SlackChat
+from tests.soak.counting import echoes_of, went_well
 from tests.soak.model import Hold
+from tests.support import http_event
 
-ERASED_KINDS = ("say", "see", "see", "document", "document", "keep", "snap", "note")
+ERASED_KINDS = ("say", "see", "see", "document", "document", "keep", "snap", "note", "item")
 HOLD_SECONDS = 10
 
 
@@ -38,6 +40,57 @@ def picture(chat, dice):
 def document(chat, dice):
     if went_well(sent := chat.new("document"), chat.wait(chat.send(sent))):
         _ask_for(chat, "find", sent)
+
+
+def table(chat, dice):
+    if went_well(sent := chat.new("table"), chat.wait(chat.send(sent))):
+        _ask_for(chat, "sum", sent)
+
+
+def household(chat, dice):
+    chat.ask(dice.choice(["item", "event"]))
+
+
+def reminder(chat, dice):
+    """It is snoozed once it has rung."""
+    asked = chat.new("remind", "Remind me in 3 seconds to feed {}", may_echo=1)
+    if went_well(asked, chat.wait(chat.send(asked))):
+        _await_echo(chat, asked)
+        asked.may_echo += 1
+        if went_well(
+            snooze := chat.new("snooze", "Snooze for 3 seconds"), chat.wait(chat.send(snooze))
+        ):
+            _await_echo(chat, asked)
+
+
+def hook(chat, dice):
+    made = chat.call(http_event("POST", "/hooks", {"session_id": chat.session}))
+    sent = chat.new("hook", is_a_command=True, is_overtaken=True, may_echo=1)  # It has no answer.
+    delivery = http_event("POST", urlsplit(made["url"]).path, {"text": sent.text}, headers={})
+    for _ in range(dice.randint(1, 2)):
+        assert chat.call(delivery)
+    _await_echo(chat, sent)
+    chat.soak.seen["hook"] += 1
+    chat.call(http_event("DELETE", f"/hooks/{made['id']}"))
+
+
+def token(chat, dice):
+    made = chat.call(http_event("POST", "/tokens", {"name": chat.session, "role": "owner"}))
+    usual, chat.token = chat.token, made["token"]
+    chat.ask("say")
+    chat.token = usual
+    assert chat.call(http_event("DELETE", f"/tokens/{made['id']}"))
+    revoked = http_event("GET", "/tokens", headers={"authorization": f"Bearer {made['token']}"})
+    assert (response := chat.soak.stack.call(revoked)) is None or response[0] != 200
+    chat.soak.seen["token"] += 1
+
+
+def _await_echo(chat, message):
+    """If it never comes, the count says so."""
+    message.echoes += 1
+    give_up = time.monotonic() + PATIENCE_SECONDS
+    while echoes_of(message, chat.history()) < message.echoes and time.monotonic() < give_up:
+        assert not chat.soak.is_over.wait(1), "the soak has been stopped"
 
 
 def approval(chat, dice):
@@ -148,6 +201,8 @@ def _has_ended(chat, message, sending):
 
 
 SCENES = {small_talk: 90, reflex: 8, move: 8, camera: 5, picture: 7, document: 3, approval: 5}
+SCENES |= {household: 6, table: 1}
+API_SCENES = {reminder: 4, hook: 3, token: 2}
 ROOM_SCENES = {small_talk: 6, reflex: 1, move: 2, camera: 1}
 CHATS = (ApiChat, SlackChat, LineChat, lambda soak: SlackChat(soak, in_a_thread=True))
 
@@ -157,12 +212,16 @@ def converse(soak, number, dice, length):
     is_linked = number % 5 == 4
     chats = [SlackChat(soak), LineChat(soak)] if is_linked else [CHATS[number % 5](soak)]
     soak.chats += chats
+    scenes = SCENES | (API_SCENES if isinstance(chats[0], ApiChat) else {})
     for chat in chats:
+        chat.person = chats[0].session
         small_talk(chat, dice)
     is_linked = is_linked and link(*chats)
     list(SCENES)[number % len(SCENES)](chats[0], dice)
+    if isinstance(chats[0], ApiChat):
+        list(API_SCENES)[number // 5 % len(API_SCENES)](chats[0], dice)
     while sum(len(chat.messages) for chat in chats) < length and soak.wants_more:
-        dice.choices([*SCENES], [*SCENES.values()])[0](dice.choice(chats), dice)
+        dice.choices([*scenes], [*scenes.values()])[0](dice.choice(chats), dice)
     chat, *others = dice.sample(chats, len(chats))
     if is_linked:
         forget(chat, dice, *others)

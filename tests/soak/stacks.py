@@ -105,7 +105,7 @@ class Lambdas(Stack):
         self.robot_is_there, self.robot_lives = threading.Event(), 0
 
     def duties(self):
-        return [self._come_and_go, self._pass_events_on, *[self._work] * WORKERS]
+        return [self._come_and_go, self._pass_events_on, self._time, *[self._work] * WORKERS]
 
     def call(self, event, message=None):
         response = self._invoke(event, message)
@@ -129,6 +129,12 @@ class Lambdas(Stack):
     def _pass_events_on(self):
         for letter in self._letters(queue := self.cloud.invocations):
             self._instances.invoke(json.loads(letter["Body"]))
+            self._sqs.delete_message(QueueUrl=queue, ReceiptHandle=letter["ReceiptHandle"])
+
+    def _time(self):
+        for letter in self._letters(queue := self.environment["TIMER_QUEUE"]):
+            while (response := self._invoke(as_event(letter), None)) != {"batchItemFailures": []}:
+                assert not self.soak.is_over.wait(0.1), response
             self._sqs.delete_message(QueueUrl=queue, ReceiptHandle=letter["ReceiptHandle"])
 
     def _work(self):

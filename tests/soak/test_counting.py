@@ -49,7 +49,36 @@ def pushed_again(chat, *, is_in_doubt, times=1):
     )
 
 
+def from_elsewhere(found):
+    other = Message("other", "say", "mark9x", "", person="other", is_overtaken=True)
+    found.transcripts.append(Transcript("other", [other]))
+    return "mark9x"
+
+
+def rings(chat, times):
+    chat.messages[0].echoes = chat.messages[0].may_echo = 1
+    for turn in map(str, range(times)):
+        for kind, ours in (("human", {"scheduled": True}), ("ai", {})):
+            chat.history.append(
+                entry(kind, "mark0x", additional_kwargs={OURS: {"turn": turn} | ours})
+            )
+
+
+def adds_an_item(found, chat, times):
+    chat.messages[0].kind, chat.answers[0].text = "item", "Re: mark0x. ✓"
+    found.kept |= {f"table pk item#{n}": "mark0x" for n in range(times)}
+
+
 DOCTORINGS = [
+    ("never rang", lambda found, chat: rings(chat, 0)),
+    ("doubled", lambda found, chat: rings(chat, 2)),
+    ("falsely claimed", lambda found, chat: adds_an_item(found, chat, 0)),
+    ("doubled", lambda found, chat: adds_an_item(found, chat, 2)),
+    ("shown to the wrong person", lambda found, chat: chat.drafts.append(from_elsewhere(found))),
+    (
+        "shown to the wrong person",
+        lambda found, _: found.shown.update(mark0x={from_elsewhere(found)}),
+    ),
     ("lost", lambda found, chat: chat.history.pop(0)),
     ("lost", lambda found, chat: found.kept.clear()),
     ("doubled", lambda found, chat: chat.history.insert(0, chat.history[0])),

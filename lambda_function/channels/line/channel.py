@@ -3,7 +3,7 @@
 import base64
 import contextlib
 import hmac
-import operator
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -74,8 +74,11 @@ class Line(Channel):
 
     def admit(self, job: Job, message: Message) -> bool:
         photo_sets = PhotoSets(self.bot, message.chat.session_id)
-        steps = [partial(self._keep, job, message), partial(photo_sets.are_waiting, message)]
-        _, are_waiting = at_once(operator.call, steps)
+        steps: list[Callable[[], object]] = [
+            partial(self._keep, job, message),
+            partial(photo_sets.are_waiting, message),
+        ]
+        _, are_waiting = at_once(lambda step: step(), steps)
         if "set" in job.payload and message.person.role != "stranger":
             photo_sets.add(job, message)
             return False
