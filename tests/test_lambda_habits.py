@@ -25,9 +25,7 @@ CONTEXT = SimpleNamespace(get_remaining_time_in_millis=lambda: 29_000)
 
 
 def daily_event(function):
-    [event] = [
-        e for e in RESOURCES[function]["Properties"]["Events"].values() if e["Type"] == "Schedule"
-    ]
+    event = RESOURCES[function]["Properties"]["Events"]["Daily"]
     assert event["Properties"]["Schedule"] == "rate(1 day)"
     return json.loads(event["Properties"]["Input"])
 

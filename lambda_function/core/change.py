@@ -19,7 +19,7 @@ class ToolResult:
     text: str  # For the model.
     user_text: str = ""  # For the person, if it can stand as the whole answer.
     photos: Sequence[Photo] = ()  # They go to the chat with the reply.
-    sources: Sequence[str] = ()  # The files and pages that it has read.
+    sources: Sequence[str] = ()  # Each is a document's id, a space, and a page if it has one.
     files: Sequence[File] = ()  # So do these, but the model is never shown them.
 
 

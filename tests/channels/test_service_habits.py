@@ -100,6 +100,20 @@ def test_a_line_reply_whose_response_was_lost_is_not_pushed(channels, monkeypatc
     assert [how for how, *_ in channels.line.sent] == ["reply"] and not lost
 
 
+def test_a_late_line_event_whose_token_is_dead_is_pushed_even_after_a_fault(channels, monkeypatch):
+    answer, faults = channels.line.answer, [Reply({}, 500)]
+    monkeypatch.setattr(
+        channels.line,
+        "answer",
+        lambda request: faults.pop() if faults and "/reply" in request.path else answer(request),
+    )
+    event = line.event("Hello", channels.user)
+    event["timestamp"] -= 21 * 60_000
+    channels.line.spent_tokens.add(event["replyToken"])
+    channels.deliver(line.signed(event))
+    assert [how for how, *_ in channels.line.sent] == ["push"] and not faults
+
+
 def test_no_two_chats_saves_write_one_item(channels, bot, proxy):
     def written(chat):
         keys = set()

@@ -192,7 +192,7 @@ def test_on_the_local_stack_conversations_run_in_parallel_and_each_in_order(
 
 
 def test_when_dynamodb_stays_down_the_last_try_says_so(channels, proxy):
-    proxy.interfere = lambda r, _: operation(r) == "GetItem" and aws_error("ValidationException")
+    proxy.interfere = lambda r, _: "GetItem" in operation(r) and aws_error("ValidationException")
     assert len(channels.deliver(line.signed(line.event("Hello", channels.user)))) == 8
     [apology] = channels.line.texts
     assert "could not use my memory" in apology

@@ -4,6 +4,7 @@ import base64
 import hmac
 import json
 import re
+import time
 import uuid
 from collections import deque
 
@@ -38,6 +39,7 @@ def event(text, user, group=None, mention=True, **content):
     return {
         "type": "message",
         "mode": "active",
+        "timestamp": int(time.time() * 1000),
         "webhookEventId": unique("e"),
         "replyToken": f"{group or user}/{unique('r')}",
         "source": source,

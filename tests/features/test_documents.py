@@ -189,7 +189,8 @@ def test_an_erase_leaves_no_word_of_a_document(channels, bot, embedder, how):
         channels.deliver(line.signed(line.unsend(sent)))
     else:
         bot.http("DELETE", bot.path(f"line:{channels.user}"))
-    assert marker not in bot.everything_stored() and not documents(bot)
+    is_left = marker in bot.everything_stored()  # pytest would take minutes to show where.
+    assert not is_left and not documents(bot)
 
 
 @pytest.mark.slow

@@ -102,7 +102,7 @@ def test_a_model_that_only_says_that_it_added_something_is_caught(bot):
 
 def test_a_small_context_keeps_the_conversation_and_gets_the_tool_when_it_is_wanted(bot):
     bot.set(CONTEXT_TOKENS=4_096)
-    bot.ask("My cat is asleep. " * 90)
+    bot.ask("My cat is asleep. " * 150)
     bot.ask("And now?")
     assert "My cat" in bot.model.last_prompt and "edit_list" not in bot.model.last_tools
     bot.ask("Could you see to it that we buy figs?")

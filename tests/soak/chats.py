@@ -243,6 +243,7 @@ class LineChat(Chat):
         self._turns |= dict.fromkeys([event["replyToken"], retry_key], message.turn)
         if self.soak.faults.strikes("expired reply tokens", 0.1, message.mark):
             self.soak.line.spent_tokens.add(event["replyToken"])
+            event["timestamp"] -= 21 * 60_000  # LINE has delivered it so late.
 
 
 class Room(Chat):

@@ -142,7 +142,8 @@ class Count:
         if first.text.startswith("I miss "):
             self._sin("lost", "the model was not given what had been sent", message, first)
         kept = [each["data"]["content"] for each in entries if each["type"] == "ai"]
-        is_anothers = first.text.startswith("Re: ") and marks_in(first.text) - {message.mark}
+        opening = first.text.partition("\n")[0]  # A note under it may name a file.
+        is_anothers = opening.startswith("Re: ") and marks_in(opening) - {message.mark}
         is_not_whole = kept and _letters(kept[-1]) not in _letters(first.text)
         if is_anothers or (is_not_whole and not message.is_unheard):
             self._sin("unanswered", "not the answer that is stored", message, first, kept)

@@ -65,7 +65,8 @@ def test_the_consoles_newest_page_outlasts_the_record_of_changes(bot, proxy):
         return [row["session_id"] for row in bot.http("GET", "/console/newest")["conversations"]]
 
     storage, first, second = App().storage, unique(), unique()
-    NEWEST.of(storage).delete().apply()
+    ACTIVITY.of(storage).clear()  # Other tests have written in the future.
+    transact(NEWEST.of(storage).put("", {"times": "[]"}))
     bot.ask("What time is it?", session=first)
     assert first in newest()
     proxy.requests.clear()

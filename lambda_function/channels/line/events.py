@@ -26,6 +26,7 @@ def parse(event: dict[str, Any], bot_id: object) -> Job | None:
         in_group=source["type"] != "user",
     )
     address = {"to": chat, "reply_token": event.get("replyToken", "")}
+    address["happened_ms"] = str(int(event.get("timestamp") or 0))
     address |= {"quoted": quoted} if (quoted := content.get("quotedMessageId")) else {}
     job = Job("message", "line", message, address)
 

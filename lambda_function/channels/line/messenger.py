@@ -169,7 +169,8 @@ class LineMessenger(Messenger):
             raise
         is_refused = reply is not None and b"Invalid reply token" in reply.body
         # A token works once. If it is spent while still fresh, our earlier try has arrived.
-        is_fresh = time.time() < self._message.attempt.received_at + TOKEN_SECONDS
+        # The event's own time counts, as one that is delivered late may bring a dead token.
+        is_fresh = time.time() < int(self._address.get("happened_ms", 0)) / 1000 + TOKEN_SECONDS
         if is_refused and is_fresh and (tries > 1 or self._tried.get(post.key) is not None):
             return
         if reply is None or is_refused:

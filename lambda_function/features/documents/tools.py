@@ -24,6 +24,7 @@ ONLY_ROWS = "These are only some rows. Use query_table for a total or a count."
 DIALECT = "Dates are text such as 2026-01-31. There are also median, stddev and hours('25:30')."
 TABLE_ENDINGS = (".csv", ".xlsx")
 TEXT_ENDINGS = (".txt", ".md", ".json", ".ics", ".vcf", ".xml", ".yaml", ".sql", ".py")
+NUMBERED = r"\b(?:page|slide|rows?) \d+(?:–\d+)?$"
 ROOM_FOR_NOTES = 500
 PIECE_BYTES = 1_500
 
@@ -45,7 +46,9 @@ def search_documents(turn: Turn, query: Annotated[str, MinLen(1)]) -> ToolResult
         *dict.fromkeys(unread(each.name, each.gaps) for each in documents),
         ONLY_ROWS if any(document.is_a_table for document, _ in found) else "",
     ]
-    return ToolResult("\n\n".join(filter(None, notes)), sources=[*dict.fromkeys(places)])
+    # The history keeps these after the file has been erased, so they have no word of it.
+    sources = (f"{each.id} {''.join(re.findall(NUMBERED, p.label)[-1:])}" for each, p in found)
+    return ToolResult("\n\n".join(filter(None, notes)), sources=[*dict.fromkeys(sources)])
 
 
 def read_document(turn: Turn, name: str, place: str = "") -> str:

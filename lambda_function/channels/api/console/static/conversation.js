@@ -66,10 +66,16 @@ export class Conversation {
   /** All that is to be shown, oldest first. */
   get turns() {
     const keys = new Map([...this.#turnIds].map(([key, id]) => [id, key]));
+    const named = (source) => {
+      const [id, ...place] = source.trim().split(" ");
+      const name = this.overview?.documents?.find((each) => each.id === id)?.name;
+      return name ? [name, place.join(" ")].filter(Boolean).join(", ") : [];
+    };
     const turns = this.#stored.map((turn) => {
       const key = keys.get(turn.id);
-      const reply = turn.answer && this.#replies.get(key);
-      return { ...turn, key, ...(reply && { answer: { ...turn.answer, reply } }) };
+      if (!turn.answer) return { ...turn, key };
+      const steps = turn.answer.steps?.map((step) => ({ ...step, sources: step.sources?.flatMap(named) }));
+      return { ...turn, key, answer: { ...turn.answer, steps, reply: this.#replies.get(key) ?? turn.answer.reply } };
     });
     const [failed, unsent] = [true, false].map((is) => this.outbox.turns.filter(({ failure }) => Boolean(failure) === is));
     for (const aside of [...this.#asides, ...failed].sort((a, b) => b.at - a.at)) {
