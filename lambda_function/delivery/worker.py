@@ -12,7 +12,7 @@ from lambda_function.conversation.turn import places_to_read, summarise
 from lambda_function.core.bot import Bot
 from lambda_function.core.clock import JOB_SECONDS
 from lambda_function.core.component import on_job
-from lambda_function.core.errors import ErasedError, StorageError, UndeliverableError
+from lambda_function.core.errors import ErasedError, SettingsError, StorageError, UndeliverableError
 from lambda_function.core.gateway import Event, Response
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Attempt, Erasure
@@ -103,12 +103,11 @@ def _places_to_read(bot: Bot, job: Job, attempt: Attempt) -> list[tuple[Table, I
     channel, storage = bot.channels[job.channel], bot.storage
     message = channel.message_of(job, attempt, "stranger")  # The role is still to be read.
     deciding = filter(None, [message.person.account, message.chat.room])
-    return [
-        *(GRANTS.of(storage).place(each) for each in deciding),
-        *channel.places_to_read(message),
-        TurnRecord(storage, message).place,
-        *places_to_read(bot, message),
-    ]
+    places = [GRANTS.of(storage).place(each) for each in deciding]
+    places += [*channel.places_to_read(message), TurnRecord(storage, message).place]
+    with contextlib.suppress(SettingsError):  # The turn will tell the person.
+        places += places_to_read(bot, message)
+    return places
 
 
 def upkeep(bot: Bot) -> None:
@@ -116,7 +115,10 @@ def upkeep(bot: Bot) -> None:
     failures = []
     bot.load_collections()
     steps: list[Callable[[], object]] = [each.upkeep for each in bot.features]
-    steps += [partial(sweep, bot.storage), partial(newest_sessions, bot.storage)]
+    steps += [
+        partial(sweep, bot.storage),
+        partial(newest_sessions, bot.storage, drops_the_gone=True),
+    ]
     steps += [Notices(bot).tell_of_earlier_writers]
     for step in [*steps, *(each.quota for each in bot.channels.values())]:
         try:

@@ -387,13 +387,16 @@ def touch(storage: Storage, session_id: str) -> list[Write]:
     return ACTIVITY.of(storage).put(session_id, {"at": time.time()})
 
 
-def newest_sessions(storage: Storage) -> dict[str, float]:
+def newest_sessions(storage: Storage, *, drops_the_gone: bool = False) -> dict[str, float]:
     """Return when the newest sessions last changed, in that order. Only a first call scans all."""
     if known := NEWEST.of(storage).get():
         times = dict(json.loads(known["times"]))
     else:
         table = Table(storage.settings.session_table)
         times = {item[key_name(table)]: _changed_at(item, storage) for item in table.scan_all()}
+    if known and drops_the_gone:
+        sessions = (Session(storage, id) for id in times)
+        times = {each.id: times[each.id] for each in sessions if each.table.get(each.key)}
     times |= {id: each["at"] for id, each in ACTIVITY.of(storage).items()}
     newest = sorted(times.items(), key=lambda pair: -pair[1])[:NEWEST_KEPT]
     transact(NEWEST.of(storage).put("", {"times": json.dumps(newest)}))

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import time
 
 import pytest
 from PIL import Image
@@ -320,3 +321,17 @@ def test_speech_after_a_reload_and_while_listening_is_heard(console):
     assert page.evaluate("played") == 1
     page.evaluate("endListening()")
     eventually(lambda: page.evaluate("played") == 2)
+
+
+def test_a_conversation_before_the_newest_page_can_be_reached_and_keeps_its_title(console):
+    first, page = unique(), console.open()
+    for n, session in enumerate([first, *(unique() for _ in range(52))]):
+        console.client.append(session, [{"type": "human", "data": {"content": f"Topic {n}"}}])
+    page.reload()
+    expect(page.get_by_text("Topic 52")).to_be_visible()
+    expect(console.row(first)).to_have_count(0)
+    page.locator("#conversations li").last.get_by_role("button").click()
+    console.row(first).click()
+    page.clock.set_system_time(time.time() + 120)
+    page.reload()
+    expect(page.locator("#title")).to_have_text("Topic 0")

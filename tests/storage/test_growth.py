@@ -10,7 +10,8 @@ from lambda_function.features.documents.store import PACKS
 from lambda_function.features.memory.store import MANY_FACTS, PRESENT, Fact
 from lambda_function.services.dynamodb import reading_together, transact
 from lambda_function.storage import search_index
-from lambda_function.storage.sessions import ACTIVITY, NEWEST
+from lambda_function.storage.sessions import ACTIVITY, NEWEST, newest_sessions
+from tests.fakes import line
 from tests.fakes.aws_proxy import operation
 from tests.features.test_documents import add, search
 from tests.support import unique
@@ -73,6 +74,17 @@ def test_the_consoles_newest_page_outlasts_the_record_of_changes(bot, proxy):
     ACTIVITY.of(storage).delete(first).apply()
     bot.ask("What time is it?", session=second)
     assert newest()[:2] == [second, first] and "Scan" not in map(operation, proxy.requests)
+    key = {"SessionId": {"S": first}}
+    bot.dynamodb.put_item(TableName=bot.table("SessionTable"), Item=key)
+    assert first in newest()  # Though it cannot be read.
+    bot.dynamodb.delete_item(TableName=bot.table("SessionTable"), Key=key)
+    assert first not in newest() and first not in newest_sessions(storage, drops_the_gone=True)
+
+
+def test_a_chat_is_told_when_the_session_table_is_wrong(bot, channels):
+    bot.set(SESSION_TABLE="")
+    assert len(channels.deliver(line.signed(line.event("Hello", channels.user)))) == 1
+    assert channels.line.texts
 
 
 @pytest.mark.parametrize("apply", [transact, lambda writes: writes[0].apply()])

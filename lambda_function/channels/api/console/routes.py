@@ -205,8 +205,10 @@ class Console(Component):
         rows, gone = [], []
         with reading_together([(each.table, each.key) for each in sessions]):
             for session in reversed(sessions):
-                window = session.window()
-                if window.entries or window.archived or INBOX.of(self.storage, session.id).all():
+                item = session.table.get(session.key)
+                [(_, window)] = self._opened({session.id: item or {"History": []}})
+                has_history = item is not None and item.get("History") != []
+                if has_history or window.archived or INBOX.of(self.storage, session.id).all():
                     rows.append(self._row(session, window) | {"time": times[session.id]})
                 else:
                     gone.append(session.id)

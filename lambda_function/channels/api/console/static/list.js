@@ -36,8 +36,11 @@ export async function search(words, changed) {
   }
 }
 
-export async function sync() {
+/** `current` is the open conversation, which may be older than the newest page. */
+export async function sync(current) {
   if (Date.now() - syncedAt > RELOAD_MS) await loadNewest();
+  const isOld = current?.lastId && current.time < Date.now() / 1000 - 60;
+  if (hasOlder && isOld && !rows.has(current.id)) await loadAll();
   const changes = await call("GET", withQuery("/console/changes", { after }));
   for (const row of changes.conversations) rows.set(row.session_id, row);
   for (const id of changes.gone) rows.delete(id);

@@ -123,7 +123,7 @@ function syncAllInUse() {
 }
 
 async function syncList() {
-  await list.sync();
+  await list.sync(current);
   draw();
   if (isResting() && !document.hidden) await syncAllInUse();
 }
