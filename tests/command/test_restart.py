@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import requests
 
+from kubifuri.stack.disk import SCRUB_SECONDS
 from tests.commands import emulator_of
 from tests.conversation.test_erasing import unsend
 from tests.fakes import line
@@ -61,7 +62,8 @@ def test_webhooks_a_routine_and_a_task_carry_on_after_a_stop(channels, bench, fa
         ]
         eventually(lambda: word not in str(list(client.messages("line:Ua"))))
         assert channels.line.texts[1:] == ["Re: Slow", "Re: Behind"]
-        eventually(lambda: word.encode() not in (bench.data / "tables.sqlite").read_bytes())
+        file = bench.data / "tables.sqlite"  # A copy that SQLite has left goes with the next scrub.
+        eventually(lambda: word.encode() not in file.read_bytes(), SCRUB_SECONDS + 30)
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.fakes import line
+from tests.fakes.aws_proxy import aws_error, operation
 from tests.fakes.model import calls, says
 from tests.support import unique, upkeep
 
@@ -34,6 +35,24 @@ def test_snooze_brings_it_back_once_and_done_ends_that(channels, wait_until):
     wait_until("09 16:13")
     assert channels.pushes() == ["⏰ call Aki"] * 3
     assert channels.say("done") == "Re: done"
+
+
+def test_a_snooze_that_is_tried_again_after_it_has_rung_is_not_set_again(
+    channels, wait_until, bot, proxy
+):
+    def refuse_the_save(request, _):
+        is_a_save = operation(request) == "TransactWriteItems" and b"#History" in request.body
+        return is_a_save and aws_error("ValidationException")
+
+    bot.ask("Remind me at 3pm to call Aki")
+    wait_until("08 15:01")
+    proxy.interfere = refuse_the_save
+    assert bot.chat("snooze", key="once").status != 200
+    proxy.interfere = lambda *_: None
+    wait_until("08 15:12")
+    assert "15:11" in bot.ask("snooze", key="once")
+    wait_until("08 15:30")
+    assert bot.contents().count("⏰ call Aki") == 2
 
 
 def test_in_a_group_the_answer_needs_no_mention_and_other_talk_is_left_alone(channels, wait_until):

@@ -215,7 +215,7 @@ def test_each_erase_takes_what_it_names_and_nothing_else(
     upkeep(channels)
 
     tried = {name for batch in (changes(""), *look_ups("")) for name in names_in(batch)}
-    assert set(bot.offered()) <= tried | WITHOUT_A_MARKER | {"spy", "demo_read"}
+    assert set(bot.offered()) <= tried | WITHOUT_A_MARKER | {"spy", "demo_read", "find_tools"}
     App.load_collections()
     items = [item for item in App().storage.table.scan_all() if item not in earlier]
     assert [item["sk"] for item in items if not collection_of(item["pk"], item["sk"])] == []

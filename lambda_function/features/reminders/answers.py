@@ -8,7 +8,7 @@ from lambda_function.core.text import digest
 from lambda_function.core.turn import Turn
 from lambda_function.features.reminders import limits, wording
 from lambda_function.features.reminders.firing import AGAIN_SECONDS, TIMES_AGAIN
-from lambda_function.features.reminders.store import RUNG, Reminder, Rung
+from lambda_function.features.reminders.store import RUNG, Reminder, ReminderStore, Rung
 from lambda_function.storage.collection import Storage
 
 SNOOZE_SECONDS = 600
@@ -52,10 +52,15 @@ def answer(turn: Turn, rung: Rung, snooze_seconds: float = 0) -> str:
         new = replace(
             old, id=digest(turn.id)[:6], due=due, cron="", repeat=None, last=0, event="", lead=0
         )
+        # An attempt that crashed may have set it, and it may even have come since.
+        pending = ReminderStore(turn.bot).get(new.sk)
+        if not pending and (came := records.get(new.id)):
+            return wording.was_set(turn, replace(came.reminder, until_done=False), has_text=True)
         try:
-            limits.add(turn, new)
+            if not pending:
+                limits.add(turn, new)
         except RefusedError as refusal:
             return refusal.user_text
-        text = wording.was_set(turn, replace(new, until_done=False), has_text=True)
+        text = wording.was_set(turn, replace(pending or new, until_done=False), has_text=True)
     turn.storage.write(turn.message, [records.delete(old.id)])
     return text
