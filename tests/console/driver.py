@@ -63,6 +63,11 @@ class Console:
         expect(answer).to_have_attribute("aria-busy", "false")
         return answer
 
+    def expect_answer(self, text):
+        """Wait for the last answer to end. Its text shows earlier, before the turn is stored."""
+        answer = self.page.locator(".said.bot").last
+        expect(answer.and_(self.page.locator("[aria-busy=false]"))).to_contain_text(text)
+
     def row(self, session):
         return self.page.locator(f'[data-session="{session}"]')
 

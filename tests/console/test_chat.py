@@ -53,7 +53,7 @@ def test_a_write_is_made_by_its_button_and_only_then(console):
     console.photograph("approval")
     assert len(console.site.calls) == before
     page.get_by_role("button", name="Approve").click()
-    expect(page.locator(".said.bot").last).to_contain_text("Done. The result")
+    console.expect_answer("Done. The result")
     expect(page.locator("#waiting")).to_be_empty()
     assert [call.json for call in console.site.calls[before:]] == [{"text": "milk"}]
 
@@ -170,7 +170,7 @@ def test_a_task_is_shown_with_its_progress(console):
     page = console.open()
     console.model.script(calls("run_python", code="6 * 7"), model.completes)
     console.say("/task Multiply")
-    expect(page.locator(".said.bot").last).to_contain_text("The task is done")
+    console.expect_answer("The task is done")
     expect(page.get_by_text("The task is done")).to_have_count(1)
     expect(page.locator(".said.user")).to_have_text(["/task Multiply"])
     console.photograph("task")
@@ -273,4 +273,4 @@ def test_an_order_in_a_file_waits_for_one_tap(console):
     expect(console.say("Summarise this")).to_contain_text("Cancel the reminder stretch")
     console.photograph("confirmation")
     page.locator("#waiting").get_by_role("button", name="Approve").click()
-    expect(page.locator(".said.bot").last).to_contain_text("✓ Cancel the reminder stretch")
+    console.expect_answer("✓ Cancel the reminder stretch")

@@ -52,7 +52,7 @@ def test_a_phone_signs_in_chats_and_turns_the_head(console, page, gateway, bot):
     for text, answer in (("Hello", "Re: Hello"), ("Look left", "left")):
         page.fill("#prompt", text)
         page.click("#send")
-        expect(page.locator(".said.bot").last).to_contain_text(answer)
+        console.expect_answer(answer)
     expect(page.locator("#pan")).to_have_text("90°")
     console.photograph("deployed")
     assert bot.pose[0] == 90 and gateway.throttled == 0

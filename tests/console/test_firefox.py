@@ -151,5 +151,5 @@ def test_each_tab_sends_its_own_text_and_a_restart_loses_none(console, open_tab)
     second.type(ENTER)
     second.find(".queued")
     console.start()
-    second.find(".said.bot", "Re: From the second")
+    second.find(".said.bot[aria-busy=false]", "Re: From the second")
     assert console.stored() == ["From the first", "From the second"]

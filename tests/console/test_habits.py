@@ -58,7 +58,7 @@ def test_copy_again_edit_and_dislike(console):
         calls("set_reminder", text="Have tea", when="in 120 minutes"), says("Twice.")
     )
     page.get_by_label("Answer again").click()
-    expect(page.locator(".said.bot").last).to_contain_text("Twice.")
+    console.expect_answer("Twice.")
     assert len(reminders(console)) == 1
     page.get_by_label("Change my message").click()
     expect(page.locator("#prompt")).to_have_value("I want tea later, can you help")
@@ -233,7 +233,7 @@ def test_a_refused_file_is_named_and_hides_nothing(console):
     for ending, kind in (("jfif", "JPEG"), ("bmp", "BMP"), ("avif", "AVIF")):
         attach(page, f"a.{ending}", picture(kind=kind))
     console.say("And these?")
-    expect(page.locator(".said.bot").last).to_contain_text("And these?")
+    console.expect_answer("And these?")
     console.photograph("refused")
     page.get_by_role("button", name="Discard").first.click()
     expect(page.locator(".said.failed")).to_have_count(1)

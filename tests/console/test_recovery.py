@@ -26,6 +26,7 @@ def test_a_message_that_a_stop_cut_short_is_answered_once_the_server_is_back(con
     expect(page.locator(".queued")).to_be_visible()
     console.photograph("down")
     console.start()
+    console.expect_answer("Re: Think hard")
     expect(page.locator(".said.bot .text")).to_have_text(["Re: Think hard"])
     expect(page.locator("#problems")).to_be_empty()
     assert console.stored() == ["Think hard"]
@@ -54,7 +55,7 @@ def test_drafts_and_unsent_messages_stay_with_their_conversation(console):
         page.reload()
     console.start()  # The browser loads the page again by itself.
     expect(page.locator("#prompt")).to_have_value("Typed before a reload")
-    expect(page.locator(".said.bot").last).to_contain_text("Re: Sent before a reload")
+    console.expect_answer("Re: Sent before a reload")
     console.row(first).click()
     expect(page.locator("#prompt")).to_have_value("Half a thought")
 
@@ -71,6 +72,7 @@ def test_turns_appear_as_they_happen_wherever_they_were_sent(console):
     expect(questions).to_have_text(["Slowly"])
     expect(answer).to_have_text("Thinking…")
     free.set()
+    console.expect_answer("At last")
     expect(page.locator(".said.bot .text")).to_have_text(["At last"])
 
     console.stop()
@@ -176,6 +178,7 @@ def test_a_failure_is_in_the_pages_language_and_can_be_tried_again_or_edited(con
     expect(page.locator("#prompt")).to_have_value("Hello there")
     page.press("#prompt", "Enter")
     page.get_by_role("button", name="再試一次").click()
+    console.expect_answer("Re: Hello there")
     expect(page.locator(".said.bot .text")).to_have_text(["Re: Hello there"])
     expect(console.say("x" * 40_001)).to_contain_text("內容太長")
 
