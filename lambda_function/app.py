@@ -13,7 +13,6 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from lambda_function.coldstart.imports import without_collecting
-from lambda_function.conversation.notices import Notices
 from lambda_function.core import parsers, settings
 from lambda_function.core.channel import Channel
 from lambda_function.core.clock import GATEWAY_SECONDS, SAVING_SECONDS, Deadline
@@ -78,6 +77,15 @@ def parse_settings(values: Mapping[str, str]) -> Settings:
     return parsed
 
 
+@cache
+def _component_in(module: str) -> type[Component]:
+    with without_collecting():
+        found = import_module(f"lambda_function.{module}")
+    own = [e for e in vars(found).values() if getattr(e, "__module__", "") == found.__name__]
+    [kind] = [each for each in own if isinstance(each, type) and issubclass(each, Component)]
+    return kind
+
+
 class App:
     """The bot for one invocation. Features and channels reach the layers above them through it."""
 
@@ -134,21 +142,14 @@ class App:
     @property
     def sink(self) -> "Sink | None":
         """The readers of `/chat` know only of steps that have ended."""
-        watch = self.watch
-        return watch and (lambda news: None if "tool" in news else watch(news))
+        if not (watch := self.watch):
+            return None
+        return lambda news: None if "tool" in news else watch(news)
 
     def component(self, module: str) -> Any:
         """Return the one component that a module defines."""
         if module not in self._built:
-            with without_collecting():
-                found = import_module(f"lambda_function.{module}")
-            own = [
-                e for e in vars(found).values() if getattr(e, "__module__", "") == found.__name__
-            ]
-            [kind] = [
-                each for each in own if isinstance(each, type) and issubclass(each, Component)
-            ]
-            self._built[module] = kind(self)
+            self._built[module] = _component_in(module)(self)
         return self._built[module]
 
     def components(self) -> Iterator[Component]:
@@ -200,6 +201,7 @@ class App:
         return Spaces(self).written_in(account, Spaces(self).home_rooms()) if account else []
 
     def tell_owners(self, name: str, text: Callable[[Language], str]) -> None:
+        from lambda_function.conversation.notices import Notices
 
         Notices(self).tell(name, text)
 

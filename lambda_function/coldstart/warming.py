@@ -32,7 +32,9 @@ def warm(app: App, *, takes_turns: bool) -> None:
     if takes_turns:
         prime()
         app.load_collections()
-        app.storage.table.get({"pk": "warm", "sk": "warm"})
+        from lambda_function.storage.sessions import Session
+
+        Session(app.storage, "kubifuri warm").window()
 
 
 def register_for_snapstart() -> None:
@@ -70,11 +72,14 @@ def _rehearse() -> None:
     from lambda_function.conversation.turn import new_turn
     from lambda_function.core.clock import Deadline
     from lambda_function.core.reply import Step
-    from lambda_function.language.templates import readings
+    from lambda_function.language.detection import LANGUAGES
+    from lambda_function.language.templates import prepare, readings
     from lambda_function.models.clients import model_that_answers
     from lambda_function.models.messages import step_messages
 
     built_in("en")
+    for language in LANGUAGES:
+        prepare(language)
     app = App()
     app.settings = parse_settings({"STATE_TABLE": "unused"})  # The secret must not be read.
     turn = new_turn(app, app.api_message("rehearsal", "Hello"), Deadline.after(0))

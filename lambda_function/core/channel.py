@@ -12,12 +12,11 @@ from lambda_function.core.component import Component
 from lambda_function.core.errors import BotError
 from lambda_function.core.jobs import Envelope, Job
 from lambda_function.core.message import CONSOLE, Attempt, Chat, Message, Person, Role, Sender
-from lambda_function.core.reply import Button, SentFile
 from lambda_function.core.text import digest, well_formed
 from lambda_function.language.detection import Language
 
-if TYPE_CHECKING:  # A webhook needs neither.
-    from lambda_function.core.reply import Reply
+if TYPE_CHECKING:
+    from lambda_function.core.reply import Button, Reply, SentFile
     from lambda_function.core.turn import Sink
 
 
@@ -47,8 +46,8 @@ class Post:
     texts: list[str]
     key: str  # The same whenever this part is sent again.
     is_answer: bool = False  # It is the first part of the answer to an event.
-    buttons: Sequence[Button] = ()
-    files: Sequence[SentFile] = ()
+    buttons: "Sequence[Button]" = ()
+    files: "Sequence[SentFile]" = ()
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Messenger:
         raise NotImplementedError
 
     def posts(
-        self, markdown: str, key: str, buttons: Sequence[Button] = (), *, is_answer: bool = False
+        self, markdown: str, key: str, buttons: "Sequence[Button]" = (), *, is_answer: bool = False
     ) -> list[Post]:
         last = len(parts := self.parts(markdown, bool(buttons))) - 1
         return [
@@ -79,7 +78,7 @@ class Messenger:
             for n, texts in enumerate(parts)
         ]
 
-    def with_files(self, posts: list[Post], files: list[SentFile]) -> list[Post]:
+    def with_files(self, posts: list[Post], files: "list[SentFile]") -> list[Post]:
         """Return a reply's posts with its photos and files added, if the chat can show any."""
         return posts
 
@@ -256,7 +255,7 @@ class Channel(Component):
         markdown: str,
         key: str,
         deadline: Deadline,
-        buttons: Sequence[Button] = (),
+        buttons: "Sequence[Button]" = (),
     ) -> None:
         """Send to a session or an account now. `key` is the same whenever this is sent again."""
         messenger = self.messenger(cause, self.address(to))

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from lambda_function.language.detection import Language, languages_to_try
-from lambda_function.language.text_files import table
+from lambda_function.language.text_files import compiled, table
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Patterns:
         return [each for each in (english, "|".join(filter(None, others))) if each]
 
     def find(self, text: str) -> list[re.Match[str]]:
-        return [m for each in self.for_text(text) for m in re.finditer(each, text, re.IGNORECASE)]
+        return [m for each in self.for_text(text) for m in compiled(each).finditer(text)]
 
 
 @dataclass(frozen=True)

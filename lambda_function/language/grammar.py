@@ -6,7 +6,7 @@ A `<name>` in a pattern is an entry of each language's vocabulary.toml, which `h
 import re
 from collections.abc import Iterator
 
-from lambda_function.language.text_files import expand
+from lambda_function.language.text_files import compiled, expand
 
 ANSWER_CHARACTERS = 60  # A longer message is more than an answer to the bot's question.
 SENTENCE = r"(?:[^.!?。！？\n]|\.(?=\w))+[.!?。！？]*"
@@ -67,7 +67,7 @@ MAX_CHARACTERS = 2_000
 
 def has(pattern: str, text: str) -> bool:
     """Return whether a text has one of the patterns above, in any language and any case."""
-    return bool(re.search(expand(pattern, text), text, re.IGNORECASE))
+    return bool(compiled(expand(pattern, text)).search(text))
 
 
 def sentences(reply: str) -> list[re.Match[str]]:

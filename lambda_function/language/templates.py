@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from lambda_function.language.detection import HAN, KANA, Language, gap, languages_to_try
 from lambda_function.language.sentence_files import OwnSentences
-from lambda_function.language.text_files import RANGES, Table, expand, requests, table
+from lambda_function.language.text_files import RANGES, Table, compiled, expand, requests, table
 
 if TYPE_CHECKING:
     from hassil import Intents, RecognizeResult, SlotList
@@ -115,6 +115,15 @@ def longest_part(rule: str, text: str, language: Language) -> str:
     return next((part for part in longest_first if read_as(rule, part, language)), "")
 
 
+def prepare(language: Language) -> None:
+    """Parse now what the first messages would otherwise wait for."""
+    for name in table("patterns", language):
+        compiled(pattern(name, language))
+    for name in [*table("rules", language), *table("lists", language)]:
+        _rule_or_list(language, name)
+
+
+@cache
 def pattern(name: str, language: Language) -> str:
     """Return an entry of `[patterns]`, ready to search a folded text with."""
     return "(?i)" + fold(table("patterns", language)[name], language)
@@ -123,7 +132,7 @@ def pattern(name: str, language: Language) -> str:
 def find(name: str, text: str, language: Language) -> str:
     """Return what a named pattern finds in a text, or else its group that did, as written."""
     text = tidy(text)
-    match = re.search(pattern(name, language), fold(text, language))
+    match = compiled(pattern(name, language)).search(fold(text, language))
     return text[slice(*match.span(match.lastindex or 0))] if match else ""
 
 
@@ -255,8 +264,6 @@ def _intents_of_rule(rule: str, language: Language) -> "Intents":
 
 
 def _compile(chosen: list[Table], language: Language) -> "Intents":
-    from hassil import Intents
-
     space = gap(language)
     by_intent: Table = {}
     for request in chosen:
@@ -269,11 +276,13 @@ def _compile(chosen: list[Table], language: Language) -> "Intents":
         }
         by_intent.setdefault(request["intent"], {"data": []})["data"].append(block)
     templates = (s for each in by_intent.values() for b in each["data"] for s in b["sentences"])
-    shared = _shared(language, _referred_to(" ".join(templates), language))
-    compiled = Intents.from_dict({"language": shared.language, "intents": by_intent})
-    compiled.slot_lists, compiled.expansion_rules = shared.slot_lists, shared.expansion_rules
-    compiled.settings = shared.settings
-    return compiled
+    intents = _parsed(language, intents=by_intent)
+    intents.slot_lists = dict(_open_lists(language))
+    for name in _referred_to(" ".join(templates), language):
+        part = _rule_or_list(language, name)
+        intents.slot_lists = part.slot_lists | intents.slot_lists
+        intents.expansion_rules |= part.expansion_rules
+    return intents
 
 
 def _referred_to(templates: str, language: Language) -> frozenset[str]:
@@ -286,24 +295,30 @@ def _referred_to(templates: str, language: Language) -> frozenset[str]:
     return frozenset(found)
 
 
-@lru_cache(maxsize=64)
-def _shared(language: Language, names: frozenset[str]) -> "Intents":
-    """Return the language's rules and lists of these names. Parsing all would slow a cold start."""
+@cache
+def _rule_or_list(language: Language, name: str) -> "Intents":
+    """Parse one at a time, since all of them would slow a cold start."""
+    rules, lists = table("rules", language), table("lists", language)
+    values = [{"in": fold(said, language), "out": out} for said, out in lists.get(name, {}).items()]
+    return _parsed(
+        language,
+        lists={name: {"values": values}} if values else {},
+        expansion_rules={name: fold(rules[name], language)} if name in rules else {},
+    )
+
+
+@cache
+def _open_lists(language: Language) -> "dict[str, SlotList]":
+    """Return the wildcards and the ranges of numbers, which are spelt out at their first use."""
+    wildcards: Table = {name: {"wildcard": True} for name in table("wildcards", language)}
+    ranges = {name: {"range": {"from": a, "to": b}} for name, (a, b) in RANGES.items()}
+    return _parsed(language, lists=wildcards | ranges).slot_lists
+
+
+def _parsed(language: Language, **tables: Table) -> "Intents":
     from hassil import Intents
 
-    rules = {name: rule for name, rule in table("rules", language).items() if name in names}
-    lists: Table = {
-        name: {"values": [{"in": fold(said, language), "out": out} for said, out in values.items()]}
-        for name, values in table("lists", language).items()
-        if name in names
-    }
-    lists |= {name: {"wildcard": True} for name in table("wildcards", language)}
+    settings = {"ignore_whitespace": not gap(language)}
     return Intents.from_dict(
-        {
-            "language": language[:2],
-            "settings": {"ignore_whitespace": not gap(language)},
-            "intents": {},
-            "lists": lists | {n: {"range": {"from": a, "to": b}} for n, (a, b) in RANGES.items()},
-            "expansion_rules": {n: fold(rule, language) for n, rule in rules.items()},
-        }
+        {"language": language[:2], "settings": settings, "intents": {}} | tables
     )

@@ -64,6 +64,12 @@ class Words:
         return [word for each in tables for name in self._names for word in each[name]]
 
 
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """Compile one of these files' patterns for good. `re` keeps 512, and the libraries use more."""
+    return re.compile(pattern, re.IGNORECASE)
+
+
 def expand(pattern: str, text: str) -> str:
     """Return a pattern to search a text with, in which each `<name>` is filled in.
 

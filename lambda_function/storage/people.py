@@ -13,7 +13,6 @@ from lambda_function.core.text import digest
 from lambda_function.language.detection import Language
 from lambda_function.services.dynamodb import Item, Write, transact
 from lambda_function.storage.collection import Bookkeeping, Collection, Records, Storage
-from lambda_function.storage.sessions import Session
 
 CHOSEN = "chosen_timezone"
 
@@ -169,6 +168,8 @@ class Visits:
 
     def has_company(self, message: Message) -> bool:
         """Return whether another caller of the API has written in the message's session."""
+        from lambda_function.storage.sessions import Session  # A webhook does without it.
+
         session = Session(self._storage, message.chat.session_id)
         writers = {key for key, _ in self._writers(session.id).items()}
         # Messages that were imported have left no note.

@@ -16,7 +16,6 @@ from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import best_effort
 from lambda_function.storage.collection import REDELIVERY_DAYS, Bookkeeping, Storage
 from lambda_function.storage.people import Visits
-from lambda_function.storage.sessions import Session
 
 DUE = "photos_due"
 WAIT_SECONDS = 10  # For a photo that is known to be missing.
@@ -76,6 +75,8 @@ class Quotable:
         return [replace(each, author=said.author, message_id=message_id) for each in parts]
 
     def _stored(self, message_id: str) -> Said | None:
+        from lambda_function.storage.sessions import Session  # The webhook does without it.
+
         log = Session(self._storage, self._session_id).log()
         found = next((each for each in log if each.metadata.message_id == message_id), None)
         return Said(found.own_text, author=found.metadata.author) if found else None
