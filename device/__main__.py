@@ -55,7 +55,7 @@ def _act(action: str, config: Config) -> None:
 
 
 def _show(what: str, share: float) -> None:
-    print(f"\r{what} [{'#' * int(30 * share):30}]", end="\n" * (share == 1), flush=True)
+    print(f"\r{what} [{'#' * int(30 * share):30}]", end="\n" if share == 1 else "", flush=True)
 
 
 if __name__ == "__main__":

@@ -94,7 +94,8 @@ def _describe(name: str, function: Callable[..., Any]) -> dict[str, Any]:
                 f"In {name}, {each.name} needs a type: str, int, float, bool, a Literal or a list."
             )
         properties[each.name] = schema
-        required += [each.name] * (each.default is each.empty)
+        if each.default is each.empty:
+            required.append(each.name)
     parameters = {"type": "object", "properties": properties, "required": required}
     return {"name": name, "description": description, "parameters": parameters}
 

@@ -18,6 +18,7 @@ from kubifuri.commands import (
     history,
     logs,
     people,
+    plugins,
     robots,
     talk,
     task,
@@ -54,7 +55,7 @@ for command in (
 ):
     app.command()(command)
 app.command("eval")(evaluate.evaluate)
-app.add_typer(checks.plugins, name="plugins")
+app.add_typer(plugins.plugins, name="plugins")
 app.add_typer(people.people, name="people")
 app.add_typer(access.tokens, name="tokens")
 app.add_typer(access.hooks, name="hooks")
@@ -84,7 +85,7 @@ def _options(
 
 def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: sys.exit(0))  # So that `finally` blocks run.
+        signal.signal(number, lambda got, _: sys.exit(128 + got))  # So that `finally` blocks run.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Where the locale has no Japanese.
     try:

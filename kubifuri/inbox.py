@@ -1,9 +1,12 @@
 """Collects what the bot says unasked: reminders, and a task's progress."""
 
 import contextlib
+import json
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 from kubifuri.client import Client
 from kubifuri.errors import CommandError
@@ -11,6 +14,8 @@ from kubifuri.errors import CommandError
 POLL_SECONDS = 2
 REMINDERS_SECONDS = 20
 START_SECONDS = 5  # An overdue reminder fires while the stack is still starting.
+
+News = dict[str, Any]  # Its text, and any files as `POST /chat` gives them.
 
 
 class Reader:
@@ -20,14 +25,21 @@ class Reader:
         self._client, self.session_id, self._after = client, session_id, after
         self._read_until: dict[str, float] = {}
 
-    def news(self) -> list[str]:
+    def news(self) -> list[News]:
         messages = []
         for session_id in self._sessions():
             after = self._read_until.get(session_id, self._after)
             found = self._client.inbox(session_id, after)
             self._read_until[session_id] = max([after, *(each["time"] for each in found)])
-            messages += found
-        return [message["text"] for message in messages]
+            messages += [self._with_files(session_id, each) for each in found]
+        return messages
+
+    def _with_files(self, session_id: str, message: News) -> News:
+        files = []
+        for file in message.get("files", []):
+            query = {"session_id": session_id, "name": file["id"]}
+            files.append(file | self._client.call("GET", "/console/picture", params=query))
+        return message | {"files": [each for each in files if each["base64"]]}
 
     def _sessions(self) -> list[str]:
         return [self.session_id]
@@ -36,18 +48,30 @@ class Reader:
 class Listener(Reader):
     """Shows them from a thread of its own, except while `quiet` is held.
 
-    A reminder rings in the conversation where it was set, so it listens to those too.
+    A reminder rings in the conversation where it was set, so it listens to those too. How far it
+    has read is kept in a file, since one may ring during a command that shows none.
     """
 
-    def __init__(self, client: Client, session_id: str, show: Callable[[str], None]) -> None:
+    def __init__(
+        self, client: Client, session_id: str, show: Callable[[News], None], file: Path
+    ) -> None:
         super().__init__(Client(client.url, client.token), session_id, time.time() - START_SECONDS)
-        self._look_again_at = 0.0
+        self._file, self._look_again_at = file, 0.0
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            self._read_until = json.loads(file.read_text())
+        self._shown_until = dict(self._read_until)
         self.quiet, self._closed = threading.Lock(), threading.Event()
         threading.Thread(target=self._listen, args=[show], daemon=True).start()
 
     def close(self) -> None:
         with self.quiet:
             self._closed.set()
+            with contextlib.suppress(CommandError):
+                waiting = [e["session_id"] for e in self._client.own_reminders(self.session_id)]
+                read = {
+                    e: self._shown_until.get(e, self._after) for e in [self.session_id, *waiting]
+                }
+                self._file.write_text(json.dumps(read))
 
     def _sessions(self) -> list[str]:
         found = [self.session_id, *self._read_until]
@@ -56,10 +80,12 @@ class Listener(Reader):
             self._look_again_at = time.monotonic() + REMINDERS_SECONDS
         return list(dict.fromkeys(found))
 
-    def _listen(self, show: Callable[[str], None]) -> None:
+    def _listen(self, show: Callable[[News], None]) -> None:
         while not self._closed.wait(POLL_SECONDS):
             with contextlib.suppress(CommandError):
-                for text in self.news():
-                    with self.quiet:
-                        if not self._closed.is_set():
-                            show(text)
+                news = self.news()
+                with self.quiet:
+                    if not self._closed.is_set():
+                        for each in news:
+                            show(each)
+                        self._shown_until = dict(self._read_until)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 PACKAGES = Path(__file__).parents[1]
 OF_THE_DEVICE = ("__init__.py", "protocol.py", "text.py")
-IGNORED = ".env\n.kubifuri/\n.aws-sam/\n/robots/\n"
+IGNORED = (".env", ".kubifuri/", ".aws-sam/", "/robots/", "kubifuri-files/")
 
 
 def file(name: str) -> Path:
@@ -14,16 +14,26 @@ def file(name: str) -> Path:
 
 
 def start_in(folder: Path) -> dict[str, bool]:
-    """Write the files that an owner edits. Return whether each was new; none is overwritten."""
+    """Write the files that an owner edits. Return whether each was written; none is replaced."""
     copied = (".env.example", "slack-manifest.json", "plugins/README.md", "plugins/dice.py")
     contents = {name: file(name).read_bytes() for name in copied}
-    contents = {".env": contents[".env.example"], **contents, ".gitignore": IGNORED.encode()}
+    contents = {".env": contents[".env.example"], **contents}
     is_new = {name: not (folder / name).exists() for name in contents}
     for name in filter(is_new.get, contents):
         (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
         path.touch(mode=0o600 if name == ".env" else 0o666)
         path.write_bytes(contents[name])
-    return is_new
+    return is_new | {".gitignore": _keep_out_of_git(folder / ".gitignore")}
+
+
+def _keep_out_of_git(path: Path) -> bool:
+    """Add the lines that it lacks, for the keys' sake. Return whether there were any."""
+    known = path.read_bytes().split() if path.exists() else []
+    missing = [line for line in IGNORED if line.encode() not in known]
+    if missing:
+        with path.open("a") as ignored:
+            print(*([""] if known else []), *missing, sep="\n", file=ignored)
+    return bool(missing)
 
 
 def gather_for_building(folder: Path, plugins: Path) -> None:

@@ -1,4 +1,4 @@
-"""Makes one loopback port reachable from Docker's bridge, for as long as it is needed."""
+"""Passes connections on to a loopback port: from Docker's bridge, and for `serve --host`."""
 
 import contextlib
 import socket

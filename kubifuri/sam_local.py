@@ -27,7 +27,7 @@ LONGEST_TIMEOUT_SECONDS = 900
 def invoke_all(sam: str, events: list[Path], stack: Stack, data: Path) -> bool:
     """Return whether every event got a 200."""
     if not BUILT_TEMPLATE.exists():
-        raise CommandError("The image is not built. Run `make invoke`, or `sam build` first.")
+        raise CommandError("The image is not built. In a clone of Kubifuri, run `make invoke`.")
     if stack.model:
         stack.model.start()
     with ExitStack() as parts:

@@ -155,7 +155,8 @@ class Ears:
             if why is Why.ADDRESSED:
                 self._chime("thinking")
             coming = early or self._recognition.submit(self._detectors.transcribe, utterance)
-            self._pending.append((why, self._talked_over * (why is Why.TALKED_OVER), coming))
+            talked_over = self._talked_over if why is Why.TALKED_OVER else ""
+            self._pending.append((why, talked_over, coming))
 
     def _take(self, why: Why, own_words: str, coming: "Future[Transcript]") -> None:
         try:
@@ -178,7 +179,9 @@ class Ears:
             self._follow_ups = 0
         if request == "":
             self._called()
-        elif (said := request or text * (why is Why.ADDRESSED)) and not (is_stop and self._has_cut):
+        elif (said := request or (text if why is Why.ADDRESSED else "")) and not (
+            is_stop and self._has_cut
+        ):
             if why is not Why.ADDRESSED:
                 self._chime("thinking")
             arguments = said, transcript.language, transcript.is_sure

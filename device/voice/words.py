@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 
 # Whisper learned from subtitles, and offers their closing lines for noise.
 IMAGINED = re.compile(
-    r"^you$|thank(s|you)forwatching|subtitlesby|amaraorg|ご視聴.*ありがとう|ちゃんねる登録"
-    r"|字幕(by|由|提供|志願者|製作)|[點点]贊.*訂閱|謝謝(觀看|收看)"
+    r"^you$|^thank(s|you)forwatching(and|please|see|bye|$)|^subtitlesby|amaraorg|^[^を]*ご視聴.*ありがとう"
+    r"|ちゃんねる登録.*(お願い|よろしく)|^.{0,4}字幕(by|由.*提供|提供|志願者|製作)|[點点]贊.*訂閱|^謝謝(觀看|收看)"
 )
 SOUND_EFFECT = re.compile(r"[(\[（【*♪][^()\[\]（）【】*♪\d]*[)\]）】*♪]")
 STOP = re.compile(
@@ -18,7 +18,7 @@ STOP = re.compile(
     r"|停[止下]?來?|別[說講]了|不要[說講]了|安靜|閉嘴|夠了)+(please|now|ください|吧)?"
 )
 YES = re.compile(
-    r"(yes|yeah|yep|right|correct|はい|うん|そう|です|対|對|是|的|沒錯|嗯|啊|ええ|please)+"
+    r"((yes|yeah|yep|right|correct|はい|うん|そう|対|對|是|沒錯|嗯|ええ)(です|的|啊|please)*)+"
 )
 NO = re.compile(r"(no|nope|いいえ|いや|ううん|違う|ちがう|違います|不是|不對|不|沒有)+")
 GREETING = r"(?i)^\W*(?:(?:hey|hi|hello|ok|okay)\b|ねえ|ねぇ|嘿|嗨|哈囉)\W*"
@@ -47,7 +47,9 @@ def is_stop(text: str) -> bool:
 
 
 def is_yes(text: str) -> bool:
-    return len(folded := fold(text)) < 20 and bool(YES.fullmatch(folded))
+    """With a question mark, ええ and 嗯 mean "What?"."""
+    is_a_question = text.rstrip().endswith(("?", "？"))
+    return len(folded := fold(text)) < 20 and bool(YES.fullmatch(folded)) and not is_a_question
 
 
 def is_no(text: str) -> bool:
@@ -57,8 +59,8 @@ def is_no(text: str) -> bool:
 def is_part_of(text: str, sentence: str) -> bool:
     """In English only whole words count."""
     if text.isascii():
-        spaced = (" ".join(["", *map(fold, each.split()), ""]) for each in (text, sentence))
-        return next(spaced) in next(spaced)
+        part, whole = (" ".join(["", *map(fold, each.split()), ""]) for each in (text, sentence))
+        return part in whole
     return fold(text) in fold(sentence)
 
 

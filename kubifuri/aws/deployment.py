@@ -21,7 +21,7 @@ class Deployment:
         self.account, self.name, self.client = account, account.name, account.client
         if not (stack := account.stack()):
             raise CommandError(
-                f"There is no stack {self.name} in {account.region}. Run `make deploy` or "
+                f"There is no stack {self.name} in {account.region}. Run "
                 "`kubifuri deploy`, or name the stack with --stack."
             )
         self.parameters = parameters_of(stack)
@@ -79,7 +79,8 @@ class Deployment:
         if len(text.encode()) > MAX_SECRET_BYTES:
             raise CommandError(
                 "The settings pass the secret's limit of 64 KB. Keep PERSONA short, and give the "
-                "bot its knowledge as documents: kubifuri docs add FILE --shared"
+                "bot its knowledge as documents: "
+                f"kubifuri docs add FILE --shared --url {self.outputs['Url']}"
             )
         self.client("secretsmanager").put_secret_value(
             SecretId=self.outputs["SecretId"], SecretString=text

@@ -1,16 +1,11 @@
 """`kubifuri tokens` and `kubifuri hooks`: how other programs reach the bot."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import quote
 
 import typer
 
-from kubifuri.aws.deployment import deployment
-from kubifuri.client import Client
-from kubifuri.commands.options import DATA, Data, Local, StackName, connect, means_aws
+from kubifuri.commands.options import DATA, Data, Local, StackName, the_bot
 from kubifuri.errors import CommandError
 from kubifuri.terminal import note, printable
 
@@ -18,17 +13,6 @@ tokens = typer.Typer(help="Make, list and revoke the API's tokens.", no_args_is_
 hooks = typer.Typer(
     help="Make, list and remove addresses that post into a chat.", no_args_is_help=True
 )
-
-
-@contextmanager
-def the_bot(stack: str, local: bool, data: Path) -> Iterator[Client]:
-    """Yield the deployed bot if there is one, and otherwise this computer's."""
-    if means_aws(stack, local, data):
-        with deployment(stack) as deployed:
-            yield deployed.api()
-    else:
-        with connect("", data, head=False) as here:
-            yield here.client
 
 
 @tokens.command("add")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from kubifuri.client import ApiError, Client
-from kubifuri.commands.options import DATA, Data, Url, connect
+from kubifuri.commands.options import DATA, Data, Url, stored_data
 from kubifuri.errors import CommandError
 from kubifuri.terminal import note, out, printable
 from lambda_function.core.files import is_named_as_a_document, safe_name
@@ -38,7 +38,7 @@ def add(
         raise CommandError("There is no PDF, Office, CSV, HTML, Markdown or text file there.")
     shelf = "shared" if shared else f"api:{user}" if user else "owners"
     fields: dict[str, Any] = {"shared": shared, "user_id": user or None}
-    with connect(url, data, head=False) as stack:
+    with stored_data(url, data) as stack:
         stored = {e["name"]: e for e in stack.client.documents() if e["belongs_to"] == shelf}
         there = {name: "old" if e["expires_at"] else e["sha256"] for name, e in stored.items()}
         folders = tuple(f"{path.resolve().name}/" for path in paths if path.is_dir())
@@ -60,7 +60,7 @@ def add(
 @docs.command("list")
 def index(url: Url = "", data: Data = DATA) -> None:
     """Print every document, with whom it belongs to and its id."""
-    with connect(url, data, head=False) as stack:
+    with stored_data(url, data) as stack:
         found = list(stack.client.documents())
     for each in found:
         out.print(printable(f"{each['name']}  ({each['belongs_to']})  {each['id']}"))
@@ -73,7 +73,7 @@ def remove(
     name: Annotated[str, typer.Argument(help="Or its id.")], url: Url = "", data: Data = DATA
 ) -> None:
     """Erase a document, with its index."""
-    with connect(url, data, head=False) as stack:
+    with stored_data(url, data) as stack:
         found = [each for each in stack.client.documents() if name in (each["name"], each["id"])]
         if len(found) != 1:
             raise CommandError(
@@ -88,7 +88,7 @@ def export(folder: Path, url: Url = "", data: Data = DATA) -> None:
     """Write every document as it was given, into a new folder, by whom it belongs to."""
     if folder.exists() and any(folder.iterdir()):
         raise CommandError(f"{folder} is not empty. Name a new folder.")
-    with connect(url, data, head=False) as stack:
+    with stored_data(url, data) as stack:
         for each in (found := list(stack.client.documents())):
             path = folder.joinpath(*map(safe_name, [each["belongs_to"], *each["name"].split("/")]))
             path = path.with_name(f"{each['id']}-{path.name}") if path.exists() else path

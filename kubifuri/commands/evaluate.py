@@ -19,9 +19,8 @@ from rich.text import Text
 from device.text import decode
 from kubifuri.cases import Case, add_disliked, read_cases
 from kubifuri.client import ApiError, Client
-from kubifuri.commands.access import the_bot
-from kubifuri.commands.options import DATA, Data, Local, StackName
-from kubifuri.envfile import PERSONA_FILE, user_settings
+from kubifuri.commands.options import DATA, Data, Local, StackName, local_settings, the_bot
+from kubifuri.envfile import PERSONA_FILE
 from kubifuri.errors import CommandError
 from kubifuri.processes import clean_environment
 from kubifuri.stack import folder
@@ -93,7 +92,8 @@ def _scratch(values: dict[str, str], *, head: bool) -> Iterator[tuple[Stack, Pat
 
 
 def _run(cases: list[Case], folder: Path, model: str, persona: str) -> Run:
-    values = {name: value for name, value in user_settings().items() if name in ABOUT_THE_ANSWER}
+    own = local_settings(DATA, may_ask=False)
+    values = {name: value for name, value in own.items() if name in ABOUT_THE_ANSWER}
     if model:
         values["LOCAL_MODEL" if wants_embedded_model(values) else "MODEL"] = model
     if persona:
@@ -152,7 +152,8 @@ def score() -> None:
     """Ask the configured model 60 prompts, and count the right first tool calls. No tool runs."""
     from kubifuri.model.scoring import marks  # It needs LangChain, which is slow to import.
 
-    values = {name: value for name, value in user_settings().items() if name in ABOUT_THE_MODEL}
+    own = local_settings(DATA, may_ask=False)
+    values = {name: value for name, value in own.items() if name in ABOUT_THE_MODEL}
     values["SERPAPI_API_KEY"] = "unused"
     with _scratch(values, head=False) as (_, data):
         environment = clean_environment() | folder.parameters(data)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from kubifuri.client import Client
-from kubifuri.commands.options import DATA, Data, Url, connect
+from kubifuri.commands.options import DATA, Data, Url, stored_data
 from kubifuri.errors import CommandError
 from kubifuri.terminal import note, out, printable
 from lambda_function.core.entries import Entry
@@ -20,7 +20,7 @@ history = typer.Typer(help="List, read, export, import and erase sessions.", no_
 @history.command("list")
 def list_sessions(url: Url = "", data: Data = DATA) -> None:
     """Print the id of every session."""
-    with connect(url, data, head=False) as stack:
+    with stored_data(url, data) as stack:
         for session in sorted(stack.client.sessions()):
             print(printable(session))
 
@@ -28,7 +28,7 @@ def list_sessions(url: Url = "", data: Data = DATA) -> None:
 @history.command()
 def show(session: str, url: Url = "", data: Data = DATA) -> None:
     """Print a session as a transcript."""
-    with connect(url, data, head=False) as stack:
+    with stored_data(url, data) as stack:
         messages = _messages(stack.client, session)
     for entry in map(Entry.from_item, messages):
         text, kind = entry.text, entry.type
@@ -55,7 +55,7 @@ def export(
     data: Data = DATA,
 ) -> None:
     """Write a session as the JSON of LangChain's messages_to_dict."""
-    with connect(url, data, head=False) as stack:
+    with stored_data(url, data) as stack:
         client = stack.client
         found = client.records(session)["records"] if records else _messages(client, session)
     text = json.dumps(found, ensure_ascii=False, indent=2) + "\n"
@@ -77,7 +77,7 @@ def import_file(
     from kubifuri import history_files  # It needs LangChain, which is slow to import.
 
     entries, done = history_files.parse(file.read(), getattr(file, "name", "the input")), 0
-    with connect(url, data, head=False) as stack:
+    with stored_data(url, data) as stack:
         try:
             for batch in history_files.batches(entries):
                 done += stack.client.append(session, batch)
@@ -94,7 +94,7 @@ def erase(
     data: Data = DATA,
 ) -> None:
     """Erase a session, with its summary and the facts that were learnt in it."""
-    with connect(url, data, head=False) as stack:
+    with stored_data(url, data) as stack:
         if not yes and sys.stdin.isatty():
             what = stack.client.records(session)["text"]
             typer.confirm(f"{what}\nErase {session} for good?", abort=True)

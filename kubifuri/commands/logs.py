@@ -94,7 +94,8 @@ def _show(lines: Iterable[Line], wanted: str, start: float) -> None:
         turn = str(fields.get("turn", ""))
         if at < start or "_aws" in fields or LAMBDAS_OWN.match(text) or not turn.startswith(wanted):
             continue
-        if last != (last := turn):
+        if turn != last:
+            last = turn
             heading = f"Turn {turn} ({fields.get('channel')})" if turn else "Outside a turn"
             out.print(printable(heading), style="bold")
         style = "" if fields.get("level") == "INFO" else "yellow"

@@ -8,13 +8,14 @@ from typing import Annotated
 import typer
 
 from kubifuri.aws.account import Account, plain_errors
-from kubifuri.aws.deployment import Deployment
+from kubifuri.aws.deployment import Deployment, deployment
 from kubifuri.aws.samconfig import FILE, SamConfig
 from kubifuri.client import Client
 from kubifuri.envfile import user_settings
 from kubifuri.errors import CommandError
 from kubifuri.model import ollama
 from kubifuri.stack.local import Stack, local_stack, wants_embedded_model
+from kubifuri.terminal import note
 
 DATA = Path(".kubifuri")
 
@@ -39,19 +40,45 @@ def connect(
     voice: bool = False,
     lan: bool = False,
 ) -> Iterator[Stack]:
-    values = user_settings()
     if not url:
-        if wants_embedded_model(values) and "LOCAL_MODEL" not in values:
-            found = ollama.agreed_settings(data, may_ask=shared)
-            if "TOOL_CALLING" in values:
-                found.pop("TOOL_CALLING", None)
-            values |= found
+        values = local_settings(data, may_ask=shared)
         with local_stack(
             data, values, head=head, shared=shared, port=port, voice=voice, lan=lan
         ) as stack:
             yield stack
     else:
-        yield Stack(Client(url, values.get("API_TOKEN") or _deployed_token(url)))
+        yield Stack(Client(url, user_settings().get("API_TOKEN") or _deployed_token(url)))
+
+
+@contextmanager
+def stored_data(url: str, data: Path) -> Iterator[Stack]:
+    """Connect for what is stored, and say which bot that is if there are two."""
+    if not url and means_aws("", False, data):
+        note("This is the bot on this computer. For the one on AWS, add --url.", "yellow")
+    with connect(url, data, head=False) as stack:
+        yield stack
+
+
+@contextmanager
+def the_bot(stack: str, local: bool, data: Path) -> Iterator[Client]:
+    """Yield the deployed bot if there is one, and otherwise this computer's."""
+    if means_aws(stack, local, data):
+        with deployment(stack) as deployed:
+            yield deployed.api()
+    else:
+        with connect("", data, head=False) as here:
+            yield here.client
+
+
+def local_settings(data: Path, *, may_ask: bool) -> dict[str, str]:
+    """Return the person's settings, with the Ollama that they have agreed to use."""
+    values = user_settings()
+    if wants_embedded_model(values) and "LOCAL_MODEL" not in values:
+        found = ollama.agreed_settings(data, may_ask=may_ask)
+        if "TOOL_CALLING" in values:
+            found.pop("TOOL_CALLING", None)
+        values |= found
+    return values
 
 
 def _deployed_token(url: str) -> str:

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from kubifuri.commands.access import the_bot
-from kubifuri.commands.options import DATA, Data, Local, StackName
+from kubifuri.commands.options import DATA, Data, Local, StackName, the_bot
 from kubifuri.terminal import printable
 
 SESSION = "people"  # Commands are not stored, so it stays empty.

@@ -28,6 +28,11 @@ from lambda_function.features.search import SearchSettings
 from lambda_function.models import ModelSettings
 from lambda_function.robot.settings import ROBOT
 
+NO_VOICE = (
+    "--voice starts a robot of its own, so it cannot go with --url, --no-head or a stack that is "
+    "already running."
+)
+
 
 def chat(
     session: SessionId = "",
@@ -37,20 +42,19 @@ def chat(
     voice: Annotated[bool, typer.Option("--voice", help="Talk aloud, too.")] = False,
 ) -> None:
     """Chat in the terminal. Piped input is read a line at a time."""
-    if voice and (url or no_head or folder.running(folder.prepare(data))):
-        raise CommandError(
-            "--voice starts a robot of its own, so it cannot go with --url, --no-head or a stack"
-            " that is already running."
-        )
+    if voice and (url or no_head):
+        raise CommandError(NO_VOICE)
     hint = voice_chat.prepare(user_settings().get("VOICE_CONFIG", "")) if voice else ""
     with (
         connect(url, data, head=not no_head, shared=True, voice=voice) as stack,
         origin_for(stack.client, data, remote=bool(url)) as origin,
     ):
+        if voice and not stack.settings:
+            raise CommandError(NO_VOICE)
         session = session or terminal_chat.current_session(data)
         note(_describe(stack))
         note(f"Console: {link(origin, stack.client, session)}", "bold")
-        if voice and stack.settings:
+        if voice:
             note(hint, "bold")
             voice_chat.follow(stack.client, f"{ROBOT}:{SIMULATED}", terminal_chat.interject)
         answered = terminal_chat.chat(stack, folder.prepare(data), session)

@@ -52,12 +52,15 @@ def _follow(client: Client, inbox: Reader) -> dict[str, Any]:
         state = client.overview(inbox.session_id)
         if not state["task"]:
             raise CommandError("The task was erased.")
-        for text in news:
+        texts = [each["text"] for each in news]
+        for each in news:
+            chat.save_files(each)
+        for text in texts:
             if text == state["task"]["reply"]:
                 return dict(state["task"])
             note(text, "none")
         for approval in state["approvals"] if sys.stdin.isatty() else []:
-            if approval["code"] in "".join(news):
+            if approval["code"] in "".join(texts):
                 yes = typer.confirm(f"Approve {approval['code']}?", err=True)
                 command = f"/{'approve' if yes else 'deny'} {approval['code']}"
                 note(client.chat(inbox.session_id, command)["reply"], "none")

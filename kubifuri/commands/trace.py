@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from kubifuri.chat import current_session
-from kubifuri.commands.options import DATA, Data, SessionId, Url, connect
+from kubifuri.commands.options import DATA, Data, SessionId, Url, stored_data
 from kubifuri.terminal import note, out, printable
 from lambda_function.core.text import to_json
 from lambda_function.models.prices import in_words
@@ -22,7 +22,7 @@ def trace(
     data: Data = DATA,
 ) -> None:
     """Show each request that a turn sent to the model, and each reply."""
-    with connect(url, data, head=False) as stack:
+    with stored_data(url, data) as stack:
         session = session or current_session(data)
         if listing:
             found = stack.client.call("GET", "/sessions/-/traces", params={"session_id": session})

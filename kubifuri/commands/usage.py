@@ -7,7 +7,7 @@ import typer
 from rich.table import Column, Table
 from rich.text import Text
 
-from kubifuri.commands.options import DATA, Data, Url, connect
+from kubifuri.commands.options import DATA, Data, Url, stored_data
 from kubifuri.terminal import note, out, printable
 from lambda_function.models.prices import in_words
 
@@ -19,7 +19,7 @@ def usage(
     data: Data = DATA,
 ) -> None:
     """Show a month's tokens and cost, by person and by chat."""
-    with connect(url, data, head=False) as stack:
+    with stored_data(url, data) as stack:
         found = stack.client.call("GET", "/usage", params={"month": month})
     if as_json:
         print(json.dumps(found, ensure_ascii=False, indent=2))

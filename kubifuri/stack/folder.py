@@ -60,7 +60,10 @@ def parameters(data: Path) -> dict[str, str]:
 
 
 def running(data: Path) -> tuple[str, dict[str, str]] | None:
-    """Return the address and environment of a stack that is open to other commands, if any."""
+    """Return the address and environment of a stack that is open to other commands, if any.
+
+    A stack that was killed leaves these behind, so only the lock tells whether it is alive.
+    """
     try:
         return (data / URL_FILE).read_text(), parameters(data)
     except FileNotFoundError:

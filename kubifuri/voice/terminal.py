@@ -11,6 +11,7 @@ from device.errors import DeviceError
 from device.voice import parts
 from kubifuri.client import Client
 from kubifuri.errors import CommandError
+from kubifuri.libraries import pip_lock
 from kubifuri.terminal import err
 from kubifuri.voice.engines import senses_in
 from lambda_function.core.entries import Entry
@@ -22,7 +23,8 @@ LAST_MESSAGES = 30
 def prepare(voice_config: str) -> str:
     """Fetch what is missing, and return how to get the robot's attention."""
     senses = senses_in(voice_config)
-    with Progress("{task.description}", BarColumn(), console=err, transient=True) as bar:
+    bar = Progress("{task.description}", BarColumn(), console=err, transient=True)
+    with pip_lock(), bar:
         task = bar.add_task("Getting the ears and the voice ready", total=None)
         try:
             parts.install(

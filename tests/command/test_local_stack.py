@@ -2,13 +2,15 @@ import json
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 import requests
 
-from kubifuri import envfile
+from kubifuri import envfile, inbox, project
+from kubifuri.client import Client
 from kubifuri.errors import CommandError
 from tests.fakes.model import calls, says
 from tests.support import ROOT, eventually
@@ -218,3 +220,41 @@ def test_trace_shows_what_the_model_was_sent_until_it_is_erased(bench, fake_mode
 
         assert bench.run("history", "erase", session).returncode == 0
         assert "has no traces" in bench.run("trace", "--list").stderr
+
+
+@pytest.mark.slow
+def test_a_tasks_file_is_saved_and_the_local_bot_is_named_beside_a_deployed_one(bench, fake_model):
+    made = calls("make_file", name="notes.txt", text="Friday")
+    fake_model.script(made, calls("task_completed", result="Here it is."))
+    assert bench.run("task", "Write it down").returncode == 0
+    assert "Friday" in (bench.folder / "kubifuri-files/notes.txt").read_text()
+    (bench.folder / "samconfig.toml").write_text("version = 0.1\n")
+    assert "bot on this computer" in bench.run("history", "erase", "default").stderr
+
+
+def test_a_reminder_that_rang_between_two_chats_is_shown_once_by_the_second(tmp_path, monkeypatch):
+    def chat():
+        shown, polled = [], len(polls)
+        listener = inbox.Listener(Client("http://127.0.0.1", ""), "new", shown.append, file)
+        eventually(lambda: len(polls) > polled + 4)
+        listener.close()
+        return [each["text"] for each in shown]
+
+    def messages(_, session, after):
+        polls.append(session)
+        return [each for each in rung if session == "old" and each["time"] > after]
+
+    file, polls, rung = tmp_path / "inbox.json", [], []
+    monkeypatch.setattr(inbox, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(inbox, "START_SECONDS", 0)
+    monkeypatch.setattr(Client, "inbox", messages)
+    monkeypatch.setattr(Client, "own_reminders", lambda *_: [] if rung else [{"session_id": "old"}])
+    assert chat() == []
+    rung.append({"time": time.time(), "text": "⏰ tea"})
+    assert (chat(), chat()) == (["⏰ tea"], [])
+
+
+def test_init_adds_what_a_gitignore_lacks(tmp_path):
+    (ignored := tmp_path / ".gitignore").write_text("dist/\n.env")
+    project.start_in(tmp_path)
+    assert ignored.read_text().split() == ["dist/", *project.IGNORED]

@@ -335,3 +335,20 @@ def test_recognition_begins_in_a_pause_and_begins_again_if_the_person_goes_on():
     desk.say("left")
     assert desk.recognised == ["look", "look left"] and desk.events == [("heard", "look left")]
     desk.mouth.close()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Tell Grandma thanks for watching the kids",
+        "チャンネル登録を解約するのをリマインドして",
+        "字幕由誰翻譯的",
+    ],
+)
+def test_a_request_that_has_a_subtitles_words_is_kept(text):
+    assert words.meant(text) == text
+
+
+def test_huh_is_no_yes():
+    assert not any(map(words.is_yes, ["啊", "ええ?", "嗯？", "的", "です", "Please."]))
+    assert all(map(words.is_yes, ["是的", "對啊", "そうです。", "Yes, please."]))

@@ -64,10 +64,10 @@ def voice(config: VoiceConfig, language: str, *_: object) -> Voice:
         """Piper goes by the name alone, and would read every language with its default voice."""
         *_, about = _exchange(config, [info.Describe().event()], "info")
         voices = [each for program in about.data.get("tts", []) for each in program["voices"]]
-        fitting = [v for v in voices if any(e.startswith(language[:2]) for e in v["languages"])]
-        if not fitting:
+        matches = [v for v in voices if any(e.startswith(language[:2]) for e in v["languages"])]
+        if not matches:
             raise EngineError(f"The wyoming server has no voice for {language}. Check its name.")
-        return str(max(fitting, key=lambda each: bool(each.get("installed")))["name"])
+        return str(max(matches, key=lambda each: bool(each.get("installed")))["name"])
 
     def say(text: str) -> Sound:
         chosen = tts.SynthesizeVoice(config.name or name())
