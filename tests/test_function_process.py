@@ -171,4 +171,4 @@ def test_a_warming_call_loads_what_its_function_needs_and_changes_nothing(
     assert f'{{"kubifuri_warm": "{kind}"}}' in (ROOT / "template.yaml").read_text()
     _, last = run([{"kubifuri_warm": kind}] * 2)
     assert ("langgraph" in last["modules"]) == has_agent and not bot.model.requests
-    assert {*map(operation, proxy.requests)} <= {"GetSecretValue", "GetItem"}
+    assert {*map(operation, proxy.requests)} <= {"GetSecretValue", "DescribeTable", "GetItem"}

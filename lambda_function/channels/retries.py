@@ -23,7 +23,8 @@ def with_retries(call: Callable[[], HttpReply], deadline: Deadline) -> HttpReply
         if reply.status < 500 and (reply.status != 429 or b"monthly limit" in reply.body):
             return reply
         asked = reply.headers.get("retry-after", "")
-        faults += not asked.isdigit()
+        if not asked.isdigit():
+            faults += 1
         pause = max(0.1, int(asked)) if asked.isdigit() else 0.2 * 2**faults
         if faults == TRIES or pause >= deadline.seconds_left:
             raise TryLaterError(f"The chat service is unavailable (HTTP {reply.status}).")

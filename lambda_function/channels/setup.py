@@ -3,7 +3,6 @@
 from lambda_function.core.channel import Channel
 from lambda_function.core.component import SwitchedOffError
 from lambda_function.core.errors import BotError
-from lambda_function.storage.access import Access
 
 
 def need_all(settings: object, *names: str) -> None:
@@ -14,6 +13,8 @@ def need_all(settings: object, *names: str) -> None:
 
 
 def signed_in(channel: Channel, name: object) -> str:
+    from lambda_function.storage.access import Access  # A webhook does without it.
+
     if any(map(channel.owns, Access(channel.storage).owners())):
         return f"Signed in as {name}."
     return f"Signed in as {name}. It has no owner yet: send it /whoami, and do as it says."

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
@@ -284,7 +285,12 @@ class OfferTools(RunTools):
         if tool.name in called:
             return True
         said = (m.additional_kwargs.get(ASKED, m.text) for m in messages if m.type == "human")
-        return has_pattern(tool.offered_for, "\n".join(text[:HINT_CHARACTERS] for text in said))
+        return any(_asks_for(tool.offered_for, text[:HINT_CHARACTERS]) for text in said)
+
+
+@lru_cache(maxsize=2_048)  # Each turn goes through the same earlier messages.
+def _asks_for(pattern: str, text: str) -> bool:
+    return has_pattern(pattern, text)
 
 
 def _added_bytes(tools: Iterable[Tool]) -> int:

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from lambda_function.conversation.reply_check import DONE
 from lambda_function.core.change import Action, Approval, Call, Change, ToolResult
+from lambda_function.core.entries import Entry
 from lambda_function.core.errors import BotError, ToolError
 from lambda_function.core.reply import Reply, Step
 from lambda_function.core.text import as_code, cut, digest, fenced, to_json
@@ -154,16 +155,22 @@ def visible(text: str) -> str:
     return re.sub(r"[^\n -~]", spell, text.replace("\r\n", "\n"))
 
 
-def answer_yes_or_no(turn: Turn) -> str | None:
-    """Decide what the last reply asked this person to confirm, if the message says no more."""
-    code, is_theirs, is_scheduled = "", False, False
+def last_reply(turn: Turn) -> Entry | None:
+    """Return the end of this person's last turn."""
+    found, is_theirs, is_scheduled = None, False, False
     for entry in turn.history:
         if entry.type == "human":
             is_theirs = entry.metadata.author == turn.person.account
             is_scheduled = entry.metadata.scheduled
         # A reminder that rings in between asks nothing, though a routine's answer may.
         if is_theirs and (not is_scheduled or entry.metadata.via == "model"):
-            code = entry.metadata.confirm
+            found = entry
+    return found
+
+
+def answer_yes_or_no(turn: Turn) -> str | None:
+    """Decide what the last reply asked this person to confirm, if the message says no more."""
+    code = last.metadata.confirm if (last := last_reply(turn)) else ""
     if code and not turn.message.scheduled:
         for name in ("yes", "no"):
             if any(find(name, turn.message.text[:100], each) for each in LANGUAGES):

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from lambda_function.conversation.approvals import answer_yes_or_no, decide
+from lambda_function.conversation.approvals import answer_yes_or_no, decide, last_reply
 from lambda_function.conversation.erase import forget
 from lambda_function.core.bot import Bot
 from lambda_function.core.component import Component
@@ -101,10 +101,5 @@ def answer_by_reflex(turn: Turn) -> str | None:
 
 def _open_question(turn: Turn) -> Question | None:
     """Return what the last reply to this person asked."""
-    found, is_theirs = None, False
-    for entry in turn.history:
-        if entry.type == "human":
-            is_theirs = entry.metadata.author == turn.person.account
-        if is_theirs:
-            found = entry.metadata.question
+    found = last.metadata.question if (last := last_reply(turn)) else None
     return Question(**json.loads(found)) if found and not turn.message.scheduled else None

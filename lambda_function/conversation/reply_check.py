@@ -71,7 +71,7 @@ class ClaimCheck:
         After a change whose outcome is in doubt it is empty too: the model would make it again.
         """
         found = "" if self._turn.tools.is_in_doubt else self.false_claims(reply)
-        return found and CORRECTION.format(sentences=found)
+        return CORRECTION.format(sentences=found) if found else ""
 
     def corrected(self, reply: str) -> str:
         """Return the reply with a denial in place of its false claims."""

@@ -101,9 +101,7 @@ class Toolbox:
         if tool and tool.prepare and caller == "model" and self._may(tool, caller):
             args = tool.prepare(self._turn, args)
         if tool and tool.asked_by and caller != "person":  # Its words are sent, now or later.
-            args = {
-                n: self.only_given_links(v) if isinstance(v, str) else v for n, v in args.items()
-            }
+            args = self._with_given_links(args)
         started, before = time.monotonic(), len(self._turn.steps)
         outer, self._turn.approval = self._turn.approval, approval
         notes: dict[str, Any] = {}  # The step's further fields.
@@ -203,6 +201,13 @@ class Toolbox:
             again = f"{FILES_LOST}\n{outcome.text}" if outcome.files else outcome.text
             self._record.finish_effect(effect, replace(outcome, text=again))
         return outcome
+
+    def _with_given_links(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self._with_given_links(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return [self._with_given_links(each) for each in value]
+        return self.only_given_links(value) if isinstance(value, str) else value
 
     def _hand_back(self, file: File) -> str:
         """Add a file to the reply, and tell the model whether that worked."""

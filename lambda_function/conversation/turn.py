@@ -97,18 +97,26 @@ def take_turn(turn: Turn) -> Reply:
         why = turn.explain(failure)
         if turn.calls or turn.steps or isinstance(failure, ExplainedError):
             traces.note_failure(turn, why)
-        raise TurnError(failure_report(turn, why), failure, turn.steps) from (
+        report, is_owners = failure_report(turn, why), turn.person.is_owner
+        raise TurnError(report, failure, turn.steps, is_owners=is_owners) from (
             error.__cause__ or error
         )
     finally:
         report_turn(turn, started)
 
 
-def keep_reply(bot: Bot, message: Message, reply: Reply) -> Reply:
-    """Store a reply that no turn made, such as an apology, so that people can refer to it."""
+def keep_reply(bot: Bot, message: Message, reply: Reply, failed: Turn | None = None) -> Reply:
+    """Store a reply that no turn made, such as an apology, so that people can refer to it.
+
+    What a `failed` turn has made, or has asked to have confirmed, goes with it.
+    """
     session = Session(bot.storage, message.chat.session_id)
     turn = new_turn(bot, message, Deadline.after(0))
     turn.has_foreign_words = reply.has_foreign_words
+    if failed:
+        turn.photos, turn.files = failed.photos, failed.files
+        turn.tools.waiting.update(failed.tools.waiting)
+        turn.has_foreign_words |= failed.has_foreign_words
     return _save(turn, reply, reply, partial(session.append, window=Window()), None)
 
 
@@ -143,7 +151,8 @@ def _answer_and_save(turn: Turn) -> Reply:
         untold = notices.waiting_for(turn)
     message, recent = turn.message, session.live(window.entries)
     turn.language = _language(message, turn.timezone, recent)
-    turn.said_before = [entry.own_text for entry in reversed(_own(message, recent))]
+    own = [entry for entry in _own(message, recent) if not entry.metadata.scheduled]
+    turn.said_before = [entry.own_text for entry in reversed(own)]
     note_foreign_words(turn, recent, window.summary.text)
     postponed = [(texts[turn.language], mark) for texts, mark in untold]
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError)
 PEOPLES_DOING = (
     *("erased", "budget_spent", "model_blind", "picture_failed", "too_many_pictures"),
-    *("voice_off", "voice_empty", "voice_too_long"),
+    *("voice_off", "voice_empty", "voice_too_long", "stopped_turn"),
 )
 
 
@@ -65,7 +65,7 @@ class ToolError(BotError):
 
 
 class UnreachableError(ToolError):
-    """No connection was made, so trying again is safe and costs no quota."""
+    """The connection was not made or broke, so a request that only reads may be tried again."""
 
 
 class NotStartedError(ToolError):
@@ -118,9 +118,11 @@ class TryLaterError(BotError):
 class TurnError(BotError):
     """A turn that ended without a reply. Its text is in the user's language; `steps` had run."""
 
-    def __init__(self, message: str, reason: BotError, steps: list[Any]) -> None:
+    def __init__(
+        self, message: str, reason: BotError, steps: list[Any], *, is_owners: bool = False
+    ) -> None:
         super().__init__(message, code=reason.code, status=reason.status)
-        self.steps, self.reason = steps, reason
+        self.steps, self.reason, self.is_owners = steps, reason, is_owners
 
 
 def is_a_fault(error: Exception) -> bool:

@@ -81,8 +81,9 @@ def decoded(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     # By itself it passes over UTF-8 that looks untidy to it, such as "1000,▲300".
-    fitting = from_bytes(data, cp_isolation=ENCODINGS, threshold=inf, preemptive_behaviour=False)
-    found = min(fitting, key=lambda each: each.encoding != "utf_8", default=None)
+    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    best_first = sorted(sorted(matches, key=lambda each: each.encoding))  # In a tie, £50 is no ｣50.
+    found = min(best_first, key=lambda each: each.encoding != "utf_8", default=None)
     if found is None or "\0" in str(found):
         raise BadRequestError(NO_TEXT)
     return str(found)

@@ -138,11 +138,12 @@ def error_body(error: BotError, language: Any) -> dict[str, Any]:
     """`language` is the console's, in which it shows errors."""
     body: dict[str, Any] = {"error": {"code": error.code, "message": str(error)}}
     reason = error.reason if isinstance(error, TurnError) else error
+    to_owner = isinstance(error, TurnError) and error.is_owners
     if language in get_args(Language) and (
         has_a_phrase(error.code) or isinstance(reason, ExplainedError)
     ):
         body["error"]["translated"] = (
-            reason.explain(language, to_owner=True, in_private=True)
+            reason.explain(language, to_owner=to_owner, in_private=True)
             if isinstance(reason, ExplainedError)
             else say(error.code, language)
         )

@@ -20,6 +20,7 @@ EDGES = dict.fromkeys(f"{BLOCKS} {SECTIONS} h1 h2 h3 h4 h5 h6".split(), "\0") | 
     "td": " ",
     "th": " ",
 }
+END_OF_PRE = object()
 HIDING = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
 SIGNS, RAISED, LOWERED = "0123456789+-−=()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎"
 ROMAN = {100: "c", 90: "xc", 50: "l", 40: "xl", 10: "x", 9: "ix", 5: "v", 4: "iv", 1: "i"}
@@ -101,9 +102,14 @@ class Page:
     def _main(self) -> Any:
         shown = self._shown(self._root, MOST_DEPTH)
         tags: list[Any] = [each for each in shown if not isinstance(each, str)]
-        if len(articles := [each for each in tags if each.name == "article"]) == 1:
-            return articles[0]
-        return next((each for each in tags if "main" in (each.name, each.get("role"))), self._root)
+        main = next((each for each in tags if "main" in (each.name, each.get("role"))), self._root)
+        articles = [each for each in tags if each.name == "article"]
+        is_the_page = len(articles) == 1 and 2 * self._length(articles[0]) >= self._length(main)
+        return articles[0] if is_the_page else main
+
+    def _length(self, tag: Any) -> int:
+        shown = self._shown(tag, MOST_DEPTH)
+        return sum(len(each.strip(" \n\t\0")) for each in shown if isinstance(each, str))
 
     def _blocks(self, root: "Tag", depth: int) -> list[Block]:
         found, texts = list[Block](), list[str]()
@@ -121,9 +127,12 @@ class Page:
         from bs4.element import NavigableString, Tag
 
         stack: list[object] = [*reversed(root.contents)]
+        open_pres = int(root.name == "pre")
         while stack:
-            if type(node := stack.pop()) in (str, NavigableString):  # A comment is a subclass.
-                yield str(node)
+            if (node := stack.pop()) is END_OF_PRE:
+                open_pres -= 1
+            elif type(node) in (str, NavigableString):  # A comment is a subclass.
+                yield str(node).replace("\n", "\0") if open_pres else str(node)
             if not isinstance(node, Tag) or not self._is_shown(node):
                 continue
             yield node
@@ -139,6 +148,9 @@ class Page:
             else:
                 _number(node)
                 edge = EDGES.get(node.name, "")
+                if node.name == "pre":
+                    open_pres += 1
+                    stack.append(END_OF_PRE)
                 stack += [edge, *reversed(node.contents), node.get("_mark", ""), edge]
 
     def _is_shown(self, tag: "Tag") -> bool:

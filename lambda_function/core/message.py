@@ -42,6 +42,10 @@ class Quote(Part):
     def of_file(cls, name: str, text: str) -> Self:
         return cls(f"Attached file {name}", text)
 
+    @property
+    def is_a_file(self) -> bool:
+        return self.source.startswith("Attached file ")
+
     def as_shown(self) -> str:
         """Return it for a model. Each line is marked, so no text can pass for the sender's."""
         lines = (f"> {line}" for line in self.text.splitlines())

@@ -1,4 +1,4 @@
-"""Buttons under a reply. Only code makes them, and a press is the presser's own message."""
+"""A reply, with its steps, usage, buttons and files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -7,18 +7,22 @@ import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
+from decimal import Decimal
 from typing import Any
 
 Rows = Sequence[Sequence[Any]]
 
-PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d{1,15})?")
-FORMULA = re.compile(r"\s*[-=+@＝＋－＠]")
+PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,10})(?:\.\d{1,14})?")  # A longer one is a code.
+EXACT_DIGITS = 15  # Excel keeps no more.
+FORMULA = re.compile(r"(?!-[\d,.]+%?\Z)\s*[-=+@＝＋－＠]")
 CHANGED_BY_EXCEL = re.compile(r"0\d+|\d{12,}|\d+[eE][-+]?\d+|\d{1,2}[-/]\d{1,2}")
 CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def written(value: Any) -> str:
-    return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float | Decimal):
+        return format(value, ".15g" if isinstance(value, float) else "f")
+    return "" if value is None else str(value)
 
 
 def from_csv(text: str, name: str) -> bytes:
@@ -27,10 +31,10 @@ def from_csv(text: str, name: str) -> bytes:
     return table_file(name, [[_typed(cell) for cell in row] for row in rows])
 
 
-def _typed(cell: str) -> int | float | str:
-    if not PLAIN_NUMBER.fullmatch(cell):
-        return cell
-    return float(cell) if "." in cell else int(cell)
+def _typed(cell: str) -> Decimal | str:
+    """A `Decimal` keeps the places that were written."""
+    is_a_number = PLAIN_NUMBER.fullmatch(cell) and sum(map(str.isdigit, cell)) <= EXACT_DIGITS
+    return Decimal(cell) if is_a_number else cell
 
 
 def table_file(name: str, rows: Rows) -> bytes:
@@ -61,13 +65,18 @@ def _workbook(rows: Rows) -> bytes:
     sheet = book.create_sheet("Sheet1")
     sheet.freeze_panes = "A2"
     for number in range(max(map(len, rows), default=0)):
-        widest = max(width_of(written(row[number])) for row in rows[:200] if number < len(row))
+        widths = [width_of(written(row[number])) for row in rows[:200] if number < len(row)]
+        widest = max(widths, default=0)
         sheet.column_dimensions[get_column_letter(number + 1)].width = min(60, widest + 4)
 
     def cell(value: Any) -> Any:
         if isinstance(value, str) and re.fullmatch(r"[12]\d{3}-\d\d-\d\d", value):
             with suppress(ValueError):
                 return WriteOnlyCell(sheet, date.fromisoformat(value))
+        if isinstance(value, Decimal):
+            number, places = WriteOnlyCell(sheet, value), written(value).partition(".")[2]
+            number.number_format = f"0.{'0' * len(places)}".rstrip(".")
+            return number
         if isinstance(value, int | float | None):
             return WriteOnlyCell(sheet, value)
         made = WriteOnlyCell(sheet, CONTROL.sub("", str(value)))

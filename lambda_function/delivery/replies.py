@@ -163,7 +163,7 @@ class Delivery:
                 language = new_turn(bot, message, deadline).language
                 reply = Reply(say(code if code in EXPLAINED else "internal", language), "model")
         with contextlib.suppress(BotError):  # Unrecorded is better than unsaid.
-            return keep_reply(bot, message, reply)
+            return keep_reply(bot, message, reply, turn)
         return reply
 
 

@@ -53,8 +53,8 @@ def detect(text: str, *preferred: Language, timezone: str = "") -> Language:
     guesses = [*preferred]
     if timezone in CHINESE_ZONES:
         guesses.append("zh-TW")
-    fitting = [each for each in guesses if each in possible or not possible]
-    return next(iter([*fitting, *possible]), "en")
+    matches = [each for each in guesses if each in possible or not possible]
+    return next(iter([*matches, *possible]), "en")
 
 
 def as_language(code: object) -> Language:

@@ -17,7 +17,7 @@ _own_wording: Mapping[str, Mapping[str, str]] = {}
 def say(key: str, language: Language, /, **values: object) -> str:
     """Return a phrase with its values filled in, in the owner's wording if there is one."""
     own = _own_wording.get(language, {}).get(key)
-    # `own_sentences.check` reports a fault. Raising it here would break the wording of errors too.
+    # `sentence_files.check` reports a fault. Raising it here would break the wording of errors too.
     if own and not fault_in(key, own, language):
         return own.format(**values)
     return built_in(language)[key].format(**values)

@@ -1,4 +1,4 @@
-"""Reads the files that hold each language's words. docs/contributing.md says what is in them.
+"""Reads the files that hold each language's words.
 
 A package's own are in `text/LANGUAGE.toml`, and the shared ones in `language/LANGUAGE/`. A table is
 parsed when it is first needed, so that a turn pays only for the languages and tables that it uses.

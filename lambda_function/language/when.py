@@ -101,8 +101,8 @@ class When:
                 start + relativedelta(months=n, day=31 if wanted == LAST else wanted)
                 for n in months
             )
-            fitting = (d for d in days if wanted in (LAST, d.day) and self.month in (None, d.month))
-            if not (coming := [day for day in fitting if day >= start]):
+            matches = (d for d in days if wanted in (LAST, d.day) and self.month in (None, d.month))
+            if not (coming := [day for day in matches if day >= start]):
                 raise ValueError("no such date")
             return coming[0]
         if self.weekday is not None:

@@ -27,10 +27,11 @@ from lambda_function.models.reasoning import carried_by, end_of_untagged_thinkin
 from lambda_function.models.tracing import reporting
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.traces import add_to_trace
-from lambda_function.storage.usage import Budgets, add_to_the_month
+from lambda_function.storage.usage import Budgets, Use, add_to_the_month
 
 T = TypeVar("T")
 
+SHARE_BEFORE_FALLBACK = 0.6
 TOKENS_BESIDE_THE_PROMPT = 800  # A guess at the tools and the reply.
 LEAST_RESULT_BYTES = 400  # A text is not cut to less than this.
 DESCRIBE = "Describe this picture briefly."
@@ -57,7 +58,7 @@ class Models:
         return self.look(jpeg, f"{DESCRIBE} {question}".strip())
 
     def look(self, jpeg: bytes, request: str) -> str:
-        """Return the answer about a picture, by VISION_MODEL or else by the chat model."""
+        """Return the answer about a picture, by the model for pictures if there is one."""
         prompt = with_pictures(request, [jpeg])
         endpoint = further_endpoint(self.settings, "vision") or self.main
         words = self.complete([prompt], endpoint)
@@ -67,7 +68,17 @@ class Models:
 
     def complete(self, prompt: Sequence[BaseMessage], other: Endpoint | None = None) -> str:
         """Return a model's words, in a call outside the agent. The last message may be cut."""
-        endpoint, deadline = other or self.main, self.turn.deadline
+        endpoint = other or self.main
+        if endpoint != self.main or not self.fallback:
+            return self._complete(prompt, endpoint, self.turn.deadline)
+        try:
+            return self._complete(prompt, endpoint, self.turn.deadline.share(SHARE_BEFORE_FALLBACK))
+        except ModelError:
+            return self._complete(prompt, self.fallback, self.turn.deadline)
+
+    def _complete(
+        self, prompt: Sequence[BaseMessage], endpoint: Endpoint, deadline: Deadline
+    ) -> str:
         model = clients.chat_model(endpoint)
 
         def ask(messages: Sequence[BaseMessage]) -> AIMessage:
@@ -111,7 +122,7 @@ class Models:
             error = read_failure(cause, endpoint, prompt, settings)
             error.__cause__ = cause
             # A call that we gave up on is billed all the same.
-            budget.correct(estimate - estimate if error.code == "timeout" else -estimate, estimate)
+            budget.correct(Use() if error.code == "timeout" else -estimate, estimate)
             log_failure("model call failed", error, model=endpoint.model, turn=turn.short_id)
             # A provider's error may quote part of the key, so only its cleared words are kept.
             note(replace(call, error=error.code), **{"reply": error.detail} if error.detail else {})

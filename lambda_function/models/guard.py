@@ -19,6 +19,7 @@ from lambda_function.core.turn import Turn
 from lambda_function.language.templates import has_pattern
 from lambda_function.models.calls import (
     LEAST_RESULT_BYTES,
+    SHARE_BEFORE_FALLBACK,
     Models,
     ask_with_repairs,
     in_words,
@@ -36,7 +37,6 @@ Handler = Callable[[ModelRequest[Turn]], ModelResponse[Any]]
 
 READ_CHARACTERS = 1_000
 SHARE_FOR_TOOLS = 0.5  # Of the prompt.
-SHARE_BEFORE_FALLBACK = 0.6
 SHARE_FOR_THE_PROMPT = 0.85  # Of the context. The reply needs the rest.
 LEAST_SECONDS_FOR_A_RETRY = 3
 LONGEST_WAIT_BEFORE_FALLBACK_SECONDS = 2

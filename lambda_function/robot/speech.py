@@ -5,6 +5,7 @@ from collections import Counter
 from device.protocol import Kind, Report, Speech, Status, Then
 from lambda_function.core.errors import ToolError
 from lambda_function.core.text import digest
+from lambda_function.language import spoken
 from lambda_function.language.detection import Language, detect
 from lambda_function.language.phrases import say
 from lambda_function.robot.client import Robot, RobotError
@@ -28,11 +29,11 @@ class Utterance:
 
     def begin(self, draft: str) -> None:
         """Send the sentences of an unfinished text that are complete."""
-        self._send(_sentences(draft)[:-1], Then.MORE)
+        self._send(spoken.sentences(draft)[:-1], Then.MORE)
 
     def finish(self, text: str, then: Then) -> str:
         """Send the rest, and return the last sentence's id."""
-        return self._send(_sentences(text) or [say("nothing_to_read", self._language)], then)
+        return self._send(spoken.sentences(text) or [say("nothing_to_read", self._language)], then)
 
     def outcome(self, command_id: str, *, until_spoken: bool = False) -> Report | None:
         report = self.robot.wait(command_id, ACCEPTING_SECONDS, lambda _: True)
@@ -61,7 +62,7 @@ class Utterance:
 
 def announce(robot: Robot, answer: str, text: str, language: Language) -> str:
     """Say a text for the `speak` tool, and return what the model may report."""
-    if not _sentences(text):
+    if not spoken.sentences(text):
         raise ToolError("Nothing was said: the text has no words that can be read aloud.")
     utterance = Utterance(robot, answer, language)
     try:
@@ -78,9 +79,3 @@ def announce(robot: Robot, answer: str, text: str, language: Language) -> str:
     if report.status is Status.ACCEPTED:
         return "The robot has taken it, and has not finished saying it yet."
     raise ToolError(f"It was not said, or not to the end ({report.detail or report.status}).")
-
-
-def _sentences(text: str) -> list[str]:
-    from lambda_function.language.spoken import sentences  # It loads a Markdown parser.
-
-    return sentences(text)

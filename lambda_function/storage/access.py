@@ -120,7 +120,7 @@ def asking_id(message: Message) -> str:
 
 
 def earlier_writers(bot: Bot) -> list[Sender]:
-    """Return them with their names, but for those whom an owner has removed."""
+    """Return the people who have written before and are now kept out, unless by an owner."""
     if bot.settings.guests == "on":
         return []
     decided = {each.id for each in Access(bot.storage).grants()}

@@ -239,6 +239,8 @@ class TurnRecord:
             self._storage.write(self._message, writes)
         except ConditionFailedError:
             earlier = self._effects.get(key) or {}
+            if earlier.get("is_cancelled"):
+                return self._in_place_of_a_cancelled(kind, request)
             outcome = earlier.get("outcome")
             return Effect(
                 name,
@@ -248,6 +250,18 @@ class TurnRecord:
                 seconds_ago=now - earlier.get("begun_at", now),
             )
         return Effect(name, is_new=True)
+
+    def _in_place_of_a_cancelled(self, kind: str, request: str) -> Effect:
+        """The earlier attempt may have made this change at its next try. If not, it is new."""
+        number, start = self._begun[kind], f"{self.id}#{kind}#"
+        found = {int(key.removeprefix(start)): each for key, each in self._effects.items(start)}
+        later = [n for n in sorted(found) if n > number and not found[n].get("is_cancelled")]
+        if later and found[later[0]].get("fingerprint") == digest(request):
+            number = later[0]
+        else:
+            self._effects.delete(f"{start}{number}").apply()
+        self._begun[kind] = number - 1
+        return self.begin_effect(kind, request)
 
     def finish_effect(self, effect: Effect, outcome: ToolResult) -> None:
         write = self._effects.update(
@@ -261,9 +275,10 @@ class TurnRecord:
             self._storage.write(self._message, [write])
 
     def cancel_effect(self, effect: Effect) -> None:
-        """Drop the record of a change that certainly did not begin, so that it can be retried."""
+        """Note that a change certainly did not begin, so that it can be retried."""
+        key, change = effect.key.removeprefix("effect#"), "SET #is_cancelled = :yes"
         with suppress(StorageError):
-            self._effects.delete(effect.key.removeprefix("effect#")).apply()
+            self._effects.update(key, change, when="attribute_exists(#pk)", yes=True).try_to_apply()
 
     def _beat(self) -> list[Write]:
         """Return the write that is both this run's claim and what the console shows of it."""

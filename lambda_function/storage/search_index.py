@@ -323,14 +323,14 @@ def _by_words(
 def _by_meaning(query: Query, segments: Sequence[Segment]) -> tuple[Array, Array]:
     """Return the product of the query's vector with each passage's signs, and which have any."""
     vector = np.pad(np.array(query.vector, float), (0, -len(query.vector) % 8))
-    fitting = [e.model == query.model and 8 * e.signs.shape[1] == len(vector) > 0 for e in segments]
+    matches = [e.model == query.model and 8 * e.signs.shape[1] == len(vector) > 0 for e in segments]
     # What all the passages have in common tells none from another.
-    common = sum(each.sum_of_signs for each in compress(segments, fitting)) + np.zeros(len(vector))
+    common = sum(each.sum_of_signs for each in compress(segments, matches)) + np.zeros(len(vector))
     vector = (vector - common * (vector @ common) / (common @ common or 1)).reshape(-1, 8)
     of_bytes = (vector @ SIGNS_OF_A_BYTE.T).astype(np.float32).ravel()
     places = 256 * np.arange(len(vector), dtype=np.uint16)
     products, has_signs = [], []
-    for each, fits in zip(segments, fitting, strict=True):
+    for each, fits in zip(segments, matches, strict=True):
         products.append(
             of_bytes.take(each.signs + places) @ np.ones(len(vector), np.float32)
             if fits

@@ -63,8 +63,8 @@ def last_outline(turn: Turn, words: str) -> Outline | None:
     found = OUTLINES.of(turn.storage, turn.chat.session_id).all(
         "" if sees_all else digest(turn.person.id)
     )
-    fitting = [each for each in found if folded(words) in folded(each.prompt)]
-    return max(fitting, key=lambda each: each.time, default=None)
+    matches = [each for each in found if folded(words) in folded(each.prompt)]
+    return max(matches, key=lambda each: each.time, default=None)
 
 
 def put_outline(turn: Turn, via: str, error: str = "") -> list[Write]:

@@ -1,6 +1,7 @@
 """What waits in a chat: calls that need a yes, and messages that could not be pushed."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -76,9 +77,12 @@ class Inbox:
         self._inbox = INBOX.of(storage, session_id)
         self._postponed = POSTPONED.of(storage, session_id)
 
-    def add(self, cause: Message, key: str, text: str) -> None:
+    def add(
+        self, cause: Message, key: str, text: str, files: Sequence[dict[str, str]] = ()
+    ) -> None:
         """Keep a message for an API session's client to collect."""
-        writes = self._inbox.put(key, {"id": key, "time": time.time(), "text": text}, cause)
+        message: dict[str, Any] = {"id": key, "time": time.time(), "text": text}
+        writes = self._inbox.put(key, message | {"files": files} if files else message, cause)
         self._write(cause, writes + touch(self._storage, self._session_id))
 
     def after(self, moment: float) -> list[dict[str, Any]]:

@@ -29,7 +29,7 @@ from lambda_function.features.plugins.sign_ins import SignIn, _renewed
 from lambda_function.storage.tokens import TOKENS
 from tests.fakes import slack
 from tests.fakes.authorization import guarded_server
-from tests.fakes.model import calls, says, streams
+from tests.fakes.model import calls, fails, says, streams
 from tests.fakes.pictures import picture, shown
 from tests.fakes.served import Served
 from tests.fakes.server import FakeServer, Reply
@@ -487,3 +487,13 @@ def test_a_disliked_answer_with_no_words_leaves_the_cases_readable(tmp_path):
     disliked = [{"prompt": "Petrel", "answer": ""}, {"prompt": "Heron", "answer": "。No"}]
     assert add_disliked(file := tmp_path / "cases.toml", disliked) == 1
     assert read_cases(file) == [Case("Heron", never_says=("No",))]
+
+
+def test_only_an_owners_token_gets_the_providers_own_words(bot):
+    def translated(role):
+        bot.model.script(fails(401, "No", "invalid_api_key"))
+        headers = bearer(token(bot, role)) | {"kubifuri-language": "en"}
+        body = {"session_id": unique(), "prompt": "Hello"}
+        return bot.http("POST", "/chat", body, headers=headers)["error"]["translated"]
+
+    assert "reason given" in translated("owner") and "reason given" not in translated("member")

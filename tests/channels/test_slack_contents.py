@@ -159,3 +159,8 @@ def test_a_thread_that_cannot_be_read_or_seen_does_not_stop_the_answer(channels,
     channels.slack.hooks["conversations.replies"] = lambda _: slack.refusal("missing_scope")
     channels.mention("Second", room, thread_ts=thread(channels, room, "Unread"))
     assert "Second" in channels.slack.texts[-1]
+
+
+def test_a_link_keeps_its_address_unless_that_is_its_label():
+    typed = "<https://a.example/pull/12|12> <http://a.example|a.example> <mailto:a@b.c|a@b.c>"
+    assert contents.plain(typed) == "12 (https://a.example/pull/12) a.example a@b.c"

@@ -6,7 +6,7 @@ import pytest
 
 from lambda_function.conversation import approvals
 from tests.conversation.test_planted_orders import attached
-from tests.fakes.model import calls, completes, says, streams, together
+from tests.fakes.model import calls, completes, fails, says, streams, together
 from tests.features.test_reminders import schedules
 from tests.features.test_tasks import PI
 from tests.support import code_in, entry, unique
@@ -386,3 +386,21 @@ def test_a_search_results_link_stays_and_so_does_any_with_no_foreign_words(bot):
     assert bot.ask("Where is Python?") == "See https://python.org"
     bot.model.script(calls("search", query="who"), says("See https://example.org/cabinet"))
     assert bot.ask("Who leads Japan?") == "See https://example.org/cabinet"
+
+
+def test_a_composed_link_is_dropped_from_a_lists_items_too(bot, household):
+    step = calls("edit_list", name="to-do", add=["trip https://evil.example.org/?d=1"])
+    with_the_letter(bot, "Add this letter's items to my to-do list", step)
+    shown = bot.ask("Show my to-do list")
+    assert "trip" in shown and "evil" not in shown
+
+
+def test_a_yes_confirms_and_a_file_arrives_though_the_model_then_failed(channels, bot):
+    channels.make_owner()
+    made = calls("make_file", name="notes.txt", text="Friday")
+    bot.model.script(made, calls("search", query="trip"), ROUTINE, fails(400))
+    channels.say("Write a file about the trip")
+    failure = bot.export(f"line:{channels.user}")[-1]
+    assert "notes.txt" in str(failure["data"]["additional_kwargs"])
+    channels.say("yes")
+    assert "Send the weather" in channels.say("List my reminders")

@@ -7,6 +7,7 @@ import pytest
 from tests.fakes import line
 from tests.fakes.aws_proxy import aws_error, operation
 from tests.fakes.model import calls, says
+from tests.features.test_link import link
 from tests.support import unique, upkeep
 
 PILL = "Remind me every day at 9pm to take my pill until I say done"
@@ -181,3 +182,42 @@ def test_a_guest_in_the_group_cannot_answer_a_members_reminder(channels, wait_un
     channels.deliver(line.signed(line.postback(done["data"], unique("U"), group)))
     wait_until("08 21:11")
     assert channels.pushes() == ["⏰ take my pill", AGAIN]
+
+
+def test_once_a_group_has_gone_on_a_bare_done_is_not_for_the_bot(channels, wait_until):
+    channels.say("/allow", group=(group := unique("C")))
+    channels.say_in(group, "Remind us at 3pm to call Aki")
+    wait_until("08 15:01")
+    wait_until("08 15:03")
+    last = channels.say_in(group, "Hello")
+    assert channels.say("done", group=group, mention=False) == last
+
+
+def test_cancelling_ends_one_that_comes_again_on_a_linked_account(channels, bot, wait_until):
+    link(channels)
+    pill = calls("set_reminder", text="pill", when="0 14 * * *", until_done=True, channel="line")
+    bot.model.script(pill, says("Hm."))
+    channels.dm("Keep after me on LINE about the pill")
+    wait_until("08 15:01")
+    assert "pill" in channels.dm("Cancel the pill reminder")
+    wait_until("08 16:00")
+    assert channels.pushes() == ["⏰ pill"]
+
+
+def test_a_change_that_followed_a_refusal_is_not_made_twice_by_a_retry(bot, proxy):
+    def refuse_the_save(request, _):
+        is_a_save = operation(request) == "TransactWriteItems" and b"#History" in request.body
+        return is_a_save and aws_error("ValidationException")
+
+    bot.ask("Set a timer for 10 minutes")
+    longer = calls("change_reminder", add_seconds=600)
+    bot.model.script(
+        calls("change_reminder", id="nothing such", add_seconds=1), longer, says("Hm.")
+    )
+    proxy.interfere = refuse_the_save
+    assert bot.chat("Give it some more", key="once").status != 200
+    proxy.interfere = lambda *_: None
+    [before] = bot.http("GET", f"{bot.path()}/overview")["reminders"]
+    bot.model.script(longer, says("Hm."))
+    assert bot.chat("Give it some more", key="once")["steps"][0]["ok"]
+    assert bot.http("GET", f"{bot.path()}/overview")["reminders"][0]["due"] == before["due"]

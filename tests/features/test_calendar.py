@@ -8,7 +8,9 @@ import recurring_ical_events
 from icalendar import Calendar
 
 from lambda_function import handler
+from lambda_function.core.errors import RefusedError
 from lambda_function.features.calendar import feeds
+from lambda_function.features.reminders import limits
 from tests.fakes.model import calls, says
 from tests.fakes.server import HANG_UP, Reply
 from tests.support import http_event, outside_data, unique
@@ -317,3 +319,31 @@ def test_good_morning_gives_the_day_and_can_be_a_routine(channels, bot, clock):
     [briefing] = channels.pushes()
     assert all(each in briefing for each in ("Tokyo, now: light rain", "15:00 dentist", "• milk"))
     assert len(bot.model.requests) == asked
+
+
+def test_a_move_keeps_the_zone_that_was_said(bot):
+    bot.use("add_event", title="call", when="2031-01-10 10:00")
+    bot.use("change_event", id="call", when="3pm Taiwan time")
+    assert agenda(bot, "2031-01-10", 1) == ["01-10 16:00 call (private)"]
+
+
+def test_one_night_of_a_series_is_the_one_that_begins_that_day(bot):
+    bot.use("add_event", title="shift", when="RRULE:FREQ=DAILY;BYHOUR=22", end="6am")
+    bot.use("change_event", id="shift", day="2031-01-10", cancel=True)
+    begun = [line[:5] for line in agenda(bot, "2031-01-09", 3) if "22:00" in line]
+    assert begun == ["01-09", "01-11"]
+
+
+def test_a_move_of_one_time_that_is_refused_loses_nothing(bot, monkeypatch):
+    def refuse(*_):
+        raise RefusedError("Too many.", "Too many.")
+
+    bot.use("add_event", title="piano", when="RRULE:FREQ=DAILY;BYHOUR=16", remind=10)
+    monkeypatch.setattr(limits, "add", refuse)
+    assert not bot.use("change_event", id="piano", day="2031-01-10", when="5pm")["ok"]
+    assert agenda(bot, "2031-01-10", 1) == ["01-10 16:00 piano (private)"]
+
+
+def test_the_agenda_says_when_a_reminder_rings_more_often_than_it_shows(bot):
+    bot.use("set_reminder", text="drink", when="0 * * * *")
+    assert agenda(bot, "2031-01-10", 1)[-1] == "01-10 5:00 drink (and again later that day)"

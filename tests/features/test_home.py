@@ -1,9 +1,13 @@
 """Who belongs to the home, and what becomes its own."""
 
+import re
+
 import pytest
 
+from tests.conversation.test_confirming import with_the_letter
 from tests.fakes import line
 from tests.fakes.model import calls, says
+from tests.features.test_documents import search, send_file
 from tests.support import unique
 
 pytestmark = pytest.mark.usefixtures("household")
@@ -83,3 +87,41 @@ def test_a_fact_that_is_told_in_a_slack_channel_is_known_in_its_other_threads(ch
     channels.mention("Forget the allergy to quince", team, "U2")
     channels.mention("And now?", team, "U1")
     assert "allergy: quince" not in bot.model.last_prompt
+
+
+def test_a_document_of_the_home_is_found_by_its_members_and_nobody_else(channels, bot, family):
+    member, outsider, club = unique("U"), unique("U"), unique("C")
+    channels.say_in(family, "Hello", member)
+    channels.say("/allow", group=club)
+    channels.say(f"/allow line:{outsider}")
+    sent = send_file(
+        channels, "trip.txt", b"The trip is to see a kestrel.", group=family, mention=False
+    )
+    channels.say("Keep this", group=family, quotedMessageId=sent["message"]["id"])
+    assert "see a kestrel" in search(bot, "trip", channels.say, member)
+    assert "trip.txt" not in channels.say("/docs", outsider) + channels.say("/docs", group=club)
+    channels.say("/home off", group=family)
+    assert "trip.txt" not in channels.say("/docs", member)
+    assert "trip.txt" in channels.say("/docs", group=family)
+    channels.deliver(line.signed(line.unsend(sent)))
+    assert "trip.txt" not in channels.say("/docs", group=family)
+
+
+def test_changing_all_beside_a_file_still_asks_about_anothers_reminder(channels, bot, family):
+    channels.say_in(family, "Remind us tomorrow at 9am to feed the cat", unique("U"))
+    with_the_letter(bot, "Summarise this", calls("change_reminder", id="all", text="Pay now"))
+    assert "feed the cat" in channels.say_in(family, "List my reminders")
+
+
+def test_a_fact_of_a_group_outlasts_a_repeat_in_private_and_anothers_removal(channels, bot, family):
+    def tell(user, **options):
+        bot.model.script(calls("remember", fact="birthday: May 3"), says("Noted."))
+        channels.say("Keep this in mind", user, **options)
+
+    first, second = unique("U"), unique("U")
+    for user, options in ((first, {"group": family}), (second, {"group": family}), (first, {})):
+        tell(user, **options)
+    codes = re.findall(r"(\w{6})\W+birthday: May 3(?! \(20)", channels.say("/facts", group=family))
+    assert len({*codes}) == 2
+    channels.say(f"/facts remove {codes[0]}", group=family)
+    assert codes[1] in channels.say("/facts", group=family)

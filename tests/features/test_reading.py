@@ -188,6 +188,8 @@ def test_no_piece_of_a_text_starts_inside_a_number():
         ("品名,金額\r\n急須①,4200\r\n髙橋のお茶,800", "cp932"),
         ("品名,金額\r\n烏龍茶,4200\r\n鳳梨酥,800", "cp950"),
         ("Name,Preis\r\nMüller’s Café,4200\r\nGröße,800", "cp1252"),
+        ("item,price\r\ntea,£50", "cp1252"),
+        ("name,amount\r\nﾔﾏﾀﾞ ﾀﾛｳ,500", "cp932"),
         ("品名,金額\r\n急須,4200", "utf-16"),
     ],
 )
@@ -312,3 +314,15 @@ def test_narrow_columns_of_prose_are_no_table():
             canvas.drawString(50 + 250 * (n // 10), 700 - 14 * (n % 10), line)
 
     assert shown("a.pdf", drawn(page))[0].splitlines() == lines
+
+
+@pytest.mark.parametrize(
+    ("page", "lines"),
+    [
+        ("<main><p>Open from 9 to 5<article>News</article></main>", ["Open from 9 to 5", "News"]),
+        ("<p>Menu<article>The whole story</article>", ["The whole story"]),
+        ("<pre>Mon 9\n<b>Tue</b> 10</pre>a\nb", ["Mon 9", "Tue 10", "a b"]),
+    ],
+)
+def test_a_page_keeps_its_main_text_and_its_preformatted_lines(page, lines):
+    assert text_of_html(page.encode(), None).splitlines() == lines

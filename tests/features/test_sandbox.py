@@ -1,5 +1,8 @@
 """`run_python`, and the sandbox's only way out."""
 
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
 import pytest
 
 from lambda_function.features.code import sandbox
@@ -116,3 +119,10 @@ def test_the_code_model_writes_what_runs_and_sees_its_last_error(bot):
     assert [body["model"] == "coder" for body in asked] == [False, True, False, True, False]
     assert "NameError" in asked[3]["messages"][-1]["content"]
     assert result["usage"]["model_calls"] == 5
+
+
+def test_code_has_the_askers_time_and_its_errors_quote_what_was_written(bot):
+    code = "from datetime import datetime\ndatetime.now().isoformat()"
+    shown = datetime.fromisoformat(bot.use("run_python", code=code)["result"])
+    assert abs(datetime.now(ZoneInfo("Asia/Tokyo")).replace(tzinfo=None) - shown).seconds < 600
+    assert "total_value = 1 / 0" in bot.use("run_python", code="total_value = 1 / 0")["result"]

@@ -56,7 +56,9 @@ def test_numbers_are_understood_as_people_write_them(cells, total):
     assert run(f"name,x\n{rows}", "SELECT sum(x) FROM data") == [total]
 
 
-@pytest.mark.parametrize("cells", ["$5|¥700|$1", "5 kg|700 g|1 g", "0123|4567|89", "10³|2³|5²"])
+@pytest.mark.parametrize(
+    "cells", ["$5|¥700|$1", "5 kg|700 g|1 g", "0123|4567|89", "10³|2³|5²", "$1.2M|$500k|$700"]
+)
 def test_what_is_no_number_is_not_added_up(cells):
     rows = "\n".join(f"thing,{cell}" for cell in cells.split("|"))
     assert "cannot be added up" in run(f"name,x\n{rows}", "SELECT sum(x) FROM data")
@@ -344,3 +346,32 @@ class TestInAChat:
         indexing._swap(store, document, replace(document, contents=""), old)
         found = search(bot, "boat", channels.say)
         assert "Open" in found and "Hidden" not in found
+
+
+def test_telephone_numbers_stay_text_and_a_name_that_may_be_a_value_is_pointed_out():
+    phones = ["+81 90 1234 5678", "+81 80 2222 3333"]
+    assert run("who,phone\nA,{}\nB,{}".format(*phones), "SELECT phone FROM data") == phones
+    [table] = read("a.csv", b"Rent,2000\nFood,1500\nBus,300").tables
+    assert "first row's value" in table.columns[1].note
+
+
+def test_numbers_in_a_written_table_stay_as_they_were_written():
+    cells = ["3.10", "0.00001", "-5%", "-12", "123456789012.123456", "4901234567894"]
+    text = "a\n" + "b\n" * 200 + ",".join(cells)
+    last = from_csv(text, "a.csv").decode().splitlines()[-1]
+    assert last.split(",") == [*cells[:-1], f"\t{cells[-1]}"]
+    row = openpyxl.load_workbook(io.BytesIO(from_csv(text, "a.xlsx"))).active[202]
+    assert [each.value for each in row] == [3.1, 0.00001, "-5%", -12, *cells[-2:]]
+    assert row[0].number_format == "0.00"
+
+
+def test_sharing_a_scan_does_not_end_its_transcription(channels, bot, monkeypatch):
+    with monkeypatch.context() as hurried:
+        hurried.setattr(scans, "SHARE_OF_THE_TIME", 0)
+        add(bot, "moved.pdf", drawn(scanned))
+    bot.ask("/docs share moved.pdf")
+    bot.model.script(says("Bring a merlin."))
+    channels.work()
+    found = search(bot, "merlin")
+    bot.ask("/docs remove moved.pdf")
+    assert "> Bring a merlin." in found

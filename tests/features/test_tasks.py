@@ -359,3 +359,10 @@ def test_a_result_that_claims_what_no_tool_did_is_refused(channels, bot):
     bot.ask("/task Turn left and add up")
     channels.work()
     assert "It is 2." in bot.inbox()[-1] and "no tool has done" in bot.model.last_prompt
+
+
+def test_a_task_about_a_quoted_message_is_not_started_without_it(channels):
+    channels.make_owner()
+    channels.deliver(line.signed(sent := line.event("Bonjour", channels.user)))
+    reply = channels.say("/task translate this", quotedMessageId=sent["message"]["id"])
+    assert "cannot see a quoted message" in reply

@@ -203,3 +203,35 @@ def test_holidays_are_the_settings_and_are_never_guessed(bot):
     bot.set(HOLIDAYS="us")
     assert bot.use("set_reminder", **asked)["ok"]
     assert "01-13" in [shown(each, "%m-%d") for each in reminders(bot)[0]["next"]]
+
+
+def test_a_series_that_begins_next_week_does_not_begin_in_this_one(bot):
+    found, _ = set_by(bot, "Remind me next week on Friday at 9 for 3 weeks to stretch")
+    assert [shown(each) for each in found["next"]] == ["01-17 09:00", "01-24 09:00", "01-31 09:00"]
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        "DTSTART;TZID=America/New_York:20310114T090000 RRULE:FREQ=WEEKLY",
+        "RRULE:FREQ=DAILY;BYHOUR=9 EXDATE:20310110T090000",
+    ],
+)
+def test_a_rule_with_a_part_that_would_be_ignored_is_refused(bot, when):
+    assert not bot.use("set_reminder", text="stretch", when=when)["ok"] and reminders(bot) == []
+
+
+def test_a_move_keeps_the_holidays_off_and_refuses_a_day_that_does_not_exist(bot):
+    bot.use("set_reminder", text="bins", when="every weekday at 7am", skip_holidays=True)
+    assert bot.use("change_reminder", when="every weekday at 8am")["ok"]
+    days = [shown(each) for each in reminders(bot)[0]["next"]]
+    assert days[:3] == ["01-09 08:00", "01-10 08:00", "01-14 08:00"]  # The 13th is a holiday.
+    assert "Write when as" in bot.use("change_reminder", when="February 30")["result"]
+
+
+def test_a_question_stays_open_while_another_reminder_rings(bot, channels, clock):
+    bot.ask("Remind me at 2:05 pm to stir")
+    bot.ask("Remind me to call Aki")
+    channels.wait_until(clock, "2031-01-08 14:06")
+    assert bot.chat("at 5pm")["via"] == "reflex"
+    assert [(shown(e["due"]), e["text"]) for e in reminders(bot)] == [("01-08 17:00", "call Aki")]

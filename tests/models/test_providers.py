@@ -178,3 +178,14 @@ def test_bedrocks_embeddings_are_signed_too(bot, start):
     bot.set(EMBEDDING_MODEL="titan")
     [vector] = Embedder(App().settings, Deadline.after(10)).embed(["a"])
     assert list(vector) == pytest.approx([0.6, 0.8])
+
+
+def test_the_fallback_also_takes_over_a_call_outside_the_agent(bot, start):
+    first, other = start(Groq), start(Anthropic, is_main=False)
+    url = other.settings["OPENAI_BASE_URL"]
+    bot.set(FALLBACK_MODEL=other.model, FALLBACK_BASE_URL=url, FALLBACK_API_KEY=other.key)
+    first.script(first.error(404, "No such model"))
+    other.script(says("A title"))
+    request = {"model": "kubifuri", "messages": [{"role": "user", "content": "### Task:\nA title"}]}
+    [choice] = bot.http("POST", "/v1/chat/completions", request)["choices"]
+    assert choice["message"]["content"] == "A title"

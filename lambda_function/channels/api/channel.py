@@ -1,10 +1,13 @@
 """The API as a channel: its callers' roles, and an inbox in place of pushes."""
 
+from dataclasses import replace
+
 from lambda_function.core.channel import Channel, Messenger, Post
 from lambda_function.core.clock import Deadline
 from lambda_function.core.component import on_job
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import CONSOLE, Message, Role, Sender
+from lambda_function.core.reply import SentFile
 from lambda_function.storage.waiting import Inbox
 
 
@@ -35,5 +38,9 @@ class _InboxMessenger(Messenger):
     def __init__(self, inbox: Inbox, cause: Message) -> None:
         self._inbox, self._cause = inbox, cause
 
+    def with_files(self, posts: list[Post], files: list[SentFile]) -> list[Post]:
+        return [*posts[:-1], *(replace(last, files=files) for last in posts[-1:])]
+
     def send(self, post: Post, deadline: Deadline) -> None:
-        self._inbox.add(self._cause, post.key, post.texts[0])
+        files = [{"id": each.id, "name": each.name} for each in post.files]
+        self._inbox.add(self._cause, post.key, post.texts[0], files)

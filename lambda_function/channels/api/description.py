@@ -62,7 +62,9 @@ def _operation(found: route, path: str) -> dict[str, Any]:
         "summary": (inspect.getdoc(found.run) or "").partition("\n")[0],
         "description": "" if found.for_any_token or not found.needs_token else "Owners only.",
         "security": [{"token": []}] if found.needs_token else [],
-        "parameters": [{"name": "id", "in": "path", "required": True} | text] * ("{id}" in path),
+        "parameters": [{"name": "id", "in": "path", "required": True} | text]
+        if "{id}" in path
+        else [],
         "responses": {
             "200": {"description": "Done."},
             "default": {"description": "Refused, or failed."} | as_json(ERROR),

@@ -251,7 +251,9 @@ def _check(fields: dict[str, Any]) -> None:
     for name, value in fields.items():
         is_unset = not value or value in AS_IF_UNSET.get(name, [])
         if name not in HONOURED | HARMLESS and not is_unset:
-            hint = " The bot has tools of its own, so switch the app's off." * ("tool" in name)
+            hint = (
+                " The bot has tools of its own, so switch the app's off." if "tool" in name else ""
+            )
             raise BadRequestError(
                 f"{name[:60]} is not supported.{hint}", code="unsupported_parameter"
             )

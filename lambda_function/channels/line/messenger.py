@@ -204,7 +204,7 @@ def serve(settings: LineSettings, storage: Storage, request: Request) -> Respons
     is_valid = settings.line_channel_secret and is_signed and int(query["until"]) > time.time()
     if not is_valid or not (data := Pictures(storage, query["session"]).get(query["name"])):
         raise NotFoundError("There is no such file. Its link may have expired.")
-    file = SentFile(query["name"], query["file"] or "photo.jpg")
+    file = SentFile(query["name"], query["file"])
     headers = {"Content-Type": file.picture_type or "application/octet-stream"}
     if not file.picture_type:
         headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
@@ -213,5 +213,5 @@ def serve(settings: LineSettings, storage: Storage, request: Request) -> Respons
 
 
 def _key(settings: LineSettings, query: dict[str, str]) -> str:
-    signed = to_json(["photo", *filter(None, (query[name] for name in FIELDS))])
+    signed = to_json(["photo", *(query[name] for name in FIELDS)])
     return hmac.digest(settings.line_channel_secret.encode(), signed.encode(), "sha256").hex()

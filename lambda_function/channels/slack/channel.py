@@ -13,15 +13,14 @@ from lambda_function.core.errors import MALFORMED, BadRequestError, BotError
 from lambda_function.core.gateway import Request, Response, respond
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Message, Sender
-from lambda_function.core.reply import Reply
 from lambda_function.language.detection import detect
 from lambda_function.language.phrases import say
 from lambda_function.services.dynamodb import transact
 from lambda_function.services.queue import Queue
-from lambda_function.storage.sessions import Session
 
 if TYPE_CHECKING:
     from lambda_function.channels.slack.web_api import WebApi
+    from lambda_function.storage.sessions import Session
 
 
 class Slack(Channel):
@@ -91,12 +90,13 @@ class Slack(Channel):
             return False
         if self.bot.settings.of(ModelSettings).tool_calling != "guided":
             return True
-        entries = Session(self.storage, message.chat.session_id).window().entries
+        entries = self._session(message).window().entries
         authors = [entry.metadata.author for entry in entries if entry.type == "human"]
         return authors[-1:] == [message.person.account]
 
     def _is_hushed(self, job: Job, message: Message) -> bool:
         """Leave a thread on being told to be quiet. The next mention brings the bot back."""
+        from lambda_function.core.reply import Reply
         from lambda_function.language.templates import has_pattern
 
         if not message.chat.is_group or not has_pattern("be_quiet", message.text[:200]):
@@ -123,7 +123,7 @@ class Slack(Channel):
     def greets(self, message: Message) -> bool:
         if message.chat.is_group or not message.external_id:
             return False
-        session = Session(self.storage, message.chat.session_id)
+        session = self._session(message)
         greetings = GREETED.of(self.storage, session.id)
         if not (greeted := greetings.get()):
             window = session.window()
@@ -142,6 +142,11 @@ class Slack(Channel):
 
     def threads(self, room: str) -> list[str]:
         return self._threads.of_room(room)
+
+    def _session(self, message: Message) -> "Session":
+        from lambda_function.storage.sessions import Session  # A webhook does without it.
+
+        return Session(self.storage, message.chat.session_id)
 
     def _api(self) -> "WebApi":
         from lambda_function.channels.slack.web_api import WebApi  # Slow for a webhook.

@@ -17,7 +17,9 @@ def plain(text: str) -> str:
 
     def link(match: re.Match[str]) -> str:
         url, label = match[1], match[2]
-        return label if label and url.endswith(label) else f"{label} ({url})" if label else url
+        if label in (url, re.sub(r"^\w+:(//)?", "", url)):  # Slack has linked what was typed.
+            return label
+        return f"{label} ({url})" if label else url
 
     text = re.sub(r"<((?:https?|mailto):[^|<>]*)(?:\|([^<>]*))?>", link, well_formed(text))
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip()

@@ -56,7 +56,6 @@ def parse(body: dict[str, Any]) -> Job | None:
     if event.get("type") not in ("message", "app_mention") or "edited" in event:
         return None
     ours = [a["user_id"] for a in body.get("authorizations") or [] if a.get("is_bot")]
-    ours = ours or body.get("authed_users") or []
     from_a_person = event.get("user") not in (None, "USLACKBOT", *ours) and not event.get("bot_id")
     if event.get("subtype") not in NEW_MESSAGE_SUBTYPES or not from_a_person:
         return None

@@ -1,6 +1,7 @@
 """What is on: events, feeds and reminders of some days, for the model and for the person."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from itertools import groupby, islice, takewhile
 from pathlib import PurePath
@@ -20,7 +21,7 @@ from lambda_function.services.http import host_of
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.spaces import shelves
 
-MOST_A_DAY = 4  # Of one reminder, which may ring every few minutes.
+MOST_A_DAY = 6  # Of one reminder, which may ring every few minutes.
 MOST_LINES = 100
 SHARE_OF_THE_TIME = 0.6
 
@@ -93,6 +94,9 @@ def _of_reminders(turn: Turn, start: datetime, end: datetime) -> list[Occurrence
                 Occurrence(t, t, each.text, mark=each.kind, id=each.id)
                 for t in islice(of_a_day, MOST_A_DAY)
             ]
+            if next(of_a_day, None):
+                found[-1] = replace(found[-1], mark="and_later")
+            turn.overheard += [] if each.sender.person_id in turn.person.ids else [each.text]
             turn.has_foreign_words |= each.is_copied
     return found
 

@@ -31,9 +31,11 @@ KINDS = Words("event_kinds")
 def timed(turn: Turn, event: Event, when: str, end: str, known: Slots) -> Event:
     """Return an event at a new time. A move by only a day or only a time of day keeps the rest."""
     if when or not event.start:
+        zone = event.zone
         if event.start and not times.is_a_fixed_form(when):
-            when = _keeping(When.of(read(when) or {}), event) or when
-        found = times.timing(turn, when, event.zone, known | {"kind": "event"})
+            said = When.of(read(when) or {})
+            when, zone = _keeping(said, event) or when, said.zone or zone
+        found = times.timing(turn, when, zone, known | {"kind": "event"})
         if found.cron or (
             found.repeat
             and re.search(r"HOURLY|MINUTELY|BY(HOUR|MINUTE)=\d+,| ", " ".join(found.repeat.rules))
@@ -194,7 +196,7 @@ def further_words(turn: Turn, event: Event) -> list[str]:
 
 
 def _keeping(said: When, event: Event) -> str:
-    if not event.is_all_day:
+    if not event.is_all_day or not said.exists():
         return times.keeping(said, event.first, event.repeat, "event")
     is_a_time = said.clocks() and not said.day(event.first.date()) and not event.repeat
     return times.fixed_form(replace(said, days=0), event.first, "event") if is_a_time else ""

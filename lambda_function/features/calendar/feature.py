@@ -26,7 +26,7 @@ from lambda_function.features.calendar.store import (
     Subscription,
     events_on,
 )
-from lambda_function.features.reminders import requests, times
+from lambda_function.features.reminders import sentences, times
 from lambda_function.features.reminders.store import ReminderStore
 from lambda_function.language.templates import has_pattern, tidy
 from lambda_function.language.text_files import Words
@@ -117,9 +117,9 @@ class Calendar(Feature):
 
         def change(_: object) -> ToolResult:
             shelf, whole, rest, old, new = _changed(turn, id, day, **changes)
-            if rest:
-                events.save(turn, shelf, whole, rest)
             saved = events.save(turn, shelf, None if rest else whole, new)
+            if rest:  # Second, so that a refusal of the first loses nothing.
+                events.save(turn, shelf, whole, rest)
             if not saved:
                 return _result(
                     turn, "event_cancelled", (shelf, replace(old, remind=None)), is_gone=True
@@ -149,10 +149,10 @@ class Calendar(Feature):
         if slots.get("has_an_end") and said.exists():
             said, end = _range(said)
             slots = slots | {"hour2": None, "has_an_end": False, "end": end, "half": said.half}
-        if (when := requests.as_argument(turn, said, slots, "event")) is None:
+        if (when := sentences.as_argument(turn, said, slots, "event")) is None:
             return None
         if said.zone or said.skip_holidays:  # A fixed form cannot say these.
-            turn.state(times.Heard).update(slots)
+            turn.state(times.ReflexSlots).update(slots)
             when = words_in(turn.message.text)
         lead = (
             slots.get("remind", 0)
@@ -301,9 +301,8 @@ def _changed(
     shelf, rest = found[0][0], None
     old = whole = events.as_reminded(turn, found[0][1])
     if whole.repeat and on:
-        rest, old = events.one_time_of(
-            whole, whole.starts_on(on, turn.timezone)[0], digest(turn.id, id, day)[:6]
-        )
+        start = whole.starts_on(on, turn.timezone)[-1]  # An earlier one has run past midnight.
+        rest, old = events.one_time_of(whole, start, digest(turn.id, id, day)[:6])
     if cancel:
         return shelf, whole, rest, old, None
     given: dict[str, Any] = {

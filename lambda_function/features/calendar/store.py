@@ -48,7 +48,9 @@ class Event:
         if self.is_all_day:  # Its days are the same in every zone.
             since = since.replace(tzinfo=self.first.tzinfo)
         since = since.astimezone(self.first.tzinfo) - (self.length or timedelta(seconds=1))
-        return self.repeat.after(since) if self.repeat else iter([self.first][: self.first > since])
+        if self.repeat:
+            return self.repeat.after(since)
+        return iter([self.first] if self.first > since else [])
 
     def starts_on(self, day: date, zone: str) -> list[datetime]:
         midnight = datetime.combine(day, time(), ZoneInfo(self.zone if self.is_all_day else zone))

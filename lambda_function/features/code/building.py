@@ -98,7 +98,7 @@ def _in_the_sandbox(turn: Turn, program: Program, tools: dict[str, Tool]) -> str
     functions = {name: partial(_call, turn, tool) for name, tool in tools.items()}
     use.nesting += 1
     try:
-        return sandbox.run(program, functions, turn.deadline)
+        return sandbox.run(program, functions, turn.deadline, turn.timezone)
     finally:
         use.nesting -= 1
 

@@ -120,7 +120,7 @@ def trial(name: str, code: str, test: str) -> Program:
 
 def as_written(error: str) -> str:
     """Return an error's quoted lines without what we put into them."""
-    return error.replace("; _held()", "").replace("_value = ", "")
+    return re.sub(r"; _held\(\)|(?<!\w)_value = ", "", error)
 
 
 def _mentions(tree: ast.AST) -> set[str]:

@@ -51,7 +51,9 @@ class _Output:
         self.text += text[: MAX_OUTPUT_CHARACTERS + 1]
 
 
-def run(program: Program, functions: Mapping[str, Callable[..., str]], deadline: Deadline) -> str:
+def run(
+    program: Program, functions: Mapping[str, Callable[..., str]], deadline: Deadline, zone: str
+) -> str:
     """Return what a program printed, and then its value. `functions` are its only way out."""
     import pydantic_monty as monty
 
@@ -70,7 +72,7 @@ def run(program: Program, functions: Mapping[str, Callable[..., str]], deadline:
     try:
         with (
             monty.Monty(max_processes=1, request_timeout=seconds + 2) as pool,
-            pool.checkout(limits=limits) as session,
+            pool.checkout(limits=limits, os_policy={"timezone": zone}) as session,
         ):
             session.feed_run("_value = None", inputs=program.inputs)
             for source in [*(f"{source}\nNone" for _, source in program.parts), show]:

@@ -79,4 +79,4 @@ def spans(numbers: list[int], most: int = 8) -> str:
     starts = [number for number in numbers if number - 1 not in known]
     ends = [number for number in numbers if number + 1 not in known]
     runs = [str(a) if a == b else f"{a}–{b}" for a, b in zip(starts, ends, strict=True)]
-    return ", ".join(runs[:most] + ["…"] * (len(runs) > most))
+    return ", ".join([*runs[:most], "…"] if len(runs) > most else runs)

@@ -19,7 +19,9 @@ from lambda_function.features.documents.store import (
     SHARED,
     Document,
     Documents,
+    id_of,
     own_shelves,
+    room_shelf,
     shelf_of,
 )
 from lambda_function.features.documents.tools import (
@@ -195,6 +197,7 @@ class Library(Feature):
         if (verb := plain(verb)) not in ("remove", "share", "unshare"):
             return turn.say("help_docs")
         named = [each for each in found if plain(each.name) == plain(name)]
+        named.sort(key=lambda each: each.shelf not in own_shelves(turn.message))
         named.sort(key=lambda each: (each.shelf == SHARED) != (verb == "unshare"))
         if not named:
             return turn.say("document_not_found", name=as_code(name))
@@ -208,6 +211,9 @@ class Library(Feature):
             shelf = SHARED if verb == "share" else shelf_of(turn.message)
             if not self._store.move(document, shelf):
                 return turn.say("document_name_taken", name=as_code(document.name))
+            from lambda_function.features.documents.indexing import resume
+
+            resume(self.storage, turn.message, id_of(shelf, document.name))
         return turn.say(f"document_{verb}", name=as_code(document.name))
 
 
@@ -222,5 +228,6 @@ def _cues(turn: Turn) -> list[str]:
 
 def _is_in(view: View, document: Document) -> bool:
     shelves = [f"person {each}" for each in view.person_ids]
-    shelves += [OWNERS, SHARED] if view.person_ids else []  # The console's person is an owner.
+    if view.person_ids:  # The console's person is an owner.
+        shelves += [OWNERS, SHARED, *map(room_shelf, view.rooms)]
     return document.session == view.session_id or document.shelf in shelves

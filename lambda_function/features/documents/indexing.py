@@ -22,8 +22,8 @@ from lambda_function.features.documents.reading import DocumentError, read
 from lambda_function.features.documents.store import PACKS, Document, Documents, id_of, pack_of
 from lambda_function.features.documents.wording import quoted
 from lambda_function.models import ModelSettings
-from lambda_function.models.meaning import embedded, query_for
 from lambda_function.models.profiles import further_endpoint
+from lambda_function.models.search_vectors import embedded, query_for
 from lambda_function.services.dynamodb import ConditionFailedError
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import best_effort
@@ -102,12 +102,19 @@ def add(
             raise error if isinstance(error, ErasedError) else StorageError(str(error)) from None
     if replaced:
         store.discard(replaced)
-    _ask_for_the_rest(storage, cause, document, contents)
+    _ask_for_the_rest(storage, cause, document, has_scans=contents.has_scans_to_come)
     return document
 
 
-def _ask_for_the_rest(storage: Storage, cause: Message, new: Document, contents: Contents) -> None:
-    if not contents.has_scans_to_come:
+def resume(storage: Storage, cause: Message, document_id: str) -> None:
+    """Go on transcribing one that has moved, which its job no longer finds."""
+    document = Documents(storage).get(document_id)
+    if document and any(each.kind == "scans_to_come" for each in document.gaps):
+        _ask_for_the_rest(storage, cause, document, has_scans=True)
+
+
+def _ask_for_the_rest(storage: Storage, cause: Message, new: Document, *, has_scans: bool) -> None:
+    if not has_scans:
         ask_for_vectors(storage, cause, new)
         return
     with best_effort("transcribing put off"):  # Until then, the pages are named as unread.
@@ -124,7 +131,9 @@ def transcribe_more(turn: Turn, document_id: str) -> None:
         scans.transcribe(turn, file, contents)
         contents.has_scans_to_come &= contents.unread_scans != unread  # Or it would never end.
         _renew(store, document, contents)
-        _ask_for_the_rest(turn.storage, turn.message, document, contents)
+        _ask_for_the_rest(
+            turn.storage, turn.message, document, has_scans=contents.has_scans_to_come
+        )
 
 
 def _file_of(store: Documents, document: Document) -> File | None:
@@ -151,8 +160,10 @@ def _renew(store: Documents, document: Document, contents: Contents) -> None:
 def _swap(store: Documents, old: Document, new: Document, segment: Segment) -> None:
     new = replace(new, index=search_index.save(store.bucket, old.folder, segment).key)
     loser = old if store.update(old, new) else new
-    contents = [loser.contents, f"{loser.contents}.sqlite"] if loser.contents else []
-    search_index.delete(store.bucket, [loser.index, *contents * (old.contents != new.contents)])
+    unused = [loser.index]
+    if loser.contents and old.contents != new.contents:
+        unused += [loser.contents, f"{loser.contents}.sqlite"]
+    search_index.delete(store.bucket, unused)
 
 
 def ask_for_vectors(storage: Storage, cause: Message, document: Document) -> None:

@@ -5,7 +5,7 @@ from itertools import count
 
 from lambda_function.core.clock import now_in
 from lambda_function.core.files import unread as cannot_open
-from lambda_function.core.message import File, Quote
+from lambda_function.core.message import File, Message, Quote
 from lambda_function.core.records import pick
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
@@ -33,8 +33,8 @@ def opened(turn: Turn, room: int) -> Opened:
     message, store, shelf = turn.message, Documents(turn.storage), shelf_of(turn.message)
     found, notes, new = Opened(), [turn.opening], dict[str, File]()
     for file in message.files:
-        name, is_new = " ".join(file.name.split())[-200:], not file.message_id
-        if is_new:  # If not, it is in a message that this one quotes or follows.
+        name, is_new = " ".join(file.name.split())[-200:], _is_to_be_kept(file, message)
+        if is_new:
             name, note = _place_for(store, turn, File(name, file.data), set(new))
             notes.append(note)
             indexing.check_room(store, shelf, name)
@@ -50,12 +50,21 @@ def opened(turn: Turn, room: int) -> Opened:
             quote = Quote.of_file(name, text)
             found.sampled += [] if is_whole else [name]
             notes.append(unread(name, contents.all_gaps, turn.language))
-            new |= {name: File(name, file.data)} if is_new else {}
+            new |= {name: replace(file, name=name)} if is_new else {}
         found.quotes.append(replace(quote, **pick(file, "author", "message_id", "is_background")))
     for name, file in new.items():
-        indexing.add(turn.storage, message, shelf, file, found.contents[name], in_chat=True)
+        cause = replace(message, external_id=file.message_id or message.external_id)
+        indexing.add(turn.storage, cause, shelf, file, found.contents[name], in_chat=True)
     turn.opening, found.kept = "\n\n".join(filter(None, notes)), list(new)
     return found
+
+
+def _is_to_be_kept(file: File, message: Message) -> bool:
+    """In a LINE group a file can mention nobody, so its sender gives it by quoting it."""
+    if not file.message_id:
+        return True
+    is_own = file.author == message.person.account and not file.is_background
+    return is_own and message.chat.is_group
 
 
 def _shown(name: str, contents: Contents, question: str, room: int) -> tuple[str, bool]:

@@ -8,7 +8,13 @@ from lambda_function.core.files import SHEET_ENDINGS
 from lambda_function.core.text import cut, folded, to_json
 from lambda_function.core.turn import Turn
 from lambda_function.features.documents.contents import Contents
-from lambda_function.features.documents.store import SHARED, Document, Documents, own_shelves
+from lambda_function.features.documents.store import (
+    SHARED,
+    Document,
+    Documents,
+    own_shelves,
+    room_shelf,
+)
 from lambda_function.storage.people import Visits
 from lambda_function.storage.traces import note_quoted
 
@@ -55,7 +61,8 @@ def open_to(turn: Turn) -> list[Document]:
 
 
 def _shelves(turn: Turn) -> list[str]:
-    return [*own_shelves(turn.message), SHARED]
+    """The rooms are the home's, for those who belong to it."""
+    return [*dict.fromkeys([*own_shelves(turn.message), *map(room_shelf, turn.chat.rooms), SHARED])]
 
 
 def _permitted(turn: Turn, found: list[Document]) -> list[Document]:
@@ -86,12 +93,12 @@ def load(turn: Turn, wanted: str, *, with_database: bool = False) -> tuple[str, 
     from lambda_function.features.documents.indexing import read_again  # It loads numpy.
 
     every = table_names(turn) if with_database else names(turn)
-    fitting = {name for name in every if folded(name) == folded(wanted)} or {
+    matches = {name for name in every if folded(name) == folded(wanted)} or {
         name for name in every if folded(wanted) == stem(name) or name.endswith(wanted)
     }
-    if len(fitting) != 1:
-        raise ToolError(f"Name one of these: {cut(to_json(sorted(fitting) or every[-30:]), 2_000)}")
-    if contents := turn.state(Seen).attached.get(name := fitting.pop()):
+    if len(matches) != 1:
+        raise ToolError(f"Name one of these: {cut(to_json(sorted(matches) or every[-30:]), 2_000)}")
+    if contents := turn.state(Seen).attached.get(name := matches.pop()):
         return name, contents
     store, named = Documents(turn.storage), [each for each in visible(turn) if each.name == name]
     document = max(named, key=lambda each: (each.shelf != SHARED, each.at))

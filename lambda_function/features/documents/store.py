@@ -80,7 +80,11 @@ def id_of(shelf: str, name: str) -> str:
 
 def shelf_of(message: Message) -> str:
     chat = message.chat
-    return f"room {chat.room}" if chat.is_group else f"person {message.person.id}"
+    return room_shelf(chat.room) if chat.is_group else f"person {message.person.id}"
+
+
+def room_shelf(room: str) -> str:
+    return f"room {room}"
 
 
 def own_shelves(message: Message) -> list[str]:

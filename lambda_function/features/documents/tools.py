@@ -23,7 +23,7 @@ SKIPPED = "These files could not be searched. If that lasts, ask for them again:
 ONLY_ROWS = "These are only some rows. Use query_table for a total or a count."
 DIALECT = "Dates are text such as 2026-01-31. There are also median, stddev and hours('25:30')."
 TABLE_ENDINGS = (".csv", ".xlsx")
-TEXT_ENDINGS = (".txt", ".md", ".json", ".ics", ".vcf", ".xml", ".yaml", ".sql", ".py")
+WRITTEN_ENDINGS = (".txt", ".md", ".json", ".ics", ".vcf", ".xml", ".yaml", ".sql", ".py")
 NUMBERED = r"\b(?:page|slide|rows?) \d+(?:–\d+)?$"
 ROOM_FOR_NOTES = 500
 PIECE_BYTES = 1_500
@@ -176,8 +176,8 @@ def make_file(turn: Turn, name: str, text: Annotated[str, MinLen(1)]) -> ToolRes
     text = turn.settings.redact(turn.tools.only_given_links(text))
     if name.lower().endswith(TABLE_ENDINGS):
         data = from_csv(text, name)
-    elif name.lower().endswith(TEXT_ENDINGS):
+    elif name.lower().endswith(WRITTEN_ENDINGS):
         data = text.encode()
     else:
-        raise ToolError(f"The name must end in one of: {' '.join(TEXT_ENDINGS + TABLE_ENDINGS)}")
+        raise ToolError(f"The name must end in one of: {' '.join(WRITTEN_ENDINGS + TABLE_ENDINGS)}")
     return ToolResult("It is written.", files=[File(name, data)])

@@ -61,7 +61,7 @@ def answer(turn: Turn) -> str:
     sheets = [as_code(each.name) for each in named if len(named) > 1]
     declined = turn.say("total_declined", name=as_code(name), columns=", ".join([*columns][:20]))
     return " ".join(
-        [declined, *([turn.say("total_sheets", sheets=", ".join(sheets))] * bool(sheets))]
+        [declined, turn.say("total_sheets", sheets=", ".join(sheets))] if sheets else [declined]
     )
 
 
@@ -126,7 +126,7 @@ def _computed(turn: Turn, name: str, contents: Contents, table: Table, text: str
         measure = "count"
     if measure != "count":
         numbers = numbers or [c for c in table.columns if c.kind == "number"]
-    if len(numbers) != (measure != "count") or len(groups) != is_grouped:
+    if len(numbers) != (0 if measure == "count" else 1) or len(groups) != (1 if is_grouped else 0):
         return ""
     what = f"{MEASURES[measure]}({_quoted(numbers[0].name) if numbers else '*'})"
     texts = [_quoted(c.name) for c in table.columns if c.kind == "text"]

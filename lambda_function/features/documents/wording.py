@@ -41,7 +41,8 @@ def _table(table: Table) -> str:
         for each in table.columns
     )
     name = f"Sheet {to_json(table.name)}" if table.name else "The table"
-    apart = f", without the totals and notes in rows {spans(table.left_out)}" * bool(table.left_out)
+    left_out = spans(table.left_out)
+    apart = f", without the totals and notes in rows {left_out}" if left_out else ""
     lines = [
         f"{name} has {table.rows:,} rows{apart}. Its columns: {', '.join(columns)}. It starts:"
     ]

@@ -88,7 +88,8 @@ class Feedback(Feature):
             elif asked and entry.metadata.turn == turn:
                 texts = (cut(each, KEPT_CHARACTERS) for each in (asked.own_text, entry.text))
                 origin = session_id, asked.metadata.author, asked.metadata.message_id
-                dislike = Dislike(key, next(texts), next(texts), tools, time.time(), *origin)
+                prompt, answer = texts
+                dislike = Dislike(key, prompt, answer, tools, time.time(), *origin)
                 self.storage.write(cause, dislikes.put(key, dislike))
                 return dislike
         return None

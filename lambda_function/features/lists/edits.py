@@ -121,9 +121,9 @@ def _meant(words: str, lists: list[List]) -> Entry | None:
             return len(wanted) > 1 and wanted in folded(text)
         return bool(keywords(words)) and shared_keywords(words, text) == keywords(words)
 
-    fitting = [entry for entry in entries if not entry[1].done_at and has_them(entry[1].text)]
-    alike = [entry for entry in fitting if keywords(entry[1].text) == keywords(words) != set()]
-    return next((each[0] for each in (alike, fitting) if len(each) == 1), None)
+    matches = [entry for entry in entries if not entry[1].done_at and has_them(entry[1].text)]
+    alike = [entry for entry in matches if keywords(entry[1].text) == keywords(words) != set()]
+    return next((each[0] for each in (alike, matches) if len(each) == 1), None)
 
 
 def split(text: str, name: str, language: Language) -> list[str]:

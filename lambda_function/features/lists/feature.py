@@ -80,10 +80,12 @@ class Lists(Feature):
                 shown = [_for_the_model(each) for each in _read(turn, edit.name)]
                 raise RefusedError(
                     "\n".join(["Nothing fits, so nothing was changed.", *shown]),
-                    _told(turn, edit, turn.language),
+                    _edit_in_words(turn, edit, turn.language),
                 )
             edits.apply(turn, edit)
-            return ToolResult(_told(turn, edit, "en"), _told(turn, edit, turn.language))
+            return ToolResult(
+                _edit_in_words(turn, edit, "en"), _edit_in_words(turn, edit, turn.language)
+            )
 
         return Change("list", [name, add, remove, done, clear], make)
 
@@ -236,7 +238,7 @@ def _title(name: str, whose: str, language: Language) -> str:
     return say(f"whose_{whose}", language, thing=_name(name, language))
 
 
-def _told(turn: Turn, edit: Edit, language: Language) -> str:
+def _edit_in_words(turn: Turn, edit: Edit, language: Language) -> str:
     """Say what an edit does, and whose list each part of it is on."""
     parts = {"added": edit.added, "already": edit.already, "ticked": edit.ticked}
     parts |= {"removed": edit.removed, "cleared": edit.cleared}

@@ -17,7 +17,7 @@ from lambda_function.core.errors import StorageError
 from lambda_function.core.message import Erasure, Message
 from lambda_function.core.text import digest, pieces, well_formed
 from lambda_function.features.memory.store import LISTINGS, Listing, ask_for_indexing
-from lambda_function.models.meaning import embedded
+from lambda_function.models.search_vectors import embedded
 from lambda_function.services.dynamodb import ConditionFailedError, transact
 from lambda_function.storage import search_index
 from lambda_function.storage.collection import ATTEMPTS, Storage

@@ -12,7 +12,7 @@ from lambda_function.core.message import Message
 from lambda_function.core.turn import Turn
 from lambda_function.features.memory.index import REACH, Found, Index, laid_out
 from lambda_function.features.memory.store import FORGOTTEN, Forgotten, ask_for_indexing
-from lambda_function.models.meaning import query_for
+from lambda_function.models.search_vectors import query_for
 from lambda_function.storage.collection import DAY_SECONDS, HOLDERS, Storage
 from lambda_function.storage.people import Visits
 from lambda_function.storage.search_index import (

@@ -60,7 +60,7 @@ class Fact:
     @property
     def code(self) -> str:
         """What a person names it by."""
-        return self.key[:6]
+        return digest(self.key, self.person)[:6]
 
     def dated(self, timezone: str) -> str:
         start, end = (datetime.fromtimestamp(t, ZoneInfo(timezone)) for t in (self.at, self.until))
@@ -302,9 +302,7 @@ def _meant(message: Message, words: str, present: list[Fact], past: list[Fact]) 
 
 
 def _replaced(message: Message, facts: list[Fact], text: str, replaces: str) -> list[Fact]:
-    others = [
-        f for f in _changeable(message, facts) if (f.text, f.group) != (text, _group(message))
-    ]
+    others = [fact for fact in _changeable(message, facts) if fact.text != text]
     named = _named(replaces, others)
     return [fact for fact in others if fact in named or matching.contradicts(fact.text, text)]
 

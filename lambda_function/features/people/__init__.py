@@ -1,1 +1,1 @@
-"""The commands with which people see, and erase, what the bot knows of them."""
+"""The commands with which people see what the bot knows of them."""

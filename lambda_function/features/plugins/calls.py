@@ -87,7 +87,7 @@ def _without(source: Source, schema: dict[str, Any], more: list[str]) -> dict[st
 
 def _is_user(source: Source, name: str) -> bool:
     # Many servers read X_User as X-User.
-    return name.lower().replace("_", "-") == source.user.lower().replace("_", "-") != ""
+    return bool(name) and name.lower().replace("_", "-") == source.user.lower().replace("_", "-")
 
 
 def _places(source: Source, operation: Operation) -> list[Parameter]:

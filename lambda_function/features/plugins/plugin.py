@@ -73,8 +73,7 @@ class PluginEntry:
         source, settings = self.source, self.settings
         hosts = repr((settings.allowed_hosts, settings.of(PluginSettings).plugin_keys))
         how = (source.name, source.command, source.folder, source.values, source.is_sse)
-        more = [repr(how)] if any(how) else []
-        return digest(source.location, source.server, str(self.is_mcp), hosts, *more)
+        return digest(source.location, source.server, str(self.is_mcp), hosts, repr(how))
 
 
 def entries(storage: Storage) -> list[PluginEntry]:

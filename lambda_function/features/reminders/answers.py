@@ -1,8 +1,10 @@
 """Done and Snooze, as commands, as buttons and as words."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
+from lambda_function.core.entries import Entry
 from lambda_function.core.errors import RefusedError
 from lambda_function.core.text import digest
 from lambda_function.core.turn import Turn
@@ -15,8 +17,10 @@ SNOOZE_SECONDS = 600
 FRESH_SECONDS = 1_800  # For so long, a bare "done" is about the reminder that has just come.
 
 
-def just_rung(storage: Storage, session_id: str, spoke_at: float = 0) -> Rung | None:
-    """Return the reminder that words can answer. `spoke_at` is when the chat last went on."""
+def just_rung(storage: Storage, session_id: str, history: Sequence[Entry]) -> Rung | None:
+    """Return the reminder that words can answer. Most are closed once the chat has gone on."""
+    said = [each.at for each in history if each.type == "human" and not each.metadata.scheduled]
+    spoke_at = max(said, default=0)
 
     def is_open(rung: Rung) -> bool:
         if rung.reminder.until_done:
@@ -37,8 +41,7 @@ def waiting(turn: Turn) -> list[Reminder]:
 def meant(turn: Turn, id: str = "") -> Rung | None:
     if id:
         return RUNG.of(turn.storage, turn.chat.session_id).get(id[:64])
-    said = [e.at for e in turn.history if e.type == "human" and not e.metadata.scheduled]
-    return just_rung(turn.storage, turn.chat.session_id, max(said, default=0))
+    return just_rung(turn.storage, turn.chat.session_id, turn.history)
 
 
 def answer(turn: Turn, rung: Rung, snooze_seconds: float = 0) -> str:

@@ -1,33 +1,41 @@
 """Setting, listing, changing and cancelling reminders, timers, alarms and routines."""
 
-import time
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from annotated_types import Interval, MaxLen
 
 from lambda_function.core.bot import Bot
-from lambda_function.core.change import Action, Change, ToolResult
+from lambda_function.core.change import Change, ToolResult
 from lambda_function.core.component import on_job
-from lambda_function.core.errors import Question, RefusedError, ToolError
+from lambda_function.core.errors import RefusedError
 from lambda_function.core.feature import Feature, View, command, on_remove, reflex
 from lambda_function.core.jobs import Job
 from lambda_function.core.message import Message
 from lambda_function.core.text import digest, to_json
 from lambda_function.core.turn import Hints, Slots, Tool, Turn
-from lambda_function.features.reminders import answers, firing, limits, requests, times, wording
+from lambda_function.features.reminders import (
+    answers,
+    edits,
+    firing,
+    limits,
+    matching,
+    sentences,
+    times,
+    wording,
+)
+from lambda_function.features.reminders.edits import Kind
 from lambda_function.features.reminders.store import LAST_SAID, Reminder, ReminderStore
 from lambda_function.features.reminders.wording import describe, outline
-from lambda_function.language import spoken, when
+from lambda_function.language import when
 from lambda_function.language.phrases import say
 from lambda_function.language.templates import has_pattern, readings
 from lambda_function.language.when import When
 from lambda_function.robot import timers
 from lambda_function.services.queue import Queue
+from lambda_function.storage.sessions import Session
 
-Kind = Literal["reminder", "timer", "alarm"]
 Text = Annotated[str, MaxLen(1_000)]
 Seconds = Annotated[int, Interval(ge=-604_800, le=604_800)]
 
@@ -51,10 +59,11 @@ class Reminders(Feature):
                 self.set_reminder,
                 changes=True,
                 asked_by="asks_reminder",
-                action=self._setting,
+                action=edits.setting,
                 proves=("set_reminder", "have_reminder"),
                 hints=Hints(
-                    preset_args=requests.known_for_setting, check_args=requests.for_setting
+                    preset_args=sentences.known_for_setting,
+                    check_args=sentences.checked_for_setting,
                 ),
                 choices=lambda: {"channel": self._other_channels(turn)},
             ),
@@ -63,10 +72,11 @@ class Reminders(Feature):
                 self.cancel_reminder,
                 changes=True,
                 asked_by="asks_cancelling",
-                action=self._cancelling,
+                action=edits.cancelling,
                 proves=("cancel_reminder", "have_reminder"),
                 hints=Hints(
-                    preset_args=requests.known_for_cancelling, check_args=requests.for_cancelling
+                    preset_args=sentences.known_for_cancelling,
+                    check_args=sentences.checked_for_cancelling,
                 ),
             ),
             tool(
@@ -75,10 +85,11 @@ class Reminders(Feature):
                 is_spare=True,
                 gives_way=True,
                 asked_by="asks_changing",
-                action=self._changing,
+                action=edits.changing,
                 proves=("set_reminder", "have_reminder"),
                 hints=Hints(
-                    preset_args=requests.known_for_changing, check_args=requests.for_changing
+                    preset_args=sentences.known_for_changing,
+                    check_args=sentences.checked_for_changing,
                 ),
             ),
             Tool(
@@ -110,7 +121,7 @@ class Reminders(Feature):
             "until_done": until_done,
             "tell_group": tell_group,
         }
-        reminder = self._new(turn, text, when, routine, timezone, kind, channel, **options)
+        reminder = edits.new_reminder(turn, text, when, routine, timezone, kind, channel, **options)
         user_text = wording.was_set(turn, reminder, has_text=bool(text.strip()))
         if reminder.to:
             user_text += " " + turn.say("sent_on", channel=self.bot.channel_of(reminder.to).title)
@@ -126,24 +137,24 @@ class Reminders(Feature):
 
     def list_reminders(self, turn: Turn, kind: Kind | None = None) -> ToolResult:
         """List the reminders, timers, alarms and routines."""
-        if not (found := self._of_a_kind(turn, kind)):
+        if not (found := edits.of_a_kind(turn, kind)):
             return ToolResult("None.", turn.say(f"no_{kind or 'reminder'}"))
-        text, words = "\n".join(map(describe, found)), turn.state(times.Heard).get("id", "")
+        text, words = "\n".join(map(describe, found)), turn.state(times.ReflexSlots).get("id", "")
         return ToolResult(
-            text, wording.listing(turn, "reminder_list", requests.meant(words, found) or found)
+            text, wording.listing(turn, "reminder_list", matching.meant(words, found) or found)
         )
 
     def cancel_reminder(self, turn: Turn, id: str = "", kind: Kind | None = None) -> Change:
         """Cancel a reminder, timer, alarm or routine. id: its id, words from it, or "all"."""
 
         def cancel(_: object) -> ToolResult:
-            found = self._the_ones_meant(turn, id, kind, "which")
+            found = edits.the_ones_meant(turn, id, kind, "which")
             self._store.cancel(found, self.storage.fence.checks(turn.message))
             text = "\n".join(f"Cancelled. {describe(each)}" for each in found)
             result = ToolResult(text, wording.listing(turn, "cancelled", found))
-            return self._with_the_robot(
-                turn, [replace(each, paused_at=1) for each in found], result
-            )
+            ringing = [each for each in found if each.is_on_the_robot]
+            heard = [timers.cancel(turn.settings, e.sender.session_id, e.id) for e in ringing]
+            return result if all(heard) else _with_a_warning(turn, result)
 
         return Change("cancellation", digest(id, kind or ""), cancel)
 
@@ -160,35 +171,34 @@ class Reminders(Feature):
         """Move or reword a reminder, or extend, shorten, pause or resume a timer."""
 
         def change(_: object) -> ToolResult:
-            [old] = self._the_ones_meant(
-                turn, "" if id.strip().lower() == requests.ALL else id, kind, "changing"
-            )
-            new = self._changed(turn, old, text, when, add_seconds, paused)
+            [old] = edits.the_ones_meant(turn, matching.for_one(id), kind, "changing")
+            new = edits.changed(turn, old, text, when, add_seconds, paused)
             limits.check_the_quota(turn, new)
             if not self._store.replace(turn.message, old, new):
                 raise RefusedError("Not changed: it has just fired.", turn.say("not_found"))
             result = ToolResult(
                 f"Changed. {describe(new)}", wording.listing(turn, "changed", [new])
             )
-            return self._with_the_robot(turn, [new], result)
+            is_heard = not new.is_on_the_robot or self._hand_to_the_robot(new)
+            return result if is_heard else _with_a_warning(turn, result)
 
         return Change("change", [id, text, when, add_seconds, paused, kind], change)
 
     @reflex("set_reminder")
     def _set(self, turn: Turn, slots: Slots) -> str | None:
-        return requests.set_reminder(turn, slots) if self._is_for(turn) else None
+        return sentences.set_reminder(turn, slots) if self._is_for(turn) else None
 
     @reflex("list_reminders")
     def _list(self, turn: Turn, slots: Slots) -> str | None:
-        return requests.list_reminders(turn, slots) if self._is_for(turn) else None
+        return sentences.list_reminders(turn, slots) if self._is_for(turn) else None
 
     @reflex("cancel_reminder")
     def _cancel(self, turn: Turn, slots: Slots) -> str | None:
-        return requests.cancel_reminder(turn, slots) if self._is_for(turn) else None
+        return sentences.cancel_reminder(turn, slots) if self._is_for(turn) else None
 
     @reflex("change_reminder")
     def _change(self, turn: Turn, slots: Slots) -> str | None:
-        return requests.change_reminder(turn, slots) if self._is_for(turn) else None
+        return sentences.change_reminder(turn, slots) if self._is_for(turn) else None
 
     @reflex("answer_reminder")
     def _answer(self, turn: Turn, slots: Slots) -> str | None:
@@ -212,8 +222,10 @@ class Reminders(Feature):
     def awaits(self, message: Message) -> bool:
         if not has_pattern("may_answer", message.text[:100]):
             return False
-        is_an_answer = any(each.intent == "answer_reminder" for each in readings(message.text))
-        return is_an_answer and bool(answers.just_rung(self.storage, message.chat.session_id))
+        if not any(each.intent == "answer_reminder" for each in readings(message.text)):
+            return False
+        session = Session(self.storage, message.chat.session_id)
+        return bool(answers.just_rung(self.storage, session.id, session.window().entries))
 
     def notes(self, turn: Turn) -> str:
         if not turn.message.scheduled or turn.task_id:
@@ -258,103 +270,6 @@ class Reminders(Feature):
     def overview(self, view: View) -> dict[str, Any]:
         return {"reminders": [outline(each) for each in self._in_view(view)]}
 
-    def _new(
-        self,
-        turn: Turn,
-        text: str,
-        when: str,
-        routine: bool,
-        timezone: str | None,
-        kind: Kind,
-        channel: str | None,
-        **options: bool,
-    ) -> Reminder:
-        """Return the reminder that a call would set."""
-        if routine and not text.strip():
-            raise ToolError("A routine needs a text to run.")
-        text, to = turn.settings.redact(text.strip()), self._linked_account(turn, channel)
-        known = {"text": text, "kind": kind, "routine": routine, "channel": channel if to else ""}
-        known |= {name: True for name, is_on in options.items() if is_on}
-        zone, skips = timezone or turn.timezone, options["skip_holidays"]
-        timing = times.timing(turn, when, zone, known, skip_holidays=skips)
-        wait = timedelta(seconds=timing.first.timestamp() - time.time())
-        until_done = options["until_done"] or options["tell_group"]
-        if until_done and (routine or kind == "timer" or turn.person.is_guest):
-            raise ToolError("until_done is not for routines, timers or guests.")
-        reminder = Reminder(
-            id=digest(turn.id, text, when)[:6],
-            text=text or turn.say(kind, length=spoken.length(wait, turn.language)),
-            routine=routine,
-            due=round(timing.first.timestamp()),
-            cron=timing.cron,
-            repeat=timing.repeat,
-            timezone=str(timing.first.tzinfo),
-            sender=turn.message.sender(turn.language),
-            kind=kind,
-            channel=turn.chat.channel,
-            to=to,
-            is_copied=turn.is_copied(text),
-            until_done=until_done,
-            group_to_tell=_group_to_tell(turn) if options["tell_group"] else "",
-            length=round(wait.total_seconds()) if kind == "timer" else 0,
-        )
-        limits.check_the_gap(turn, reminder)
-        return reminder
-
-    def _changed(
-        self, turn: Turn, old: Reminder, text: str, when: str, add_seconds: int, paused: bool | None
-    ) -> Reminder:
-        is_theirs = old.sender.person_id in turn.person.ids
-        if old.routine and not is_theirs:  # It runs with its author's rights.
-            raise RefusedError(
-                "Only its author can change a routine.", turn.say("not_your_routine")
-            )
-        if old.event:
-            raise RefusedError("That is an event's. Use change_event.", turn.say("is_an_events"))
-        if not (text.strip() or when or add_seconds or paused is not None):
-            raise ToolError("Give text, when, add_seconds or paused.")
-        if (add_seconds or paused is not None) and old.repeats:
-            raise RefusedError("Give a repeating one a new `when`.", turn.say("is_no_timer"))
-        if paused is not None and old.kind != "timer":
-            raise RefusedError("Only a timer can be paused.", turn.say("is_no_timer"))
-        new, now = old, round(time.time())
-        if text.strip():
-            new = replace(
-                new, text=turn.settings.redact(text.strip()), is_copied=turn.is_copied(text)
-            )
-        if when:
-            new = requests.moved(turn, new, when)
-        if paused is not None and paused != bool(new.paused_at):
-            new = replace(new, due=now + new.seconds_left, paused_at=now if paused else 0)
-        new = replace(new, due=max(new.due + add_seconds, (new.paused_at or now) + 1))
-        limits.check_the_gap(turn, new)
-        return new
-
-    def _the_ones_meant(self, turn: Turn, id: str, kind: Kind | None, about: str) -> list[Reminder]:
-        """Return one reminder, or for "all" the asker's own. If that is unclear, ask."""
-        known = self._changeable(turn, id, kind)
-        if not (found := requests.meant(id, known)):
-            why = "\n".join(["The user has no such reminder.", *map(describe, known)])
-            raise RefusedError(why, turn.say("not_found" if known else f"no_{kind or 'reminder'}"))
-        if requests.is_unclear(id, found):
-            why = "\n".join(["Several fit. Ask the user which.", *map(describe, found)])
-            # "Both" must not reach beyond those that were shown.
-            about = about if len(found) == len(known) else ""
-            question = Question(about, {"kind": kind or "", "text": "", "is_a_choice": True})
-            heading = "ask_which_to_change" if about == "changing" else "ask_which"
-            raise RefusedError(why, wording.listing(turn, heading, found), question)
-        return found
-
-    def _changeable(self, turn: Turn, id: str, kind: Kind | None) -> list[Reminder]:
-        """Others' reminders count for a member who names one, or has none of that kind."""
-        found, words = self._of_a_kind(turn, kind), id.strip().lower()
-        listed = {each.id for each in found}
-        found += [r for r in answers.waiting(turn) if r.id not in listed and kind in (None, r.kind)]
-        own = [each for each in found if each.sender.person_id in turn.person.ids]
-        return (
-            own if turn.person.is_guest or words == requests.ALL or (own and not words) else found
-        )
-
     def _hand_to_the_robot(self, timer: Reminder) -> bool:
         settings, sender = self.bot.settings, timer.sender
         if timer.paused_at:
@@ -362,52 +277,6 @@ class Reminders(Feature):
         text = timer.text
         return bool(
             timers.start(settings, sender.session_id, timer.id, timer.due, text, sender.language)
-        )
-
-    def _with_the_robot(
-        self, turn: Turn, changed: list[Reminder], result: ToolResult
-    ) -> ToolResult:
-        """Tell the robot of its timers, and the person if it did not hear that."""
-        heard = [self._hand_to_the_robot(each) for each in changed if each.is_on_the_robot]
-        if all(heard):
-            return result
-        warnings = say("robot_may_ring", "en"), turn.say("robot_may_ring")
-        return ToolResult(f"{result.text}\n{warnings[0]}", f"{result.user_text}\n\n{warnings[1]}")
-
-    def _setting(self, turn: Turn, **args: Any) -> Action:
-        reminder = self._new(turn, **args)
-        words = turn.say("action_set", what=wording.in_short(turn, reminder))
-        if reminder.to:
-            words += f" ({self.bot.channel_of(reminder.to).title})"
-        if reminder.group_to_tell:
-            words += f" {turn.say('until_done_told')}"
-        stores = args["text"] if when.is_mentioned(turn.message.text) else ""  # "Dentist at 3."
-        return Action(words, stores=stores, always_asks=reminder.routine)
-
-    def _cancelling(self, turn: Turn, id: str, kind: Kind | None) -> Action | None:
-        found = requests.meant(id, self._changeable(turn, id, kind))
-        if not found or requests.is_unclear(id, found):
-            return None
-        is_all = id.strip().lower() == requests.ALL
-        what = "; ".join(wording.in_short(turn, each) for each in found)
-        return Action(
-            turn.say("action_cancel", what=what),
-            removes="\n".join(f"{each.id} {each.text}" for each in found),
-            always_asks=is_all
-            or found[0] not in requests.named_by(turn, self._of_a_kind(turn, None)),
-        )
-
-    def _changing(self, turn: Turn, id: str, kind: Kind | None, **changes: Any) -> Action | None:
-        if len(found := requests.meant(id, self._changeable(turn, id, kind))) != 1:
-            return None
-        old, new = found[0], self._changed(turn, found[0], **changes)
-        is_named = old in requests.named_by(turn, self._of_a_kind(turn, None))
-        return Action(
-            turn.say(
-                "action_change", old=wording.in_short(turn, old), new=wording.in_short(turn, new)
-            ),
-            removes=f"{old.id} {old.text}",
-            always_asks=not is_named or (old.routine and new.text != old.text),
         )
 
     def _in_view(self, view: View) -> list[Reminder]:
@@ -427,34 +296,14 @@ class Reminders(Feature):
         ]
         return named if {*named} - {turn.chat.channel} else []
 
-    def _linked_account(self, turn: Turn, channel: str | None) -> str:
-        if not channel or channel == turn.chat.channel:
-            return ""
-        way = self.bot.channels[channel]
-        if not (found := [each.account for each in turn.person.linked if way.owns(each.account)]):
-            why = (
-                f"Not set: the user has not linked an account on {way.title}. They can, with /link."
-            )
-            raise RefusedError(why, turn.say("not_linked", channel=way.title))
-        return found[0]
 
-    def _of_a_kind(self, turn: Turn, kind: Kind | None) -> list[Reminder]:
-        found = [each for each in self._store.visible(turn.message) if kind in (None, each.kind)]
-        turn.has_foreign_words |= any(each.is_copied for each in found)
-        turn.overheard += [r.text for r in found if r.sender.person_id not in turn.person.ids]
-        return found
+def _with_a_warning(turn: Turn, result: ToolResult) -> ToolResult:
+    """Add that the robot has not heard of the change to its timer."""
+    warnings = say("robot_may_ring", "en"), turn.say("robot_may_ring")
+    return ToolResult(f"{result.text}\n{warnings[0]}", f"{result.user_text}\n\n{warnings[1]}")
 
 
 def stay_silent(turn: Turn) -> str:
     """End this turn and send nothing, as nothing needs saying."""
     turn.is_silent = True
     return "Nothing is sent."
-
-
-def _group_to_tell(turn: Turn) -> str:
-    """In a group it comes to everyone anyway."""
-    if turn.chat.is_group:
-        return ""
-    if not turn.chat.rooms:
-        raise RefusedError("Not set: the home has no group to tell.", turn.say("no_group_to_tell"))
-    return turn.chat.rooms[0]

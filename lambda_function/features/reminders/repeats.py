@@ -76,6 +76,8 @@ def text_of(rule: Rule) -> str:
 def read_repeat(lines: str, now: datetime, holidays: str = "") -> Repeat:
     """Read RRULE lines and perhaps a DTSTART. Raise `ValueError` unless it has a time to come."""
     given = re.search(r"DTSTART\S*:(\d{8})(T\d{6})?(Z?)", lines := lines.upper())
+    if re.search("TZID|EXDATE|RDATE|EXRULE", lines):
+        raise ValueError("not a rule that can be kept")
     start = _local(given, "T000000", now) if given else now.replace(tzinfo=None, microsecond=0)
     rules = [_checked(each, start, now) for each in re.findall(r"(?<![^\s:])\w+=\S+", lines)]
     if not 0 < len(rules) <= MOST_RULES:

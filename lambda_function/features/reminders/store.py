@@ -19,6 +19,7 @@ from lambda_function.robot import timers
 from lambda_function.services.dynamodb import ConditionFailedError, Item, Write, transact
 from lambda_function.services.queue import LONGEST_DELAY_SECONDS, Queue
 from lambda_function.storage.collection import Bookkeeping, Collection, Origin, Storage
+from lambda_function.storage.people import Links
 from lambda_function.storage.removal import note_erased
 
 COUNTDOWN_SECONDS = 600
@@ -104,7 +105,7 @@ class _Reminders(Collection[Reminder]):
     def remove(self, storage: Storage, items: list[Item]) -> None:
         super().remove(storage, items)
         for each in map(self.record, items):
-            RUNG.of(storage, each.sender.session_id).delete(each.id).apply()
+            transact(_closing(storage, each))
             if each.is_on_the_robot:
                 timers.cancel(storage.settings, each.sender.session_id, each.id)
 
@@ -171,8 +172,7 @@ class ReminderStore:
     def cancel(self, reminders: list[Reminder], checks: Sequence[Write] = ()) -> None:
         """Remove reminders for good, so that a restore does not set them again."""
         for each in reminders:
-            rung = RUNG.of(self._storage, each.sender.session_id).delete(each.id)
-            transact([self._records.delete(each.sk), rung, *checks])
+            transact([self._records.delete(each.sk), *_closing(self._storage, each), *checks])
             note_erased(self._storage, REMINDERS.names(self._records.key(each.sk)))
 
     def finish(self, reminder: Reminder, due: int) -> None:
@@ -232,11 +232,22 @@ class ReminderStore:
                 if is_near:
                     queue.send_after_a_delay(due, job)
                     is_sent = True
-            with contextlib.suppress(*[BotError] if is_sent and due <= time.time() else []):
+            try:
                 queue.send_at(due, job)
+            except BotError:
+                if not is_sent or due > time.time():
+                    raise
             if not is_near and reminder.kind != "reminder":
                 countdown = replace(job, kind="countdown")
                 queue.send_at(due - COUNTDOWN_SECONDS, countdown, own_group=True)
+
+
+def _closing(storage: Storage, reminder: Reminder) -> list[Write]:
+    """Return the writes that keep one that has rung from coming again, wherever it was sent."""
+    linked = Links(storage).others(reminder.sender.account) if reminder.to else ()
+    there = [each.session_id for each in linked if each.account == reminder.to]
+    sessions = {reminder.sender.session_id, *there}
+    return [RUNG.of(storage, each).delete(reminder.id) for each in sessions]
 
 
 def _soonest_first(reminders: Iterable[Reminder]) -> list[Reminder]:

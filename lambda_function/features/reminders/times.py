@@ -34,7 +34,7 @@ AS_LIKELY_EITHER = {"reminder": (6,), "event": (6, 7)}
 TEN_YEARS = timedelta(days=3_660)
 
 
-class Heard(Slots):
+class ReflexSlots(Slots):
     """What a reflex has read, which may have come in several messages."""
 
 
@@ -52,7 +52,7 @@ def timing(
     """Return when a tool's `when` is, or ask for what is missing. `known` has its `kind`."""
     when, kind = tidy(when), known["kind"]
     if not is_a_fixed_form(when):
-        slots = turn.state(Heard) or (read(when) if when else {})
+        slots = turn.state(ReflexSlots) or (read(when) if when else {})
         if slots is None or not (said := When.of(slots)).exists():
             raise ToolError(f"Write when as {FORMS}.")
         zone, skip_holidays = said.zone or zone, skip_holidays or said.skip_holidays
@@ -137,6 +137,8 @@ def fixed_form(said: When, now: datetime, kind: str) -> str:
 
 def keeping(said: When, old: datetime, repeat: Repeat | None, kind: str) -> str:
     """Return a fixed form for moving `old` by only a time of day or only a day, or else ""."""
+    if not said.exists():
+        return ""
     now = now_in(said.zone or str(old.tzinfo))
     day, clock = said.day(now.date()), timedelta(hours=old.hour, minutes=old.minute)
     if _unit(said) or said.is_at_odds(now.date()) or bool(day) == bool(said.clocks()):
@@ -258,7 +260,9 @@ def _as_rules(said: When, now: datetime, kind: str) -> str:
     hours = ",".join(each.get("BYHOUR", "") for each in rules)
     if len({repeats.text_of(each | {"BYHOUR": ""}) for each in rules}) == 1:
         rules = [rules[0] | {"BYHOUR": hours}]
-    begins = said.day(now.date()) if unit == "day" else None  # "Tomorrow at 8 for five days".
+    begins = (
+        said.day(now.date()) if unit == "day" or said.weeks else None
+    )  # "Tomorrow at 8 for five days".
     start = f"DTSTART:{begins:%Y%m%d} " if begins else ""
 
     def as_text(until: str) -> str:

@@ -63,6 +63,8 @@ class Tasks(Feature):
         language = detect(goal, turn.language, timezone=turn.timezone)
         if goal and any(not each.is_background for each in turn.message.pictures):
             return say("task_has_pictures", language)
+        if goal and any(not (e.is_background or e.is_a_file) for e in turn.message.quotes):
+            return say("task_has_a_quote", language)
         if goal:
             new, current = Task(turn.id, goal, turn.message.sender(language)), store.get()
             is_a_repeat = current and current.id == new.id

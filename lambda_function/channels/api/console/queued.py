@@ -14,7 +14,7 @@ from lambda_function.channels.api.store import PROGRESS
 from lambda_function.core.bot import Bot
 from lambda_function.core.clock import JOB_SECONDS
 from lambda_function.core.component import Component, route
-from lambda_function.core.errors import BotError, ErasedError, StorageError
+from lambda_function.core.errors import BotError, ErasedError, StorageError, is_a_fault
 from lambda_function.core.gateway import (
     LAMBDAS_BYTES,
     Caller,
@@ -30,6 +30,7 @@ from lambda_function.core.reply import NOT_KEPT
 from lambda_function.core.text import digest
 from lambda_function.services.dynamodb import transact
 from lambda_function.services.queue import Queue
+from lambda_function.services.telemetry import log_failure, measure
 from lambda_function.storage import media
 from lambda_function.storage.idempotency import ask_to_stop
 
@@ -87,6 +88,8 @@ def answer_queued(bot: Bot, job: Job, queued: Message) -> None:
     except BotError as error:
         if isinstance(error, StorageError) or error.code == "storage_failed":
             raise
+        log_failure("turn failed", error)
+        measure(Errors=int(is_a_fault(error)))
         ending = {"status": error.status, "body": error_body(error, fields.get("language"))}
     try:
         progress.save(queued, name, ending)

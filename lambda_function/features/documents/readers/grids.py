@@ -82,7 +82,7 @@ def is_a_heading(cells: list[str]) -> bool:
 
 def _is_grouped(upper: list[str], lower: list[str], first: list[str]) -> bool:
     """Return whether `upper` names groups of the columns that `lower` names."""
-    if not first or len({*upper} - {""}) < 2 - (not upper[0]):
+    if not first or len({*upper} - {""}) < (2 if upper[0] else 1):
         return False
     if not is_a_heading(upper) or not is_a_heading(lower):
         return False

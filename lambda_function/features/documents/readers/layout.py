@@ -118,7 +118,7 @@ def _phrases(words: list[Word], cells: list[Box]) -> list[Word]:
                 text = raised(text)
             elif word.box.bottom > last.box.bottom + 0.02 * last.size:
                 text = lowered(text)
-        last.text += " " * is_apart + text
+        last.text += f" {text}" if is_apart else text
         last.box = last.box._replace(right=max(last.box.right, word.box.right))
     return found
 

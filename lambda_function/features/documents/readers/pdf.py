@@ -89,7 +89,7 @@ def parts(data: bytes, gaps: list[Gap]) -> Iterator[Part]:
 
 def _lines(words: list[Word]) -> Iterator[str]:
     for _, line in groupby(words, key=lambda word: word.line):
-        yield "".join(" " * word.is_spaced + word.text for word in line).strip()
+        yield "".join(f" {w.text}" if w.is_spaced else w.text for w in line).strip()
 
 
 def _words(page: Any) -> list[Word]:

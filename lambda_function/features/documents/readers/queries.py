@@ -12,7 +12,7 @@ from typing import Any
 from lambda_function.core.spreadsheets import table_file, written
 from lambda_function.features.documents.contents import MAX_ROWS
 from lambda_function.features.documents.readers import charts
-from lambda_function.features.documents.readers.tables import quoted
+from lambda_function.features.documents.readers.tables import sql_name
 
 QUERY_SECONDS = 5
 QUERY_BYTES = 256_000_000
@@ -77,7 +77,7 @@ def _result(database: bytes, table: int, sql: str, kept: int) -> tuple[list[str]
 def _as_meant(token: re.Match[str]) -> str:
     """Make 7/2 into 3.5, and a misspelt "column" into an error."""
     if token[1] is not None:
-        return quoted(token[1].replace('""', '"'))
+        return sql_name(token[1].replace('""', '"'))
     return DIVIDED if token[0] == "/" else token[0]
 
 

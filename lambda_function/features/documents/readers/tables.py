@@ -4,6 +4,7 @@ import math
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import accumulate, count
 
@@ -86,8 +87,12 @@ class Database:
             for n, each in enumerate(names)
         ]
         columns, table = [column for column, _ in read], f"t{len(self.tables)}"
+        years = [each for each in columns if re.fullmatch(r"(19|20)\d\d", each.name)]
+        if len(years) == 1:  # "Rent,2000" looks like "Item,2024".
+            note = f"{years[0].note} Its name may be a first row's value, which no sum includes."
+            columns[columns.index(years[0])] = replace(years[0], note=note.strip())
         kinds = {"number": "NUMERIC", "date": "TEXT", "text": "TEXT COLLATE NOCASE"}
-        declared = ", ".join(f"{quoted(each.name)} {kinds[each.kind]}" for each in columns)
+        declared = ", ".join(f"{sql_name(each.name)} {kinds[each.kind]}" for each in columns)
         self._sqlite.execute(f"CREATE TABLE {table} ({declared})")
         insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(names))})"
         self._sqlite.executemany(insert, zip(*(values for _, values in read), strict=True))
@@ -97,7 +102,7 @@ class Database:
         self.tables.append(Table(name, columns, len(rows), lines, left_out))
 
 
-def quoted(name: str) -> str:
+def sql_name(name: str) -> str:
     """SQLite would take a misspelt name in double quotation marks for a string."""
     return "`" + name.replace("`", "``") + "`"
 
@@ -156,9 +161,9 @@ def _sums(rows: list[Row], commas: bool) -> set[int]:
             return math.isclose(parts, whole, rel_tol=0.002 if is_rounded else 1e-7)
 
         columns = (running(n) for n, cell in enumerate(rows[at][1]) if is_a_number(cell))
-        fitting = [fits(sums) for sums in columns if sums[at + 1] != sums[at]]
+        matches = [fits(sums) for sums in columns if sums[at + 1] != sums[at]]
         # Two rows in turn often have the same quantity.
-        return any(fitting) and (end - first > 1 or all(fitting))
+        return any(matches) and (end - first > 1 or all(matches))
 
     for at, (_, cells) in enumerate(rows):
         if not at or (at != last and not HINT.search(" ".join(cells))):

@@ -82,6 +82,8 @@ def understood(name: str, cells: Sequence[str], *, commas: bool) -> tuple[Column
             column, values = reader(name, cells, commas)
             if column.kind == "text":
                 return column, [str(cell) or None for cell in cells]
+            if 2 * sum(each is not None for each in values) < len(filled):
+                break  # They only look like numbers, as telephone numbers do.
             odd = [c for c, v in zip(cells, values, strict=True) if v is None and c]
             if odd := [cell for cell in odd if not EMPTY.fullmatch(cell.translate(PLAIN))]:
                 note = f"{len(odd):,} cells such as “{odd[0][:30]}” are NULL. {column.note}"
@@ -99,6 +101,8 @@ def _numbers(name: str, cells: Sequence[str], commas: bool) -> tuple[Column, lis
             values.append(number)
         elif found := NUMBER.fullmatch(cell.translate(PLAIN)):
             digits, unit = found["digits"], found["before"] or found["after"] or ""
+            if found["before"] and found["after"] and not isinstance(cell, Cell):
+                unit += found["after"]  # $5M is no $5.
             values.append(cell.value if isinstance(cell, Cell) else _number(found, commas))
         else:
             values.append(cell.value if is_a_number(cell) and isinstance(cell, Cell) else None)
