@@ -12,6 +12,7 @@ import pytest
 from device.voice import words
 from lambda_function.app import parse_settings
 from lambda_function.channels.api.console.markdown import tree
+from lambda_function.channels.api.openai_api import BACKGROUND, SHOWN_PICTURE
 from lambda_function.channels.markup import PlainText, split
 from lambda_function.channels.slack import contents
 from lambda_function.channels.slack.messenger import Mrkdwn
@@ -20,8 +21,10 @@ from lambda_function.core import feature
 from lambda_function.core.errors import BotError
 from lambda_function.core.html_text import text_of_html
 from lambda_function.core.text import as_code, pieces
+from lambda_function.features.calendar import feeds
 from lambda_function.features.code import programs, writing
-from lambda_function.features.documents import readers
+from lambda_function.features.documents.contents import UnreadableError
+from lambda_function.features.documents.readers import kinds, queries, values
 from lambda_function.features.pages import feature as pages
 from lambda_function.features.plugins import openapi
 from lambda_function.features.reminders import times
@@ -47,6 +50,7 @@ UNITS = [
     *("hey ", "at 1 ", "i live in ", "に住", "明日", "我住在"),
 ]
 STARTS = ["", "a ", "https://a.com/", "```\n", '{"action": "answer", "action_input": "']
+EVENT = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY;TZID=UTC:TITLE\nEND:VEVENT\nEND:VCALENDAR"
 ROBOTS, SETTINGS = RobotSettings(robot_names=("pi", "pi2")), parse_settings({})
 
 
@@ -72,7 +76,12 @@ PARSERS = {
     "links": lambda text: list(pages.links_in(text)),
     "a link that was given": lambda text: pages.spelled_in(text, "a.com/b"),
     "HTML": lambda text: text_of_html(text.encode(), None),
-    "CSV": lambda text: readers.read("csv", text.encode()),
+    "CSV": lambda text: kinds.read("a.csv", text.encode()),
+    "a table's cells": lambda text: (values.is_a_number(text), values.is_a_date(text)),
+    "a table's totals": lambda text: kinds.read("a.csv", f'a,b\nx,1\n"{text}",1'.encode()),
+    "SQL": lambda text: queries.TOKEN.findall(text),
+    "a calendar": lambda text: feeds.parse(EVENT.replace("TITLE", text).encode()),
+    "a chat app's request": lambda text: (BACKGROUND.match(text), SHOWN_PICTURE.sub("", text)),
     "YAML": lambda text: openapi.parse(text.encode()),
     "JSON actions": lambda text: parse_action(text, []),
     "short actions": lambda text: parse_short_action(text, {}),
@@ -90,7 +99,7 @@ PARSERS = {
 
 def seconds(parse, start, unit, characters):
     text, began = f"{start}{unit * (characters // len(unit))}猫|x|y", time.process_time()
-    with suppress(BotError, readers.RefusedError):
+    with suppress(BotError, UnreadableError, ValueError):
         parse(text)
     return time.process_time() - began
 

@@ -3,7 +3,9 @@
 import json
 from urllib.parse import urlencode
 
+import pytest
 from hypothesis import example, given
+from hypothesis import strategies as st
 
 from lambda_function import handler
 from lambda_function.channels.line import events as line_events
@@ -46,6 +48,25 @@ LINE = [
     line.postback("when", "U1", params={"date": "2027-01-01"}),
 ]
 REQUEST = {"session_id": "s", "prompt": "/help", "user_id": "u", "premises": {"a": 1}}
+PARTS = [{"type": "text", "text": "Hi"}, {"type": "image_url", "image_url": {"url": "data:,"}}]
+SAID = [{"role": "user", "content": PARTS[:1]}, {"role": "assistant", "content": "Hello"}]
+OTHERS = {
+    "/v1/chat/completions": [
+        {
+            "model": "kubifuri",
+            "user": "u",
+            "messages": [*SAID, {"role": "user", "content": "/help"}],
+        },
+        {"model": "kubifuri", "stream": True, "messages": [{"role": "user", "content": PARTS}]},
+    ],
+    "/mcp": [
+        {"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18"}},
+        {"id": 1, "method": "tools/call", "params": {"name": "agenda", "arguments": {"days": 1}}},
+    ],
+    "/tokens": [{"name": "kitchen", "role": "member", "user_id": "u"}],
+    "/hooks": [{"session_id": "s", "prompt": "Say what matters."}],
+    "/feedback": [{"session_id": "s", "turn": "t"}],
+}
 
 
 def check_job(parse):
@@ -88,6 +109,14 @@ def test_what_slack_has_escaped_comes_back_as_it_was_typed(typed):
 @given(body=damaged(REQUEST))
 def test_a_damaged_request_is_answered_or_refused_and_never_our_fault(bot, body):
     assert bot.send(http_event("POST", "/chat", json.dumps(body))).status in (200, 400)
+
+
+@pytest.mark.parametrize("path", OTHERS)
+@runs(0.06)
+@given(data=st.data())
+def test_a_damaged_request_of_another_program_is_never_our_fault(bot, path, data):
+    body = json.dumps(data.draw(damaged(*OTHERS[path])))
+    assert handler(http_event("POST", path, body))["statusCode"] < 500
 
 
 @runs(0.15)
