@@ -11,7 +11,7 @@ import requests
 
 from kubifuri.errors import CommandError
 from lambda_function.core.text import to_json
-from lambda_function.storage.media import PART_BYTES
+from lambda_function.storage.uploads import PART_BYTES
 
 CONNECT_SECONDS = 10
 STREAM = "application/x-ndjson"

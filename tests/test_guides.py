@@ -166,6 +166,15 @@ def test_your_own_tool(tmp_path, outside_settings, fake_model):
     assert (tmp_path / "diary.txt").read_text() == f"{date.today()}: the first word\n"
 
 
+@pytest.mark.slow
+def test_for_a_family(tmp_path, outside_settings, fake_model):
+    with Reader(tmp_path, outside_settings) as reader:
+        reader.follow(page("family.md").split("\n## 2.")[0])
+    shown = reader.printed["What's on the shopping list?"]
+    assert "milk" in shown and "eggs" in shown and fake_model.requests == []
+    assert "every Tuesday" in next(text for said, text in reader.printed.items() if "bins" in said)
+
+
 class Deployer(Reader):
     def run(self, command):
         """The emulator has the stack already. tests/isolated deploys one with SAM and Docker."""

@@ -29,7 +29,7 @@ from kubifuri.terminal import note, out, printable
 from lambda_function.core.settings import names
 from lambda_function.core.text import cut, to_json
 from lambda_function.models import ModelSettings
-from lambda_function.models.prices import in_words
+from lambda_function.models.prices import format_dollars
 
 # A fallback's answers would be counted as the model's own.
 ABOUT_THE_MODEL = {"LOCAL_MODEL"} | {
@@ -143,7 +143,7 @@ def _show(cases: list[Case], runs: list[Run]) -> None:
         )
         table.add_row(*(Text(printable(each)) for each in (cut(case.message, 100), *marks)))
     table.add_row("Passed", *(f"{run.faults.count([])} of {len(cases)}" for run in runs))
-    table.add_row("Cost", *("?" if run.cost is None else in_words(run.cost) for run in runs))
+    table.add_row("Cost", *("?" if run.cost is None else format_dollars(run.cost) for run in runs))
     table.add_row("Median time", *(f"{median(run.seconds):.1f} s" for run in runs))
     out.print(table)
 

@@ -11,7 +11,7 @@ from kubifuri.aws.deployment import deployment
 from kubifuri.commands.options import DATA, Data, Local, StackName, Url, connect, means_aws
 from kubifuri.errors import CommandError
 from kubifuri.robots import aws
-from kubifuri.robots.home import Home
+from kubifuri.robots.home import LanRobots
 from kubifuri.stack.folder import prepare
 from kubifuri.terminal import out, printable
 
@@ -38,7 +38,7 @@ def add(
     _check_place(local, stack_name, data)
     folder, then = folder or Path("robots", name), ""
     if local:
-        added = Home(prepare(data)).add(name, folder, driver, host)
+        added = LanRobots(prepare(data)).add(name, folder, driver, host)
         then = f"\n  kubifuri serve --lan  # Or restart it. The Pi looks for it at {added.host}."
     else:
         with deployment(stack_name) as stack:
@@ -79,7 +79,7 @@ def remove(name: str, stack_name: StackName = "", local: Local = False, data: Da
     """Revoke a robot's certificate and delete its identity."""
     _check_place(local, stack_name, data)
     if local:
-        Home(prepare(data)).remove(name)
+        LanRobots(prepare(data)).remove(name)
     else:
         with deployment(stack_name) as stack:
             aws.remove(stack, name)

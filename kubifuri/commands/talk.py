@@ -17,7 +17,7 @@ from kubifuri.envfile import user_settings
 from kubifuri.errors import CommandError
 from kubifuri.processes import LOOPBACK
 from kubifuri.relay import Relay
-from kubifuri.robots.home import Home
+from kubifuri.robots.home import LanRobots
 from kubifuri.robots.pi_folder import SIMULATED
 from kubifuri.stack import folder
 from kubifuri.stack.local import Stack
@@ -107,7 +107,7 @@ def serve(
             raise CommandError(f"A stack is already running on {data}, at {stack.client.url}.")
         note(_describe(stack))
         parts.enter_context(_slack_socket(stack))
-        for name, robot in Home(data).robots().items() if lan else ():
+        for name, robot in LanRobots(data).robots().items() if lan else ():
             note(f"{name} can connect at {robot.host}:{robot.port}.")
         if host:
             relay = Relay(host, int(origin.rpartition(":")[2]), port)

@@ -10,7 +10,7 @@ from kubifuri.chat import current_session
 from kubifuri.commands.options import DATA, Data, SessionId, Url, stored_data
 from kubifuri.terminal import note, out, printable
 from lambda_function.core.text import to_json
-from lambda_function.models.prices import in_words
+from lambda_function.models.prices import format_dollars
 
 
 def trace(
@@ -52,7 +52,7 @@ def _show(found: dict[str, Any]) -> None:
         _print(f"Reply: {call['status'] or 'none'}, {call['ms']:,} ms, {outcome}", "bold")
         answer = call.get("answer") or {"text": call["reply"], "calls": []}
         _print_part("", answer["text"], [(c["name"], c["args"]) for c in answer["calls"]])
-    cost = "unknown" if found["dollars"] is None else f"about {in_words(found['dollars'])}"
+    cost = "unknown" if found["dollars"] is None else f"about {format_dollars(found['dollars'])}"
     _print(f"\nCost: {cost}. --json prints the exact requests and replies.", "dim")
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from kubifuri.commands.options import DATA, Data, Url, stored_data
 from kubifuri.terminal import note, out, printable
-from lambda_function.models.prices import in_words
+from lambda_function.models.prices import format_dollars
 
 
 def usage(
@@ -38,7 +38,7 @@ def _table(heading: str, rows: list[dict[str, Any]], total: dict[str, Any]) -> T
     table = Table(Column(heading, overflow="fold"), *figures)
     for row in [*rows, total]:
         counts = (f"{row[name]:,}" for name in ("calls", "input_tokens", "output_tokens"))
-        cost = "?" if row["cost"] is None else in_words(row["cost"])
+        cost = "?" if row["cost"] is None else format_dollars(row["cost"])
         table.add_row(
             Text(printable(f"{row.get('name', '')} {row['id']}".strip())),
             *counts,

@@ -21,7 +21,7 @@ from device.protocol import MAX_REPORT_BYTES, command_topic, event_topic, report
 from kubifuri.errors import CommandError
 from kubifuri.processes import LOOPBACK
 from kubifuri.robots.certificates import issue
-from kubifuri.robots.home import Enrolled, Home, own_hosts
+from kubifuri.robots.home import Enrolled, LanRobots, own_hosts
 from kubifuri.stack.cloud import iot_host
 from kubifuri.stack.folder import write_private
 
@@ -54,14 +54,14 @@ def find_mosquitto() -> str:
 
 
 def main(data: str) -> None:
-    home = Home(Path(data))
+    home = LanRobots(Path(data))
     while True:
         if robots := home.robots():
             _serve(home, robots)
         time.sleep(CHECK_SECONDS)
 
 
-def _serve(home: Home, robots: dict[str, Enrolled]) -> None:
+def _serve(home: LanRobots, robots: dict[str, Enrolled]) -> None:
     """Run until a robot is added or removed, so that a removed one is cut off at once."""
     port, emulator = _write_files(home, robots), os.environ["AWS_ENDPOINT_URL"]
     with subprocess.Popen([find_mosquitto(), "-c", "mosquitto.conf"], cwd=home.folder) as broker:
@@ -105,7 +105,7 @@ def _forward(source: Client, target: Client, topics: list[str]) -> None:
     source.on_connect, source.on_message = subscribe, publish
 
 
-def _write_files(home: Home, robots: dict[str, Enrolled]) -> int:
+def _write_files(home: LanRobots, robots: dict[str, Enrolled]) -> int:
     """Write all that Mosquitto reads, and return its port."""
     hosts = dict.fromkeys([*(each.host for each in robots.values()), *own_hosts(), LOOPBACK])
     server, relay = issue("broker", by=home.authority(), hosts=[*hosts]), issue(RELAY)

@@ -34,7 +34,7 @@ class Enrolled:
     port: int
 
 
-class Home:
+class LanRobots:
     def __init__(self, data: Path) -> None:
         self.folder = data / "lan"
         self._file = self.folder / "robots.json"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from kubifuri.errors import CommandError
 from kubifuri.processes import Child
-from kubifuri.robots.home import Home
+from kubifuri.robots.home import LanRobots
 from kubifuri.robots.pi_folder import SIMULATED
 from kubifuri.stack.cloud import Cloud
 from kubifuri.terminal import note
@@ -14,7 +14,7 @@ from lambda_function.robot.settings import RobotSettings
 
 def robot_settings(values: dict[str, str], data: Path, voice: bool, lan: bool) -> dict[str, str]:
     """Name the robots, with the simulated one if it is alone, named, or needed for `voice`."""
-    named, at_home = parse_settings(values).of(RobotSettings), [*Home(data).robots()]
+    named, at_home = parse_settings(values).of(RobotSettings), [*LanRobots(data).robots()]
     if lan and not at_home:
         raise CommandError("No robot could connect. First run `kubifuri robot add NAME --local`.")
     for_voice = [SIMULATED] if voice else []

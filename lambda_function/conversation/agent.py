@@ -17,13 +17,14 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMes
 
 from lambda_function.conversation.consent import note_foreign_words
 from lambda_function.conversation.history import SessionHistory
-from lambda_function.conversation.prompt import ASKED, Prompt, Prompts, fold_once
+from lambda_function.conversation.prompt import ASKED, Prompt, Prompts
 from lambda_function.conversation.reply_check import (
     ClaimCheck,
     ComposedLinks,
     failure_report,
     truthful,
 )
+from lambda_function.conversation.summary import fold_once
 from lambda_function.conversation.toolbox import find_tools, most_relevant
 from lambda_function.core.entries import Entry
 from lambda_function.core.feature import Brief, Proposal

@@ -210,7 +210,7 @@ def _learn_from(message: AIMessage, endpoint: Endpoint) -> None:
         endpoint.learn(thinks_aloud=False)
 
 
-def in_words(models: Models, messages: list[AnyMessage]) -> list[AnyMessage]:
+def with_pictures_described(models: Models, messages: list[AnyMessage]) -> list[AnyMessage]:
     """Describe the pictures of the newest message that has any, and leave earlier ones out."""
     newest = next((each for each in reversed(messages) if _pictures(each)), None)
     return [_described(models, m) if m is newest else without_pictures(m) for m in messages]

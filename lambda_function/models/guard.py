@@ -22,8 +22,8 @@ from lambda_function.models.calls import (
     SHARE_BEFORE_FALLBACK,
     Models,
     ask_with_repairs,
-    in_words,
     is_only_a_thought,
+    with_pictures_described,
 )
 from lambda_function.models.chat_model import ChatModel, Viewer, streaming
 from lambda_function.models.clients import BYTES_PER_TOKEN, chat_model, context_tokens
@@ -78,7 +78,9 @@ class GuardModel(AgentMiddleware[Any, Turn, Any]):
         try:
             # With a VISION_MODEL, send no picture. Some servers drop one without a word.
             if self._models.settings.vision_model:
-                request = request.override(messages=in_words(self._models, request.messages))
+                request = request.override(
+                    messages=with_pictures_described(self._models, request.messages)
+                )
             return self._ask(self._fitted(request), handler)
         except ModelError as error:
             if error.retry_after_seconds:
@@ -133,7 +135,7 @@ class GuardModel(AgentMiddleware[Any, Turn, Any]):
     def _in_words(self, messages: list[AnyMessage]) -> list[AnyMessage] | None:
         """Describe the pictures. Failing that, leave them out, unless the message is about one."""
         if further_endpoint(self._models.settings, "vision"):
-            plain = in_words(self._models, messages)
+            plain = with_pictures_described(self._models, messages)
         elif any(not each.is_background for each in self._turn.message.pictures):
             return None
         else:

@@ -63,7 +63,7 @@ def _cost(call: ModelCall, settings: ModelSettings, at: float) -> float | None:
     return float(found.total_price)
 
 
-def in_words(cost: float) -> str:
+def format_dollars(cost: float) -> str:
     """Return a cost with enough places to show what a small model's turn costs."""
     if cost >= 1 or not cost:
         return f"US${cost:.2f}"

@@ -21,9 +21,10 @@ from lambda_function.storage.collection import (
     collections,
     days_from_now,
 )
-from lambda_function.storage.media import UPLOADS, Pictures
+from lambda_function.storage.media import Pictures
 from lambda_function.storage.people import Visits
 from lambda_function.storage.sessions import Session, key_name, touch
+from lambda_function.storage.uploads import UPLOADS
 
 REMOVED = "(removed)"
 QUOTING_TOOLS = ("recall",)  # A stored result of theirs may quote any turn.

@@ -4,7 +4,7 @@ import pytest
 
 from device import config as configuration
 from kubifuri.errors import CommandError
-from kubifuri.robots.home import Home
+from kubifuri.robots.home import LanRobots
 from kubifuri.stack.robots import robot_settings
 
 
@@ -16,7 +16,7 @@ def test_the_simulated_robot_never_stands_in_for_a_real_one(bench):
 
 
 def test_adding_adds_and_the_last_is_the_default(tmp_path):
-    home = Home(tmp_path)
+    home = LanRobots(tmp_path)
     assert robot_settings({}, tmp_path, False, False)["ROBOT_NAMES"] == "simulated"
     for name in ("b", "a"):
         home.add(name, tmp_path / name, "gpio", "brain.local:8884" * (name == "b") or "10.0.0.2")
@@ -40,7 +40,7 @@ def test_adding_adds_and_the_last_is_the_default(tmp_path):
     ],
 )
 def test_a_robot_that_cannot_be_added_leaves_nothing(tmp_path, name, host, why):
-    (home := Home(tmp_path)).add("first", tmp_path / "first", "gpio", "h")
+    (home := LanRobots(tmp_path)).add("first", tmp_path / "first", "gpio", "h")
     with pytest.raises(CommandError, match=why):
         home.add(name, tmp_path / "new", "gpio", host)
     assert [*home.robots()] == ["first"] and not (tmp_path / "new").exists()

@@ -343,7 +343,7 @@ class TestInAChat:
         store = Documents(App().storage)
         [document] = store.all()
         old = indexing.segment_of("a.xlsx", read("a.txt", b"boat Hidden"))
-        indexing._swap(store, document, replace(document, contents=""), old)
+        indexing.swap(store, document, replace(document, contents=""), old)
         found = search(bot, "boat", channels.say)
         assert "Open" in found and "Hidden" not in found
 

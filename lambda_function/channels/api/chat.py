@@ -47,7 +47,7 @@ from lambda_function.core.text import as_code, to_json, well_formed
 from lambda_function.core.turn import Sink
 from lambda_function.language.detection import Language, as_language
 from lambda_function.language.phrases import say
-from lambda_function.storage import media
+from lambda_function.storage import uploads
 from lambda_function.storage.idempotency import TurnRecord
 from lambda_function.storage.media import Pictures
 from lambda_function.storage.people import Profiles
@@ -88,7 +88,7 @@ class ChatRoutes(Component):
     def _upload(self, request: Request) -> Response:
         """Keep a part of a large file for a day."""
         part = request.json_object(LAMBDAS_BYTES).get("base64")
-        return respond({"id": media.put(self.storage, part)})
+        return respond({"id": uploads.put(self.storage, part)})
 
     @route("POST /chat", for_any_token=True, takes=FIELDS)
     def _post(self, request: Request) -> Response:
@@ -133,7 +133,7 @@ class ChatRoutes(Component):
         finally:
             if not may_come_again:
                 with contextlib.suppress(StorageError):  # Then they expire.
-                    media.discard(self.storage, attached)
+                    uploads.discard(self.storage, attached)
         return reply
 
     def _answer(self, message: Message) -> Reply:
@@ -165,14 +165,14 @@ class ChatRoutes(Component):
             )
         if sender.account and sender.timezone:  # For the terminal, and for linked accounts.
             Profiles(self.storage).complete(message, Profile(timezone=sender.timezone))
-        message = replace(message, attached="".join(map(media.digest_of, files)))
+        message = replace(message, attached="".join(map(uploads.digest_of, files)))
         if key is None:
             return replace(message, redeliverable=False)
         return replace(message, id=identifier(key, "Idempotency-Key"))
 
     def _part(self, file: dict[str, Any], person: Person) -> Picture | Quote | File:
         name = well_formed(file["name"])[:200]
-        data = media.bytes_of(self.storage, file, f"The attachment {name}")
+        data = uploads.bytes_of(self.storage, file, f"The attachment {name}")
         if files.is_named_as_a_document(name):
             return File(name, data)
         if files.is_named_as_sound(name):

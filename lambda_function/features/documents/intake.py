@@ -9,7 +9,7 @@ from lambda_function.core.message import File, Message, Quote
 from lambda_function.core.records import pick
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
-from lambda_function.features.documents import indexing, scans
+from lambda_function.features.documents import indexing, scans, searching
 from lambda_function.features.documents.contents import Contents, Part
 from lambda_function.features.documents.reading import DocumentError
 from lambda_function.features.documents.store import Documents, id_of, shelf_of
@@ -70,7 +70,7 @@ def _is_to_be_kept(file: File, message: Message) -> bool:
 def _shown(name: str, contents: Contents, question: str, room: int) -> tuple[str, bool]:
     tables = [FOR_TOTALS, described(contents.tables)] if contents.tables else []
     start = "\n".join(filter(None, [unread(name, contents.all_gaps), *tables]))
-    text, is_whole = indexing.excerpt(name, contents, question, room - len(start.encode()))
+    text, is_whole = searching.excerpt(name, contents, question, room - len(start.encode()))
     return f"{start}\n{text}".strip(), is_whole
 
 

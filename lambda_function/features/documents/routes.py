@@ -10,7 +10,7 @@ from lambda_function.core.message import File
 from lambda_function.features.documents import scans
 from lambda_function.features.documents.store import OWNERS, SHARED, Documents, id_of
 from lambda_function.features.documents.wording import in_words
-from lambda_function.storage import media
+from lambda_function.storage import uploads
 
 PAGE = 1_000
 
@@ -40,9 +40,9 @@ class DocumentRoutes(Component):
             raise BadRequestError("shared must be true or false, and cannot go with a user_id.")
         shelf = SHARED if is_shared else f"person {account}" if account else OWNERS
         try:
-            file = File(name, media.bytes_of(self.storage, fields, name))
+            file = File(name, uploads.bytes_of(self.storage, fields, name))
         finally:
-            media.discard(self.storage, [fields])
+            uploads.discard(self.storage, [fields])
         there = store.get(id_of(shelf, name))
         if there and there.digest == file.digest and not self.bot.settings.retention_days:
             return respond({"id": there.id, "unread": in_words(there.gaps, "en")})
@@ -60,7 +60,7 @@ class DocumentRoutes(Component):
         document = store.get(request.path.rpartition("/")[2][:64])
         if not document or (data := store.bucket.get(f"{document.folder}/file")) is None:
             raise NotFoundError("There is no such document.")
-        end = start + media.PART_BYTES
+        end = start + uploads.PART_BYTES
         part, following = base64.b64encode(data[start:end]), str(end) if data[end:] else None
         return respond(store.described(document) | {"base64": part.decode(), "cursor": following})
 

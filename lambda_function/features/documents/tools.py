@@ -31,7 +31,7 @@ PIECE_BYTES = 1_500
 
 def search_documents(turn: Turn, query: Annotated[str, MinLen(1)]) -> ToolResult:
     """Find passages in the files that people have given you."""
-    from lambda_function.features.documents.indexing import search  # It loads numpy.
+    from lambda_function.features.documents.searching import search  # It loads numpy.
 
     found, skipped = search(turn, reach.visible(turn), query, _room(turn))
     places = [

@@ -5,7 +5,7 @@ from lambda_function.core.reply import ModelCall
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
 from lambda_function.models import ModelSettings
-from lambda_function.models.prices import dollars, in_words
+from lambda_function.models.prices import dollars, format_dollars
 from lambda_function.storage.traces import last_outline
 
 
@@ -26,7 +26,7 @@ class Why(Feature):
         if (cost := dollars(last.calls, turn.settings.of(ModelSettings), last.time)) is None:
             parts.append(turn.say("why_cost_unknown", tokens=tokens))
         else:
-            parts.append(turn.say("why_cost", tokens=tokens, cost=in_words(cost)))
+            parts.append(turn.say("why_cost", tokens=tokens, cost=format_dollars(cost)))
         return "\n\n".join(filter(None, parts))
 
 

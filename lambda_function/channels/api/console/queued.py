@@ -31,7 +31,7 @@ from lambda_function.core.text import digest
 from lambda_function.services.dynamodb import transact
 from lambda_function.services.queue import Queue
 from lambda_function.services.telemetry import log_failure, measure
-from lambda_function.storage import media
+from lambda_function.storage import uploads
 from lambda_function.storage.idempotency import ask_to_stop
 
 TELL_SECONDS = 0.5
@@ -43,7 +43,7 @@ class QueuedMessages(Component):
         """Take the body of `POST /chat`. It may be too large for the queue, so it waits apart."""
         session_id = identifier(request.json_object(LAMBDAS_BYTES).get("session_id"), "session_id")
         key = identifier(request.headers.get("idempotency-key"), "Idempotency-Key")
-        part = media.put(self.storage, base64.b64encode(request.body(LAMBDAS_BYTES)).decode())
+        part = uploads.put(self.storage, base64.b64encode(request.body(LAMBDAS_BYTES)).decode())
         job = self.bot.api.job("console", session_id, part, key=key)
         Queue(self.bot.settings).send(replace(job, message=replace(job.message, account=CONSOLE)))
         return respond({"id": part})
@@ -79,7 +79,7 @@ def answer_queued(bot: Bot, job: Job, queued: Message) -> None:
 
     waiting, fields = {"parts": [job.message.id]}, dict[str, Any]()
     try:
-        fields = json.loads(media.bytes_of(bot.storage, waiting, "The message"))
+        fields = json.loads(uploads.bytes_of(bot.storage, waiting, "The message"))
         if queued.attempt.is_last_attempt:
             raise BotError("", code="internal")
         chat = ChatRoutes(bot, JOB_SECONDS, tell, queued.attempt)
@@ -97,4 +97,4 @@ def answer_queued(bot: Bot, job: Job, queued: Message) -> None:
         bare = {"reply": "", "via": "command", "steps": [], "usage": {}}
         is_plain = ending["status"] == 200 and reply.via == "command"
         transact(progress.replace(name, ending if is_plain else {"status": 200, "body": bare}))
-    media.discard(bot.storage, [waiting])
+    uploads.discard(bot.storage, [waiting])
