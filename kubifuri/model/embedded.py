@@ -46,8 +46,8 @@ class EmbeddedModel:
             return ""
         size = " (about 2.3 GB)" if self._is_default else ""
         return (
-            "The head, the time, timers, reminders and the weather work at once. The first other "
-            f"message starts the download of a model{size}. {HOW_TO_AVOID_IT}"
+            "The head, lists, the calendar, timers, reminders and the weather work at once. "
+            f"The first other message starts the download of a model{size}. {HOW_TO_AVOID_IT}"
         )
 
     def tell_to(self, tell: Callable[[str], None]) -> None:

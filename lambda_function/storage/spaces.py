@@ -86,6 +86,11 @@ def shelves(collection: Collection[T], turn: Turn) -> list[Shelf[T]]:
     )
 
 
+def count_own(collection: Collection[T], turn: Turn) -> int:
+    own = [shelf for shelf in shelves(collection, turn) if shelf.whose == "own"]
+    return sum(len(shelf.records.all()) for shelf in own)
+
+
 def shelves_in(collection: Collection[T], storage: Storage, view: View) -> list[Shelf[T]]:
     """Return the shelves of a view. The first of each kind takes its new records."""
     people = [*view.person_ids, *([f"session:{view.session_id}"] if view.session_id else [])]

@@ -125,3 +125,13 @@ def test_a_fact_of_a_group_outlasts_a_repeat_in_private_and_anothers_removal(cha
     assert len({*codes}) == 2
     channels.say(f"/facts remove {codes[0]}", group=family)
     assert codes[1] in channels.say("/facts", group=family)
+
+
+def test_memory_shows_ones_own_things_and_counts_as_forget_does(channels, family):
+    channels.say_in(family, "Remind us tomorrow at 9am to feed the cat", unique("U"))
+    channels.say("Remind me every Sunday at 6pm to call Aki")
+    channels.say("Add dentist to my calendar tomorrow at 3pm")
+    shown, warning = channels.say("/memory"), channels.say("/forget")
+    assert "every Sunday" in shown and "Your own events: 1." in shown and "cat" not in shown
+    assert re.search(r"(\d+) messages", shown)[1] == re.search(r"messages: (\d+)", warning)[1]
+    assert "/allow" not in channels.say("/home", group=family)

@@ -5,6 +5,7 @@ import io
 import random
 from dataclasses import replace
 from decimal import Decimal
+from importlib import import_module
 from urllib.parse import parse_qsl, urlsplit
 
 import openpyxl
@@ -292,6 +293,7 @@ class TestInAChat:
         assert [data for _, data in channels.slack.photos] == [b"B"]
 
     def test_an_owners_tool_returns_pictures_files_and_tables(self, bot, tmp_path):
+        import_module("pandas")  # On a busy machine it takes longer than a turn waits for a plugin.
         (tmp_path / "mine.py").write_text(
             "import numpy, pandas\nfrom PIL import Image\nfrom langchain.tools import tool\n"
             "from lambda_function.plugin import File\n@tool\ndef report() -> list:\n    'Report.'\n"

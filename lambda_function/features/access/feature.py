@@ -51,7 +51,11 @@ class Admission(Feature):
         if argument and argument not in OFF:
             return turn.say("help_home")
         Spaces(self.bot).set_joined(turn.message, is_joined=not argument)
-        return turn.say("home_parted" if argument else "home_joined")
+        if argument:
+            return turn.say("home_parted")
+        is_let_in = self._access.role_of(turn.chat.room) == "member"
+        keys = ["home_joined"] if is_let_in else ["home_joined", "home_needs_allowing"]
+        return "\n\n".join(map(turn.say, keys))
 
     def _allow_earlier_writers(self, turn: Turn) -> str:
         if not (found := earlier_writers(self.bot)):

@@ -33,6 +33,7 @@ from lambda_function.language.text_files import Words
 from lambda_function.language.when import When, words_in
 from lambda_function.storage import spaces
 from lambda_function.storage.removal import forget_records
+from lambda_function.storage.spaces import count_own
 
 Words200 = Annotated[str, MaxLen(200)]
 Minutes = Annotated[int, Interval(ge=0, le=43_200)] | None
@@ -226,6 +227,10 @@ class Calendar(Feature):
         return turn.say(
             "calendar_link", url=as_code(f"{self.bot.public_url}/calendar/{secret}.ics")
         )
+
+    def kept_about(self, turn: Turn) -> str:
+        count = count_own(EVENTS, turn)
+        return turn.say("events_kept", count=count) if count else ""
 
     def overview(self, view: View) -> dict[str, Any]:
         now = now_in(self.bot.settings.zone)

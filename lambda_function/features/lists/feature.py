@@ -26,6 +26,7 @@ from lambda_function.language.phrases import say
 from lambda_function.language.templates import has_pattern
 from lambda_function.language.text_files import Words
 from lambda_function.storage import spaces
+from lambda_function.storage.spaces import count_own
 
 Name = Annotated[str, MaxLen(60)]
 Items = Annotated[list[Annotated[str, MaxLen(150)]], MaxLen(30)] | None
@@ -149,6 +150,10 @@ class Lists(Feature):
             return f"{ticked}\n\n{turn.run_and_tell('show_list', {'name': name})}"
         except ToolIsOffError:
             return turn.say("tool_is_off")
+
+    def kept_about(self, turn: Turn) -> str:
+        count = count_own(ITEMS, turn)
+        return turn.say("items_kept", count=count) if count else ""
 
     def overview(self, view: View) -> dict[str, Any]:
         return {

@@ -1,7 +1,9 @@
 """`/whoami`, `/usage` and `/memory`."""
 
 from lambda_function.core.feature import Feature, command
+from lambda_function.core.message import Erasure
 from lambda_function.core.turn import Turn
+from lambda_function.storage.removal import count_messages
 from lambda_function.storage.sessions import Session
 from lambda_function.storage.usage import Budget, Budgets
 
@@ -11,7 +13,7 @@ class People(Feature):
     def _memory(self, turn: Turn, _: str) -> str:
         session = Session(self.storage, turn.chat.session_id)
         window = session.window()
-        count = sum(len(batch) for _, batch in session.read(0, window))
+        count = count_messages(self.storage, Erasure(session.id))
         parts = [turn.say("memory_messages", count=count)]
         if window.summary.text:
             parts.append(turn.say("memory_summary", summary=window.summary.text))

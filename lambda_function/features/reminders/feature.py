@@ -264,8 +264,8 @@ class Reminders(Feature):
 
     def kept_about(self, turn: Turn) -> str:
         visible = self._store.visible(turn.message)
-        lines = "".join(f"\n- {r.next_time:%Y-%m-%d %H:%M}: {r.text}" for r in visible)
-        return lines and turn.say("memory_reminders") + lines
+        own = [each for each in visible if each.sender.person_id in turn.person.ids]
+        return wording.listing(turn, "memory_reminders", own) if own else ""
 
     def overview(self, view: View) -> dict[str, Any]:
         return {"reminders": [outline(each) for each in self._in_view(view)]}
