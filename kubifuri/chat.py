@@ -17,7 +17,7 @@ from rich.text import Text
 
 from kubifuri.client import ApiError
 from kubifuri.errors import CommandError
-from kubifuri.inbox import Listener, News
+from kubifuri.inbox import INBOX_FILE, Listener, News
 from kubifuri.model.embedded import HOW_TO_AVOID_IT
 from kubifuri.stack.local import Stack
 from kubifuri.terminal import err, note, out, printable
@@ -96,7 +96,7 @@ def chat(stack: Stack, data: Path, session_id: str) -> bool:
     """Chat until the input ends. Return whether every message was answered."""
     note(f"Session {session_id}. Type /help for help.")
     answered, is_typed = True, sys.stdin.isatty()
-    with closing(Listener(stack.client, session_id, _show_news, data / "inbox.json")) as listener:
+    with closing(Listener(stack.client, session_id, _show_news, data / INBOX_FILE)) as listener:
         backlog = _Backlog(stack, listener.quiet) if is_typed and stack.model else None
         if is_typed:
             stack.warm(session_id)

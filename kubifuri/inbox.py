@@ -11,11 +11,19 @@ from typing import Any
 from kubifuri.client import Client
 from kubifuri.errors import CommandError
 
+INBOX_FILE = "inbox.json"  # In the data folder.
 POLL_SECONDS = 2
 REMINDERS_SECONDS = 20
 START_SECONDS = 5  # An overdue reminder fires while the stack is still starting.
 
 News = dict[str, Any]  # Its text, and any files as `POST /chat` gives them.
+
+
+def _read_before(file: Path) -> dict[str, float]:
+    try:
+        return dict(json.loads(file.read_text()))
+    except (FileNotFoundError, ValueError):
+        return {}
 
 
 class Reader:
@@ -26,13 +34,18 @@ class Reader:
         self._read_until: dict[str, float] = {}
 
     def news(self) -> list[News]:
-        messages = []
+        messages, read_until = [], {}
         for session_id in self._sessions():
             after = self._read_until.get(session_id, self._after)
             found = self._client.inbox(session_id, after)
-            self._read_until[session_id] = max([after, *(each["time"] for each in found)])
+            read_until[session_id] = max([after, *(each["time"] for each in found)])
             messages += [self._with_files(session_id, each) for each in found]
+        self._read_until |= read_until  # Only now, since a call may fail.
         return messages
+
+    def note_as_read(self, file: Path) -> None:
+        """Keep the next `Listener` from showing the same again."""
+        file.write_text(json.dumps(_read_before(file) | self._read_until))
 
     def _with_files(self, session_id: str, message: News) -> News:
         files = []
@@ -57,8 +70,7 @@ class Listener(Reader):
     ) -> None:
         super().__init__(Client(client.url, client.token), session_id, time.time() - START_SECONDS)
         self._file, self._look_again_at = file, 0.0
-        with contextlib.suppress(FileNotFoundError, ValueError):
-            self._read_until = json.loads(file.read_text())
+        self._read_until = _read_before(file)
         self._shown_until = dict(self._read_until)
         self.quiet, self._closed = threading.Lock(), threading.Event()
         threading.Thread(target=self._listen, args=[show], daemon=True).start()

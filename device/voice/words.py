@@ -7,7 +7,8 @@ from difflib import SequenceMatcher
 
 # Whisper learned from subtitles, and offers their closing lines for noise.
 IMAGINED = re.compile(
-    r"^you$|^thank(s|you)forwatching(and|please|see|bye|$)|^subtitlesby|amaraorg|^[^を]*ご視聴.*ありがとう"
+    r"^you$|^(thankyou)?thank(s|you)forwatching(and|please|see|bye|this|myvideo|$)"
+    r"|^subtitlesby|amaraorg|ご視聴.*ありがとう"
     r"|ちゃんねる登録.*(お願い|よろしく)|^.{0,4}字幕(by|由.*提供|提供|志願者|製作)|[點点]贊.*訂閱|^謝謝(觀看|收看)"
 )
 SOUND_EFFECT = re.compile(r"[(\[（【*♪][^()\[\]（）【】*♪\d]*[)\]）】*♪]")

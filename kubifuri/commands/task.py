@@ -10,7 +10,8 @@ from kubifuri import chat
 from kubifuri.client import Client
 from kubifuri.commands.options import DATA, Data, NoHead, SessionId, Url, connect
 from kubifuri.errors import CommandError
-from kubifuri.inbox import Reader
+from kubifuri.inbox import INBOX_FILE, Reader
+from kubifuri.stack import folder
 from kubifuri.terminal import err, note, out, printable
 
 POLL_SECONDS = 0.5
@@ -39,6 +40,7 @@ def task(
         except (KeyboardInterrupt, typer.Abort):
             note(client.chat(session, "/stop")["reply"])
             ended = _follow(client, inbox)
+    inbox.note_as_read(folder.prepare(data) / INBOX_FILE)
     out.print(printable(ended["reply"]))
     raise typer.Exit(0 if ended["status"] == "done" else 1)
 

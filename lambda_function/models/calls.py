@@ -61,7 +61,7 @@ class Models:
         """Return the answer about a picture, by the model for pictures if there is one."""
         prompt = with_pictures(request, [jpeg])
         endpoint = further_endpoint(self.settings, "vision") or self.main
-        words = self.complete([prompt], endpoint)
+        words = self._complete([prompt], endpoint, self.turn.deadline)  # A fallback may be blind.
         if not words.strip():
             raise ModelError("model_no_answer", endpoint)
         return words.strip()

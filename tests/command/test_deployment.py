@@ -62,7 +62,7 @@ def test_what_cannot_work_in_aws_is_not_pushed(owner):
     assert "Lambda cannot reach" in owner.run("secrets", "push").stderr
     (owner.folder / ".env").write_text("CALENDARS=webcal://example.org/a, school.ics")
     assert "cannot reach entry 2 of CALENDARS" in owner.run("secrets", "push").stderr
-    assert "make deploy" in owner.run("status", "--stack", "other").stderr
+    assert "kubifuri deploy" in owner.run("status", "--stack", "other").stderr
 
 
 def test_a_robot_is_added_ready_to_run_and_then_revoked(account, owner):

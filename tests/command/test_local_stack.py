@@ -228,6 +228,7 @@ def test_a_tasks_file_is_saved_and_the_local_bot_is_named_beside_a_deployed_one(
     fake_model.script(made, calls("task_completed", result="Here it is."))
     assert bench.run("task", "Write it down").returncode == 0
     assert "Friday" in (bench.folder / "kubifuri-files/notes.txt").read_text()
+    assert json.loads((bench.data / inbox.INBOX_FILE).read_text())["default"] > time.time() - 600
     (bench.folder / "samconfig.toml").write_text("version = 0.1\n")
     assert "bot on this computer" in bench.run("history", "erase", "default").stderr
 

@@ -299,7 +299,16 @@ def test_a_name_counts_only_at_the_start(heard, name, rest):
 
 @pytest.mark.parametrize(
     "text",
-    [" you", "...", "[MUSIC]", "(拍手)", "♪ la la ♪", "ご視聴ありがとうございました", "字幕by某人"],
+    [
+        " you",
+        "...",
+        "[MUSIC]",
+        "(拍手)",
+        "♪ la la ♪",
+        "ご視聴ありがとうございました",
+        "字幕by某人",
+        "Thank you. Thanks for watching!",
+    ],
 )
 def test_what_whisper_makes_of_noise_is_no_message(text):
     assert words.meant(text) == ""

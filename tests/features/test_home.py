@@ -99,6 +99,12 @@ def test_a_document_of_the_home_is_found_by_its_members_and_nobody_else(channels
     )
     channels.say("Keep this", group=family, quotedMessageId=sent["message"]["id"])
     assert "see a kestrel" in search(bot, "trip", channels.say, member)
+    send_file(channels, "fees.txt", b"Mine are 5.")
+    theirs = send_file(channels, "fees.txt", b"Ours are 9.", group=family, mention=False)
+    channels.say("Keep this", group=family, quotedMessageId=theirs["message"]["id"])
+    bot.model.script(calls("read_document", name="fees.txt"), says("Read."))
+    channels.say("Read me fees.txt")
+    assert "Mine are 5" in bot.model.last_tool_result
     assert "trip.txt" not in channels.say("/docs", outsider) + channels.say("/docs", group=club)
     channels.say("/home off", group=family)
     assert "trip.txt" not in channels.say("/docs", member)

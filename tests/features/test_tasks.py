@@ -12,6 +12,7 @@ from tests.fakes import line, slack
 from tests.fakes.model import calls, completes, fails, relay, says, together
 from tests.fakes.server import Reply
 from tests.fakes.site import NOTES
+from tests.features.test_documents import send_file
 from tests.support import code_in, unique
 
 PI = {
@@ -366,3 +367,6 @@ def test_a_task_about_a_quoted_message_is_not_started_without_it(channels):
     channels.deliver(line.signed(sent := line.event("Bonjour", channels.user)))
     reply = channels.say("/task translate this", quotedMessageId=sent["message"]["id"])
     assert "cannot see a quoted message" in reply
+    sent = send_file(channels, "a.txt", b"Bonjour")
+    channels.say("/task translate this", quotedMessageId=sent["message"]["id"])
+    assert sum("cannot see a quoted message" in each for each in channels.line.texts) == 1

@@ -101,7 +101,8 @@ def load(turn: Turn, wanted: str, *, with_database: bool = False) -> tuple[str, 
     if contents := turn.state(Seen).attached.get(name := matches.pop()):
         return name, contents
     store, named = Documents(turn.storage), [each for each in visible(turn) if each.name == name]
-    document = max(named, key=lambda each: (each.shelf != SHARED, each.at))
+    own = own_shelves(turn.message)
+    document = max(named, key=lambda each: (each.shelf in own, each.shelf != SHARED, each.at))
     if not (current := store.get(document.id)):
         raise ToolError(f"{name} has been removed.")
     if (contents := store.contents_of(current)) and with_database and contents.tables:

@@ -63,7 +63,7 @@ class Tasks(Feature):
         language = detect(goal, turn.language, timezone=turn.timezone)
         if goal and any(not each.is_background for each in turn.message.pictures):
             return say("task_has_pictures", language)
-        if goal and any(not (e.is_background or e.is_a_file) for e in turn.message.quotes):
+        if goal and _quotes_words(turn.message):
             return say("task_has_a_quote", language)
         if goal:
             new, current = Task(turn.id, goal, turn.message.sender(language)), store.get()
@@ -94,6 +94,13 @@ class Tasks(Feature):
         store.ask_to_stop(current)
         wake(self.bot, turn.chat, current.id, turn.id)
         return turn.say("task_stopping")
+
+
+def _quotes_words(message: Message) -> bool:
+    """A quoted file does not count, nor do the words that stand for its message."""
+    with_files = {each.message_id for each in message.quotes if each.is_a_file} - {""}
+    quotes = (each for each in message.quotes if not each.is_background and not each.is_a_file)
+    return any(each.message_id not in with_files for each in quotes)
 
 
 def _refusal(turn: Turn) -> str:
