@@ -10,6 +10,8 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
+from lambda_function.core.message import MAX_FILE_BYTES
+
 Rows = Sequence[Sequence[Any]]
 
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,10})(?:\.\d{1,14})?")  # A longer one is a code.
@@ -27,6 +29,7 @@ def written(value: Any) -> str:
 
 def from_csv(text: str, name: str) -> bytes:
     """Save a table that a model or a tool has written as CSV."""
+    csv.field_size_limit(MAX_FILE_BYTES)  # It holds for the whole process.
     rows = csv.reader(io.StringIO(text, newline=""))
     return table_file(name, [[_typed(cell) for cell in row] for row in rows])
 

@@ -5,7 +5,6 @@ import io
 import random
 from dataclasses import replace
 from decimal import Decimal
-from importlib import import_module
 from urllib.parse import parse_qsl, urlsplit
 
 import openpyxl
@@ -293,7 +292,6 @@ class TestInAChat:
         assert [data for _, data in channels.slack.photos] == [b"B"]
 
     def test_an_owners_tool_returns_pictures_files_and_tables(self, bot, tmp_path):
-        import_module("pandas")  # On a busy machine it takes longer than a turn waits for a plugin.
         (tmp_path / "mine.py").write_text(
             "import numpy, pandas\nfrom PIL import Image\nfrom langchain.tools import tool\n"
             "from lambda_function.plugin import File\n@tool\ndef report() -> list:\n    'Report.'\n"
@@ -302,7 +300,9 @@ class TestInAChat:
         )
         bot.set(PLUGINS=tmp_path / "mine.py")
         bot.model.script(calls("report"), says("Here."))
-        files = {e["name"]: base64.b64decode(e["base64"]) for e in bot.chat("Use report")["files"]}
+        answer = bot.chat("Use report")
+        assert answer["steps"][0]["ok"], answer["steps"][0]["result"]
+        files = {e["name"]: base64.b64decode(e["base64"]) for e in answer["files"]}
         assert "n" * 80 in bot.model.last_tool_result and " 600, " in bot.model.last_tool_result
         assert [*files] == ["report.csv", "report.png", "a.pdf"] and b"'=1" in files["report.csv"]
 
@@ -377,3 +377,8 @@ def test_sharing_a_scan_does_not_end_its_transcription(channels, bot, monkeypatc
     found = search(bot, "merlin")
     bot.ask("/docs remove moved.pdf")
     assert "> Bring a merlin." in found
+
+
+def test_a_long_cell_is_written_whatever_was_read_before():
+    read("a.csv", b"a,b\nc,1")
+    assert from_csv("x" * 200_000, "a.csv").count(b"x") == 200_000

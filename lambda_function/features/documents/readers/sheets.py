@@ -13,6 +13,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from lambda_function.core.message import MAX_FILE_BYTES
 from lambda_function.features.documents.contents import (
     MAX_ROWS,
     Contents,
@@ -130,7 +131,7 @@ def _sheets(data: bytes, gaps: list[Gap]) -> Iterator[Sheet]:
 
 
 def _csv(text: str) -> Iterator[Sheet]:
-    csv.field_size_limit(len(text) + 1)
+    csv.field_size_limit(MAX_FILE_BYTES)  # It holds for the whole process.
     if stated := re.match(r'"?sep=(.)"?\r?\n', text):
         text = text[stated.end() :]
     delimiter = stated[1] if stated else max(DELIMITERS, key=lambda d: _regularity(text, d))
