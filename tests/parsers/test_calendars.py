@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from itertools import islice, pairwise
 from zoneinfo import ZoneInfo
 
-from hypothesis import given
+from hypothesis import example, given
 
 from lambda_function.core.clock import Deadline
 from lambda_function.features.calendar import Feed, feeds
@@ -48,6 +48,7 @@ def test_a_damaged_feed_is_named_as_missing_or_gives_only_the_days_asked_for(fol
 
 @runs(0.5)
 @given(edited(*RULES, extra=PARTS).map(times.tidy))
+@example("RRULE:FREQ=MONTHLY;BYDAY=366MO;BYHOUR=2")
 def test_a_rule_is_refused_or_gives_times_to_come_in_order(text):
     if not times.is_a_fixed_form(text):
         return

@@ -64,7 +64,7 @@ def parse(data: bytes) -> Any:
     if len(data) > MAX_BYTES:
         raise FeedError("", code="feed_too_large")
     # A long line may be folded in the middle of a character.
-    text = re.sub(r"[\r\n]+[ \t]", "", decode(re.sub(rb"\r?\n[ \t]", b"", data)))
+    text = re.sub(r"(?<![\r\n])[\r\n]+[ \t]", "", decode(re.sub(rb"\r?\n[ \t]", b"", data)))
     text = "\n".join(line.rstrip() for line in re.split(r"[\r\n]+", text))
     defined = {
         each.replace("\\", "").strip() for each in re.findall(r"(?m)^TZID[^:\n]*:(.*)", text)

@@ -116,6 +116,9 @@ def _checked(text: str, start: datetime, now: datetime) -> Rule:
         raise ValueError("not a rule that can be kept")
     if rule.pop("BYSECOND", "0") != "0" or ({"COUNT", "UNTIL"} <= rule.keys()):
         raise ValueError("not a rule that can be kept")
+    most = 52 if frequency == "YEARLY" and "BYMONTH" not in rule else 5
+    if any(int(nth) > most for nth in re.findall(r"\d+", rule.get("BYDAY", ""))):
+        raise ValueError("no such weekday")
     if rule.get("INTERVAL") == "1":
         del rule["INTERVAL"]
     if "UNTIL" in rule:
