@@ -60,6 +60,11 @@ def patterns(text):
             find(name, text, each)
 
 
+def calendar(text):
+    with suppress(ValueError):  # The library's refusal, which its caller puts in words.
+        feeds.parse(EVENT.replace("TITLE", text).encode())
+
+
 PARSERS = {
     "Markdown for LINE": lambda text: split(PlainText().render(text), 5_000),
     "Markdown for Slack": lambda text: split(Mrkdwn().render(text), 3_000),
@@ -80,7 +85,7 @@ PARSERS = {
     "a table's cells": lambda text: (values.is_a_number(text), values.is_a_date(text)),
     "a table's totals": lambda text: kinds.read("a.csv", f'a,b\nx,1\n"{text}",1'.encode()),
     "SQL": lambda text: queries.TOKEN.findall(text),
-    "a calendar": lambda text: feeds.parse(EVENT.replace("TITLE", text).encode()),
+    "a calendar": calendar,
     "a chat app's request": lambda text: (BACKGROUND.match(text), SHOWN_PICTURE.sub("", text)),
     "YAML": lambda text: openapi.parse(text.encode()),
     "JSON actions": lambda text: parse_action(text, []),
@@ -99,7 +104,7 @@ PARSERS = {
 
 def seconds(parse, start, unit, characters):
     text, began = f"{start}{unit * (characters // len(unit))}猫|x|y", time.process_time()
-    with suppress(BotError, UnreadableError, ValueError):
+    with suppress(BotError, UnreadableError):
         parse(text)
     return time.process_time() - began
 

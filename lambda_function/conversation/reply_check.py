@@ -208,8 +208,6 @@ class ClaimCheck:
 
     def _has_changed(self, names: list[str]) -> bool:
         """An added tool counts even if it only reads, since any verb may name what it does."""
-        if not names:
-            return False
         unasked = {c.kind for c in claims.known() if c.is_incidental and c not in self._asked}
         return any(
             tool.is_dynamic or (tool.changes and unasked.isdisjoint(tool.proves))

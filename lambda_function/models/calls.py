@@ -66,15 +66,15 @@ class Models:
             raise ModelError("model_no_answer", endpoint)
         return words.strip()
 
-    def complete(self, prompt: Sequence[BaseMessage], other: Endpoint | None = None) -> str:
+    def complete(self, prompt: Sequence[BaseMessage]) -> str:
         """Return a model's words, in a call outside the agent. The last message may be cut."""
-        endpoint = other or self.main
-        if endpoint != self.main or not self.fallback:
-            return self._complete(prompt, endpoint, self.turn.deadline)
+        deadline = self.turn.deadline
+        if not self.fallback:
+            return self._complete(prompt, self.main, deadline)
         try:
-            return self._complete(prompt, endpoint, self.turn.deadline.share(SHARE_BEFORE_FALLBACK))
+            return self._complete(prompt, self.main, deadline.share(SHARE_BEFORE_FALLBACK))
         except ModelError:
-            return self._complete(prompt, self.fallback, self.turn.deadline)
+            return self._complete(prompt, self.fallback, deadline)
 
     def _complete(
         self, prompt: Sequence[BaseMessage], endpoint: Endpoint, deadline: Deadline

@@ -196,7 +196,9 @@ def further_words(turn: Turn, event: Event) -> list[str]:
 
 
 def _keeping(said: When, event: Event) -> str:
-    if not event.is_all_day or not said.exists():
+    if not said.exists():
+        return ""
+    if not event.is_all_day:
         return times.keeping(said, event.first, event.repeat, "event")
     is_a_time = said.clocks() and not said.day(event.first.date()) and not event.repeat
     return times.fixed_form(replace(said, days=0), event.first, "event") if is_a_time else ""

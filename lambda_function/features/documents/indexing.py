@@ -91,7 +91,7 @@ def add(
             raise error if isinstance(error, ErasedError) else StorageError(str(error)) from None
     if replaced:
         store.discard(replaced)
-    _ask_for_the_rest(storage, cause, document, has_scans=contents.has_scans_to_come)
+    _ask_for_the_rest(storage, cause, document, contents)
     return document
 
 
@@ -99,13 +99,17 @@ def resume(storage: Storage, cause: Message, document_id: str) -> None:
     """Go on transcribing one that has moved, which its job no longer finds."""
     document = Documents(storage).get(document_id)
     if document and any(each.kind == "scans_to_come" for each in document.gaps):
-        _ask_for_the_rest(storage, cause, document, has_scans=True)
+        _ask_for_scans(storage, cause, document)
 
 
-def _ask_for_the_rest(storage: Storage, cause: Message, new: Document, *, has_scans: bool) -> None:
-    if not has_scans:
+def _ask_for_the_rest(storage: Storage, cause: Message, new: Document, contents: Contents) -> None:
+    if contents.has_scans_to_come:
+        _ask_for_scans(storage, cause, new)
+    else:
         ask_for_vectors(storage, cause, new)
-        return
+
+
+def _ask_for_scans(storage: Storage, cause: Message, new: Document) -> None:
     with best_effort("transcribing put off"):  # Until then, the pages are named as unread.
         job = Job.later("document_scans", cause, document=new.id)
         Queue(storage.settings).send(job, own_group=True)
@@ -120,9 +124,7 @@ def transcribe_more(turn: Turn, document_id: str) -> None:
         scans.transcribe(turn, file, contents)
         contents.has_scans_to_come &= contents.unread_scans != unread  # Or it would never end.
         _renew(store, document, contents)
-        _ask_for_the_rest(
-            turn.storage, turn.message, document, has_scans=contents.has_scans_to_come
-        )
+        _ask_for_the_rest(turn.storage, turn.message, document, contents)
 
 
 def _file_of(store: Documents, document: Document) -> File | None:
