@@ -9,7 +9,6 @@ import time
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from itertools import pairwise
 from statistics import mean, median
 
@@ -27,6 +26,7 @@ from tests.support import ROOT, entry, unique
 
 OURS, PLAIN, FLOOR = "lambda_function", "benchmarks.plain_port", "benchmarks.floor"
 ROUNDS = 7
+PAIRS = 15
 CYCLE = 20  # Turns from one archiving of our window, with its summary, to the next.
 PROMPT = "Tell me one more thing about the old harbour and its ships."
 
@@ -118,8 +118,8 @@ def middle_pair(*cases):
             return function.invoke(event())["since_start"]
 
     with ThreadPoolExecutor(2) as pool:
-        pairs = [tuple(pool.map(cold, cases)) for _ in range(ROUNDS)]
-    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[ROUNDS // 2]
+        pairs = [tuple(pool.map(cold, cases)) for _ in range(PAIRS)]
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[PAIRS // 2]
 
 
 def a_turn():
@@ -185,10 +185,13 @@ def test_round_trips_before_the_model_is_asked(bot, channels, proxy, chat):
 
 
 def test_warm_turns_at_100_messages():
-    with ExitStack() as stack:
-        sides = [(stack.enter_context(Function(m)), unique()) for m in (OURS, PLAIN)]
-        costs = [[function.turn(session)["cpu"] for function, session in sides] for _ in range(60)]
-    ours, plain = zip(*costs[-CYCLE:], strict=True)  # From 80 stored messages to 120.
+    costs = []
+    with Function(OURS) as ours, Function(PLAIN) as plain:
+        for _ in range(5):
+            sides = [(ours, unique()), (plain, unique())]
+            chat = [[function.turn(id)["cpu"] for function, id in sides] for _ in range(60)]
+            costs += chat[-CYCLE:]  # From 80 stored messages to 120.
+    ours, plain = zip(*costs, strict=True)
     assert compare("warm turn at 100 messages / plain port", mean(ours), mean(plain), 0.5)
 
 

@@ -59,8 +59,9 @@ class ChatModel(ChatOpenAI):
         self, response: Any, generation_info: dict[str, Any] | None = None
     ) -> ChatResult:
         result = super()._create_chat_result(response, generation_info)
-        for generation, choice in zip(result.generations, response.choices, strict=True):
-            piece = reasoning.piece_of(choice.message.model_dump(warnings=False))
+        choices = response.model_dump(warnings=False)["choices"]
+        for generation, choice in zip(result.generations, choices, strict=True):
+            piece = reasoning.piece_of(choice["message"])
             generation.message.additional_kwargs[reasoning.PIECES] = [piece]
         return result
 

@@ -1,8 +1,11 @@
 """Builds the AWS clients, once, so that warm invocations keep their connections."""
 
+import json
 import threading
 import time
+from contextlib import suppress
 from functools import cache
+from http import HTTPStatus
 from typing import Any
 
 import boto3
@@ -63,4 +66,16 @@ def _session(identity: str) -> boto3.Session:
 def _aws(identity: str, service: str, endpoint: str) -> Any:
     config = AWS_CONFIG.merge(SERVICE_CONFIGS.get(service, Config()))
     with without_collecting():
-        return _session(identity).client(service, endpoint_url=endpoint or None, config=config)
+        client = _session(identity).client(service, endpoint_url=endpoint or None, config=config)
+    client.meta.events.register("before-parse.dynamodb", _take_as_sent)
+    return client
+
+
+def _take_as_sent(
+    response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any
+) -> None:
+    """Give DynamoDB's answer as its JSON. botocore would copy each value before we decode it."""
+    if response_dict["status_code"] == HTTPStatus.OK:
+        with suppress(ValueError):  # A damaged answer fails its checksum, and is asked for again.
+            customized_response_dict.update(json.loads(response_dict["body"]))
+            response_dict["body"] = b"{}"

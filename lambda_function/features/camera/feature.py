@@ -129,8 +129,8 @@ class Camera(Feature):
         tries = [step for step in turn.steps if step.tool == "take_photo" and not step.waits_for]
         usual = self._robots.meant_by(turn.message)
         last_of_each = {str(step.args.get("robot") or usual): step for step in tries}.values()
-        unknown = turn.say("photo_not_taken")
-        failures = dict.fromkeys(step.user_text or unknown for step in last_of_each if not step.ok)
+        failed = [step for step in last_of_each if not step.ok]
+        failures = dict.fromkeys(step.user_text or turn.say("photo_not_taken") for step in failed)
         if failures and tries == turn.steps and not turn.photos:
             return "\n".join(failures)
         return "\n\n".join([reply, *(each for each in failures if each not in reply)])
