@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from device import NAME_PATTERN
 from device.errors import DeviceError
 from device.eyes.config import EyesConfig
 from device.gestures import Gestures, check_lengths, read_gestures
-from device.protocol import MAX_DEGREES, NAME_PATTERN
+from device.protocol import MAX_DEGREES
 from device.tables import build, read, table
 from device.voice.config import Senses, take_senses
 

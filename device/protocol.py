@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any, Self
 
+from device import NAME_PATTERN
+
 VERSION = 1
 MAX_DEGREES = 90
 MAX_PAYLOAD_BYTES = 4096
@@ -16,7 +18,6 @@ PRESENCE_ID = "presence"
 LANGUAGES = ("en", "ja", "zh-TW")
 MAX_EVENT_CHARACTERS = 2_000
 SENDING_SECONDS = 6  # After this a robot says that it has no network, so the bot drops the event.
-NAME_PATTERN = re.compile(r"[A-Za-z0-9_-]{1,64}")
 WORD = re.compile(r"\w{1,32}")  # The name of a part or a gesture.
 MAX_GESTURES = MAX_TOOLS = 20
 MAX_TOOLS_BYTES = 16_000

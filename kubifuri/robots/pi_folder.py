@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import device
-from device.protocol import NAME_PATTERN
+from device import NAME_PATTERN
 from kubifuri.errors import CommandError
 from kubifuri.stack.folder import write_private
 

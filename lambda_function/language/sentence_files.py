@@ -1,7 +1,6 @@
 """Reads an owner's SENTENCES file, and checks it so that nothing in it is silently ignored."""
 
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from functools import cache, lru_cache
 from lambda_function.core.errors import SettingsError
 from lambda_function.language.detection import LANGUAGES, Language
 from lambda_function.language.phrases import fault_in
-from lambda_function.language.text_files import RANGES, Table, requests, table
+from lambda_function.language.text_files import RANGES, Table, parse, requests, table
 
 REQUEST_FIELDS = {"intent", "sentences", "slots"}
 REFERENCE = r"\{(\w+)(?::(\w+))?\}"
@@ -29,7 +28,7 @@ class OwnSentences:
 def read_own(text: str) -> OwnSentences:
     """Parse an owner's file and check its shape. `check` does the slow remainder."""
     try:
-        parts = tomllib.loads(text)
+        parts = parse(text)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"is not valid TOML: {error}") from None
     if not _are_texts(names := parts.pop("names", [])):

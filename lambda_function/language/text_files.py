@@ -5,7 +5,6 @@ parsed when it is first needed, so that a turn pays only for the languages and t
 """
 
 import re
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,12 @@ RANGES = {"number": (0, 180), "tens": (10, 59), "year": (2000, 2100)}  # A templ
 NEVER = "(?:(?!))"  # A group, so that a quantifier may follow it.
 
 
+def parse(source: str) -> Table:
+    import tomllib  # A webhook reads no words.
+
+    return tomllib.loads(source)
+
+
 @cache
 def paths(language: Language) -> list[Path]:
     shared = (PACKAGE / "language" / language).glob("*.toml")
@@ -32,7 +37,7 @@ def table(name: str, language: Language) -> Table:
     merged: Table = {}
     for path in paths(language):
         if source := _sources(path).get(name):
-            entries = tomllib.loads(source)[name]
+            entries = parse(source)[name]
             assert not entries.keys() & merged.keys(), f"{path} repeats a name in [{name}]"
             merged |= entries
     return merged
@@ -44,7 +49,7 @@ def requests(language: Language) -> list[Table]:
     found = []
     for sources in map(_sources, paths(language)):
         if "requests" in sources:
-            file = tomllib.loads(sources[""] + sources["requests"])
+            file = parse(sources[""] + sources["requests"])
             found += [{"cue": file.get("cue", ""), **each} for each in file["requests"]]
     return found
 

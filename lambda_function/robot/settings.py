@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from device.protocol import NAME_PATTERN
+from device import NAME_PATTERN
 from lambda_function.core import parsers
 from lambda_function.core.message import Message, Person
 from lambda_function.core.settings import setting

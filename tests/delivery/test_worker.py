@@ -20,11 +20,12 @@ from tests.support import eventually, outside_data, unique
 from tests.test_function_process import run
 
 
-def test_the_webhook_imports_neither_langchain_nor_pydantic(channels):
+def test_the_webhook_imports_nothing_that_only_a_turn_needs(channels):
     events = [line.signed(line.event("hi", channels.user)), slack.signed(slack.event("hi"))]
     _, last = run(events, **channels.bot.aws.keys("WebhookFunction"))
     assert [response["statusCode"] for response in last["responses"]] == [200, 200]
-    assert not [name for name in last["modules"] if name.startswith(("langchain", "pydantic"))]
+    slow = "langchain", "pydantic", "tomllib", "device.protocol"
+    assert not [name for name in last["modules"] if name.startswith(slow)]
     assert len(channels.work()) == 2
 
 
