@@ -14,7 +14,7 @@ OVERRIDES := --parameter-overrides Architecture=$(ARCH) $(if $(BASE_IMAGE),BaseI
 TOOLS ?= $(HOME)/.cache/kubifuri-ci
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: run install test test-slow test-all bench lint lock build invoke deploy
+.PHONY: run install test tools test-slow test-all bench lint lock build invoke deploy
 
 run: install
 	@$(BIN)/kubifuri chat
@@ -25,15 +25,17 @@ install: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -m "not slow" -n 3 --dist worksteal
 
-test-slow: .venv/installed-dev $(SAM)
+tools: .venv/installed-dev
 	bash .ci/install-tools $(TOOLS)
 	$(BIN)/python -m tests.downloads
+
+test-slow: tools $(SAM)
 	PATH="$$PATH:$(TOOLS)/ollama/bin:$(TOOLS)/gecko/bin" $(BIN)/pytest -m slow
 	bash .ci/isolated $(TOOLS)
 
 test-all: test test-slow
 
-bench: .venv/installed-dev
+bench: $(if $(ONLY),.venv/installed-dev,tools)
 	$(BIN)/pytest benchmarks -q -s --no-header $(if $(ONLY),-k "$(ONLY)")
 
 build: $(SAM)

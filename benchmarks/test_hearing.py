@@ -11,9 +11,6 @@ from statistics import median
 
 import numpy
 import pytest
-from faster_whisper import WhisperModel, decode_audio
-from faster_whisper.audio import pad_or_trim
-from faster_whisper.tokenizer import Tokenizer
 
 from device.voice import words
 from device.voice.engines import Transcript
@@ -49,6 +46,10 @@ PLAIN_CONTEXTS = {
 
 @pytest.fixture(scope="module")
 def hearers():
+    from faster_whisper import WhisperModel  # The other benchmarks run without `make tools`.
+    from faster_whisper.audio import pad_or_trim
+    from faster_whisper.tokenizer import Tokenizer
+
     """The default, and whisper-base used plainly: its whole window, and a few words of context."""
     fetch = "from device.voice.engines.whisper_files import *\n"
     fetch += f"whisper_folder('{PLAIN}', Path(), lambda *_: None)"
@@ -71,13 +72,19 @@ def hearers():
     return {"ours": lambda s: ours.transcribe(Sound.of_floats(s, HEARING_RATE)), "plain": plain}
 
 
+def recording(path):
+    from faster_whisper import decode_audio
+
+    return decode_audio(str(path))
+
+
 def in_the_kitchen(samples, number):
     """The loudest eighth of a second of the noise is 12 dB under that of the speech."""
 
     def loudest(sound):
         return (sound[: len(sound) // FRAME * FRAME].reshape(-1, FRAME) ** 2).sum(axis=1).max()
 
-    kitchen = decode_audio(str(outside_data("voices/kitchen.flac")[0]))
+    kitchen = recording(outside_data("voices/kitchen.flac")[0])
     noise = numpy.resize(numpy.roll(kitchen, -number * HEARING_RATE), len(samples))
     mixed = samples + noise * numpy.sqrt(loudest(samples) / loudest(noise) / 10**1.2)
     return mixed / max(1, abs(mixed).max())
@@ -124,7 +131,7 @@ def test_people(hearers):
     [file] = outside_data("voices/words.json")
 
     def case(name, wanted):
-        samples, folder = decode_audio(str(file.parent / name)), name.partition("/")[0]
+        samples, folder = recording(file.parent / name), name.partition("/")[0]
         if folder == "coffee":
             return "requests", samples, lambda text: all(spelt(each) in text for each in wanted)
         return "stop" if folder == "stop" else "requests", samples, spelt(wanted[0]).__eq__
