@@ -189,3 +189,20 @@ def test_a_first_dm_is_greeted_once(channels, bot):
     assert "I'm Mochi" in first and first.endswith("\n\nRe: Hello") and second == "Re: Again"
     channels.press(channels.slack.posts[0], "Set a 5", channels.user)
     assert "5 minutes" in channels.slack.texts[-1] and len(bot.model.requests) == 2
+
+
+def test_in_a_thread_it_may_stay_silent_and_obeys_quiet(channels, bot):
+    thread = channels.mention("Hello", room := unique("C"))
+
+    def aside(text):
+        before = len(channels.slack.posts)
+        channels.deliver(slack.signed(slack.event(text, "message", room, "U2", thread_ts=thread)))
+        return channels.slack.texts[before:]
+
+    bot.model.script(calls("stay_silent"))
+    assert aside("Lunch, Aki?") == [] and "not addressed" in channels.asked
+    assert aside("And why?") and "keep quiet" in aside("Please be quiet")[0]
+    asked = len(bot.model.requests)
+    assert aside("And why?") == [] and len(bot.model.requests) == asked
+    channels.mention("Back again", room, thread_ts=thread)
+    assert aside("And why?")

@@ -75,3 +75,11 @@ def test_the_usage_command_prints_both_tables(bench):
         and "Chat" in printed
         and "US$" in printed
     )
+
+
+def test_with_no_robot_it_has_no_head(bot):
+    bot.set(ROBOT_NAME="", ROBOT_NAMES="")
+    bot.ask("Who are you?")
+    assert bot.model.last["messages"][0]["content"].startswith(
+        "You are Kubifuri, a friendly assistant"
+    )
