@@ -88,7 +88,7 @@ def scrub(path: Path) -> None:
     """
     if path.exists():
         with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(path)) as file:
-            file.executescript("PRAGMA temp_store = MEMORY; VACUUM;")
+            file.execute("VACUUM")
 
 
 class Disk:
