@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import typer
 
+from kubifuri.client import is_loopback
 from kubifuri.commands.options import DATA, Data, Local, StackName, the_bot
 from kubifuri.errors import CommandError
 from kubifuri.terminal import note, printable
@@ -60,6 +61,8 @@ def add_hook(
     with the_bot(name, local, data) as bot:
         made = bot.call("POST", "/hooks", json={"session_id": chat, "prompt": prompt})
     print(made["url"])
+    if is_loopback(made["url"]):
+        note("Other computers need that path at the address of `kubifuri serve --host`.")
     note(f"`kubifuri hooks remove {made['id']}` removes it.")
 
 
