@@ -353,8 +353,24 @@ class TestInAChat:
 def test_telephone_numbers_stay_text_and_a_name_that_may_be_a_value_is_pointed_out():
     phones = ["+81 90 1234 5678", "+81 80 2222 3333"]
     assert run("who,phone\nA,{}\nB,{}".format(*phones), "SELECT phone FROM data") == phones
-    [table] = read("a.csv", b"Rent,2000\nFood,1500\nBus,300").tables
+    [table] = read("a.csv", b"Rent,2025\nFood,1500\nBus,300").tables
     assert "first row's value" in table.columns[1].note
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("Rent,2000\nFood,1500\nBus,300", 3),
+        ('昼食,1980\n電車,420\n本,"¥1,650"', 3),
+        ("Rent,2050,monthly\nFood,85.50,weekly\nBus,30,weekly", 3),
+        ("Item,2024\nRent,2000\nBus,300", 2),
+        ("Item,1999,2000\nRent,2000,2100\nBus,300,310", 2),
+        ("Country,2000\nJapan,126843000\nTaiwan,22277000", 2),
+        ("Team,1998\nKestrels,won\nPetrels,lost", 2),
+    ],
+)
+def test_a_first_amount_that_looks_like_a_year_is_counted(text, rows):
+    assert run(text, "SELECT count(*) FROM data") == [str(rows)]
 
 
 def test_numbers_in_a_written_table_stay_as_they_were_written():

@@ -80,3 +80,8 @@ def spans(numbers: list[int], most: int = 8) -> str:
     ends = [number for number in numbers if number + 1 not in known]
     runs = [str(a) if a == b else f"{a}–{b}" for a, b in zip(starts, ends, strict=True)]
     return ", ".join([*runs[:most], "…"] if len(runs) > most else runs)
+
+
+def sql_name(name: str) -> str:
+    """SQLite would take a misspelt name in double quotation marks for a string."""
+    return "`" + name.replace("`", "``") + "`"

@@ -7,7 +7,7 @@ from lambda_function.core.errors import ToolError
 from lambda_function.core.text import as_code, as_text, folded
 from lambda_function.core.turn import Turn
 from lambda_function.features.documents import reach
-from lambda_function.features.documents.contents import Column, Contents, Table
+from lambda_function.features.documents.contents import Column, Contents, Table, sql_name
 from lambda_function.features.documents.reach import Seen
 from lambda_function.features.documents.tools import run_query
 from lambda_function.language.templates import has_pattern
@@ -128,11 +128,11 @@ def _computed(turn: Turn, name: str, contents: Contents, table: Table, text: str
         numbers = numbers or [c for c in table.columns if c.kind == "number"]
     if len(numbers) != (0 if measure == "count" else 1) or len(groups) != (1 if is_grouped else 0):
         return ""
-    what = f"{MEASURES[measure]}({_quoted(numbers[0].name) if numbers else '*'})"
-    texts = [_quoted(c.name) for c in table.columns if c.kind == "text"]
+    what = f"{MEASURES[measure]}({sql_name(numbers[0].name) if numbers else '*'})"
+    texts = [sql_name(c.name) for c in table.columns if c.kind == "text"]
     literal = "'" + value.replace("'", "''") + "'"
     where = f"WHERE {' OR '.join(f'{c} = {literal}' for c in texts) or 0}" if value else ""
-    group = _quoted(groups[0].name) if groups else "''"
+    group = sql_name(groups[0].name) if groups else "''"
     sql = f"SELECT {group}, {what}, count(*) FROM data {where} GROUP BY 1 ORDER BY 2 DESC"
     found, _ = run_query(turn, name, contents, contents.tables.index(table), sql)
     if not 0 < found.get("count", 0) <= MOST_GROUPS or any(not row[1] for row in found["rows"]):
@@ -168,7 +168,3 @@ def _measures(turn: Turn, text: str) -> list[str]:
 def _pattern(turn: Turn, name: str) -> str:
     """Chinese is left as it is written, or a column's name would not be found in it."""
     return str(entries("patterns", turn.language)[name])
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

@@ -16,6 +16,7 @@ PASSAGE_BYTES = 900
 MOST_TITLES = 20
 ROWS_SAMPLED = 60
 LEAST_SHARE_NAMED = 0.7
+LIKELY_YEARS = range(2010, 2040)  # To name a table's only column of numbers.
 PERIOD = re.compile(r"(?:19|20)\d\d|[1-4][QH]|\d\d?(?:st|nd|rd|th)")
 
 
@@ -40,7 +41,7 @@ def grid_of(every: list[Row]) -> Grid:
     above, own, below, after = (
         every[n][1] if 0 <= n < len(every) else [] for n in range(at - 1, at + 3)
     )
-    if not below or not is_a_heading(own):
+    if not below or not is_a_heading(own) or _has_an_amount(own, every[at + 1 : ROWS_SAMPLED]):
         return Grid(every[:at], [], every[at:])
     if _is_grouped(own, below, after):
         return Grid(every[:at], _joined(own, below), every[at + 2 :])
@@ -78,6 +79,16 @@ def is_a_heading(cells: list[str]) -> bool:
     dates = [cell for cell in cells if is_a_date(cell)]
     counts_up = len(numbers) > 4 and numbers == [str(n + 1) for n in range(len(numbers))]
     return (not numbers or counts_up) and len(dates) != 1
+
+
+def _has_an_amount(first: list[str], rest: list[Row]) -> bool:
+    """Tell "Rent,2000" from "Item,2024": the year is unlikely, and is like the amounts below it."""
+    numbers = [(n, cell) for n, cell in enumerate(first) if is_a_number(cell)]
+    if len(numbers) != 1 or not numbers[0][1].isdigit() or int(numbers[0][1]) in LIKELY_YEARS:
+        return False
+    below = [cells[numbers[0][0]] for _, cells in rest]
+    digits = [len(re.sub(r"\.\d*|\D", "", cell)) for cell in below if is_a_number(cell)]
+    return len(digits) > len(below) / 2 and abs(median_high(digits) - 4) <= 2
 
 
 def _is_grouped(upper: list[str], lower: list[str], first: list[str]) -> bool:

@@ -10,9 +10,8 @@ from functools import partial
 from typing import Any
 
 from lambda_function.core.spreadsheets import table_file, written
-from lambda_function.features.documents.contents import MAX_ROWS
+from lambda_function.features.documents.contents import MAX_ROWS, sql_name
 from lambda_function.features.documents.readers import charts
-from lambda_function.features.documents.readers.tables import sql_name
 
 QUERY_SECONDS = 5
 QUERY_BYTES = 256_000_000

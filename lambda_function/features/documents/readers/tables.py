@@ -10,7 +10,7 @@ from itertools import accumulate, count
 
 from lambda_function.core.html_text import row_line
 from lambda_function.core.text import cut
-from lambda_function.features.documents.contents import MAX_ROWS, Table, UnreadableError
+from lambda_function.features.documents.contents import MAX_ROWS, Table, UnreadableError, sql_name
 from lambda_function.features.documents.readers.grids import Grid, Row, grid_of, is_a_heading
 from lambda_function.features.documents.readers.values import (
     has_decimal_commas,
@@ -88,7 +88,7 @@ class Database:
         ]
         columns, table = [column for column, _ in read], f"t{len(self.tables)}"
         years = [each for each in columns if re.fullmatch(r"(19|20)\d\d", each.name)]
-        if len(years) == 1:  # "Rent,2000" looks like "Item,2024".
+        if len(years) == 1:  # "Rent,2025" looks like "Item,2024".
             note = f"{years[0].note} Its name may be a first row's value, which no sum includes."
             columns[columns.index(years[0])] = replace(years[0], note=note.strip())
         kinds = {"number": "NUMERIC", "date": "TEXT", "text": "TEXT COLLATE NOCASE"}
@@ -100,11 +100,6 @@ class Database:
         lines = [row_line(["" if v is None else cut(str(v), 60) for v in row]) for row in first]
         left_out = sorted({number for number, _ in grid.rows} - {number for number, _ in rows})
         self.tables.append(Table(name, columns, len(rows), lines, left_out))
-
-
-def sql_name(name: str) -> str:
-    """SQLite would take a misspelt name in double quotation marks for a string."""
-    return "`" + name.replace("`", "``") + "`"
 
 
 def _distinct(names: list[str]) -> list[str]:
