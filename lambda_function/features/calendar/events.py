@@ -112,6 +112,18 @@ def meant(turn: Turn, words: str, day: date | None) -> list[Entry]:
     return same or having or (every if day and not wanted and (not words or words in KINDS) else [])
 
 
+def already_there(turn: Turn, shelf: Shelf[Event], new: Event) -> Event | None:
+    """Return the event on a shelf to which a new one would add nothing."""
+    stored = (event for _, event in events_on([shelf], now_in(turn.timezone).date()))
+    same = (e for e in stored if e.id != new.id and folded(e.title) == folded(new.title))
+    for old in (as_reminded(turn, event) for event in same):
+        is_then = (old.first, old.is_all_day, old.repeat) == (new.first, new.is_all_day, new.repeat)
+        is_known = new.seconds in (0, old.seconds) and folded(new.place) in ("", folded(old.place))
+        if is_then and is_known and new.remind in (None, old.remind):
+            return old
+    return None
+
+
 def as_reminded(turn: Turn, event: Event) -> Event:
     """Return an event without its reminder, if someone has cancelled that."""
     is_to_come = event.reminder and _reminder(turn, event, None)

@@ -83,10 +83,12 @@ class Calendar(Feature):
         place: Words200 = "",
         shared: bool = False,
         remind: Minutes = None,
-    ) -> Change:
+    ) -> Change | ToolResult:
         """Add to the calendar. when: the user's words, YYYY-MM-DD [HH:MM], or RRULE:.
         remind: minutes before it."""
         shelf, new = _new(turn, title, when, end, place, shared, remind)
+        if old := events.already_there(turn, shelf, new):
+            return _result(turn, "event_already", (shelf, old))
 
         def add(_: object) -> ToolResult:
             return _result(turn, "event_added", (shelf, events.save(turn, shelf, None, new) or new))
@@ -290,19 +292,7 @@ def _changed(
     spaces.check_may_change(turn)
     on = events.day_of(turn, day) if day else None
     if len(found := events.meant(turn, id, on)) != 1:
-        lines = [f"id {event.id}: {events.in_words(turn, event)}" for _, event in found]
-        why = (
-            "\n".join(["Several fit. Ask which.", *lines])
-            if found
-            else "There is no such event of the bot's own. A feed's cannot be changed."
-        )
-        told = "\n- ".join(
-            [
-                turn.say("several_events" if found else "no_such_event"),
-                *(line.partition(": ")[2] for line in lines),
-            ]
-        )
-        raise RefusedError(why, told)
+        raise _which_one(turn, found)
     shelf, rest = found[0][0], None
     old = whole = events.as_reminded(turn, found[0][1])
     if whole.repeat and on:
@@ -322,6 +312,15 @@ def _changed(
     return shelf, whole, rest, old, replace(new, is_copied=is_copied)
 
 
+def _which_one(turn: Turn, found: list[Entry]) -> RefusedError:
+    if not found:
+        why = "There is no such event of the bot's own. A feed's cannot be changed."
+        return RefusedError(why, turn.say("no_such_event"))
+    lines = {e.id: f"{events.in_words(turn, e)} ({_calendar_of(turn, s)})" for s, e in found}
+    why = "\n".join(["Several fit. Ask which.", *(f"id {id}: {e}" for id, e in lines.items())])
+    return RefusedError(why, "\n- ".join([turn.say("several_events"), *lines.values()]))
+
+
 def _calendar_of(turn: Turn, shelf: spaces.Shelf[Event]) -> str:
     return turn.say(f"whose_{shelf.whose}", thing=turn.say("calendar"))
 
@@ -333,8 +332,10 @@ def _result(turn: Turn, key: str, entry: Entry, *, is_gone: bool = False) -> Too
     return ToolResult(f"{text}\n(id {event.id})", text)
 
 
-def _adding(turn: Turn, **args: Any) -> Action:
+def _adding(turn: Turn, **args: Any) -> Action | None:
     shelf, event = _new(turn, **args)
+    if events.already_there(turn, shelf, event):
+        return None
     what = {"calendar": _calendar_of(turn, shelf), "event": events.in_words(turn, event)}
     return Action(turn.say("action_add_event", **what), stores=f"{event.title} {event.place}")
 
