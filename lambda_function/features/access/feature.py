@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from lambda_function.core.feature import ALL, AROUND_A_WORD, REMOVE, Feature, command, plain
-from lambda_function.core.message import Role
+from lambda_function.core.message import Role, Sender
 from lambda_function.core.parsers import ID
 from lambda_function.core.text import as_code
 from lambda_function.core.turn import Turn
@@ -96,12 +96,17 @@ class Admission(Feature):
             "people_waiting": [
                 f"{as_code(f'{each.name} {each.id}')}: `/allow {each.code}`"
                 for each in self._access.waiting()
+                if self._is_kept_out(each.id)
             ],
             "people_earlier": [as_code(f"{each.name} {each.account}") for each in earlier],
             "people_removed": granted("stranger"),
         }
         lists = ["\n- ".join([turn.say(key), *rows]) for key, rows in sections.items() if rows]
         return "\n\n".join([*lists, turn.say("people_how")])
+
+    def _is_kept_out(self, id: str) -> bool:
+        """Someone who has asked may since have come in with a group."""
+        return self.bot.channel_of(id).role(Sender(session_id=id, account=id)) == "stranger"
 
     def _settings(self) -> dict[str, tuple[str, ...]]:
         settings = self.bot.settings
