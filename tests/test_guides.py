@@ -170,6 +170,9 @@ def test_your_own_tool(tmp_path, outside_settings, fake_model):
 def test_for_a_family(tmp_path, outside_settings, fake_model):
     with Reader(tmp_path, outside_settings) as reader:
         reader.follow(page("family.md").split("\n## 2.")[0])
+        for _ in range(2):
+            reader.follow(page("family.md").split("Now and then")[1].replace("~/", ""))
+    assert (tmp_path / "family.zip").exists()
     shown = reader.printed["What's on the shopping list?"]
     assert "milk" in shown and "eggs" in shown and fake_model.requests == []
     assert "every Tuesday" in next(text for said, text in reader.printed.items() if "bins" in said)
