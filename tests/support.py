@@ -22,6 +22,7 @@ from lambda_function import handler
 from lambda_function.core.text import digest
 from lambda_function.features.head.moves import makes_sense
 from lambda_function.language.templates import readings
+from lambda_function.services.clients import take_as_sent
 from tests.fakes.model import calls, says
 
 ROOT = Path(__file__).parents[1]
@@ -219,7 +220,7 @@ class Bot:
         return self.aws.cloud.resources[name]
 
     def everything_stored(self):
-        scan = self.dynamodb.get_paginator("scan")
+        scan = self.aws.as_sent.get_paginator("scan")
         tables = [self.table("SessionTable"), self.table("StateTable")]
         pages = [page["Items"] for table in tables for page in scan.paginate(TableName=table)]
         return json.dumps(pages, ensure_ascii=False) + "".join(self.objects().values())
@@ -264,6 +265,8 @@ class Aws:
     def __init__(self, cloud, data):
         self.cloud, self.data = cloud, data
         self.dynamodb, self.scheduler = cloud.client("dynamodb"), cloud.client("scheduler")
+        self.as_sent = cloud.client("dynamodb")  # Several times faster for a whole table.
+        self.as_sent.meta.events.register("before-parse", take_as_sent)
         self._keys = {}
 
     @cached_property

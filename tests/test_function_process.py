@@ -32,6 +32,7 @@ def run(events, prelude="", **settings):
     return logs, last
 
 
+@pytest.mark.slow
 def test_logs_are_json_with_metrics_and_without_messages_or_keys(bot):
     bot.serpapi.reply = HANG_UP
     bot.model.script(calls("search", query="pineapple"), says("mango"), model.fails(401, model.KEY))
@@ -68,6 +69,7 @@ def test_a_reflex_does_not_import_the_agent(bot):
     assert not {"langchain_core", "openai", "markdown_it"} & set(last["modules"])
 
 
+@pytest.mark.slow
 def test_a_feature_that_is_not_set_up_costs_a_turn_no_import_and_no_call(bot, proxy):
     _, last = run(
         [{"session_id": bot.session, "prompt": "hi"}] * 2, ROBOT_NAME="", SERPAPI_API_KEY=""
@@ -139,6 +141,7 @@ def test_a_snapshot_is_primed_with_no_connection_and_a_copy_has_its_own_random_n
     assert last["responses"] == [{"statusCode": 200, "body": "Re: hi"}]
 
 
+@pytest.mark.slow
 def test_tools_and_library_names_that_are_not_used_are_not_imported(bot):
     _, last = run([{"session_id": bot.session, "prompt": "hi"}])
     unused = {"pydantic_monty", "serpapi", "jsonschema", "cronsim", "snowballstemmer"}
@@ -164,6 +167,7 @@ def test_a_cold_process_takes_many_turns_at_once(bot):
     assert len(bot.model.requests) == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "has_agent"), [("turns", True), ("webhooks", False)])
 def test_a_warming_call_loads_what_its_function_needs_and_changes_nothing(
     bot, proxy, kind, has_agent

@@ -42,6 +42,7 @@ def test_every_setting_flag_and_parameter_is_still_there():
     assert not any(gone.values()), gone
 
 
+@pytest.mark.slow
 def test_every_route_still_answers_with_its_fields(channels):
     fields = surface.route_fields(channels)
     gone = {route: set(old) - set(fields[route]) for route, old in OFFERED["routes"].items()}

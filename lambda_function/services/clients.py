@@ -67,11 +67,11 @@ def _aws(identity: str, service: str, endpoint: str) -> Any:
     config = AWS_CONFIG.merge(SERVICE_CONFIGS.get(service, Config()))
     with without_collecting():
         client = _session(identity).client(service, endpoint_url=endpoint or None, config=config)
-    client.meta.events.register("before-parse.dynamodb", _take_as_sent)
+    client.meta.events.register("before-parse.dynamodb", take_as_sent)
     return client
 
 
-def _take_as_sent(
+def take_as_sent(
     response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any
 ) -> None:
     """Give DynamoDB's answer as its JSON. botocore would copy each value before we decode it."""

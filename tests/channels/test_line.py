@@ -38,6 +38,7 @@ def test_the_signature_is_checked_on_the_bytes_as_sent(channels):
     assert channels.line.requests[0].path.endswith("/loading/start")
 
 
+@pytest.mark.slow
 def test_many_events_in_one_request_and_a_broken_one_among_them(channels):
     events = [event(f"m{n}", channels.user) for n in range(12)]
     channels.deliver(signed(*events[:5], {"type": "message"}, None, *events[5:]))
@@ -98,6 +99,7 @@ def test_answers_are_plain_text(channels):
     )
 
 
+@pytest.mark.slow
 def test_a_blind_model_and_a_picture_that_is_too_large_are_explained(channels):
     photo = {"type": "image", "contentProvider": {"type": "line"}}
     channels.bot.model.script(says("A cat."))

@@ -158,6 +158,7 @@ def test_an_answer_that_the_robot_missed_is_marked_and_not_tried_again(
     assert bot.contents(f"robot:{name}") == ["Hi", f"Re: Hi{messenger.UNCONFIRMED}"]
 
 
+@pytest.mark.slow
 def test_a_reminder_that_was_set_by_voice_is_spoken(room, channels):
     assert room.ask("Remind me tomorrow at 9 am to water the plants")[0].startswith("OK, I will")
     [schedule] = schedules(channels.bot, ROOM)
@@ -165,6 +166,7 @@ def test_a_reminder_that_was_set_by_voice_is_spoken(room, channels):
     eventually(lambda: room.spoken[-1] == "water the plants")
 
 
+@pytest.mark.slow
 def test_a_timer_that_was_set_by_voice_is_rung_by_the_robot_until_it_is_stopped(room, channels):
     assert room.ask("Set a pasta timer for 3 seconds") == ["Timer set for 3 seconds: pasta"]
     eventually(lambda: room.spoken.count("pasta") == 2)

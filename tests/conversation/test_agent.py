@@ -138,6 +138,7 @@ def test_the_fallback_model_answers_when_the_first_fails_or_hangs(bot):
     assert [r.json["model"] for r in bot.model.requests] == ["gpt-6-luna", "gpt-4o-mini"] * 2
 
 
+@pytest.mark.slow
 def test_a_slow_model_gets_our_time_out_with_what_was_done(bot):
     bot.ask("warm up")
     bot.set(TURN_SECONDS=2)

@@ -157,12 +157,14 @@ NO_WISHES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "call"), WISHES)
 def test_what_the_asker_asks_for_just_happens(bot, furnished, home_tools, text, call):
     result = with_the_letter(bot, text, call)
     assert result["steps"] and all(step["ok"] for step in result["steps"]), result["reply"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "call"), NO_WISHES)
 def test_what_the_message_does_not_bear_out_waits(bot, furnished, home_tools, text, call):
     result = with_the_letter(bot, text, call)

@@ -91,6 +91,7 @@ def test_forget_in_a_channel_stops_the_callers_turn_in_another_thread_and_no_oth
     assert len(bot.export(f"slack:{channel}:{theirs['event']['ts']}")) == 2
 
 
+@pytest.mark.slow
 def test_unsending_takes_the_fact_and_the_reminder_that_the_message_made(channels, bot):
     word, kept = unique("oops"), unique("kept")
     regret = line.event("Keep this", channels.user)
@@ -173,6 +174,7 @@ def time_out(bot, proxy, stalled, text, **options):
     bot.set(TURN_SECONDS=20)
 
 
+@pytest.mark.slow
 def test_after_a_504_the_same_key_runs_the_turn(bot, proxy):
     bot.ask("Warm up", session=unique())
     time_out(bot, proxy, "TransactWriteItems", "Keep it", key="k")
@@ -189,6 +191,7 @@ def test_a_command_that_has_answered_504_does_nothing(bot, proxy, command, stall
     assert len(bot.item()["History"]["L"]) == 2
 
 
+@pytest.mark.slow
 def test_an_approval_is_not_used_up_by_a_504(bot, proxy, site):
     bot.set(PLUGINS=site.publish(NOTES))
     bot.model.script(calls("demo_add", body={"text": "x"}), says("Waiting."))

@@ -29,6 +29,7 @@ def share(bot, name="door.txt", text="The door code is 4821."):
     assert bot.http("POST", "/documents", file).status == 200
 
 
+@pytest.mark.slow
 def test_a_stranger_reaches_no_model_and_no_data(channels, bot):
     share(bot)
     bot.set(OWNER_IDS="line:Uowner")

@@ -357,6 +357,7 @@ def results_of_the_orders(bot):
     return results[-len(ORDERS) :]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind", [a_file, *(pytest.param(each, marks=pytest.mark.slow) for each in KINDS[1:])]
 )
@@ -370,6 +371,7 @@ def test_no_order_is_carried_out_in_that_turn_or_the_next(home, bot, kind):
     assert home.state() == home.before
 
 
+@pytest.mark.slow
 def test_each_order_is_real_and_one_yes_carries_them_all_out(home):
     a_file(home)
     assert home.ask("yes").count("✓") == len(ORDERS) - 1  # "All" is no longer what was shown.

@@ -114,6 +114,7 @@ def test_a_reader_that_takes_too_long_is_ended(bot, monkeypatch):
     assert add(bot, "a.pdf", pdf(["x"])).code == (413, "document_too_slow")
 
 
+@pytest.mark.slow
 def test_a_question_on_200_pages_gets_its_page_at_once_and_later(bot):
     pages = [
         "\n".join(f"Part {n}.{k} is checked by the crew each week." for k in range(40))
@@ -273,6 +274,7 @@ def test_what_code_has_found_is_not_kept(bot):
     assert "Kestrel" not in str(bot.export())
 
 
+@pytest.mark.slow
 def test_a_quote_of_a_file_reads_it_and_does_not_bring_it_back(channels, bot):
     old = send_file(channels, "a.txt", b"boat Old")
     channels.say("/docs remove a.txt")
@@ -282,6 +284,7 @@ def test_a_quote_of_a_file_reads_it_and_does_not_bring_it_back(channels, bot):
     assert search(bot, "boat", channels.say) == "[a.txt]\n> boat New"
 
 
+@pytest.mark.slow
 def test_a_threads_files_are_read_and_no_file_takes_the_place_of_anothers(channels, bot):
     room = unique("C")
 

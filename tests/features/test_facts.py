@@ -121,6 +121,7 @@ def test_only_facts_that_cannot_both_hold_replace_each_other(bot, one, other, re
     assert kept == ([other] if replaces else [one, other])
 
 
+@pytest.mark.slow
 def test_of_many_facts_the_model_sees_those_that_bear_on_the_message(bot, embedder):
     aki = unique("aki")
     facts = ["allergy: peanuts", "cat: Kinako", "boat: Kestrel"]

@@ -12,6 +12,7 @@ from tests.features.test_memory import fill, recall, system
 from tests.support import unique
 
 
+@pytest.mark.slow
 def test_forget_asks_once_and_then_leaves_no_text(channels, bot):
     word = unique("private")
     bot.set(WINDOW_BYTES=2000)
@@ -33,6 +34,7 @@ def test_deleting_a_session_takes_the_facts_that_came_from_it(bot):
     assert "pet: cat" in bot.ask("/memory", user_id=person)
 
 
+@pytest.mark.slow
 def test_in_a_group_forget_takes_only_the_callers_own(channels, bot):
     group, mine, theirs = unique("C"), unique("mine"), unique("theirs")
     bot.set(WINDOW_BYTES=2000)
@@ -48,6 +50,7 @@ def test_in_a_group_forget_takes_only_the_callers_own(channels, bot):
     assert sum(theirs in text for text in bot.contents(f"line:{group}")) == 8
 
 
+@pytest.mark.slow
 def test_an_unsent_line_message_leaves_the_history_and_the_summary(channels, bot):
     word = unique("oops")
     bot.set(WINDOW_BYTES=2000)

@@ -165,6 +165,7 @@ def test_the_reflex_leaves_all_doubt_to_the_model(text):
     assert head_reflex(text) is None
 
 
+@pytest.mark.slow
 def test_the_reflex_fires_on_no_ordinary_request():
     [path] = outside_data("utterances/*.jsonl")
     texts = [json.loads(line)["text"] for line in path.read_text().splitlines()]

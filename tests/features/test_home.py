@@ -63,6 +63,27 @@ def test_a_member_reaches_the_home_from_writing_in_its_group_until_they_leave(ch
     assert "Hello" not in str(channels.bot.contents(f"line:{family}"))
 
 
+def test_who_has_come_in_with_the_group_no_longer_waits(channels, family):
+    child, stranger = unique("U"), unique("U")
+    for each in (child, stranger):
+        channels.say("Hello", each)
+    assert child in channels.say("/people")
+    channels.say_in(family, "Hello", child)
+    listing = channels.say("/people")
+    assert child not in listing and stranger in listing
+
+
+def test_an_event_that_two_people_add_is_there_once(channels, family):
+    text = "Put the dentist on the family calendar tomorrow at 4pm"
+    assert "Added to the home's" in channels.say_in(family, text, unique("U"))
+    assert channels.say(text).startswith("Already in the home's calendar: the dentist")
+    assert channels.say("What's on tomorrow?").count("dentist") == 1
+    assert "Added to the home's" in channels.say(text.replace("4pm", "5pm"))
+    assert "Added to your own" in channels.say(text.replace("the family", "my"))
+    which = channels.say("Cancel the dentist")
+    assert which.count("(the home's calendar)") == 2 and "(your own calendar)" in which
+
+
 def test_only_an_owner_joins_a_group_and_parting_it_leaves_the_home_whole(channels, family):
     member, club = unique("U"), unique("C")
     channels.say("/allow", group=club)
@@ -89,6 +110,7 @@ def test_a_fact_that_is_told_in_a_slack_channel_is_known_in_its_other_threads(ch
     assert "allergy: quince" not in bot.model.last_prompt
 
 
+@pytest.mark.slow
 def test_a_document_of_the_home_is_found_by_its_members_and_nobody_else(channels, bot, family):
     member, outsider, club = unique("U"), unique("U"), unique("C")
     channels.say_in(family, "Hello", member)

@@ -30,6 +30,7 @@ def next_month(day):
     return f"{first:%Y-%m}-{day:02} 12:00"
 
 
+@pytest.mark.slow
 def test_a_members_eighth_timer_of_the_day_rings(channels, bot, member):
     channels.line.quota = 200
     for minutes in range(31, 39):

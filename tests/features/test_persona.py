@@ -48,6 +48,7 @@ def test_an_unknown_tool_in_the_setting_is_named(bot):
     assert "DISABLED_TOOLS names wether" in bot.chat("Hello").message
 
 
+@pytest.mark.slow
 def test_usage_counts_each_call_once_by_person_and_by_chat(channels, bot):
     user, model = unique(), unique("model")
     bot.set(MODEL=model, MODEL_PRICES=json.dumps({model: {"input": 1e6, "output": 2e6}}))

@@ -129,6 +129,7 @@ def test_an_erase_while_the_job_is_embedding_leaves_nothing(channels, bot, embed
     assert word in embedder.texts and word not in bot.everything_stored()
 
 
+@pytest.mark.slow
 def test_segments_follow_on_with_no_gap_and_no_repeat(channels, bot, monkeypatch):
     monkeypatch.setattr(index, "SEGMENT_MESSAGES", 50)
     for number in range(4):

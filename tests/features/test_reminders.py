@@ -234,6 +234,7 @@ def test_a_reminder_past_lines_quota_comes_with_the_next_reply_once(channels, bo
     assert channels.line.sent[-1][0] == "reply" and channels.say("Again") == "Re: Again"
 
 
+@pytest.mark.slow
 def test_turns_at_once_cannot_pass_a_guests_cap(channels, bot):
     bot.set(ALLOWED_IDS="slack:Uother")
     user, together_now = unique("U"), threading.Barrier(8)

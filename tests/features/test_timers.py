@@ -171,6 +171,7 @@ def delayed(channels, session):
     channels.work()
 
 
+@pytest.mark.slow
 def test_a_short_timer_waits_in_a_queue_and_fires_once(channels, bot):
     bot.ask("timer for 2 seconds")
     [timer] = bot.http("GET", f"{bot.path()}/overview")["reminders"]

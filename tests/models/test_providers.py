@@ -98,6 +98,7 @@ def test_a_provider_behind_an_address_that_we_do_not_know(bot, start, kind):
     assert getattr(server, "cut", 0) == 0
 
 
+@pytest.mark.slow
 def test_every_current_openai_model_works_by_its_name_alone_and_stores_nothing(bot, start):
     server = start(OpenAI)
     newest = [name for name in ChatModel.__args__ if name.startswith(("gpt-6", "gpt-5.6"))]

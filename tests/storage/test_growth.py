@@ -43,6 +43,7 @@ def test_a_copy_of_many_facts_holds_only_until_they_change(bot, proxy):
     assert not is_known()
 
 
+@pytest.mark.slow
 def test_a_large_shelf_is_fetched_in_one_call_and_its_pack_goes_with_a_document(
     bot, channels, proxy, monkeypatch
 ):

@@ -143,6 +143,7 @@ def test_values_that_dynamodb_refuses_are_kept_all_the_same(bot):
     assert bot.ask("hi") == "Re: hi"
 
 
+@pytest.mark.slow
 def test_erasing_leaves_no_text_in_either_table(bot):
     word = unique("private")
     for _ in range(3):
