@@ -3,9 +3,11 @@
 import json
 import random
 import statistics
+import time
 import tracemalloc
 from datetime import UTC, datetime
 
+import numpy
 import pytest
 
 from lambda_function.app import App
@@ -90,16 +92,27 @@ def test_time_by_length(channels, bot, embedder):
         assert all(each.has_signs.all() for each in Index(App().storage, session).segments)
         embedder.requests.clear()
 
+    def seconds(question, session):
+        """Return the function's CPU time, and the time that passes."""
+        app = App()
+        turn = app.new_turn(app.api_message(session), app.deadline(30))
+        cpu, wall = time.process_time(), time.monotonic()
+        assert recall(turn, question, 8000)
+        return time.process_time() - cpu, time.monotonic() - wall
+
     def ratios(what, questions, before):
-        times = {size: [] for size in sessions}
+        """The target is for CPU time. Unlike DynamoDB, the emulator reads a whole partition."""
+        runs = {size: [] for size in sessions}
         for question in questions:
             for size, session in sessions.items():
                 before()
-                times[size].append(search(bot, question, session)["ms"])
-        medians = {size: statistics.median(runs) for size, runs in times.items()}
-        for size, ms in medians.items():
-            print(f"\n{what} at {size:,}: {ms} ms, {ms / medians[1_000]:.1f} × that at 1,000")
-        return medians[100_000] / medians[1_000]
+                runs[size].append(seconds(question, session))
+        medians = {size: numpy.median(each, axis=0) for size, each in runs.items()}
+        for size, pair in medians.items():
+            (cpu, wall), (of_cpu, of_wall) = 1000 * pair, pair / medians[1_000]
+            print(f"\n{what} at {size:,}: {cpu:.0f} ms of CPU, {of_cpu:.1f} ×", end="")
+            print(f"; {wall:.0f} ms with the emulator, {of_wall:.1f} ×")
+        return medians[100_000][0] / medians[1_000][0]
 
     warm = ratios("recall", questions, lambda: None)
     ratios("an instance's first recall", questions[:3], search_index._kept.clear)
