@@ -8,13 +8,13 @@ from functools import cache
 from http import HTTPStatus
 from typing import Any
 
-import boto3
 from botocore.config import Config
+from botocore.session import Session
 
 from lambda_function.coldstart.imports import without_collecting
 from lambda_function.core.settings import variable
 
-# boto3's own 60 s would outlast the function.
+# botocore's own 60 s would outlast the function.
 AWS_CONFIG = Config(
     connect_timeout=2,
     read_timeout=5,
@@ -58,15 +58,18 @@ def refreshed(client: Any) -> Any:
 
 
 @cache
-def _session(identity: str) -> boto3.Session:
-    return boto3.Session(region_name=variable("AWS_REGION") or None)
+def _session(identity: str) -> Session:
+    """Return botocore's own. boto3 adds only what we do not use, and slows a cold start."""
+    return Session()
 
 
 @cache
 def _aws(identity: str, service: str, endpoint: str) -> Any:
     config = AWS_CONFIG.merge(SERVICE_CONFIGS.get(service, Config()))
     with without_collecting():
-        client = _session(identity).client(service, endpoint_url=endpoint or None, config=config)
+        client = _session(identity).create_client(
+            service, variable("AWS_REGION") or None, endpoint_url=endpoint or None, config=config
+        )
     client.meta.events.register("before-parse.dynamodb", take_as_sent)
     return client
 

@@ -22,7 +22,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 ATTEMPTS = 10
-# boto3 retries throttling, but not when it or a clash is the reason for a cancelled transaction.
+# botocore retries throttling, but not when it or a clash is the reason for a cancelled transaction.
 PASSING = {
     "TransactionConflict",
     "TransactionConflictException",

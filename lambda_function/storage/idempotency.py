@@ -68,7 +68,7 @@ def turn_id(session_id: str, message_id: str) -> str:
 
 
 def once(storage: Storage, session_id: str) -> list[Write]:
-    """Return a write that fails if boto3 sends its transaction a second time."""
+    """Return a write that fails if botocore sends its transaction a second time."""
     turns = TURNS.of(storage, session_id)
     return turns.put(uuid.uuid4().hex, {"done": True}, when="attribute_not_exists(#done)")
 
@@ -93,7 +93,7 @@ class TurnRecord:
         self._turns, self._answers = TURNS.of(storage, session_id), ANSWERS.of(storage, session_id)
         self._effects = EFFECTS.of(storage, session_id)
         self._running = RUNNING.of(storage, session_id)
-        self._attempt = message.attempt.id  # Tells boto3's retry of our write from another run's.
+        self._attempt = message.attempt.id  # Tells a retry of our write from another run's.
         self._begun: Counter[str] = Counter()
         self._started_at = time.time()
 

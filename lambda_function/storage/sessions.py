@@ -170,7 +170,7 @@ class Session:
     ) -> Appended:
         """Add the batch in one transaction with other writes, and archive what no longer fits.
 
-        One of those writes must fail if it is repeated, since boto3 retries.
+        One of those writes must fail if it is repeated, since botocore retries.
         """
         now = int(time.time())
         writes = [*together_with, *touch(self.storage, self.id)]

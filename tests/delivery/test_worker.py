@@ -24,7 +24,7 @@ def test_the_webhook_imports_nothing_that_only_a_turn_needs(channels):
     events = [line.signed(line.event("hi", channels.user)), slack.signed(slack.event("hi"))]
     _, last = run(events, **channels.bot.aws.keys("WebhookFunction"))
     assert [response["statusCode"] for response in last["responses"]] == [200, 200]
-    slow = "langchain", "pydantic", "tomllib", "device.protocol"
+    slow = "boto3", "langchain", "pydantic", "tomllib", "device.protocol"
     assert not [name for name in last["modules"] if name.startswith(slow)]
     assert len(channels.work()) == 2
 
