@@ -1,10 +1,12 @@
 """Ten small tasks on the embedded model, checked by their answers."""
 
 import re
+import threading
 import time
 
 from tests.commands import Workbench
 
+PATIENCE_SECONDS = 300  # Left alone, a task that goes in circles can take over an hour.
 TASKS = {
     "円周率の計算をして10桁を表示する": r"3\.141592653[56]",
     "What is the sum of the squares of 1 to 100?": r"\b338,?350\b",
@@ -19,12 +21,21 @@ TASKS = {
 }
 
 
+def run_task(bench, goal, session):
+    stop = threading.Timer(PATIENCE_SECONDS, bench.ask, ["/stop", "--session", session])
+    stop.start()
+    try:
+        return bench.run("task", goal, "--session", session)
+    finally:
+        stop.cancel()
+
+
 def test_tasks_on_the_embedded_model(tmp_path, almanac):
     bench, right, wrongly_done = Workbench(tmp_path, almanac.settings), 0, 0
     with bench.serve("--no-head"):
         for number, (goal, answer) in enumerate(TASKS.items()):
             started = time.monotonic()
-            done = bench.run("task", goal, "--session", number, timeout=3_600)
+            done = run_task(bench, goal, number)
             assert done.stdout, done.stderr
             result = done.stdout.partition("\n\n")[0]  # Without the list of what ran.
             is_right = done.returncode == 0 and bool(re.search(answer, result))
