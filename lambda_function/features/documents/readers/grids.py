@@ -17,6 +17,7 @@ MOST_TITLES = 20
 ROWS_SAMPLED = 60
 LEAST_SHARE_NAMED = 0.7
 LIKELY_YEARS = range(2010, 2040)  # To name a table's only column of numbers.
+DIGITS_LIKE_A_YEAR = range(2, 7)  # Of the amounts among which 2000 is one more.
 PERIOD = re.compile(r"(?:19|20)\d\d|[1-4][QH]|\d\d?(?:st|nd|rd|th)")
 
 
@@ -88,7 +89,7 @@ def _has_an_amount(first: list[str], rest: list[Row]) -> bool:
         return False
     below = [cells[numbers[0][0]] for _, cells in rest]
     digits = [len(re.sub(r"\.\d*|\D", "", cell)) for cell in below if is_a_number(cell)]
-    return len(digits) > len(below) / 2 and abs(median_high(digits) - 4) <= 2
+    return len(digits) > len(below) / 2 and median_high(digits) in DIGITS_LIKE_A_YEAR
 
 
 def _is_grouped(upper: list[str], lower: list[str], first: list[str]) -> bool:
