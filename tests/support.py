@@ -6,6 +6,7 @@ import re
 import shutil
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -28,6 +29,17 @@ from tests.fakes.model import calls, says
 ROOT = Path(__file__).parents[1]
 TOKEN = "token-0123456789abcdef"
 ALL_SCHEDULES = 100_000  # The emulator lists 100 unless it is told otherwise, and has no next page.
+
+
+def all_schedules(scheduler):
+    for each in scheduler.list_schedules(MaxResults=ALL_SCHEDULES)["Schedules"]:
+        with if_it_has_not_fired(scheduler):
+            yield scheduler.get_schedule(Name=each["Name"], GroupName=each["GroupName"])
+
+
+def if_it_has_not_fired(scheduler):
+    """Another test's schedule may fire at any moment, and then it deletes itself."""
+    return suppress(scheduler.exceptions.ResourceNotFoundException)
 
 
 def outside_data(pattern):

@@ -11,7 +11,7 @@ from lambda_function.app import App
 from lambda_function.features.reminders.store import REMINDERS
 from lambda_function.storage.usage import BUDGETS
 from tests.fakes import line, slack
-from tests.support import ALL_SCHEDULES, unique
+from tests.support import ALL_SCHEDULES, all_schedules, if_it_has_not_fired, unique
 
 
 def settings_for(fake_slack, fake_line):
@@ -49,7 +49,8 @@ class Channels:
         REMINDERS.of(App().storage).clear()
         scheduler = self.bot.aws.scheduler
         for each in scheduler.list_schedules(MaxResults=ALL_SCHEDULES)["Schedules"]:
-            scheduler.delete_schedule(Name=each["Name"], GroupName=each["GroupName"])
+            with if_it_has_not_fired(scheduler):
+                scheduler.delete_schedule(Name=each["Name"], GroupName=each["GroupName"])
         self.sqs.purge_queue(QueueUrl=os.environ["TIMER_QUEUE"])
 
     def as_function(self, function, event):
@@ -116,9 +117,7 @@ class Channels:
         self.work()
 
     def _schedules(self):
-        scheduler = self.bot.aws.scheduler
-        for each in scheduler.list_schedules(MaxResults=ALL_SCHEDULES)["Schedules"]:
-            found = scheduler.get_schedule(Name=each["Name"], GroupName=each["GroupName"])
+        for found in all_schedules(self.bot.aws.scheduler):
             yield datetime.fromisoformat(f"{found['ScheduleExpression'][3:-1]}Z").timestamp(), found
 
     def pushes(self, to=None):

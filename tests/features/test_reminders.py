@@ -13,19 +13,14 @@ from lambda_function import handler
 from tests.fakes import slack
 from tests.fakes.model import calls, relay, says
 from tests.fakes.server import HANG_UP, Reply
-from tests.support import ALL_SCHEDULES, eventually, unique
+from tests.support import all_schedules, eventually, unique
 
 DAILY = {"text": "東京の天気を送って", "when": "0 7 * * *", "routine": True}
 
 
 def schedules(bot, session):
     """What the Scheduler holds for a session, earliest first."""
-    client = bot.aws.cloud.client("scheduler")
-    found = [
-        client.get_schedule(Name=s["Name"], GroupName=s["GroupName"])
-        for s in client.list_schedules(MaxResults=ALL_SCHEDULES)["Schedules"]
-    ]
-    ours = [s for s in found if session in s["Target"]["Input"]]
+    ours = [s for s in all_schedules(bot.aws.scheduler) if session in s["Target"]["Input"]]
     return sorted(ours, key=lambda schedule: schedule["ScheduleExpression"])
 
 

@@ -16,7 +16,7 @@ from tests.channels.test_room import ROOM, room  # noqa: F401  A fixture.
 from tests.fakes import line, slack
 from tests.fakes.model import calls, completes, says, together
 from tests.fakes.site import NOTES
-from tests.support import ALL_SCHEDULES, days_later, unique, upkeep
+from tests.support import all_schedules, days_later, unique, upkeep
 
 pytestmark = pytest.mark.slow
 
@@ -144,12 +144,9 @@ class World:
         return say, send_file
 
     def found(self):
-        bot, scheduler = self.bot, self.bot.aws.scheduler
+        bot = self.bot
         reports = bot.dynamodb.scan(TableName=bot.table("RobotTable"))["Items"]
-        schedules = [
-            scheduler.get_schedule(Name=each["Name"], GroupName=each["GroupName"])["Target"]
-            for each in scheduler.list_schedules(MaxResults=ALL_SCHEDULES)["Schedules"]
-        ]
+        schedules = [each["Target"] for each in all_schedules(bot.aws.scheduler)]
         everything = bot.everything_stored() + json.dumps([reports, schedules])
         return set(re.findall(rf"{self.start}([a-z]+?)q", everything.lower()))
 
