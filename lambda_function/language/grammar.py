@@ -100,6 +100,11 @@ def asks_for_a_deed(message: str) -> bool:
     return any(map(_is_request, clauses))
 
 
+def only_asks_for_deeds(message: str) -> bool:
+    """Return whether each of the message's clauses is such a request, so that it tells nothing."""
+    return all(asks_for_a_deed(each) for each in re.split(CLAUSE, message) if each.strip())
+
+
 def offers_a_deed(reply: str) -> bool:
     """Return whether the reply offers to do something that words alone cannot."""
     _, *offered = re.split(expand(OFFER, reply), reply, maxsplit=1, flags=re.IGNORECASE)

@@ -134,6 +134,28 @@ def test_what_the_person_did_not_say_reaches_no_tool(bot, text, call, expected):
     assert bot.chat(text)["steps"][0]["args"] == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "is_a_fact"),
+    [
+        ("Phone Aki in Sendai", False),
+        ("Please feed my cat Kinako", False),
+        ("辛いものが苦手だと店に電話しておいて", False),
+        ("幫我叫小美", False),
+        ("Remember that I live in Sendai", True),
+        ("By the way, I live in Sendai", True),
+        ("Aki's allergic to peanuts", True),
+        ("媽媽住在台中", True),
+    ],
+)
+def test_an_order_that_no_tool_can_meet_is_not_kept_as_a_fact(bot, text, is_a_fact):
+    def takes_what_it_can(body):
+        may = "response_format" in body and "remember" in offered(body)
+        return chooses("remember") if may else chooses("none")
+
+    bot.model.otherwise = takes_what_it_can
+    assert [step["tool"] for step in bot.chat(text)["steps"]] == ["remember"] * is_a_fact
+
+
 def test_a_question_of_a_tool_is_answered_by_reflex(bot):
     bot.model.script(chooses("set_reminder", text="the dentist"))
     assert bot.ask("Make a note to remind me about the dentist") == "When shall I remind you?"

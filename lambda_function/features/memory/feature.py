@@ -23,6 +23,8 @@ from lambda_function.features.memory.store import (
     Facts,
     ask_for_indexing,
 )
+from lambda_function.language import grammar
+from lambda_function.language.templates import has_pattern
 from lambda_function.language.text_files import expand
 from lambda_function.models import ModelSettings
 from lambda_function.models.profiles import further_endpoint, result_characters
@@ -32,6 +34,7 @@ from lambda_function.storage.traces import note_quoted
 Sentence = Annotated[str, Len(1, MAX_CHARACTERS)]
 
 ABOUT_THE_PAST = "(?i)<about_the_past>"
+LIKE_A_FACT = "<weighty>|<is>"  # By its grammar alone, 小美對花生過敏 would pass for an order.
 
 
 class Memory(Feature):
@@ -54,7 +57,7 @@ class Memory(Feature):
                 asked_by="asks_remembering",
                 action=self._remembering,
                 proves=("remember", "forget"),
-                hints=Hints(preset_args=_as_said),
+                hints=Hints(preset_args=_as_said, is_sensible=_may_be_a_fact),
             ),
             Tool(
                 self.forget,
@@ -201,6 +204,15 @@ def _by_speaker(turn: Turn, told: list[Fact]) -> dict[str, list[str]]:
 def _as_asked(turn: Turn) -> Arguments:
     """A small model would put the question into worse words."""
     return {"query": turn.message.text}
+
+
+def _may_be_a_fact(turn: Turn) -> bool:
+    """A guided model, having no tool for "call Alex", would keep those words as a fact."""
+    text = turn.message.text
+    if turn.settings.of(ModelSettings).tool_calling != "guided":
+        return True
+    is_told = has_pattern("asks_remembering", text) or grammar.has(LIKE_A_FACT, text)
+    return is_told or not grammar.only_asks_for_deeds(text)
 
 
 def _as_said(turn: Turn) -> Arguments:
