@@ -140,6 +140,17 @@ def documents(bot):
 
 
 @pytest.mark.slow
+def test_what_is_kept_about_a_person_includes_what_they_gave_a_group(channels):
+    user = unique("U")
+    file = channels.slack.file("letter.txt", b"No school on Monday", "text/plain")
+    channels.mention("Read this", unique("C"), user, files=[file], subtype="file_share")
+    given = "gave to a group or to everybody: 1."
+    assert given in channels.dm("/memory", user)
+    assert "documents: 1" in channels.dm("/forget", user)
+    assert given not in channels.dm("/memory", unique("U"))
+    assert given not in channels.mention("/memory", unique("C"), user)
+
+
 def test_a_document_is_its_senders_or_its_groups_until_an_owner_shares_it(channels, bot):
     group, say = unique("C"), channels.say
     add(bot, "owners.txt", b"boat Owners")

@@ -168,8 +168,12 @@ class Library(Feature):
         pack(self._store, job.payload["shelf"])
 
     def kept_about(self, turn: Turn) -> str:
-        count = len(self._store.on(own_shelves(turn.message)))
-        return turn.say("documents_kept", count=count) if count else ""
+        shelves = own_shelves(turn.message)
+        counts = {"documents_kept": len(self._store.on(shelves))}
+        if not turn.chat.is_group and not turn.chat.is_spoken:
+            given = (each for each in self._store.all() if each.person in turn.person.ids)
+            counts["documents_given"] = sum(each.shelf not in shelves for each in given)
+        return "\n".join(turn.say(key, count=count) for key, count in counts.items() if count)
 
     def overview(self, view: View) -> dict[str, Any]:
         found = self._store.all() if self._store.are_in_use() else []
