@@ -152,7 +152,7 @@ def _join(data: Path) -> Stack:
     if not (found := folder.running(data)):
         raise CommandError(f"The stack in {data} has just stopped. Try again.")
     url, env = found
-    note(f"Using the stack that another command is running in {data}, with that one's settings.")
+    note(f"Using the bot that another command is running in {data}, with that one's settings.")
     return Stack(Client(url, env["API_TOKEN"]))
 
 
