@@ -28,6 +28,7 @@ from tests.fakes.model import calls, says
 
 ROOT = Path(__file__).parents[1]
 TOKEN = "token-0123456789abcdef"
+KEYS_SECONDS = 12 * 3600  # The usual hour would end in the middle of the benchmarks.
 ALL_SCHEDULES = 100_000  # The emulator lists 100 unless it is told otherwise, and has no next page.
 
 
@@ -289,7 +290,9 @@ class Aws:
         if function not in self._keys:
             name = self.cloud.resources[function]
             role = self.cloud.client("lambda").get_function_configuration(FunctionName=name)["Role"]
-            keys = self.cloud.client("sts").assume_role(RoleArn=role, RoleSessionName="tests")
+            keys = self.cloud.client("sts").assume_role(
+                RoleArn=role, RoleSessionName="tests", DurationSeconds=KEYS_SECONDS
+            )
             self._keys[function] = {
                 "AWS_ACCESS_KEY_ID": keys["Credentials"]["AccessKeyId"],
                 "AWS_SECRET_ACCESS_KEY": keys["Credentials"]["SecretAccessKey"],
