@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -55,9 +54,10 @@ EVENT = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY;TZID=UTC:TITLE\nEND:VEVENT\nEND:
 ROBOTS, SETTINGS = RobotSettings(robot_names=("pi", "pi2")), parse_settings({})
 
 
-def patterns(language, text):
-    for name in table("patterns", language):
-        find(name, text, language)
+def patterns(text):
+    for each in LANGUAGES:
+        for name in table("patterns", each):
+            find(name, text, each)
 
 
 def calendar(text):
@@ -74,7 +74,7 @@ PARSERS = {
     "passages": lambda text: (pieces(text, 900), as_code(text), ranking.terms(text)),
     "commands and language": lambda text: (feature.split(text), detection.detect(text)),
     "reflexes": lambda text: list(readings(text)),
-    **{f"patterns of sentences in {each}": partial(patterns, each) for each in LANGUAGES},
+    "patterns of sentences": patterns,
     "times": lambda text: (when.find(text), when.is_mentioned(text), times.is_a_fixed_form(text)),
     "robots' names": lambda text: ROBOTS.called_by(SimpleNamespace(text=text)),
     "Slack's markup": contents.plain,
