@@ -139,7 +139,6 @@ def documents(bot):
     return {key for key in bot.objects() if key.startswith("documents/")}
 
 
-@pytest.mark.slow
 def test_what_is_kept_about_a_person_includes_what_they_gave_a_group(channels):
     user = unique("U")
     file = channels.slack.file("letter.txt", b"No school on Monday", "text/plain")
@@ -151,6 +150,7 @@ def test_what_is_kept_about_a_person_includes_what_they_gave_a_group(channels):
     assert given not in channels.mention("/memory", unique("C"), user)
 
 
+@pytest.mark.slow
 def test_a_document_is_its_senders_or_its_groups_until_an_owner_shares_it(channels, bot):
     group, say = unique("C"), channels.say
     add(bot, "owners.txt", b"boat Owners")
