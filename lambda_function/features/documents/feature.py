@@ -169,10 +169,13 @@ class Library(Feature):
 
     def kept_about(self, turn: Turn) -> str:
         shelves = own_shelves(turn.message)
-        counts = {"documents_kept": len(self._store.on(shelves))}
-        if not turn.chat.is_group and not turn.chat.is_spoken:
-            given = (each for each in self._store.all() if each.person in turn.person.ids)
-            counts["documents_given"] = sum(each.shelf not in shelves for each in given)
+        is_in_public = turn.chat.is_group or turn.chat.is_spoken
+        found = self._store.on(shelves) if is_in_public else self._store.all()
+        elsewhere = [each for each in found if each.shelf not in shelves]
+        counts = {
+            "documents_kept": len(found) - len(elsewhere),
+            "documents_given": sum(each.person in turn.person.ids for each in elsewhere),
+        }
         return "\n".join(turn.say(key, count=count) for key, count in counts.items() if count)
 
     def overview(self, view: View) -> dict[str, Any]:
