@@ -144,6 +144,7 @@ def test_what_the_person_did_not_say_reaches_no_tool(bot, text, call, expected):
         ("Remember that I live in Sendai", True),
         ("By the way, I live in Sendai", True),
         ("Aki's allergic to peanuts", True),
+        ("Grandma lives in Sendai", True),
         ("媽媽住在台中", True),
     ],
 )

@@ -34,7 +34,8 @@ from lambda_function.storage.traces import note_quoted
 Sentence = Annotated[str, Len(1, MAX_CHARACTERS)]
 
 ABOUT_THE_PAST = "(?i)<about_the_past>"
-LIKE_A_FACT = "<weighty>|<is>"  # By its grammar alone, 小美對花生過敏 would pass for an order.
+# By their grammar alone, 小美對花生過敏 and "Ken likes trains" would pass for orders.
+LIKE_A_FACT = "<weighty>|<is>|<someone_does>"
 
 
 class Memory(Feature):
