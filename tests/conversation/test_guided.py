@@ -8,7 +8,7 @@ import pytest
 
 from lambda_function.conversation.small_model.tool_selection import guides
 from lambda_function.language.detection import LANGUAGES, detect
-from tests.fakes.model import fails, says
+from tests.fakes.model import fails, says, streams
 
 
 @pytest.fixture(autouse=True)
@@ -303,6 +303,35 @@ def test_an_answer_that_comes_wrapped_in_json_is_unwrapped(bot):
     bot.model.script(says('{"answer": "Good morning."}'), says('{"colour": "red"}'))
     assert bot.ask("Hello there!") == "Good morning."
     assert bot.ask("What is your favourite colour, in JSON?") == '{"colour": "red"}'
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        '{"action": "ring_up", "query": "tides"}',
+        '{"get_weather": {"place": "Hull"}}\nIt is sunny there.',
+        '```json\n{\n  "name": "get_weather", "arguments": {"place": "Hull"}\n}\n```',
+        '{"tool": "get_weather", "place": "Hu',
+    ],
+)
+def test_a_call_that_strays_into_an_answer_is_neither_shown_nor_run(bot, call):
+    bot.model.script(streams(says(f"Good morning.\n\n{call}")), says(call), says("Good day."))
+    result, shown = bot.watch("Hello there!")
+    assert (result["reply"], result["steps"]) == ("Good morning.", [])
+    assert not re.search("Hu|tides|sunny", "".join(shown))
+    assert bot.ask("Hello there!") == "Good day."  # With no words before it, it is asked again.
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        ("What does a Python dict look like?", 'Like this: {"name": "Ann", "age": 3}'),
+        ("What does an event look like in JSON?", 'Like this:\n{"action": "click"}'),
+    ],
+)
+def test_an_object_that_is_no_call_stays_in_the_answer(bot, asked, reply):
+    bot.model.otherwise = lambda body: chooses("none") if "response_format" in body else says(reply)
+    assert bot.ask(asked) == reply
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from lambda_function.conversation.small_model.text_calls import (
     JsonActions,
     ShortActions,
     answer_so_far,
+    before_a_call,
 )
 from lambda_function.conversation.small_model.tool_selection import (
     MOST_TOOLS,
@@ -110,6 +111,10 @@ class GuidedAgent(JsonAgent):
 
     def _wire_format(self) -> list[Middleware]:
         return [JsonActions() if self._turn.task_id else ShortActions()]
+
+    def _unwrap(self, draft: str) -> str | None:
+        answer = answer_so_far(draft)
+        return before_a_call(draft, self._turn) if answer is None else answer
 
     def _language_switch(self, earlier: list[AnyMessage]) -> list[AnyMessage]:
         """Make the last answer one in the new language. An instruction alone is outweighed."""

@@ -55,6 +55,8 @@ ANSWER_SO_FAR = re.compile(
 )
 # Having been told of JSON, a model may put a plain answer into it too.
 WRAPPED = r'\{\s*"\w+"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+")\s*\}'
+OBJECT_START = r'(?:```(?:json)?\n)?\{\s*"(?P<key>\w+)"\s*:\s*(?:"(?P<value>\w+)")?'
+CALL_KEYS = ("action", "tool")
 
 
 class JsonActions(AgentMiddleware[Any, Turn, Any]):
@@ -87,10 +89,25 @@ class ShortActions(AgentMiddleware[Any, Turn, Any]):
         text = _held_to(forms, request.override(tools=[]), handler)
         if functions:
             return parse_short_action(text, [function["name"] for function in functions])
+        turn = request.runtime.context
         wrapped = re.fullmatch(WRAPPED, text)
-        if wrapped and not request.runtime.context.was_said("json"):
+        if wrapped and not turn.was_said("json"):
             return AIMessage(well_formed(json.loads(wrapped[1], strict=False)))
-        return AIMessage(text)
+        if (words := before_a_call(text, turn)) == "":
+            raise ModelError("model_no_answer")
+        return AIMessage(words or text)
+
+
+def before_a_call(answer: str, turn: Turn) -> str | None:
+    """Return the words before a call that strayed into an answer, or None if there is no call.
+
+    No tool was offered, so none runs, and whatever follows the call is made up.
+    """
+    tools = turn.tools.all()
+    for match in re.finditer(OBJECT_START, answer):
+        if match["key"] in CALL_KEYS or match["key"] in tools or match["value"] in tools:
+            return None if turn.was_said("json") else answer[: match.start()].rstrip()
+    return None
 
 
 def _functions(request: ModelRequest[Turn]) -> list[Function]:
