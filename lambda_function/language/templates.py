@@ -131,9 +131,15 @@ def pattern(name: str, language: Language) -> str:
 
 def find(name: str, text: str, language: Language) -> str:
     """Return what a named pattern finds in a text, or else its group that did, as written."""
-    text = tidy(text)
-    match = compiled(pattern(name, language)).search(fold(text, language))
+    text, folded = _tidied_and_folded(text, language)
+    match = compiled(pattern(name, language)).search(folded)
     return text[slice(*match.span(match.lastindex or 0))] if match else ""
+
+
+@lru_cache(maxsize=8)  # A turn tries dozens of patterns on one message.
+def _tidied_and_folded(text: str, language: Language) -> tuple[str, str]:
+    text = tidy(text)
+    return text, fold(text, language)
 
 
 def has_pattern(name: str, text: str) -> bool:
