@@ -16,7 +16,11 @@ from lambda_function.channels.api.openai_api import BACKGROUND, SHOWN_PICTURE
 from lambda_function.channels.markup import PlainText, split
 from lambda_function.channels.slack import contents
 from lambda_function.channels.slack.messenger import Mrkdwn
-from lambda_function.conversation.small_model.text_calls import parse_action, parse_short_action
+from lambda_function.conversation.small_model.text_calls import (
+    OBJECT_START,
+    parse_action,
+    parse_short_action,
+)
 from lambda_function.core import feature
 from lambda_function.core.errors import BotError
 from lambda_function.core.html_text import text_of_html
@@ -93,6 +97,7 @@ PARSERS = {
     "thinking": without_thinking,
     "code": lambda text: programs.script(programs.tidy(text)),
     "a text in code": lambda text: programs.script(repr(text[: len(text) // 3])),
+    "a call in an answer": lambda text: re.findall(OBJECT_START, text),
     "a programmer's reply": writing.BLOCK.findall,
     "refusals": lambda text: provider_errors.read_failure(
         Exception(text), Endpoint("", ""), [], SETTINGS

@@ -23,7 +23,7 @@ READING = (
     sqlite3.SQLITE_FUNCTION,
     sqlite3.SQLITE_RECURSIVE,
 )
-TOKEN = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--.*|/\*(?s:.*?)\*/|"((?:[^"]|"")*)"|/""")
+TOKEN = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]?|--.*|/\*(?s:.*?)(?:\*/|\Z)|"((?:[^"]|"")*)"|/""")
 DIVIDED = "*1.0/"
 
 
