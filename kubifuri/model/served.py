@@ -118,7 +118,9 @@ class Served:
         self.identity = digest(str(path), str(path.stat().st_mtime_ns))
         prefix_folder().mkdir(parents=True, exist_ok=True)
         arguments = (path, self._purpose, prefix_folder(), *projector)
-        child = self._child = Child("kubifuri.model.server", *arguments, log=self._log)
+        # The embedder runs while the chat model loads, and would spin waiting for its other core.
+        env = {"OMP_WAIT_POLICY": "passive"} if self._purpose == "embedding" else {}
+        child = self._child = Child("kubifuri.model.server", *arguments, log=self._log, env=env)
         try:
             announcement = re.compile(r"Serving at (http\S+)\n")
             child.wait_until(lambda: announcement.search(child.output()), LOAD_SECONDS)

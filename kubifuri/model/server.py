@@ -19,10 +19,12 @@ def main(path: str, purpose: str = "chat", prefixes: str = "", projector: str = 
     params.model.path = path
     params.hostnames = ["127.0.0.1"]
     params.ui = False
+    params.warmup = False  # A request is waiting already, and would do the same work again.
     if (cores := os.cpu_count() or 1) <= 4:  # llama.cpp would leave half of a small machine idle.
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores
     if purpose == "embedding":
         params.embedding = True
+        params.fit_params = False  # It fits any device, and finding out would load it twice.
         params.n_ctx = params.n_batch = params.n_ubatch = EMBEDDED_TOKENS
         params.cache_ram_mib = 0
     elif purpose == "vision":
