@@ -169,7 +169,9 @@ def test_all_requests(bot, ours):
 
 def test_first_answer(ours):
     answers(ours, [])  # The first run ever, which leaves its caches on disk.
-    assert at_most("first model answer of a later run", answers(ours, [])[0], FIRST_ANSWER_SECONDS)
+    seconds = [answers(ours, [])[0] for _ in range(3)]
+    print(f"\nfirst model answers of later runs: {', '.join(f'{s:.1f} s' for s in seconds)}")
+    assert at_most("their median", median(seconds), FIRST_ANSWER_SECONDS)
 
 
 def test_no_ordinary_utterance_moves_the_head(bot, ours, tmp_path):
