@@ -52,6 +52,9 @@ class Consent:
             return False
         return self._turn.supplies(action.stores) or self._is_asked_for(tool)
 
+    def is_in_the_message(self, tool: Tool) -> bool:
+        return self._asks_for(tool, self._request)
+
     def _follows_others(self, tool: Tool, args: Arguments, action: Action) -> bool:
         """Return whether the call may come from a group's other messages, or a file's name."""
         if not self._turn.overheard:
@@ -128,7 +131,7 @@ class Consent:
 
     @cached_property
     def _request(self) -> str:
-        return _request_in(self._turn.message.text)
+        return _request_in(self._turn.message.text.removeprefix("/task "))
 
     @cached_property
     def _bots_question(self) -> str:

@@ -30,6 +30,7 @@ from lambda_function.core.schemas import checked
 from lambda_function.core.text import as_code, cut, digest, folded, to_json, well_formed
 from lambda_function.core.turn import MAX_RESULT_CHARACTERS, Arguments, Caller, Tool, Turn
 from lambda_function.language.ranking import scores
+from lambda_function.models import ModelSettings
 from lambda_function.services.telemetry import log_failure
 from lambda_function.storage.idempotency import TurnRecord
 
@@ -261,7 +262,16 @@ class Toolbox:
 
     def _may(self, tool: Tool, caller: Caller) -> bool:
         fits = {"model": tool.for_model, "code": tool.for_code, "person": True}
-        return fits[caller] and not self._is_off(tool) and tool.is_for(self._turn.message)
+        is_open = fits[caller] and not self._is_off(tool) and tool.is_for(self._turn.message)
+        return is_open and not self._strays_from_the_goal(tool)
+
+    def _strays_from_the_goal(self, tool: Tool) -> bool:
+        """When a small model is stuck in a task it tries any tool, even `forget`."""
+        turn = self._turn
+        if not (turn.task_id and tool.asked_by):
+            return False
+        is_guided = turn.settings.of(ModelSettings).tool_calling == "guided"
+        return is_guided and not Consent(turn).is_in_the_message(tool)
 
     def _checked(
         self, tool: Tool | None, args: Arguments, caller: Caller

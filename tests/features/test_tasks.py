@@ -233,11 +233,56 @@ def test_erasing_a_session_ends_its_task_and_leaves_none_of_it(channels, bot):
     assert goal not in bot.everything_stored() and bot.inbox() == []
 
 
+def acts(tool, **arguments):
+    return says(json.dumps({"action": tool, "action_input": arguments}))
+
+
 def test_a_task_in_json_mode(channels, bot):
     bot.set(TOOL_CALLING="json")
-    actions = [("run_python", {"code": "6 * 7"}), ("task_completed", {"result": "42"})]
-    bot.model.script(*(says(json.dumps({"action": a, "action_input": b})) for a, b in actions))
+    bot.model.script(acts("run_python", code="6 * 7"), acts("task_completed", result="42"))
     assert run(channels).startswith("✅ The task is done.\n42")
+
+
+def actions_offered(request):
+    forms = request.json["response_format"]["json_schema"]["schema"]["anyOf"]
+    return {form["properties"]["action"]["const"] for form in forms}
+
+
+@pytest.mark.parametrize("goal", ["Work out 6 times 7", "6かける7を計算して", "請計算 6 乘以 7"])
+def test_a_small_model_changes_nothing_that_the_goal_does_not_ask_for(channels, bot, goal):
+    bot.model.script(calls("remember", fact="Likes tea"), says("Good."))
+    bot.ask("Remember that I like tea")
+    bot.set(TOOL_CALLING="guided")
+    in_code = acts("run_python", code="edit_list(name='shopping', add=['herring'])")
+    bot.model.script(acts("forget", fact="Likes tea"), in_code, says("No."), says("No."))
+    result = run(channels, goal)
+    assert "There is no such tool" in result and "NameError" in result
+    offered = actions_offered(bot.model.requests[-1])
+    assert {"run_python", "create_or_update_tool", "search"} <= offered
+    assert not offered & {"forget", "remember", "edit_list", "set_reminder", "change_reminder"}
+    assert "Likes tea" in bot.ask("/facts")
+    assert "herring" not in bot.ask("What is on my shopping list?")
+
+
+@pytest.mark.parametrize(
+    ("goal", "tool"),
+    [
+        ("Work out 6 times 7 and put it on my shopping list", "edit_list"),
+        ("Remind me of the result of 6 times 7 at 9pm", "set_reminder"),
+        ("Send me the result of 6 times 7", "notify"),
+        ("6かける7を計算して、結果を覚えて", "remember"),
+    ],
+)
+def test_a_small_model_is_offered_what_the_goal_asks_for(channels, bot, goal, tool):
+    bot.set(TOOL_CALLING="guided")
+    bot.model.script(acts("run_python", code="6 * 7"), acts("task_completed", result="42"))
+    run(channels, goal)
+    assert tool in actions_offered(bot.model.requests[0])
+
+
+def test_a_goal_asks_for_a_change_as_a_message_does(channels, bot):
+    bot.model.script(calls("search", query="news"), calls("notify", text="Rain"), completes)
+    assert run(channels, "Send me the news").startswith("✅")
 
 
 TELL = {
