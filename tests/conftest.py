@@ -45,6 +45,7 @@ def pytest_configure():
     os.environ.clear()
     os.environ.update(clean, AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test")
     os.environ.pop("PYTHONUNBUFFERED")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each command compiles the source again.
 
 
 @pytest.fixture(scope="session")

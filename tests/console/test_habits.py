@@ -328,7 +328,7 @@ def test_a_conversation_before_the_newest_page_can_be_reached_and_keeps_its_titl
     for n, session in enumerate([first, *(unique() for _ in range(52))]):
         console.client.append(session, [{"type": "human", "data": {"content": f"Topic {n}"}}])
     page.reload()
-    expect(page.get_by_text("Topic 52")).to_be_visible()
+    expect(page.get_by_text("Topic 52", exact=True)).to_be_visible()
     expect(console.row(first)).to_have_count(0)
     page.locator("#conversations li").last.get_by_role("button").click()
     console.row(first).click()
