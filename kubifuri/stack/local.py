@@ -53,7 +53,7 @@ class Stack:
 
     def warm(self, session_id: str) -> None:
         """Have the embedded model read ahead in the background, if that needs no download."""
-        is_guided = self.settings and self.settings.of(ModelSettings).tool_calling == "guided"
+        is_guided = self.settings and self.settings.of(ModelSettings).is_guided
         if is_guided and self.model and self.model.is_fetched():
             client = Client(self.client.url, self.client.token)
             threading.Thread(target=client.warm, args=[session_id], daemon=True).start()

@@ -268,10 +268,9 @@ class Toolbox:
     def _strays_from_the_goal(self, tool: Tool) -> bool:
         """When a small model is stuck in a task it tries any tool, even `forget`."""
         turn = self._turn
-        if not (turn.task_id and tool.asked_by):
+        if not (turn.task_id and tool.asked_by and turn.settings.of(ModelSettings).is_guided):
             return False
-        is_guided = turn.settings.of(ModelSettings).tool_calling == "guided"
-        return is_guided and not Consent(turn).is_in_the_message(tool)
+        return not Consent(turn).is_in_the_message(tool)
 
     def _checked(
         self, tool: Tool | None, args: Arguments, caller: Caller

@@ -84,6 +84,10 @@ class ModelSettings:
         if self.model_provider not in ("", "openai") and not self.openai_base_url:
             raise SettingsError("MODEL_PROVIDER needs that provider's address in OPENAI_BASE_URL.")
 
+    @property
+    def is_guided(self) -> bool:
+        return self.tool_calling == "guided"
+
     def of_kind(self, kind: str) -> list[str]:
         """Return the model, the address and the key of a further model, such as `vision`."""
         return [getattr(self, f"{kind}_{name}") for name in ("model", "base_url", "api_key")]

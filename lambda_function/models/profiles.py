@@ -114,7 +114,7 @@ def further_endpoint(settings: ModelSettings, kind: str) -> Endpoint | None:
 
 def result_characters(settings: Settings) -> int:
     """Return how much of a search's result the model can take in."""
-    if settings.of(ModelSettings).tool_calling == "guided":
+    if settings.of(ModelSettings).is_guided:
         return GUIDED_RESULT_CHARACTERS
     return min(MAX_RESULT_CHARACTERS, settings.window_bytes // 4)
 

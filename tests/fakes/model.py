@@ -14,6 +14,10 @@ def says(text):
     return {"role": "assistant", "content": text}
 
 
+def action(name, value):
+    return json.dumps({"action": name, "action_input": value})
+
+
 def calls(tool, /, **arguments):
     return calls_raw(tool, json.dumps(arguments))
 

@@ -9,7 +9,7 @@ import pytest
 from lambda_function.conversation import approvals
 from lambda_function.features.tasks import runner
 from tests.fakes import line, slack
-from tests.fakes.model import calls, completes, fails, relay, says, together
+from tests.fakes.model import action, calls, completes, fails, relay, says, together
 from tests.fakes.server import Reply
 from tests.fakes.site import NOTES
 from tests.features.test_documents import send_file
@@ -234,7 +234,7 @@ def test_erasing_a_session_ends_its_task_and_leaves_none_of_it(channels, bot):
 
 
 def acts(tool, **arguments):
-    return says(json.dumps({"action": tool, "action_input": arguments}))
+    return says(action(tool, arguments))
 
 
 def test_a_task_in_json_mode(channels, bot):

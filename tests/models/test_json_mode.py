@@ -6,17 +6,13 @@ from hypothesis import strategies as st
 
 from lambda_function.conversation.small_model.text_calls import parse_action
 from lambda_function.models.provider_errors import ModelError
-from tests.fakes.model import calls, fails, says
+from tests.fakes.model import action, calls, fails, says
 
 
 @pytest.fixture
 def bot(bot):
     bot.set(TOOL_CALLING="json")
     return bot
-
-
-def action(name, value):
-    return json.dumps({"action": name, "action_input": value})
 
 
 @pytest.mark.parametrize(

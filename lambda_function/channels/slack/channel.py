@@ -88,7 +88,7 @@ class Slack(Channel):
 
         if not self._threads.has_joined(message):
             return False
-        if self.bot.settings.of(ModelSettings).tool_calling != "guided":
+        if not self.bot.settings.of(ModelSettings).is_guided:
             return True
         entries = self._session(message).window().entries
         authors = [entry.metadata.author for entry in entries if entry.type == "human"]

@@ -225,7 +225,7 @@ class Library(Feature):
 
 
 def _is_guided(turn: Turn) -> bool:
-    return turn.settings.of(ModelSettings).tool_calling == "guided"
+    return turn.settings.of(ModelSettings).is_guided
 
 
 def _cues(turn: Turn) -> list[str]:

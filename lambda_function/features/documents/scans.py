@@ -34,7 +34,7 @@ def can_transcribe(turn: Turn) -> bool:
     settings = turn.settings.of(ModelSettings)
     if settings.vision_model:
         return settings.vision_model != EMBEDDED_VISION
-    return settings.tool_calling != "guided"
+    return not settings.is_guided
 
 
 def read(turn: Turn, file: File) -> Contents:

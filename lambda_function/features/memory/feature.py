@@ -210,7 +210,7 @@ def _as_asked(turn: Turn) -> Arguments:
 def _may_be_a_fact(turn: Turn) -> bool:
     """A guided model, having no tool for "call Alex", would keep those words as a fact."""
     text = turn.message.text
-    if turn.settings.of(ModelSettings).tool_calling != "guided":
+    if not turn.settings.of(ModelSettings).is_guided:
         return True
     is_told = has_pattern("asks_remembering", text) or grammar.has(LIKE_A_FACT, text)
     return is_told or not grammar.only_asks_for_deeds(text)
